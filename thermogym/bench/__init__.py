@@ -1,0 +1,1 @@
+"""Controller comparisons."""

@@ -1,0 +1,1 @@
+"""Logs, prices and usage patterns as validated arrays."""

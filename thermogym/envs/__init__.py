@@ -1,0 +1,1 @@
+"""A task per plant, and the drivers that run any task."""

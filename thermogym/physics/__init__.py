@@ -1,0 +1,1 @@
+"""Pure functions for each plant: no I/O and no randomness."""
