@@ -1,0 +1,15 @@
+"""From a fridge model's stored structure to its equations."""
+
+from thermogym.errors import unknown_name
+from thermogym.model_zoo.model import Model
+from thermogym.physics.fridge import Fridge
+
+STRUCTURES = {"network": Fridge}
+
+
+def plant_of(model: Model) -> Fridge:
+    options = {key: tuple(value) if isinstance(value, list) else value for key, value in model.structure.items()}
+    name = options.pop("name")
+    if name not in STRUCTURES:
+        raise unknown_name("fridge structure", name, STRUCTURES)
+    return STRUCTURES[name](**options)

@@ -1,0 +1,96 @@
+"""A calibrated model, and the folder that stores it: `model.json` and `draws.npz`."""
+
+import json
+import zipfile
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thermogym.errors import InputError, unknown_name
+from thermogym.outputs import StrPath
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Posterior draws of a plant's parameters, with what its log showed of the task.
+
+    Every parameter has one value per draw, and its name ends in its unit. See docs/formats.md for the other fields.
+    """
+
+    plant: str
+    structure: dict[str, Any]
+    draws: dict[str, np.ndarray] = field(repr=False)
+    task: dict[str, Any] = field(repr=False)
+    data_range: dict[str, Any] = field(repr=False)
+    units: dict[str, str] = field(repr=False)
+    provenance: dict[str, Any] = field(repr=False)
+    diagnostics: dict[str, Any] = field(repr=False)
+
+    @property
+    def draw_count(self) -> int:
+        return len(next(iter(self.draws.values())))
+
+    def write(self, folder: Path) -> None:
+        """Write both files into a folder that exists."""
+        described = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "draws"}
+        text = json.dumps({"format_version": FORMAT_VERSION, **described}, indent=1, allow_nan=False)
+        (folder / "model.json").write_text(text + "\n", encoding="utf-8")
+        np.savez_compressed(folder / "draws.npz", allow_pickle=False, **self.draws)
+
+
+ModelSource = Model | StrPath
+
+
+def shipped_models(plant: str = "*") -> list[str]:
+    return sorted({file.parent.name for file in SHIPPED.glob(f"{plant}/*/model.json")})
+
+
+def load_model(source: ModelSource, plant: str | None = None) -> Model:
+    """Open a shipped model by name, or a folder written by `fit`. `PLANT/NAME` settles a name that plants share."""
+    model = source if isinstance(source, Model) else _read(_find(source, plant))
+    if plant not in (None, model.plant):
+        raise InputError(f"{source} is a {model.plant} model, but a {plant} model is needed here.")
+    return model
+
+
+def _find(source: StrPath, plant: str | None) -> Path:
+    # A user's own folder wins over a shipped name: `fit --out cold-room`, then `--model cold-room`, means theirs.
+    if (Path(source) / "model.json").exists():
+        return Path(source)
+    shipped = [file.parent for file in sorted(SHIPPED.glob(f"{plant or '*'}/*/model.json"))]
+    matches = [folder for folder in shipped if source in (folder.name, f"{folder.parent.name}/{folder.name}")]
+    if len(matches) > 1:
+        choices = " or ".join(f"{folder.parent.name}/{folder.name}" for folder in matches)
+        raise InputError(f"Several plants have a model called {source!r}. Say {choices}.")
+    if matches:
+        return matches[0]
+    if Path(source).exists():
+        raise InputError(f"{source} is not a model folder: it has no model.json. `thermogym fit` writes one.")
+    raise unknown_name("model or model folder", str(source), shipped_models(plant or "*"))
+
+
+def _read(folder: Path) -> Model:
+    try:
+        described = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        version = described.pop("format_version")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has model format {version}, and this thermogym reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        with np.load(folder / "draws.npz", allow_pickle=False) as stored:
+            model = Model(draws={name: stored[name].astype(float) for name in stored.files}, **described)
+        for name, values in model.draws.items():
+            if values.shape != (model.draw_count,) or not values.size or not np.isfinite(values).all():
+                raise ValueError(f"the draws of {name} are not a full row of finite numbers")
+        if missing := sorted(set(model.units) ^ set(model.draws)):
+            raise ValueError(f"model.json and draws.npz disagree about {', '.join(missing[:3])}")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"The model in {folder} is damaged ({error!r}). Fit it again.") from error
+    return model

@@ -1,0 +1,26 @@
+"""Heat that nobody logged: a daily pattern and a random part."""
+
+import math
+
+from thermogym.physics.values import Namespace, Value, Values
+
+HARMONICS = 2
+DAILY_TERMS = tuple(f"daily_{wave}{order}_w" for order in range(1, HARMONICS + 1) for wave in ("cos", "sin"))
+
+
+def daily_waves(xp: Namespace, hour: Value) -> dict[str, Value]:
+    """The value of each of `DAILY_TERMS`' waves at this hour of the local day."""
+    angle = hour * (2 * math.pi / 24)
+    cos, sin = xp.cos(angle), xp.sin(angle)
+    return dict(zip(DAILY_TERMS, (cos, sin, cos * cos - sin * sin, 2 * sin * cos), strict=True))
+
+
+def daily_load_w(params: Values, zone: str, waves: Values) -> Value:
+    """The steady load of a zone plus its daily pattern."""
+    return sum((params[f"{zone}_{term}"] * waves[term] for term in DAILY_TERMS), params[f"{zone}_load_w"])
+
+
+def wander(xp: Namespace, load_w: Value, sd_w: Value, memory_s: Value, shock: Value, step_s: Value) -> Value:
+    """One exact step of an Ornstein–Uhlenbeck load, driven by a standard normal `shock`."""
+    kept = xp.exp(-step_s / memory_s)
+    return kept * load_w + sd_w * xp.sqrt(1 - kept * kept) * shock
