@@ -1,0 +1,131 @@
+"""A log as a model steps through it: readings at their own times, and mean inputs between them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+AMBIENT_ROLES = ("ambient_temp", "outdoor_temp")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Arrays of one length, an element per point. A step leads from its point to the next.
+
+    Readings are never interpolated: a point is a row of the log, or a filler without readings in a long interval.
+    """
+
+    step_s: np.ndarray
+    inputs: dict[str, np.ndarray]
+    readings: dict[str, np.ndarray]
+    known: np.ndarray
+    """False where the step's inputs weren't logged, as in a gap or after a run's last row."""
+    row: np.ndarray
+    """The point's row in its run, or −1 for a filler."""
+
+    def __len__(self) -> int:
+        return len(self.step_s)
+
+
+def elapsed_s(run: pd.DataFrame) -> np.ndarray:
+    return (run["time"] - run["time"].iloc[0]).dt.total_seconds().to_numpy()
+
+
+def row_spacing_s(runs: Sequence[pd.DataFrame]) -> float:
+    """The length of the interval between rows in which a typical moment of the log falls, gaps apart."""
+    intervals = np.sort(np.concatenate([np.diff(elapsed_s(run)) for run in runs]))
+    if not len(intervals):
+        return 60.0
+    # Weighted by length, so that bursts of extra rows don't count; capped, so that one long gap doesn't either.
+    share = np.cumsum(np.minimum(intervals, np.quantile(intervals, 0.9)))
+    return float(intervals[np.searchsorted(share, share[-1] / 2)])
+
+
+def longest_hold_s(spacing_s: float) -> float:
+    """How long a logged input is taken to hold. A longer silence is a gap."""
+    return max(900.0, 5 * spacing_s)
+
+
+def hour_of_day(times: pd.Series) -> np.ndarray:
+    return (times.dt.hour + times.dt.minute / 60 + times.dt.second / 3600).to_numpy(float)
+
+
+def make_timeline(
+    runs: Sequence[pd.DataFrame],
+    usual_inputs: Mapping[str, float],
+    readings: Sequence[str],
+    step_s: float,
+    every_row: bool = False,
+) -> Timeline:
+    """Lay the runs end to end, with points about `step_s` apart, or at `every_row`.
+
+    `usual_inputs` names the inputs and gives the value that stands in where one wasn't logged.
+    """
+    spacing_s = row_spacing_s(runs)
+    parts = [_of_run(run, usual_inputs, readings, step_s, spacing_s, every_row) for run in runs]
+    return Timeline(
+        step_s=np.concatenate([part.step_s for part in parts]),
+        inputs={role: np.concatenate([part.inputs[role] for part in parts]) for role in parts[0].inputs},
+        readings={role: np.concatenate([part.readings[role] for part in parts]) for role in readings},
+        known=np.concatenate([part.known for part in parts]),
+        row=np.concatenate([part.row for part in parts]),
+    )
+
+
+def _of_run(
+    run: pd.DataFrame,
+    usual_inputs: Mapping[str, float],
+    readings: Sequence[str],
+    step_s: float,
+    spacing_s: float,
+    every_row: bool,
+) -> Timeline:
+    seconds = elapsed_s(run)
+    logged = run.reindex(columns=[*usual_inputs, *readings])
+    if every_row:
+        rows = np.arange(len(run))
+    else:
+        rows = _thin(seconds, np.flatnonzero(logged[list(readings)].notna().any(axis=1)), step_s, spacing_s)
+
+    edges = np.append(seconds, seconds[-1] + step_s)
+    inputs_by_row, unknown = {}, np.zeros(len(run), bool)
+    unknown[-1] = True
+    for role, usual in usual_inputs.items():
+        held = logged[role].ffill()
+        if role not in AMBIENT_ROLES:
+            logged_at = pd.Series(np.where(logged[role].notna(), seconds, np.nan)).ffill().to_numpy()
+            stale = ~(edges[1:] - logged_at <= longest_hold_s(spacing_s))
+            held, unknown = held.mask(stale), unknown | stale
+        inputs_by_row[role] = held.fillna(usual).to_numpy(float)
+
+    def integral(values: np.ndarray, until: np.ndarray) -> np.ndarray:
+        return np.interp(until, edges, np.append(0.0, np.cumsum(values * np.diff(edges))))
+
+    bounds = np.append(seconds[rows], seconds[rows[-1]] + step_s)
+    in_gap = np.diff(integral(unknown, bounds)) > 0.5 * np.diff(bounds)
+    pieces = np.where(in_gap, 1, np.maximum(np.round(np.diff(bounds) / step_s), 1)).astype(int)
+    position = np.concatenate([[0], np.cumsum(pieces)])
+    points = np.interp(np.arange(position[-1] + 1), position, bounds)
+    lengths = np.diff(points)
+    row = np.full(len(lengths), -1)
+    row[position[:-1]] = rows
+
+    inputs = {role: np.diff(integral(values, points)) / lengths for role, values in inputs_by_row.items()}
+    earlier = np.searchsorted(seconds, points[:-1], side="right") - 1
+    inputs["hour"] = (hour_of_day(run["time"])[earlier] + (points[:-1] - seconds[earlier] + lengths / 2) / 3600) % 24
+    known = np.diff(integral(unknown, points)) < 1e-3
+    known[-1] = False
+    at_points = {role: np.where(row >= 0, logged[role].to_numpy(float)[row], np.nan) for role in readings}
+    return Timeline(lengths, inputs, at_points, known, row)
+
+
+def _thin(seconds: np.ndarray, candidates: np.ndarray, step_s: float, spacing_s: float) -> np.ndarray:
+    """Rows about `step_s` apart."""
+    if not len(candidates):
+        return np.array([0])
+    times, chosen = seconds[candidates], [0]
+    least_s = step_s - min(spacing_s, step_s) / 2
+    while (following := int(np.searchsorted(times, times[chosen[-1]] + least_s))) < len(times):
+        chosen.append(following)
+    return candidates[chosen]
