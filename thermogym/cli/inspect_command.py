@@ -1,0 +1,24 @@
+"""`thermogym inspect`."""
+
+import click
+
+from thermogym.cli.log_options import log_options
+from thermogym.data.options import ReadOptions
+
+
+@click.command("inspect")
+@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@click.option("--out", metavar="FILE.csv", help="Save the log tidy: ISO times, a column per role, default units.")
+@log_options
+def command(logs: tuple[str, ...], out: str | None, options: ReadOptions) -> None:
+    """Print what is understood of a log, whatever the plant."""
+    from thermogym.data.csv_out import check_not_an_input, write_csv
+    from thermogym.data.log import read_log
+
+    if out:
+        check_not_an_input(out, logs)
+    log = read_log(logs, options=options)
+    click.echo(log.describe())
+    if out:
+        write_csv(log.to_frame(), out)
+        click.echo(f"Wrote {out}")

@@ -1,0 +1,232 @@
+"""`read_log`: users' files in, runs of one plant out, with an account of what was understood."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from thermogym.data.options import ReadOptions
+from thermogym.data.roles import PLANTS, ROLES
+from thermogym.data.streams import FileReading, Layout, Stream, check_options_apply, expected_names, read_file
+from thermogym.data.table import Source, read_table
+from thermogym.data.times import GAP_STEPS, usual_step
+from thermogym.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Measurements of one plant.
+
+    Attributes:
+        runs: A frame for each run: `time`, strictly increasing, and a float column per role in its default unit,
+            NaN where missing. A DX log may have no `time`.
+        row_times: For each run, the time of every data row in the file's own order, repeats included; for a join,
+            the joined times; NaT for a log without time.
+    """
+
+    runs: list[pd.DataFrame] = field(repr=False)
+    row_times: list[pd.Series] = field(repr=False)
+    _files: list[FileReading] = field(repr=False)
+    _notes: tuple[str, ...] = ()
+
+    @property
+    def roles(self) -> list[str]:
+        """The roles that the runs have, besides `time`."""
+        return [role for role in self.runs[0].columns if role != "time"]
+
+    @property
+    def names(self) -> list[str]:
+        """The files' names, without their folders."""
+        return [file.name for file in self._files]
+
+    def to_frame(self) -> pd.DataFrame:
+        """All runs in one table, in time order. Runs that overlap in time can't share one."""
+        if "time" not in self.runs[0]:
+            return pd.concat(self.runs, ignore_index=True)
+        runs = sorted(_in_one_zone(self.runs, ", ".join(self.names)), key=lambda run: run["time"].iloc[0])
+        frame = pd.concat(runs, ignore_index=True)
+        if not frame["time"].is_monotonic_increasing:
+            raise InputError(f"{', '.join(self.names)}: these runs overlap in time. Save them one at a time.")
+        return frame
+
+    def describe(self) -> str:
+        """What was understood: columns, units, span, step, gaps, and all that was dropped or ignored."""
+        lines = []
+        for file in self._files:
+            lines.append(f"{file.name}: {file.rows:,} rows")
+            lines += [f"  {role:<20} {origin}" for role, origin in file.origins]
+            if file.ignored:
+                more = f" and {len(file.ignored) - 12} more" if len(file.ignored) > 12 else ""
+                lines.append(f"  Ignored: {', '.join(file.ignored[:12])}{more}")
+            lines += [f"  Note: {note}" for note in dict.fromkeys(file.notes)]
+            lines += [f"  {_describe_steps(stream)}" for stream in file.streams if "time" in stream.frame]
+        for number, run in enumerate(self.runs, 1):
+            lines.append(f"Run {number}: {len(run):,} rows{_describe_span(run['time']) if 'time' in run else ''}")
+            lines += [f"  {role:<20} {_describe_values(role, run[role])}" for role in self.roles]
+        lines += [f"Note: {note}" for note in self._notes]
+        return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+
+
+LogSources = Source | Log | Sequence[Source]
+
+
+def read_log(
+    sources: LogSources, plant: str | None = None, options: ReadOptions | None = None, *, readings_required: bool = True
+) -> Log:
+    """Read one log, or several: those with the same roles are separate runs, and others are joined by time.
+
+    Args:
+        sources: A path or a DataFrame, several of them, or a `Log`, which is only checked against `plant`.
+        plant: "fridge", "room" or "dx": require the roles that it needs, and leave out those of other plants.
+        options: What the file doesn't say for itself.
+        readings_required: False accepts a log whose readings are blank or absent, as for a forecast.
+
+    >>> frame = pd.DataFrame({"time": [0, 60], "fresh_temp (°F)": [41, 50], "compressor": ["on", "off"]})
+    >>> read_log(frame, "fridge").runs[0]
+                     time  fresh_temp  compressor
+    0 1970-01-01 00:00:00         5.0         1.0
+    1 1970-01-01 00:01:00        10.0         0.0
+    """
+    if plant is not None and plant not in PLANTS:
+        raise unknown_name("plant", plant, PLANTS)
+    wanted = PLANTS[plant].roles if plant else set(ROLES)
+    log = sources if isinstance(sources, Log) else _read(sources, wanted, options or ReadOptions())
+    log = _without(log, [role for role in log.roles if role not in wanted], "this plant has no such role")
+    empty = [role for role in log.roles if all(run[role].isna().all() for run in log.runs)]
+    log = _without(log, [role for role in empty if readings_required or ROLES[role].kind != "reading"], "no values")
+    if plant:
+        _check_needs(log, plant, readings_required)
+    elif not log.roles:
+        raise InputError(f"{', '.join(log.names)}: no values in {', '.join(empty)}.")
+    return log
+
+
+def _read(sources: Source | Sequence[Source], wanted: set[str], options: ReadOptions) -> Log:
+    listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else sources
+    if not isinstance(listed, Sequence) or not listed:
+        raise InputError("A log is a path, a DataFrame, or a list of one or more of them.")
+    layouts = [Layout(read_table(source, options, expected_names(options)), options) for source in listed]
+    check_options_apply(layouts, options)
+    files = [read_file(layout, wanted) for layout in layouts]
+    for file, layout in zip(files, layouts, strict=True):
+        if not file.streams:
+            raise InputError(
+                f"{file.name}: no column is named after a role. Name them, as in --map fresh_temp=COLUMN. "
+                f"Columns: {', '.join(layout.choices('any'))}. Roles: {', '.join(filter(wanted.__contains__, ROLES))}."
+            )
+    names = ", ".join(file.name for file in files)
+    streams = [stream for file in files for stream in file.streams]
+    if len({frozenset(stream.frame.columns) for stream in streams}) == 1:
+        if any(a.frame.equals(b.frame) for a, b in itertools.combinations(streams, 2)):
+            raise InputError(f"{names}: the same log is given twice, which would count its evidence twice.")
+        runs, row_times = [stream.frame for stream in streams], [stream.row_times for stream in streams]
+    else:
+        runs = [_join(streams, names)]
+        row_times = [runs[0]["time"]]
+    return Log(runs, row_times, files)
+
+
+def _in_one_zone(frames: list[pd.DataFrame], names: str) -> list[pd.DataFrame]:
+    zones = [frame["time"].dt.tz for frame in frames]
+    if not any(zones):
+        return frames
+    if not all(zones):
+        raise InputError(f"{names}: only some of these say which zone their clock is in. Name it with --timezone.")
+    return [frame.assign(time=frame["time"].dt.tz_convert(zones[0])) for frame in frames]
+
+
+def _join(streams: list[Stream], names: str) -> pd.DataFrame:
+    if any("time" not in stream.frame for stream in streams):
+        raise InputError(f"{names}: logs with different roles are joined by time, so each needs --map time=COLUMN.")
+    frames = [frame.set_index("time") for frame in _in_one_zone([stream.frame for stream in streams], names)]
+    times = frames[0].index.append([frame.index for frame in frames[1:]]).unique().sort_values()
+    joined = pd.DataFrame(index=times)
+    for role in ROLES:
+        parts = [
+            (frame[role], stream.logs_changes) for frame, stream in zip(frames, streams, strict=True) if role in frame
+        ]
+        parts.sort(key=lambda part: part[0].index[0])
+        for (earlier, _), (later, _) in itertools.pairwise(parts):
+            if later.index[0] < earlier.index[-1]:
+                raise InputError(
+                    f"{names}: two of these give {role} for the same period. Use --map {role}=FILE:COLUMN."
+                )
+        for values, logs_changes in parts:
+            spread = values.reindex(times) if ROLES[role].kind == "reading" else _hold(values, times, logs_changes)
+            joined[role] = spread.where(times >= values.index[0], joined.get(role))
+    spans = [
+        (values.first_valid_index(), values.last_valid_index())
+        for _, values in joined.dropna(axis=1, how="all").items()
+    ]
+    if spans and max(start for start, _ in spans) > min(end for _, end in spans) and len(times) > 2 * len(streams):
+        covered = "; ".join(f"{role} from {joined[role].first_valid_index()}" for role in joined)
+        raise InputError(f"{names}: these have different roles, but no period in common to join on ({covered}).")
+    return joined.astype(float).reset_index()
+
+
+def _hold(values: pd.Series, times: pd.Index, logs_changes: bool) -> pd.Series:
+    """Hold each value until the next row; into a gap or past the end, for one usual step only."""
+    held = values.reindex(times, method="ffill")
+    if logs_changes:
+        return held
+    own = values.index.to_series()
+    step = usual_step(own)
+    following = own.shift(-1)
+    expiry = following.where(following - own <= GAP_STEPS * step, own + max(step, pd.Timedelta(1, "us")))
+    return held.where(times < expiry.reindex(times, method="ffill"))
+
+
+def _without(log: Log, roles: list[str], reason: str) -> Log:
+    if not roles:
+        return log
+    note = f"left out ({reason}): {', '.join(roles)}"
+    return replace(log, runs=[run.drop(columns=roles) for run in log.runs], _notes=(*log._notes, note))
+
+
+def _check_needs(log: Log, plant: str, readings_required: bool) -> None:
+    present = set(log.runs[0].columns)
+    if not readings_required:
+        present |= {name for name, role in ROLES.items() if role.kind == "reading"}
+    for need in PLANTS[plant].needed:
+        if not any(present.issuperset(choice.split(" with ")) for choice in need):
+            ignored = [name for file in log._files for name in file.ignored]
+            raise InputError(
+                f"{', '.join(log.names)}: a {plant} log needs {' or '.join(need)}. "
+                f"Name its column, as in --map {need[0]}=COLUMN. Unused columns: {', '.join(ignored[:60]) or 'none'}."
+                + "".join(f" Also {note}." for note in log._notes)
+            )
+
+
+def _describe_steps(stream: Stream) -> str:
+    """Steps belong to a file, not to a join, whose rows interleave several clocks."""
+    subject = f"Step of {stream.roles[0]}" if len(stream.roles) == 1 else "Step"
+    if stream.logs_changes:
+        return f"{subject}: a row for each change"
+    step, steps = usual_step(stream.frame["time"]), stream.frame["time"].diff()
+    gaps = steps[steps > GAP_STEPS * step]
+    found = f"gaps: {len(gaps):,}, the longest {_duration(gaps.max())}" if len(gaps) else "no gaps"
+    return f"{subject}: usually {_duration(step)}; {found}"
+
+
+def _describe_span(times: pd.Series) -> str:
+    first, last = times.iloc[0], times.iloc[-1]
+    zone = f" {times.dt.tz}" if times.dt.tz else ""
+    return f", {first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S}{zone} ({_duration(last - first)})"
+
+
+def _describe_values(role: str, values: pd.Series) -> str:
+    if values.isna().all():
+        return "no values"
+    unit = "" if ROLES[role].kind == "level" else f" {ROLES[role].unit}"
+    missing = f", {values.isna().sum():,} missing" if values.isna().any() else ""
+    return f"{values.min():.5g} to {values.max():.5g}{unit}, mean {values.mean():.4g}{missing}"
+
+
+def _duration(span: pd.Timedelta) -> str:
+    seconds = span.total_seconds()
+    unit, size_s = next(
+        (pair for pair in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 3 * pair[1]), ("s", 1)
+    )
+    return f"{seconds / size_s:.4g} {unit}"

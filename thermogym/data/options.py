@@ -1,0 +1,89 @@
+"""What a user can tell the reader about a file. Free of pandas, so that `--help` stays quick."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
+
+from thermogym.data.roles import ROLES, require_unit
+from thermogym.errors import InputError, unknown_name
+
+Cell = str | int
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a log. A tidy file, whose columns are named after their roles, needs none of these.
+
+    Attributes:
+        columns: Role to column: a name, a position from 1, or "FILE:COLUMN"; in a long file, a key. Several
+            columns are summed for `power`, and are the date and the time of day for `time`.
+        units: Role to the unit that the file uses, such as "F", "kW", "cfm" or "%".
+        on_values: On/off role to the codes or words that mean on. All others then mean off.
+        skip_rows: Rows to pass over at the top of the file.
+        encoding: Text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        separator: The character between cells.
+        decimal: The decimal mark, "." or ",".
+        sheet: The sheet of a workbook that has several.
+        timezone: Zone of the logger's clock, such as "Europe/Berlin". Stamps with an offset are converted to it.
+        date_format: "day-first", "month-first", "year-first" or a strftime pattern.
+        key_column: In a long file, the column that says which sensor a row belongs to.
+        value_column: In a long file, the column that holds the values.
+    """
+
+    columns: Mapping[str, Cell | Sequence[Cell]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    on_values: Mapping[str, Cell | Sequence[Cell]] = field(default_factory=dict)
+    skip_rows: int = 0
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    timezone: str | None = None
+    date_format: str | None = None
+    key_column: Cell | None = None
+    value_column: Cell | None = None
+
+    def __post_init__(self) -> None:
+        for role in (*self.columns, *self.units):
+            if role != "time" and role not in ROLES:
+                raise unknown_name("role", role, ["time", *ROLES])
+        levels = [name for name, role in ROLES.items() if role.kind == "level"]
+        for role in self.on_values:
+            if role not in levels:
+                raise unknown_name("on/off role", role, levels)
+        for role, unit in self.units.items():
+            require_unit(role, unit)
+        if self.skip_rows < 0:
+            raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
+        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '\r\n"'):
+            raise InputError(f"--separator must be one plain character, not {self.separator!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.date_format and "%" not in self.date_format and self.date_format not in DATE_ORDERS:
+            raise unknown_name("date format", self.date_format, [*DATE_ORDERS, "a pattern such as %d.%m.%Y"])
+        if (self.key_column is None) != (self.value_column is None):
+            raise InputError("A long file needs both --key-column and --value-column.")
+        try:
+            codecs.encode("", self.encoding or "utf-8").decode(self.encoding or "utf-8")
+        except (LookupError, TypeError, AttributeError):
+            raise InputError(f"Unknown encoding {self.encoding!r}. Examples: utf-8, latin-1, cp949.") from None
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"Unknown time zone {self.timezone!r}. Examples: UTC, Europe/Berlin.") from None
+
+    def mapped(self, role: str) -> list[str]:
+        """The columns given for `role`."""
+        return _as_texts(self.columns.get(role, ()))
+
+    def on(self, role: str) -> list[str]:
+        """The values that mean that `role` is on."""
+        return _as_texts(self.on_values.get(role, ()))
+
+
+DATE_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%Y %m %d"}
+
+
+def _as_texts(given: Cell | Sequence[Cell]) -> list[str]:
+    return list(dict.fromkeys(str(cell).strip() for cell in ([given] if isinstance(given, str | int) else given)))

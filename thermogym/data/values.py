@@ -1,0 +1,182 @@
+"""From a column's cells to a role's values in its default unit. No value is changed on account of a later row."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from thermogym.data.options import ReadOptions
+from thermogym.data.roles import ROLES, TEMPERATURE, find_unit, require_unit, units_of
+from thermogym.errors import InputError
+
+ON_WORDS = {"on", "true", "yes", "y", "open", "opened", "running", "run", "active", "high"}
+OFF_WORDS = {"off", "false", "no", "n", "closed", "close", "shut", "stopped", "stop", "idle", "inactive"}
+MISSING_WORDS = {"", "null", "none", "nan", "na", "nat", "unknown", "unavailable", "missing", "error", "err", "value"}
+FAILURE_CODES = (-127.0, -999.0, -9999.0)
+RESET_VALUE_C = 85.0  # what a DS18B20 reads after a loss of power
+SPIKE_K = 5.0
+
+_NUMBER = re.compile(r"([-+]?(?:\d{1,3}(?:[ ']\d{3})+|\d*)[\d.,]*(?<![.,]{2}))(e[-+]?\d+)?\s*(\D.*)?", re.IGNORECASE)
+_TYPOGRAPHY = str.maketrans("−–º\N{RIGHT SINGLE QUOTATION MARK}", "--°'")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
+
+
+@dataclass(frozen=True)
+class Column:
+    """The cells that feed one role. `heading` is all the text above them, where a unit may stand."""
+
+    role: str
+    file: str
+    label: str
+    heading: str
+    cells: pd.Series
+    decimal: str | None
+
+    def error(self, problem: str, row: object = None) -> InputError:
+        place = self.label if row is None else f"row {row}, {self.label}"
+        return InputError(f"{self.file}, {place} ({self.role}): {problem}")
+
+
+def stated_unit(column: Column, options: ReadOptions, in_cells: frozenset[str] = frozenset()) -> str | None:
+    """The unit given as an option, else the one that the header or the cells spell out, else None."""
+    role = column.role
+    if role in options.units:
+        return require_unit(role, options.units[role])
+    in_heading = {text.strip() for text in re.findall(r"(?<=[(\[])[^()\[\]]+|[°º]\s?[CF]\b", column.heading)}
+    spellings = in_cells | {text for text in in_heading if find_unit(role, text) or _is_other_unit(text)}
+    units = {find_unit(role, spelling) for spelling in spellings}
+    if None in units or len(units) > 1:
+        raise column.error(
+            f"it is given in {' and '.join(sorted(spellings))}, but must be in one of {', '.join(units_of(role))}. "
+            f"If it is, say which with --unit {role}=UNIT."
+        )
+    return units.pop() if units else None
+
+
+def _is_other_unit(text: str) -> bool:
+    # A bracket may also hold a remark, as in "Temperature (door)" or "Probe (A)".
+    return bool(re.fullmatch(r"[kM]?Wh(/.*)?|[kM]?J/.*|.+/[kM]Wh|k?VA|m[WA]|MW", text))
+
+
+def read_values(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str]:
+    """Return the values, NaN where missing, and the unit they were written in. `cells` must be in time order."""
+    role = ROLES[column.role]
+    written, in_cells = _numbers(column, options, notes)
+    stated = None if options.on(column.role) else stated_unit(column, options, in_cells)
+    scale, offset = role.quantity.units[stated or role.unit]
+    failed = written.isin(FAILURE_CODES if column.role not in ("price", "capacity", "cooling") else ())
+    values = written.mask(failed) * scale + offset
+    if stated is None:
+        _check_default_unit(column, values)
+    if role.kind == "level" and (values < 0).any():
+        raise column.error(f"{written[values < 0].iloc[0]:g} is negative, but 0 means off.", (values < 0).idxmax())
+    failed |= values.notna() & ~(values.between(*role.quantity.possible) & np.isfinite(values))
+    if role.quantity is TEMPERATURE:
+        failed |= _resets(values.mask(failed))
+        values = values.round(10) if offset else values
+    if failed.any():
+        codes = ", ".join(f"{code:g}" for code in written[failed].unique()[:4])
+        notes.append(f"{column.role}: {failed.sum():,} failed readings ({codes}) count as missing")
+    values = values.mask(failed)
+    _note_oddities(column.role, values.dropna(), stated, notes)
+    return values, stated or role.unit
+
+
+def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, frozenset[str]]:
+    cells, on_values = column.cells, {_tidy(value).casefold() for value in options.on(column.role)}
+    is_level = ROLES[column.role].kind == "level"
+    if cells.dtype.kind in "iuf" and not on_values:
+        return cells.astype(float), frozenset()
+    codes, distinct = pd.factorize(cells)
+    numbers, units, words = np.full(len(distinct) + 1, np.nan), set(), []  # the last stands for blank cells
+    for index, cell in enumerate(distinct):
+        text = _tidy(cell)
+        word = re.sub(r"[\W_]", "", text.casefold())
+        try:
+            if word in MISSING_WORDS:
+                continue
+            if on_values:
+                numbers[index] = text.casefold() in on_values
+            elif is_level and word in ON_WORDS | OFF_WORDS:
+                numbers[index] = word in ON_WORDS
+            elif isinstance(cell, float):
+                numbers[index] = cell
+            elif re.search(r"\d", text):
+                numbers[index], unit = _parse_number(text, column)
+                units.add(unit)
+            elif is_level:
+                raise ValueError(f"is neither on nor off. List the values that mean on: --on {column.role}=A,B.")
+            else:
+                words.append(index)
+        except ValueError as error:
+            raise column.error(f"{text[:40]!r} {error}", cells.index[np.argmax(codes == index)]) from None
+    if words:
+        example = _tidy(distinct[words[0]])[:40]
+        if np.isnan(numbers).all():
+            raise column.error(f"it holds text, such as {example!r}, and no numbers.")
+        notes.append(f"{column.role}: {np.isin(codes, words).sum():,} cells of text ({example!r}) count as missing")
+    return pd.Series(numbers[codes], cells.index), frozenset(units - {""})
+
+
+def _tidy(cell: object) -> str:
+    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    return unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY)).strip(" \t\r\n'\"")
+
+
+def _parse_number(text: str, column: Column) -> tuple[float, str]:
+    """Read "-3,5 °C", "1.234,5" or "5 822 W" as a number and a unit."""
+    match = _NUMBER.fullmatch(text)
+    if not match or not re.search(r"\d", match[1]):
+        raise ValueError("is not a number.")
+    digits, unit = re.sub(r"[ ']", "", match[1]), match[3] or ""
+    if re.search(r"\d", unit) and not find_unit(column.role, unit):
+        raise ValueError("is not a number.")
+    decimal = "," if digits.rfind(",") > digits.rfind(".") else "."
+    grouped = _THOUSANDS.fullmatch(digits)
+    if grouped and not match[2] and ROLES[column.role].quantity.possible[1] >= 1000:
+        if column.decimal is None and grouped[1] == "," and not grouped[2]:
+            raise ValueError("may be thousands or a decimal. Settle it with --decimal . or --decimal ,")
+        decimal = column.decimal or ("," if grouped[2] and grouped[1] == "." else ".")
+    whole, _, fraction = digits.partition(decimal)
+    if re.search("[.,]", fraction) or (re.search("[.,]", whole) and not _THOUSANDS.fullmatch(whole)):
+        raise ValueError("is not a number.")
+    return float(f"{re.sub('[.,]', '', whole)}.{fraction}{match[2] or ''}"), unit
+
+
+def _check_default_unit(column: Column, values: pd.Series) -> None:
+    role = ROLES[column.role]
+    median, peak = values[np.isfinite(values)].median(), values[np.isfinite(values)].max()
+    if median > role.highest_median:
+        finding, likely = f"its median is {median:g}", "K" if median > 230 else "F"
+    elif peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]:
+        finding, likely = f"its highest value is {peak:g}", "cfm" if column.role == "airflow" else None
+    else:
+        return
+    raise column.error(
+        f"{finding}, which doesn't look like {role.unit}. State the unit, as in "
+        f"--unit {column.role}={likely or units_of(column.role)[1]}, "
+        f"or --unit {column.role}={role.unit.lstrip('°')} if it is right."
+    )
+
+
+def _resets(values_c: pd.Series) -> pd.Series:
+    """Readings of exactly 85 °C that the last reading before them was nowhere near."""
+    suspect = (values_c - RESET_VALUE_C).abs() < 1e-6
+    return suspect & ~((values_c.mask(suspect).ffill() - RESET_VALUE_C).abs() < 2 * SPIKE_K)
+
+
+def _note_oddities(name: str, values: pd.Series, stated: str | None, notes: list[str]) -> None:
+    role = ROLES[name]
+    if role.quantity is TEMPERATURE:
+        rise, fall = values.diff(), values.diff(-1)
+        spikes = (rise * fall > 0) & (np.minimum(rise.abs(), fall.abs()) > SPIKE_K)
+        if spikes.any():
+            notes.append(
+                f"{name}: {spikes.sum():,} spikes of over {SPIKE_K:g} K are kept (row {spikes.idxmax()} first)"
+            )
+    elif role.kind == "level" and values.nunique() == 1:
+        notes.append(f"{name} never switches, so the log can't show its effect")
+    elif role.kind == "level" and stated is None and values.max() > 1 and name != "stage":
+        notes.append(f"{name} reaches {values.max():g} and is read as a speed; for state codes, use --on {name}=A,B")
