@@ -1,3 +1,61 @@
 """From a measured log to a calibrated Gymnasium environment and a controller comparison."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from thermogym.envs import ENVIRONMENTS
+from thermogym.errors import ThermogymError
+
+if TYPE_CHECKING:
+    from thermogym.envs.functional import FunctionalEnv
+    from thermogym.envs.sb3 import NativeVecEnv
+
 __version__ = "0.1.0"
+
+_SUBPACKAGES = ("agents", "bench", "data", "model_zoo", "physics", "report")
+# Public names, and the module that each is imported from on first use.
+_EXPORTS = {
+    "Series": "thermogym.data.series",
+    "load_model": "thermogym.model_zoo.model",
+}
+
+
+def make_jax(env_id: str, **keywords: Any) -> "FunctionalEnv":
+    """Pure `reset` and `step` on JAX. It takes `switch_mode`, `switch_width` and the environment's keywords."""
+    from thermogym.envs.functional import FunctionalEnv
+
+    return FunctionalEnv(env_id, **keywords)
+
+
+def make_sb3(
+    env_id: str, num_envs: int = 1, seed: int | None = None, stagger: bool = False, **keywords: Any
+) -> "NativeVecEnv":
+    """A native Stable-Baselines3 `VecEnv`. With `stagger`, each episode starts at a random time of day."""
+    try:
+        from thermogym.envs.sb3 import NativeVecEnv
+    except ModuleNotFoundError as error:
+        raise ThermogymError(f"make_sb3 needs {error.name}. Install it with: pip install 'thermogym[rl]'") from error
+
+    venv = NativeVecEnv(env_id, num_envs, **({"start_hour": "random"} if stagger else {}), **keywords)
+    if seed is not None:
+        venv.seed(seed)
+    return venv
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"thermogym.{name}")
+    if name in _EXPORTS:
+        return getattr(import_module(_EXPORTS[name]), name)
+    raise AttributeError(f"module 'thermogym' has no attribute {name!r}")
+
+
+for _env_id in ENVIRONMENTS:
+    gymnasium.register(
+        _env_id,
+        entry_point="thermogym.envs.single:SingleEnv",
+        vector_entry_point="thermogym.envs.vector:NativeVectorEnv",
+        kwargs={"env_id": _env_id},
+    )

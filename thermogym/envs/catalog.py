@@ -1,0 +1,72 @@
+"""The environments, and how keywords become a task. A new plant adds one line to `ENVIRONMENTS`."""
+
+import tomllib
+from dataclasses import fields
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from thermogym.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from thermogym.envs.task import Task
+
+ENVIRONMENTS = {"thermogym/Fridge-v0": ("fridge", "thermogym.envs.fridge:FridgeTask")}
+
+
+def resolve(name: str) -> str:
+    """The full id of an environment, given that or its plant.
+
+    >>> resolve("fridge")
+    'thermogym/Fridge-v0'
+    """
+    ids = {alias: env_id for env_id, (plant, _) in ENVIRONMENTS.items() for alias in (plant, env_id)}
+    if (bare := str(name).removeprefix("thermogym:")) not in ids:
+        raise unknown_name("environment", name, ids)
+    return ids[bare]
+
+
+def plant_name(name: str) -> str:
+    return ENVIRONMENTS[resolve(name)][0]
+
+
+def scenarios(name: str) -> list[str]:
+    return list(_task_type(name).scenarios)
+
+
+def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keywords: Any) -> "Task":
+    """Keywords win over the scenario, which wins over the model."""
+    from thermogym.model_zoo.model import SHIPPED, load_model
+
+    task_type, plant = _task_type(name), plant_name(name)
+    # By path, so that a local folder of the same name can't stand in for the default.
+    model = load_model(SHIPPED / plant / task_type.default_model if model is None else model, plant)
+    chosen = _scenario(task_type, scenario) | keywords
+    known = [item.name for item in fields(task_type.settings_type)]
+    for keyword in chosen:
+        if keyword not in known:
+            raise unknown_name("keyword", keyword, ["model", "scenario", *known])
+    return task_type(model, task_type.settings_type(**task_type.model_settings(model) | chosen))
+
+
+def _task_type(name: str) -> type["Task"]:
+    return resolve_name(ENVIRONMENTS[resolve(name)][1])
+
+
+def _scenario(task_type: type["Task"], scenario: Any) -> dict[str, Any]:
+    from thermogym.envs.settings import SERIES_KEYWORDS
+
+    keywords: dict[str, Any] = {}
+    if str(scenario).lower().endswith(".toml"):
+        path = Path(scenario)
+        try:
+            keywords = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Can't read the scenario {path}: {error}.") from error
+        if "model" in keywords:
+            raise InputError(f"{path} names a model, but a scenario suits any. Pass the model beside it.")
+        keywords |= {key: path.parent / keywords[key] for key in SERIES_KEYWORDS if isinstance(keywords.get(key), str)}
+        scenario = keywords.pop("scenario", "default")
+    if not isinstance(scenario, str) or scenario not in task_type.scenarios:
+        raise unknown_name("scenario", scenario, [*task_type.scenarios, "a .toml file"])
+    return task_type.scenarios[scenario] | keywords

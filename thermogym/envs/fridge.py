@@ -1,0 +1,263 @@
+"""The task of `thermogym/Fridge-v0`: keep each compartment in its band at the lowest cost."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from thermogym.data.series import HOUR_S
+from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
+from thermogym.envs.clock import Clock, at
+from thermogym.envs.equipment import Defrost, MinimumTimes
+from thermogym.envs.fridge_usage import NO_DOORS, OPEN_DOOR_CAPACITIES, Ambient, WarmFood, door_events
+from thermogym.envs.settings import SCENARIOS, Settings, interval, merged, number, series
+from thermogym.envs.specs import Control, Reading
+from thermogym.envs.task import Episode, Task
+from thermogym.errors import InputError
+from thermogym.model_zoo.fridge.structure import plant_of
+from thermogym.model_zoo.model import Model
+from thermogym.physics.values import Namespace, Value, Values
+
+STOPPED_BY_DEFROST = {"compressor", "freezer_fan", "fresh_fan"}
+# A plant near room temperature has almost no steady load, and its rewards would have no scale.
+LEAST_TYPICAL_DUTY = 0.15
+
+
+@dataclass(frozen=True, kw_only=True)
+class FridgeSettings(Settings):
+    """See docs/fridge.md for each keyword."""
+
+    min_on_s: float
+    min_off_s: float
+    bands: dict[str, Any]
+    ambient: dict[str, float] | float
+    defrost: dict[str, float] | None
+    doors: dict[str, Any] | None
+    switching: dict[str, Any]
+    ranges: dict[str, Any] = field(default_factory=dict)
+    fresh_setpoint: float | None = None
+    extra_doors_per_day: float = 0.0
+    warm_food_per_day: float = 0.0
+
+
+class FridgeTask(Task):
+    """A fridge, cold room or fermentation chamber, with the controls that its model knows about."""
+
+    settings_type = FridgeSettings
+    default_model = "household"
+    scenarios: ClassVar = SCENARIOS | {"heavy-use": {"extra_doors_per_day": 30, "warm_food_per_day": 3}}
+
+    @classmethod
+    def model_settings(cls, model: Model) -> dict[str, Any]:
+        names = ("step_s", "min_on_s", "min_off_s", "bands", "ambient", "defrost", "doors", "switching")
+        return {name: model.task[name] for name in names}
+
+    def __init__(self, model: Model, settings: FridgeSettings) -> None:
+        super().__init__(model, settings)
+        logged = model.task
+        self.plant = plant_of(model)
+        prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
+        self.clock = Clock(settings, {"prices": prices, "carbon": carbon})
+        self.bands = _bands(logged["bands"], settings)
+        self.switching = merged("switching", settings.switching, dict.fromkeys(self.plant.sensors))
+        self.switching = {role: points for role, points in self.switching.items() if points is not None}
+        self.controls = _controls(logged["controls"], settings.ranges)
+        self.drives = {control["name"]: control["drives"] for control in logged["controls"]}
+        self.compressor = MinimumTimes(
+            next(name for name, drives in self.drives.items() if "compressor" in drives),
+            self.clock.whole_steps(number("min_on_s", settings.min_on_s, 0)),
+            self.clock.whole_steps(number("min_off_s", settings.min_off_s, 0)),
+        )
+        self.defrost = _defrost(self.clock, logged["defrost"], settings.defrost)
+        ambient = settings.ambient
+        if isinstance(ambient, Real):
+            ambient = {"mean": ambient, "daily_swing_k": 0.0, "day_sd_k": 0.0}
+        self.ambient = Ambient(self.clock, merged("ambient", ambient, logged["ambient"]))
+        doors = merged("doors", settings.doors, logged["doors"] or NO_DOORS) if settings.doors else NO_DOORS
+        self.doors = door_events(self.clock, doors, settings.extra_doors_per_day)
+        self.capacity_w = float(np.median(model.draws["cooling_w"]))
+        self.food = WarmFood(self.clock, settings.warm_food_per_day, self.capacity_w)
+        self.accounts = Accounts(settings, self.clock, prices, carbon, self._typical_power_w())
+        if "heater" in self.plant.inputs:
+            (idle_w, idle_gain_w), (power_w, gain_w) = self._probe({}), self._probe({"heater": 1.0})
+            self.draws["reheating_w_per_w"] = (power_w - idle_w) / np.maximum(gain_w - idle_gain_w, 1e-9)
+        self.observations = (*self._plant_observations(), *self.accounts.observations)
+
+    def start(self, xp: Namespace, episode: Episode) -> dict[str, Value]:
+        temps = {}
+        for role in self.bands:
+            low, high = self._start_range(role)
+            temps[role] = low + (high - low) * episode.uniform(f"start {role}")
+        shocks = {name: episode.normal(f"start {name}") for name in self.plant.shock_names}
+        return {
+            **self.plant.start(xp, episode.params, temps, shocks),
+            **self.compressor.start(),
+            **self.accounts.start(),
+            **{f"{name}_level": 0.0 for name in self.action_names},
+            "ambient_temp": self.ambient.temp(xp, episode, self.clock.tick(xp, episode, 0.0)),
+            "door": 0.0,
+            "food_w": 0.0,
+            "heat_gained_j": 0.0,
+        }
+
+    def step(
+        self, xp: Namespace, episode: Episode, state: Values, step: Value, commands: Values
+    ) -> tuple[dict[str, Value], Value, dict[str, Value]]:
+        params, tick = episode.params, self.clock.tick(xp, episode, step)
+        defrosting = self.defrost.active(xp, episode, step) if self.defrost else 0.0
+        levels, protection, starts = self._levels(xp, state, commands, 1 - defrosting)
+        door = self.doors.amount(xp, episode, step, tick)
+        food_w = self.food.heat_w(xp, episode, state["food_w"], step, tick)
+        door_w = 0.0 if "door" in self.plant.inputs else door * (OPEN_DOOR_CAPACITIES * self.capacity_w)
+        disturbance = {
+            "ambient_temp": state["ambient_temp"],
+            "hour": at(xp, self.clock.hours, tick),
+            "door": door,
+            f"{self.plant.compartments[0]}_extra_w": food_w + door_w,
+            **{name: episode.normal(name, step) for name in self.plant.shock_names},
+        }
+        before = {name: state[name] for name in self.plant.state_names}
+        after, outputs = self.plant.step(xp, params, before, self._inputs(levels, defrosting), disturbance, self.step_s)
+
+        # Summing flows keeps float32 accurate where the stored heat is huge beside one step's change in it.
+        gained_j = state["heat_gained_j"] + (outputs["heat_in_w"] - outputs["cooling_w"]) * self.step_s
+        temps = {role: after[name] for role, name in self.plant.sensors.items()}
+        violation_k = sum(outside_k(xp, temps[role], *band) for role, band in self.bands.items())
+        measured = {
+            **temps,
+            **levels,
+            "power_w": outputs["power_w"],
+            "violation_kh": violation_k * (self.step_s / HOUR_S),
+            "starts": starts,
+            "settlement_kwh": self._owed_kwh(xp, params, gained_j) - self._owed_kwh(xp, params, state["heat_gained_j"]),
+        }
+        totals, reward, quantities = self.accounts.step(xp, episode, state, step, measured)
+        carried = {
+            **{f"{name}_level": level for name, level in levels.items()},
+            "ambient_temp": self.ambient.temp(xp, episode, tick + 1),
+            "door": door,
+            "food_w": food_w,
+            "heat_gained_j": gained_j,
+        }
+        return after | protection | totals | carried, reward, quantities
+
+    def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> dict[str, Value]:
+        name = self.compressor.name
+        seen = {
+            **{
+                role: state[true] + episode.params[f"{role}_noise_k"] * episode.normal(f"{role} sensor", step)
+                for role, true in self.plant.sensors.items()
+            },
+            **{control: state[f"{control}_level"] for control in self.action_names},
+            f"{name}_wait_s": state[f"{name}_wait"] * self.step_s,
+            "ambient_temp": state["ambient_temp"],
+            "door": state["door"],
+            "defrost": 0.0,
+            "next_defrost_h": self._defrost_period_h(),
+        }
+        if self.defrost:
+            seen["defrost"] = self.defrost.active(xp, episode, step)
+            seen["next_defrost_h"] = self.defrost.steps_until_next(xp, episode, step) * (self.step_s / HOUR_S)
+        return seen | self.accounts.observe(xp, self.clock.tick(xp, episode, step))
+
+    def _levels(
+        self, xp: Namespace, state: Values, commands: Values, allowed: Value
+    ) -> tuple[dict[str, Value], dict[str, Value], Value]:
+        """The level at which each control really runs, the compressor's next state, and its starts."""
+        name = self.compressor.name
+        running = {control.name: control.wanted(xp, commands[control.name]) for control in self.controls}
+        protection, starts = self.compressor.step(xp, state, running[name], allowed)
+        running = {n: on * allowed if STOPPED_BY_DEFROST & set(self.drives[n]) else on for n, on in running.items()}
+        running[name] = protection[f"{name}_running"]
+        levels = {c.name: running[c.name] * c.running_level(xp, commands[c.name]) for c in self.controls}
+        return levels, protection, starts
+
+    def _inputs(self, levels: Values, defrosting: Value) -> dict[str, Value]:
+        inputs = dict.fromkeys(self.plant.inputs, 0.0) | {"defrost": defrosting}
+        return inputs | {key: factor * levels[name] for name in levels for key, factor in self.drives[name].items()}
+
+    def _owed_kwh(self, xp: Namespace, params: Values, gained_j: Value) -> Value:
+        """The electricity that would put the stored heat back where it began."""
+        owed_kwh = gained_j / (params["nominal_cop"] * J_PER_KWH)
+        if "heater" not in self.plant.inputs:
+            return owed_kwh
+        # Cold is no asset where heating may be what is needed, so ending cold is charged too.
+        return xp.maximum(owed_kwh, gained_j * (params["reheating_w_per_w"] / -J_PER_KWH))
+
+    def _start_range(self, role: str) -> tuple[float, float]:
+        """Where the log's thermostat kept it, if that is within the band, or else the band's middle half."""
+        low, high = self.bands[role]
+        points = sorted(number(f"switching of {role}", point) for point in self.switching.get(role, ()))
+        if points and low <= points[0] and points[-1] <= high:
+            return points[0], points[-1]
+        return (3 * low + high) / 4, (low + 3 * high) / 4
+
+    def _probe(self, inputs: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Each draw's mean power and heat gain over a day at the model's own set points, with these inputs."""
+        logged, plant, params = self.model.task, self.plant, self.model.draws
+        shocks = dict.fromkeys(plant.shock_names, 0.0)
+        state = plant.start(np, params, {role: sum(band) / 2 for role, band in logged["bands"].items()}, shocks)
+        hours = np.arange(0.0, 24.0, 4.0)[:, None]
+        around = {"ambient_temp": logged["ambient"]["mean"], "hour": hours, "door": 0.0, **shocks}
+        _, outputs = plant.step(np, params, state, self._inputs({}, 0.0) | inputs, around, logged["step_s"])
+        power_w, gain_w, _ = np.broadcast_arrays(outputs["power_w"], outputs["heat_in_w"], hours)
+        return power_w.mean(axis=0), gain_w.mean(axis=0)
+
+    def _typical_power_w(self) -> float:
+        """It depends on the model alone, so that rewards compare across scenarios."""
+        idle_w, gain_w = map(np.median, self._probe({}))
+        full_w = np.median(self._probe(dict.fromkeys(STOPPED_BY_DEFROST, 1.0))[0])
+        return float(idle_w + (full_w - idle_w) * np.clip(abs(gain_w) / self.capacity_w, LEAST_TYPICAL_DUTY, 1.0))
+
+    def _defrost_period_h(self) -> float:
+        """0 for a plant that never defrosts. Turning a model's defrost off keeps its observations."""
+        if self.defrost:
+            return self.defrost.period_steps * self.step_s / HOUR_S
+        return self.model.task["defrost"]["period_s"] / HOUR_S if self.model.task["defrost"] else 0.0
+
+    def _plant_observations(self) -> list[Reading]:
+        readings = []
+        for role in self.plant.sensors:
+            low, high = self.bands.get(role) or self.bands[f"{self.plant.compartments[0]}_temp"]
+            readings.append(Reading(role, "°C", (low + high) / 2, max((high - low) / 2, 1.0), "sensor, with its noise"))
+        logged_mean = self.model.task["ambient"]["mean"]
+        readings.append(Reading("ambient_temp", "°C", logged_mean, 10.0, "air around the plant"))
+        readings += [Reading(name, "level", 0.0, 1.0, "level in the last step; 0 is off") for name in self.action_names]
+        longest_s = max(self.compressor.on_steps, self.compressor.off_steps, 1) * self.step_s
+        readings.append(Reading(f"{self.compressor.name}_wait_s", "s", 0.0, longest_s, "time until it may switch"))
+        if "door" in self.plant.inputs:
+            readings.append(Reading("door", "share", 0.0, 1.0, "share of the last step for which the door was open"))
+        if half_h := self._defrost_period_h() / 2:
+            readings.append(Reading("defrost", "", 0.0, 1.0, "1 if the coming step is a defrost"))
+            readings.append(Reading("next_defrost_h", "h", half_h, half_h, "time until the next defrost begins"))
+        return readings
+
+
+def _bands(logged: dict[str, Any], settings: FridgeSettings) -> dict[str, tuple[float, float]]:
+    given = merged("bands", settings.bands, logged)
+    bands = {role: interval(f"The band of {role}", band, -100, 100) for role, band in given.items()}
+    if settings.fresh_setpoint is not None:
+        if "fresh_temp" not in bands:
+            raise InputError("This model has no fresh-food compartment for fresh_setpoint. Use bands=.")
+        setpoint, (low, high) = number("fresh_setpoint", settings.fresh_setpoint, -1, 6), bands["fresh_temp"]
+        bands["fresh_temp"] = setpoint - (high - low) / 2, setpoint + (high - low) / 2
+    return bands
+
+
+def _controls(logged: list[dict[str, Any]], ranges: dict[str, Any]) -> tuple[Control, ...]:
+    """Levels may be narrowed, but not widened: the log says nothing about others."""
+    known = {control["name"]: control["range"] for control in logged}
+    given = merged("ranges", ranges, known)
+    return tuple(Control(name, *interval(f"The range of {name}", given[name], *known[name])) for name in known)
+
+
+def _defrost(clock: Clock, logged: dict[str, float] | None, given: dict[str, float] | None) -> Defrost | None:
+    if not given:
+        return None
+    pattern = merged("defrost", given, logged or {"period_s": None, "duration_s": None})
+    period = round(number("defrost period_s", pattern["period_s"], 0, 365 * 24 * HOUR_S) / clock.step_s)
+    duration = clock.whole_steps(number("defrost duration_s", pattern["duration_s"], 1))
+    if duration >= period:
+        raise InputError(f"The defrost {pattern} leaves no {clock.step_s:g} s step for cooling.")
+    return Defrost(period, duration)

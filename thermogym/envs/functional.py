@@ -1,0 +1,112 @@
+"""The driver for JAX: pure `reset` and `step`, for `jit`, `vmap`, `scan` and `grad`."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from thermogym.envs import driver, noise
+from thermogym.envs.namespace import Arrays
+from thermogym.envs.settings import number
+from thermogym.envs.task import Episode
+from thermogym.errors import InputError, unknown_name
+from thermogym.physics.values import Value
+
+SWITCH_MODES = ("exact", "straight-through", "smooth")
+
+
+class State(NamedTuple):
+    """One environment. A planner may `_replace` its `params`, `values` or noise `key` with its own beliefs."""
+
+    values: dict[str, jax.Array]
+    params: dict[str, jax.Array]
+    step: jax.Array
+    key: jax.Array
+    draw: jax.Array
+
+
+class _Relaxed(Arrays):
+    """Switches with a logistic slope: in the gradient alone, or in the value too."""
+
+    def __init__(self, smooth: bool, width: float) -> None:
+        super().__init__(jnp)
+        self.smooth, self.width = smooth, width
+
+    def switch(self, margin: Value) -> Value:
+        soft = jax.nn.sigmoid(margin / self.width)
+        return soft if self.smooth else super().switch(margin) + (soft - jax.lax.stop_gradient(soft))
+
+    def timer(self, value: Value) -> Value:
+        return value if self.smooth else jax.lax.stop_gradient(value)
+
+
+class FunctionalEnv(driver.Driver):
+    """What `thermogym.make_jax` builds. See docs/environments.md."""
+
+    def __init__(self, env_id: str, switch_mode: str = "exact", switch_width: float = 0.2, **keywords: Any) -> None:
+        super().__init__(env_id, keywords)
+        if switch_mode not in SWITCH_MODES:
+            raise unknown_name("switch_mode", switch_mode, SWITCH_MODES)
+        width = number("switch_width", switch_width, 1e-6)
+        self._relaxation = None if switch_mode == "exact" else (switch_mode == "smooth", width)
+        self.observation_space, self.action_space = driver.observation_space(self.task), driver.action_space(self.task)
+
+    @property
+    def _xp(self) -> Arrays:
+        return _Relaxed(*self._relaxation) if self._relaxation else Arrays(jnp)
+
+    def reset(self, key: Any, draw: Any = None) -> tuple[jax.Array, State]:
+        """Start an episode from a JAX key, or from an integer: the seed that gives the same episode in any driver."""
+        xp, task = self._xp, self.task
+        noise_key = noise.episode_key(jnp, _seed_of(key))
+        if draw is None:
+            draw = task.pick_draw(xp, noise_key)
+        elif not isinstance(draw, jax.core.Tracer):
+            draw = task.checked_draw(draw)
+        draw = jnp.asarray(draw, jnp.int32)
+        # A traced draw can't be refused, so one out of range gives NaN and not some other draw's results.
+        row = jnp.asarray(np.column_stack(list(task.draws.values()))).at[draw].get(mode="fill")
+        episode = Episode(xp, dict(zip(task.draws, row, strict=True)), noise_key)
+        values, step = _floats(task.start(xp, episode)), jnp.zeros((), jnp.int32)
+        observation = _vector(task.observation(xp, episode, values, step.astype(float)))
+        return observation, State(values, dict(episode.params), step, noise_key, draw)
+
+    def step(
+        self, state: State, action: Any
+    ) -> tuple[jax.Array, State, jax.Array, jax.Array, jax.Array, dict[str, Any]]:
+        """It never resets. `info["kpis"]` holds the KPIs so far."""
+        xp, task = self._xp, self.task
+        if not isinstance(action, jax.core.Tracer):
+            driver.checked_actions(task, action, ())
+        action = jnp.asarray(action, float)
+        if action.shape != self.action_space.shape:
+            raise InputError(f"The action must have shape {self.action_space.shape}, not {action.shape}. Use jax.vmap.")
+        episode = Episode(xp, state.params, state.key)
+        values, observation, reward, quantities = task.transition(
+            xp, episode, state.values, state.step.astype(float), list(action.reshape(-1))
+        )
+        quantities = _floats(quantities)
+        if task.settings.reward_fn is not None:
+            reward = task.settings.reward_fn({**quantities, "reward": reward})
+        # Traced actions can't be refused either, and NaN would otherwise pass for "off".
+        reward = jnp.where(jnp.isfinite(action).all(), reward, jnp.nan).astype(float)
+        state = state._replace(values=_floats(values), step=state.step + 1)
+        info = {**quantities, "kpis": task.kpis(state.values)}
+        return _vector(observation), state, reward, jnp.zeros((), bool), state.step >= task.episode_steps, info
+
+
+def _seed_of(key: Any) -> jax.Array:
+    if np.ndim(key) == 0 and not isinstance(key, jax.Array):
+        return jnp.asarray(np.uint32(noise.checked_seed(np.asarray(key).item())))
+    if key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.integer):
+        return key.astype(jnp.uint32)
+    return jax.random.bits(key, dtype=jnp.uint32)
+
+
+def _floats(values: dict[str, Value]) -> dict[str, jax.Array]:
+    return {name: jnp.asarray(value, float) for name, value in values.items()}
+
+
+def _vector(values: list[Value]) -> jax.Array:
+    return jnp.stack([jnp.asarray(value, jnp.float32) for value in values])

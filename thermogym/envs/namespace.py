@@ -1,0 +1,44 @@
+"""The `xp` that a task receives when it runs on arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from thermogym.envs import noise
+from thermogym.physics.values import Namespace, Value
+
+
+class Arrays:
+    """An array library's element-wise functions, and the few more that tasks need."""
+
+    def __init__(self, library: Namespace) -> None:
+        self.library = library
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.library, name)
+
+    def switch(self, margin: Value) -> Value:
+        """1 where `margin` is above 0, else 0. The JAX driver can give it a slope."""
+        return (self.library.asarray(margin) > 0).astype(float)
+
+    def timer(self, value: Value) -> Value:
+        """Mark a value that only counts steps, so that straight-through gradients don't pass through it."""
+        return value
+
+    def lookup(self, table: np.ndarray, index: Value) -> Value:
+        """The entry of a fixed table, or its nearest end."""
+        return self.library.asarray(table).take(self.library.asarray(index).astype(int), mode="clip")
+
+    def uniform(self, key: Value, stream: float, counter: Value) -> Value:
+        # 24 bits are exact in float32.
+        return (noise.random_bits(self.library, key, stream, counter) >> 8).astype(np.int32) * 2.0**-24
+
+    def normal(self, key: Value, stream: float, counter: Value) -> Value:
+        bits = noise.random_bits(self.library, key, stream, counter)
+        return self.lookup(noise.normal_quantiles(), bits >> (32 - noise.NORMAL_BITS))
+
+    def integer(self, key: Value, stream: float, count: float) -> Value:
+        return (noise.random_bits(self.library, key, stream, 0) % np.uint32(count)).astype(float)
+
+
+NUMPY = Arrays(np)

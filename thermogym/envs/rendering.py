@@ -1,0 +1,69 @@
+"""A chart of the episode so far, drawn from any task's bands and controls."""
+
+from typing import Any
+
+import numpy as np
+
+from thermogym.data.series import HOUR_S
+from thermogym.envs.task import Task
+from thermogym.physics.values import Values
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+
+
+class Chart:
+    """Keeps each step's quantities, and draws them in panels over the episode's hours."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._panels = task.chart_panels()
+        self._figure: Any = None
+        self.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_figure": None}
+
+    def clear(self) -> None:
+        self._history: dict[str, list[float]] = {name: [] for names in self._panels.values() for name in names}
+
+    def record(self, quantities: Values) -> None:
+        for name, values in self._history.items():
+            values.append(quantities[name])
+
+    def draw(self) -> np.ndarray:
+        if self._figure is None:
+            self._lay_out()
+        for axes, names in zip(self._figure.axes, self._panels.values(), strict=True):
+            for line, name in zip(axes.lines, names, strict=True):
+                values = self._history[name]
+                line.set_data(
+                    np.arange(len(values) + 1) * (self._task.step_s / HOUR_S), (values[:1] or [np.nan]) + values
+                )
+            shown = [value for name in names for value in (*self._history[name], *self._task.bands.get(name, [0.0]))]
+            margin = 0.1 * (max(shown) - min(shown) or 1.0)
+            axes.set_ylim(min(shown) - margin, max(shown) + margin)
+        self._figure.canvas.draw()
+        return np.array(self._figure.canvas.buffer_rgba())[..., :3].copy()
+
+    def _lay_out(self) -> None:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+
+        task = self._task
+        self._figure = Figure(figsize=(8, 6.4), dpi=100)
+        FigureCanvasAgg(self._figure)
+        spacing = {"left": 0.1, "right": 0.81, "top": 0.98, "bottom": 0.08, "hspace": 0.15}
+        column = self._figure.subplots(len(self._panels), sharex=True, gridspec_kw=spacing)
+        for axes, (label, names) in zip(column, self._panels.items(), strict=True):
+            for index, name in enumerate(names):
+                colour, style = COLOURS[index % len(COLOURS)], "default" if name.endswith("_temp") else "steps-pre"
+                axes.plot([], [], color=colour, linewidth=1.2, drawstyle=style, label=name)
+                if name in task.bands:
+                    axes.axhspan(*task.bands[name], color=colour, alpha=0.12, linewidth=0)
+            axes.set_ylabel(label, parse_math=False)
+            axes.spines[["top", "right"]].set_visible(False)
+            for text in axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9).get_texts():
+                text.set_parse_math(False)
+        self._figure.align_ylabels()
+        column[-1].set(xlim=(0, task.episode_steps * task.step_s / HOUR_S), xlabel="hours into the episode")

@@ -1,0 +1,78 @@
+"""The keywords that every environment takes, and the checks on them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from thermogym.data.series import Series
+from thermogym.errors import InputError, unknown_name
+from thermogym.physics.values import Value, Values
+
+FLAT_PRICE = 0.20
+TIME_OF_USE = Series.daily({0: 0.12, 16: 0.36, 21: 0.12})
+SCENARIOS: dict[str, dict[str, Any]] = {"default": {}, "time-of-use": {"prices": TIME_OF_USE}}
+SERIES_KEYWORDS = ("prices", "carbon")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See docs/environments.md for each keyword."""
+
+    step_s: float
+    episode_hours: float = 24.0
+    start_hour: float | str = 0.0
+    start_day: int | str = "random"
+    actions: str = "continuous"
+    prices: Any = FLAT_PRICE
+    carbon: Any = 0.4
+    typical_price: float | None = None
+    violation_weight: float = 5.0
+    start_charge_s: float = 30.0
+    reward_fn: Callable[[Values], Value] | None = None
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if not low <= float(value) <= high:
+        allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{name} must be {allowed}, not {float(value):g}.")
+    return float(value)
+
+
+def interval(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> tuple[float, float]:
+    if not isinstance(value, list | tuple | np.ndarray) or len(value) != 2:
+        raise InputError(f"{name} must be a pair, lowest then highest, not {value!r}.")
+    first, last = (number(name, end, low, high) for end in value)
+    if first > last:
+        raise InputError(f"{name} must give its lowest value first, not {value!r}.")
+    return first, last
+
+
+def merged(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """`defaults` with some of its entries replaced."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"{name} must be a dict with any of {', '.join(defaults)}, not {given!r}.")
+    for key in given:
+        if key not in defaults:
+            raise unknown_name(f"entry of {name}", key, defaults)
+    return {**defaults, **given}
+
+
+def series(name: str, value: Any) -> Series:
+    if isinstance(value, Series):
+        return value
+    if isinstance(value, str | PathLike):
+        from thermogym.data.series_files import read_series
+
+        return read_series(value)
+    if isinstance(value, Real):
+        return Series.constant(number(name, value))
+    if isinstance(value, list | tuple | np.ndarray) and len(value) == 24:
+        return Series.regular(value, repeats=True)
+    raise InputError(f"{name} must be a number, 24 hourly values, a Series or a file's path, not {value!r:.60}.")

@@ -1,0 +1,99 @@
+"""The driver for one environment, on Python floats."""
+
+from math import isfinite
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from thermogym.envs import driver, noise
+from thermogym.envs.namespace import NUMPY
+from thermogym.envs.program import Program
+from thermogym.envs.rendering import Chart
+from thermogym.errors import InputError
+
+BLOCK_STEPS = 512
+
+
+class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
+    """What `gymnasium.make` builds. See docs/environments.md."""
+
+    metadata = {"render_modes": driver.RENDER_MODES, "render_fps": 30}  # noqa: RUF012
+
+    def __init__(self, env_id: str, render_mode: str | None = None, **keywords: Any) -> None:
+        super().__init__(env_id, keywords)
+        task = self.task
+        self.render_mode = driver.checked_render_mode(render_mode)
+        self.observation_space, self.action_space = driver.observation_space(task), driver.action_space(task)
+        self._program = Program(task, on_floats=True)
+        self._chart = Chart(task) if render_mode else None
+        self._reward_fn = task.settings.reward_fn
+        self._box_shape = None if task.discrete else self.action_space.shape
+        self._seed: np.ndarray | None = None
+        self._rows: list[list[float]] = []
+        self._planned = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        pinned = driver.pinned_draw(self.task, options, 1)
+        if seed is not None:
+            self._seed = np.array([noise.checked_seed(seed)], np.uint32)
+            super().reset(seed=int(seed))
+        elif self._seed is None:
+            self._seed = self.np_random.integers(2**32, size=1, dtype=np.uint32)
+        else:
+            self._seed = noise.next_seed(self._seed)
+        episode, draws = driver.begin(self.task, self._seed, pinned)
+        state = self.task.start(NUMPY, episode)
+        self._state = np.hstack(list(state.values())).tolist()
+        self._constant_arrays = self._program.constants(episode.params.values(), episode.key)
+        self._constants = [np.asarray(constant).item() for constant in self._constant_arrays]
+        self._rows, self._planned = [], 0
+        if self._chart:
+            self._chart.clear()
+        observation = np.hstack(self.task.observation(NUMPY, episode, state, 0.0)).astype(np.float32)
+        return observation, {"draw": draws.item(), "seed": self._seed.item()}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        rows = self._rows or self._plan()
+        usual = type(action) is np.ndarray and action.shape == self._box_shape and action.dtype.kind == "f"
+        if not (usual and isfinite(sum(commands := action.tolist()))):
+            commands = self._checked(action)
+        self._state, observation, reward, info = self._program.step(self._constants, rows.pop(), self._state, commands)
+        if self._reward_fn is not None:
+            reward = float(self._reward_fn({**info, "reward": reward}))
+            if not isfinite(reward):
+                raise InputError(f"reward_fn returned {reward} for {info}.")
+        if self._chart:
+            self._chart.record(info)
+        truncated = not rows and self._planned == self.task.episode_steps
+        if truncated:
+            info["kpis"] = self.task.kpis(self.hidden_state)
+        return np.array(observation, np.float32), reward, False, truncated, info
+
+    def render(self) -> Any:
+        return self._chart.draw() if self._chart else None
+
+    @property
+    def hidden_state(self) -> dict[str, float]:
+        """The true state, for tests and plots. A controller that reads it is an oracle."""
+        return dict(zip(self._program.state_names, self._state, strict=True))
+
+    def _checked(self, action: Any) -> list[float]:
+        if self.task.discrete and isinstance(action, int | np.integer) and 0 <= action < self.task.action_count:
+            return [float(action)]
+        return driver.checked_actions(self.task, action, ()).tolist()
+
+    def _plan(self) -> list[list[float]]:
+        """Work out noise and weather for the next block of steps, last step first."""
+        if self._seed is None:
+            raise ResetNeeded("Call reset before step.")
+        if self._planned == self.task.episode_steps:
+            raise ResetNeeded(f"The episode ended after {self._planned} steps. Call reset before the next step.")
+        end = min(self._planned + BLOCK_STEPS, self.task.episode_steps)
+        steps = np.arange(self._planned, end, dtype=float)[::-1]
+        self._rows = np.array(self._program.timeline(self._constant_arrays, steps)).T.tolist()
+        self._planned = end
+        return self._rows

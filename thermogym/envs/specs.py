@@ -1,0 +1,71 @@
+"""What a task observes and controls, with units and scales. Spaces, docs and rendering are built from these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thermogym.physics.values import Namespace, Value
+
+OBSERVATION_LIMIT = 100.0
+# Just inside the running range, and still there after rounding to float32.
+_NUDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One observation, which agents see as (value − centre) / scale."""
+
+    name: str
+    unit: str
+    centre: float
+    scale: float
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Control:
+    """One actuator. It is off, at level 0, or runs at a level from `low` to `high`.
+
+    Its continuous action means off up to `threshold`, and rises from `low` there to `high` at 1.
+    """
+
+    name: str
+    low: float
+    high: float
+    discrete_steps: int = 3
+
+    @property
+    def on_off(self) -> bool:
+        return self.low == self.high
+
+    @property
+    def threshold(self) -> float:
+        return 0.0 if self.on_off else -0.5
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The levels that discrete actions choose from, off first."""
+        return np.append(0.0, np.linspace(self.low, self.high, 1 if self.on_off else self.discrete_steps))
+
+    def wanted(self, xp: Namespace, command: Value) -> Value:
+        """1 if the command asks it to run, else 0."""
+        return xp.switch(command - self.threshold)
+
+    def running_level(self, xp: Namespace, command: Value) -> Value:
+        """The level if it runs. Told to stop while it must run on, it runs at its lowest."""
+        if self.on_off:
+            return self.high
+        slope = (self.high - self.low) / (1 - self.threshold)
+        return self.low + (xp.clip(command, self.threshold, 1.0) - self.threshold) * slope
+
+    def command(self, level: ArrayLike) -> np.ndarray:
+        """The continuous action for a level. Any level above 0 runs, at the nearest level that it can."""
+        level = np.asarray(level, dtype=float)
+        share = 1.0 if self.on_off else np.clip((level - self.low) / (self.high - self.low), _NUDGE, 1.0)
+        return np.where(level > 0, self.threshold + share * (1 - self.threshold), -1.0)
+
+    def choice(self, level: ArrayLike) -> np.ndarray:
+        """The position in `levels` for a level. Any level above 0 runs."""
+        running = self.levels[1:]
+        return np.where(np.greater(level, 0), 1 + np.searchsorted((running[1:] + running[:-1]) / 2, level), 0)

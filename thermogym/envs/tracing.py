@@ -1,0 +1,165 @@
+"""An `xp` that records a task's arithmetic as a graph, simplifying as it goes."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from functools import partial, partialmethod
+from typing import Any
+
+import numpy as np
+
+from thermogym.envs.namespace import NUMPY
+from thermogym.physics.values import Value
+
+# Each operation that a plant or task may use, by its NumPy name, and its spelling on Python floats.
+FLOAT_SPELLING = {
+    "add": "({0} + {1})",
+    "subtract": "({0} - {1})",
+    "multiply": "({0} * {1})",
+    "divide": "({0} / {1})",
+    "power": "({0} ** {1})",
+    "mod": "({0} % {1})",
+    "negative": "(-{0})",
+    "abs": "abs({0})",
+    "floor": "({0} // 1.0)",
+    "minimum": "({0} if {0} < {1} else {1})",
+    "maximum": "({0} if {0} > {1} else {1})",
+    "where": "({1} if {0} else {2})",
+    "less": "({0} < {1})",
+    "less_equal": "({0} <= {1})",
+    "logical_and": "({0} and {1})",
+    "logical_or": "({0} or {1})",
+    "logical_not": "(not {0})",
+    "switch": "(1.0 if {0} > 0.0 else 0.0)",
+    "lookup": "{0}.item(min(max(int({1}), 0), len({0}) - 1))",
+    "arctan": "math.atan({0})",
+    "arccos": "math.acos({0})",
+    **{name: f"math.{name}({{0}})" for name in ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh")},
+}
+NOISE = ("uniform", "normal", "integer")
+CONDITIONS = ("less", "less_equal", "logical_and", "logical_or", "logical_not")
+COMMUTATIVE = ("add", "multiply", "minimum", "maximum")
+
+
+class Stage(IntEnum):
+    """How often a value changes, and so how early it can be worked out."""
+
+    FIXED = 0
+    EPISODE = 1
+    TIME = 2
+    STEP = 3
+
+
+class Node:
+    """A traced value: an input, a table, or an operation on earlier nodes and floats."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, tracer: "Tracer", operation: str, operands: tuple[Value, ...], stage: Stage) -> None:
+        self.tracer, self.operation, self.operands, self.stage = tracer, operation, operands, stage
+        self.name = f"v{len(tracer.nodes)}"
+        tracer.nodes.append(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("A plant or task can't branch on a value that varies. Use xp.where.")
+
+    def _left(self, operation: str, *others: Value) -> Value:
+        return self.tracer.apply(operation, self, *others)
+
+    def _right(self, operation: str, other: Value) -> Value:
+        return self.tracer.apply(operation, other, self)
+
+    __add__ = __radd__ = partialmethod(_left, "add")
+    __mul__ = __rmul__ = partialmethod(_left, "multiply")
+    __sub__, __rsub__ = partialmethod(_left, "subtract"), partialmethod(_right, "subtract")
+    __truediv__, __rtruediv__ = partialmethod(_left, "divide"), partialmethod(_right, "divide")
+    __pow__, __rpow__ = partialmethod(_left, "power"), partialmethod(_right, "power")
+    __lt__, __gt__ = partialmethod(_left, "less"), partialmethod(_right, "less")
+    __le__, __ge__ = partialmethod(_left, "less_equal"), partialmethod(_right, "less_equal")
+    __and__, __or__ = partialmethod(_left, "logical_and"), partialmethod(_left, "logical_or")
+    __neg__, __invert__ = partialmethod(_left, "negative"), partialmethod(_left, "logical_not")
+    __mod__, __abs__ = partialmethod(_left, "mod"), partialmethod(_left, "abs")
+
+
+def stage_of(value: Value) -> Stage:
+    return value.stage if isinstance(value, Node) else Stage.FIXED
+
+
+class Tracer:
+    """Folds constants, shares repeated expressions, and groups factors and terms that change rarely."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.tables: dict[str, np.ndarray] = {}
+        self._table_nodes: dict[int, Node] = {}
+        self._known: dict[tuple[Any, ...], Node] = {}
+
+    def __getattr__(self, name: str) -> Callable[..., Value]:
+        if name not in FLOAT_SPELLING and name not in NOISE:
+            raise AttributeError(f"xp.{name} can't be traced. Add its spelling to FLOAT_SPELLING.")
+        return partial(self.apply, name)
+
+    def input(self, stage: Stage) -> Node:
+        return Node(self, "input", (), stage)
+
+    def clip(self, value: Value, low: Value, high: Value) -> Value:
+        return self.minimum(self.maximum(value, low), high)
+
+    def timer(self, value: Value) -> Value:
+        return value
+
+    def lookup(self, table: np.ndarray, index: Value) -> Value:
+        if not isinstance(index, Node):
+            return float(NUMPY.lookup(table, index))
+        if id(table) not in self._table_nodes:
+            node = self._table_nodes[id(table)] = self.input(Stage.FIXED)
+            self.tables[node.name] = table
+        return self.apply("lookup", self._table_nodes[id(table)], index)
+
+    def apply(self, operation: str, *given: Value) -> Value:
+        operands = [value if isinstance(value, Node) else float(value) for value in given]
+        if not any(isinstance(value, Node) for value in operands):
+            return float(getattr(NUMPY, operation)(*operands))
+        if operation != "where" and not operation.startswith("logical"):
+            operands = [self.where(value, 1, 0) if _made_by(value, *CONDITIONS) else value for value in operands]
+        if operation in COMMUTATIVE:
+            operands.sort(key=lambda value: (stage_of(value), spelled(value)), reverse=True)
+        simpler = self._simplified(operation, *operands)
+        if simpler is not None:
+            return simpler
+        key = (operation, *map(spelled, operands))
+        if key not in self._known:
+            self._known[key] = Node(self, operation, tuple(operands), max(map(stage_of, operands)))
+        return self._known[key]
+
+    def _simplified(self, operation: str, first: Value, second: Value = None, third: Value = None) -> Value:
+        if operation == "where" and not isinstance(first, Node):
+            return second if first else third
+        if (operation, second) in (("add", 0.0), ("multiply", 1.0), ("power", 1.0)):
+            return first
+        if (operation, second) == ("multiply", 0.0):
+            return 0.0
+        if (operation, second) == ("power", 2.0):
+            return first * first
+        if second is None or stage_of(second) >= stage_of(first):
+            return None
+        if operation == "divide":
+            return first * (1 / second)
+        if operation == "subtract":
+            return first + -second
+        if operation in ("add", "multiply") and _made_by(first, operation):
+            quick, slow = first.operands
+            if stage_of(slow) < first.stage:
+                return self.apply(operation, quick, self.apply(operation, slow, second))
+        return None
+
+
+def spelled(value: Value) -> str:
+    """A generated name or a number: nothing else ever enters the generated source."""
+    if isinstance(value, Node):
+        return value.name
+    return f"({float(value)!r})" if math.isfinite(value) else f"float('{float(value)!r}')"
+
+
+def _made_by(value: Value, *operations: str) -> bool:
+    return isinstance(value, Node) and value.operation in operations

@@ -1,0 +1,67 @@
+"""Gymnasium's vector interface to a batch of episodes."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from thermogym.envs import driver
+from thermogym.envs.batch import Batch, Seeds
+from thermogym.errors import InputError
+
+
+class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
+    """What `gymnasium.make_vec` builds. See docs/environments.md."""
+
+    metadata = {"render_modes": driver.RENDER_MODES, "render_fps": 30}  # noqa: RUF012
+
+    def __init__(
+        self,
+        env_id: str,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **keywords: Any,
+    ) -> None:
+        super().__init__(env_id, keywords)
+        self._batch = Batch(self.task, num_envs, render_mode)
+        self.num_envs, self.render_mode, self.autoreset_mode = num_envs, render_mode, AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = driver.observation_space(self.task)
+        self.single_action_space = driver.action_space(self.task)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+        """Environment i plays the episode of seed + i, or of the i-th seed in a list."""
+        options = dict(options or {})
+        if not np.all(options.pop("reset_mask", True)):
+            raise InputError("These environments end their episodes together, so reset_mask must select them all.")
+        observations, info = self._batch.reset(seed, options)
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+        return observations, self._masked(info)
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        batch, terminated = self._batch, np.zeros(self.num_envs, bool)
+        if batch.finished and self.autoreset_mode == AutoresetMode.NEXT_STEP:
+            observations, info = self.reset()
+            return observations, np.zeros(self.num_envs), terminated, terminated.copy(), info
+        observations, rewards, quantities = batch.step(actions)
+        truncated = np.full(self.num_envs, batch.finished)
+        info = self._masked({**quantities, "kpis": self._masked(batch.kpis())} if batch.finished else quantities)
+        if batch.finished and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            final = {"final_obs": np.fromiter(observations, object, self.num_envs), "final_info": info}
+            observations, info = self.reset()
+            info |= self._masked(final)
+        return observations, rewards, terminated, truncated, info
+
+    def render(self) -> Any:
+        frame = self._batch.render()
+        return None if frame is None else (frame,)
+
+    def _masked(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Gymnasium pairs each key with `_key`, the environments that have it."""
+        masks = np.ones((len(info), self.num_envs), bool)
+        return info | {f"_{name}": mask for name, mask in zip(info, masks, strict=True)}
