@@ -3,8 +3,9 @@
 from thermogym.errors import unknown_name
 from thermogym.model_zoo.model import Model
 from thermogym.physics.fridge import Fridge
+from thermogym.physics.fridge_paper import PaperFridge
 
-STRUCTURES = {"network": Fridge}
+STRUCTURES = {"network": Fridge, "paper": PaperFridge}
 
 
 def plant_of(model: Model) -> Fridge:
