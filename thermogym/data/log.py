@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -69,7 +70,7 @@ class Log:
         return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
 
 
-LogSources = Source | Log | Sequence[Source]
+LogSources: TypeAlias = Source | Log | Sequence[Source]
 
 
 def read_log(

@@ -1,12 +1,12 @@
 """Find each role's column in a table, and read the rows into streams: values that share their time stamps."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from thermogym.data.options import ReadOptions
-from thermogym.data.roles import ROLES, find_unit
+from thermogym.data.roles import ROLES, TEMPERATURE, find_unit
 from thermogym.data.table import Table, plain_name
 from thermogym.data.times import read_times
 from thermogym.data.values import Column, read_values
@@ -39,6 +39,7 @@ class FileReading:
     origins: list[tuple[str, str]] = field(default_factory=list)  # role; column and unit
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    temperature_units: dict[str, str | None] = field(default_factory=dict)  # None where none was stated
 
 
 def expected_names(options: ReadOptions) -> set[str]:
@@ -142,6 +143,8 @@ def read_file(layout: Layout, wanted: set[str]) -> FileReading:
     if others := [role for role in found if role not in wanted]:
         reading.notes.append(f"left out, as this plant has no such role: {', '.join(others)}")
     found = {role: positions for role, positions in found.items() if role in wanted}
+    if (above := table.cells.index[0] - 1 - any(table.header)) > 0:
+        reading.notes.append(f"{above:,} row(s) at the top passed over")
     clock = layout.find("time")
     reading.origins += [("time", table.label(position)) for position in clock]
     used = {position for positions in found.values() for position in positions}
@@ -158,6 +161,10 @@ def read_file(layout: Layout, wanted: set[str]) -> FileReading:
             cells = table.cells.loc[layout.keys.index[layout.keys == key], layout.key_and_value[1]]
             column = Column(role, table.name, f"key {key!r}", key, cells, table.decimal)
             reading.streams.append(_read_stream(layout, clock, [column], reading))
+    units = reading.temperature_units
+    if "F" in units.values() and None in units.values():  # a cold day in °F would pass for a warm one in °C
+        fixes = " ".join(f"--unit {role}=F" for role, unit in units.items() if unit is None)
+        raise InputError(f"{table.name}: some temperatures are in °F, and others have no unit. Add {fixes} (or =C).")
     reading.ignored = [name or str(at + 1) for at, name in enumerate(layout.names) if at not in used]
     return reading
 
@@ -181,19 +188,31 @@ def _read_stream(layout: Layout, clock: list[int], columns: list[Column], readin
         if row_times.empty:
             raise InputError(f"{table.name}, {table.label(clock[0])}: no row has a time that can be read.")
         if len(row_times) < len(times):
-            notes.append(f"{times.isna().sum():,} rows dropped: no valid time (row {times.isna().idxmax()} first)")
+            _check_same_header(table, times.index[times.isna()])
+            notes.append(f"{times.isna().sum():,} row(s) dropped: no valid time (row {times.isna().idxmax()} first)")
         if not row_times.is_monotonic_increasing:
-            notes.append(f"rows put in order: time went back {(row_times.diff() < pd.Timedelta(0)).sum():,} times")
+            notes.append(f"rows put in order: time went back {(row_times.diff() < pd.Timedelta(0)).sum():,} time(s)")
         frame = row_times.sort_values(kind="stable").to_frame()
     for column in columns:
-        ordered = Column(**{**vars(column), "cells": column.cells[frame.index]})
-        values, unit = read_values(ordered, layout.options, notes)
+        values, stated = read_values(replace(column, cells=column.cells[frame.index]), layout.options, notes)
+        unit = stated or ROLES[column.role].unit
+        if ROLES[column.role].quantity is TEMPERATURE and values.notna().any():
+            reading.temperature_units[column.role] = stated
         frame[column.role] = frame[column.role] + values if column.role in frame else values
         reading.origins.append((column.role, column.label + ("" if unit == "level" else f", in {unit}")))
     if clock and not frame["time"].is_unique:
         frame = _without_repeats(frame, table.name, notes)
     changes = bool(layout.key_and_value) and table.header[layout.key_and_value[0]].casefold() == HOME_ASSISTANT[0]
     return Stream(frame.reset_index(drop=True), row_times.reset_index(drop=True), changes or _only_switches(frame))
+
+
+def _check_same_header(table: Table, rows: pd.Index) -> None:
+    """A logger that restarts writes its header again. That is harmless only if the columns haven't moved."""
+    names = set(table.header) - {""}
+    for row, *cells in table.cells.loc[rows].head(1000).astype(object).fillna("").astype(str).itertuples():
+        again = [cell.strip() for cell in cells]
+        if len(names.intersection(again)) >= 2 and again != table.header:
+            raise InputError(f"{table.name}, row {row}: a second header, with other columns. Split the file there.")
 
 
 def _without_repeats(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
@@ -206,7 +225,7 @@ def _without_repeats(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Dat
             "sensors, name the --key-column and --value-column. If the stamps lack their seconds or time of day, "
             "export them in full, or name both columns: --map time=DATE --map time=CLOCK."
         )
-    notes.append(f"{len(frame) - len(merged):,} rows dropped: they repeat an earlier row's time")
+    notes.append(f"{len(frame) - len(merged):,} row(s) dropped: they repeat an earlier row's time")
     return merged
 
 

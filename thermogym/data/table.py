@@ -1,6 +1,7 @@
 """From a file or a DataFrame to a table of cells under a header. Logs, weather and prices all start here."""
 
 import csv
+import functools
 import gzip
 import io
 import itertools
@@ -13,6 +14,7 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import charset_normalizer
 import duckdb
@@ -21,7 +23,7 @@ import pandas as pd
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, unknown_name
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 MAX_BYTES = 4_000_000_000  # unpacked; a year of 1 s rows with five columns is about 1.4 GB
 MAX_ROWS = 100_000_000
@@ -43,26 +45,27 @@ class Table:
 
 
 def read_table(source: Source, options: ReadOptions, expected: Collection[str] = ()) -> Table:
-    """Read text, xlsx or Parquet, gzipped or not. The header is the row that has most of the `expected` names."""
+    """Read text, xlsx or Parquet, gzipped or not. The `expected` names tell the header from title rows."""
     if isinstance(source, pd.DataFrame):
         return _from_frame("DataFrame", source, options)
-    path = Path(source)
+    path, names = Path(source), {plain_name(name) for name in expected} - {""}
     try:
         content = _unpack(path)
         if content.startswith(b"PAR1"):
             return _from_frame(path.name, _parquet(path.name, content), options)
         if content.startswith(b"PK\x03\x04"):
-            return _from_workbook(path.name, content, options, expected)
+            return _from_workbook(path.name, content, options, names)
         if content.startswith((b"\xd0\xcf\x11\xe0", b"%PDF")):
             raise InputError(f"{path.name} is a PDF, an old .xls or a locked workbook. Save it as CSV or .xlsx.")
         content = _as_utf8(path.name, content, options.encoding)
-        return _from_text(path.name, content, options, expected)
+        return _from_text(path.name, content, options, names)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror or error}.") from error
     except (EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pd.errors.ParserError, duckdb.Error) as error:
         raise InputError(f"{path.name} is damaged or is not a table: {str(error).splitlines()[0]}") from error
 
 
+@functools.lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column's name without its letter case, punctuation and bracketed unit.
 
@@ -103,7 +106,7 @@ def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
     return str(match).lstrip("\ufeff").encode().replace(b"\0", b"")
 
 
-def _from_text(name: str, content: bytes, options: ReadOptions, expected: Collection[str]) -> Table:
+def _from_text(name: str, content: bytes, options: ReadOptions, expected: set[str]) -> Table:
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
     lines = list(itertools.islice(text, options.skip_rows, options.skip_rows + HEAD_ROWS))
     if not any(map(str.strip, lines)):
@@ -126,7 +129,6 @@ def _from_text(name: str, content: bytes, options: ReadOptions, expected: Collec
             skip_blank_lines=False,
             skipinitialspace=True,
             dtype=str if decimal == "," else None,  # there, 5.822 may be thousands
-            float_precision="round_trip",
         )
     cells.index += options.skip_rows + start + 1
     spilled = cells.iloc[:, len(header) or width :].notna().any(axis=1)
@@ -163,7 +165,7 @@ def _parquet(name: str, content: bytes) -> pd.DataFrame:
         return table.df()
 
 
-def _from_workbook(name: str, content: bytes, options: ReadOptions, expected: Collection[str]) -> Table:
+def _from_workbook(name: str, content: bytes, options: ReadOptions, expected: set[str]) -> Table:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _check_size(name, sum(member.file_size for member in archive.infolist()))
     try:
@@ -178,7 +180,9 @@ def _from_workbook(name: str, content: bytes, options: ReadOptions, expected: Co
         if options.sheet in (None, title) and len(rows):
             header, start = _find_header(rows.head(HEAD_ROWS).fillna("").astype(str).to_numpy().tolist(), expected)
             tables[title] = header, rows.iloc[start:].set_axis(rows.index[start:] + 1)
-    fitting = [title for title, (header, _) in tables.items() if _matches(header, expected)] or list(tables)
+    fitting = [title for title, (header, _) in tables.items() if expected & set(map(plain_name, header))] or list(
+        tables
+    )
     if len(fitting) != 1:
         raise InputError(f"{name} has {len(fitting)} sheets of data. Choose with --sheet from: {', '.join(sheets)}.")
     return _from_cells(name, *tables[fitting[0]], options)
@@ -206,30 +210,26 @@ def _table(name: str, header: list[str], cells: pd.DataFrame, decimal: str | Non
     return Table(name, header + [""] * (cells.shape[1] - len(header)), cells, decimal)
 
 
-def _matches(row: list[str], expected: Collection[str]) -> int:
-    return len({plain_name(cell) for cell in row} & {plain_name(name) for name in expected} - {""})
-
-
-def _find_header(head: list[list[str]], expected: Collection[str]) -> tuple[list[str], int]:
+def _find_header(head: list[list[str]], expected: set[str]) -> tuple[list[str], int]:
     """Return the header, empty if there is none, and the index of the row after it."""
-    numbers = [sum(bool(re.match(r"\s*[-+]?\d|.*\d:\d\d", cell)) for cell in row) for row in head]
-    named = (index for index, count in enumerate(numbers) if count < len(head[index]))
-    scores = {index: _matches(head[index], expected) for index in named if re.search(r"^\D", "".join(head[index]))}
-    data_start = next((index for index, count in enumerate(numbers) if count >= 2), len(head))
+    rows = {index: row for index, row in enumerate(head) if sum(map(bool, row)) >= 2}
+    distinct = set().union(*head)
+    numeric = {cell for cell in distinct if re.match(r"\s*[-+]?\d|.*\d:\d\d", cell)}
+    known = {cell for cell in distinct if plain_name(cell) in expected}
+    numbers = {index: sum(map(numeric.__contains__, row)) for index, row in rows.items()}
+    scores = {index: min(2, len(known.intersection(row))) for index, row in rows.items()}
+    data_start = next((index for index in rows if numbers[index] >= 2), len(head))
     # The name of a role may also be a value, as in a long file, so a row among the data needs two names.
-    candidates = [index for index, score in scores.items() if score >= (1 if index <= data_start else 2)]
-    if candidates:
-        found = max(candidates, key=lambda index: (scores[index], -numbers[index], min(index, data_start)))
-    else:
-        above = [index for index in range(data_start % len(head)) if sum(map(bool, head[index])) >= 2]
-        if not above:
-            return [], 0
-        found = above[-1] if data_start < len(head) else above[0]
+    named = [index for index, score in scores.items() if score >= (1 if index <= data_start else 2)]
+    above_data = [index for index in rows if index < data_start < len(head)]
+    if not named and not above_data:
+        return [], 0
+    found = max(named, key=lambda index: (scores[index], -numbers[index])) if named else above_data[-1]
     return [cell.strip() for cell in head[found]], found + 1
 
 
 def _decimal_mark(rows: list[list[str]]) -> str | None:
     """The mark in the cells that can't be whole thousands, such as 3,5 or 0,125, if they agree."""
     decimal = re.compile(r"[-+−]?(?![1-9]\d{0,2}[.,]\d{3}(?!\d))\d+([.,])\d+[^\d.,]*")
-    marks = {match[1] for row in rows for cell in row if (match := decimal.fullmatch(cell.strip()))}
+    marks = {match[1] for cell in set().union(*rows) if (match := decimal.fullmatch(cell.strip()))}
     return marks.pop() if len(marks) == 1 else None

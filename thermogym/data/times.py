@@ -34,7 +34,7 @@ def read_times(columns: list[Column], options: ReadOptions, notes: list[str]) ->
     """The instant of each row, from one column or from a date and a time of day. NaT marks a row to drop."""
     column = columns[0]
     cells = column.cells if len(columns) == 1 else _join_date_and_clock(*columns)
-    numbers = _as_numbers(cells) if options.date_format is None or "%" not in options.date_format else None
+    numbers = None if "%" in (options.date_format or "") else _as_numbers(cells)
     if cells.dtype.kind == "M":
         times = cells
     elif cells.dtype.kind == "m":
@@ -113,6 +113,8 @@ def _from_text(texts: pd.Series, column: Column, options: ReadOptions, notes: li
         times = pd.to_datetime(texts, format="ISO8601", errors="coerce")  # the usual case, many times quicker
         if times.notna().all():
             return times
+    if options.date_format is None:
+        texts = texts.str.replace(r"^(\d{8})[T_ ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
     parts = texts.str.extract(_STAMP).fillna("")
     dates = (parts["date"] + " " + parts["after"]).where(parts["hour"] != "", texts).str.strip()
     hour, minute, second = (
@@ -156,9 +158,7 @@ def _read_dates(dates: pd.Series, column: Column, date_format: str | None, notes
             raise InputError(f"Can't use --date-format {date_format!r}: {error}") from None
     else:
         fields = [_date_fields(text) for text in distinct]
-        has_year = not any(len(field) == 2 and field[0].isdigit() for field in fields) or any(
-            len(field) == 3 for field in fields
-        )
+        has_year = 3 in map(len, fields)
         fields = fields if has_year else [[*field, str(ASSUMED_YEAR)] for field in fields]
         orders = {
             order: pd.to_datetime(pd.Series([_iso_date(field, order) for field in fields]), "coerce", format="%Y-%m-%d")
@@ -239,7 +239,7 @@ def _localize(times: pd.Series, column: Column, zone: str | None, notes: list[st
     if zone is None:
         back = steps[steps < zero]
         put_back = ((back + hour).between(zero, 2 * step)) & times[back.index].dt.hour.isin([23, 0, 1, 2, 3])
-        put_back &= times[back.index].dt.month.isin([3, 4, 9, 10, 11]) & (times[back.index].dt.dayofweek >= 4)
+        put_back &= times[back.index].dt.month.isin([3, 4, 9, 10, 11]) & (times[back.index].dt.day_of_week >= 4)
         if put_back.any() and len(back) <= max(2, len(times) / 100):
             problem = "the clock goes back an hour, as when summer time ends. Name its zone: --timezone Europe/Berlin."
             raise column.error(problem, put_back.idxmax())

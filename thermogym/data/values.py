@@ -13,7 +13,7 @@ from thermogym.errors import InputError
 
 ON_WORDS = {"on", "true", "yes", "y", "open", "opened", "running", "run", "active", "high"}
 OFF_WORDS = {"off", "false", "no", "n", "closed", "close", "shut", "stopped", "stop", "idle", "inactive"}
-MISSING_WORDS = {"", "null", "none", "nan", "na", "nat", "unknown", "unavailable", "missing", "error", "err", "value"}
+MISSING_WORDS = {"", "null", "none", "nan", "na", "nat", "unknown", "unavailable", "missing", "error", "div0"}
 FAILURE_CODES = (-127.0, -999.0, -9999.0)
 RESET_VALUE_C = 85.0  # what a DS18B20 reads after a loss of power
 SPIKE_K = 5.0
@@ -60,8 +60,8 @@ def _is_other_unit(text: str) -> bool:
     return bool(re.fullmatch(r"[kM]?Wh(/.*)?|[kM]?J/.*|.+/[kM]Wh|k?VA|m[WA]|MW", text))
 
 
-def read_values(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str]:
-    """Return the values, NaN where missing, and the unit they were written in. `cells` must be in time order."""
+def read_values(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str | None]:
+    """Return the values, NaN where missing, and their unit if it was stated. `cells` must be in time order."""
     role = ROLES[column.role]
     written, in_cells = _numbers(column, options, notes)
     stated = None if options.on(column.role) else stated_unit(column, options, in_cells)
@@ -78,10 +78,10 @@ def read_values(column: Column, options: ReadOptions, notes: list[str]) -> tuple
         values = values.round(10) if offset else values
     if failed.any():
         codes = ", ".join(f"{code:g}" for code in written[failed].unique()[:4])
-        notes.append(f"{column.role}: {failed.sum():,} failed readings ({codes}) count as missing")
+        notes.append(f"{column.role}: {failed.sum():,} failed reading(s) ({codes}) count as missing")
     values = values.mask(failed)
     _note_oddities(column.role, values.dropna(), stated, notes)
-    return values, stated or role.unit
+    return values, stated
 
 
 def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, frozenset[str]]:
@@ -148,6 +148,7 @@ def _parse_number(text: str, column: Column) -> tuple[float, str]:
 def _check_default_unit(column: Column, values: pd.Series) -> None:
     role = ROLES[column.role]
     median, peak = values[np.isfinite(values)].median(), values[np.isfinite(values)].max()
+    likely: str | None
     if median > role.highest_median:
         finding, likely = f"its median is {median:g}", "K" if median > 230 else "F"
     elif peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]:
@@ -173,9 +174,7 @@ def _note_oddities(name: str, values: pd.Series, stated: str | None, notes: list
         rise, fall = values.diff(), values.diff(-1)
         spikes = (rise * fall > 0) & (np.minimum(rise.abs(), fall.abs()) > SPIKE_K)
         if spikes.any():
-            notes.append(
-                f"{name}: {spikes.sum():,} spikes of over {SPIKE_K:g} K are kept (row {spikes.idxmax()} first)"
-            )
+            notes.append(f"{name}: {spikes.sum():,} spike(s) of over {SPIKE_K:g} K kept (row {spikes.idxmax()} first)")
     elif role.kind == "level" and values.nunique() == 1:
         notes.append(f"{name} never switches, so the log can't show its effect")
     elif role.kind == "level" and stated is None and values.max() > 1 and name != "stage":
