@@ -1,0 +1,54 @@
+"""`thermogym study`: a subcommand per plant, as each paper leaves its own choices open."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from thermogym.cli.log_options import log_options
+
+
+@click.group("study")
+def command() -> None:
+    """Run a source paper's analysis on a log."""
+
+
+def _study_options(subcommand: Callable[..., None]) -> Callable[..., None]:
+    shared = (
+        click.argument("logs", nargs=-1, required=True, metavar="LOG..."),
+        click.option("--out", required=True, metavar="DIR", help="Folder for the report and its tables."),
+        click.option("--note", metavar="TEXT", help="A notice to head the report."),
+        click.option("--seed", type=int, metavar="N", help="Default: 0."),
+        click.option("--force", is_flag=True, help="Replace the folder, whatever it holds."),
+    )
+    subcommand = log_options(subcommand)
+    for option in reversed(shared):
+        subcommand = option(subcommand)
+    return subcommand
+
+
+def _run(plant: str, given: dict[str, Any]) -> None:
+    from thermogym.model_zoo.studies import study
+
+    found = study(plant, **{name: value for name, value in given.items() if value is not None})
+    for caution in found.cautions:
+        click.echo(f"Note: {caution}", err=True)
+    click.echo("\n".join(found.summary))
+    click.echo(f"Wrote {Path(given['out']) / 'report.html'}")
+
+
+@command.command()
+@click.option("--step-minutes", type=float, metavar="N", help="Step to resample to. Default: 3.")
+@click.option("--scaling", metavar="NAME", help="The learners' inputs: min-max (default) or z-score.")
+@click.option("--missing", metavar="NAME", help="Short gaps in training readings: impute (default) or remove.")
+@click.option("--likelihood", metavar="NAME", help="Of Eq. 12: one-step (default) or open-loop.")
+@click.option("--fan", metavar="NAME", help="In Eq. 12: independent (default), or locked to the compressor.")
+@click.option("--ambient-temp", type=float, metavar="CELSIUS", help="For a log without that column. Default: 23.")
+@click.option("--draws", type=int, metavar="N", help="Posterior draws. Default: 1500.")
+@click.option("--trees", type=int, metavar="N", help="Trees in a forest. Default: 400.")
+@click.option("--candidates", type=int, metavar="N", help="Random settings in the forest's search. Default: 12.")
+@_study_options
+def fridge(**given: Any) -> None:
+    """Linear regression and a random forest against a Bayesian heat balance (Yoo 2024)."""
+    _run("fridge", given)

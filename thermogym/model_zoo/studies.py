@@ -1,0 +1,71 @@
+"""A source paper's analysis, run on the user's log."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from thermogym.data.csv_out import write_csv
+from thermogym.data.log import Log, LogSources, read_log
+from thermogym.data.options import ReadOptions
+from thermogym.errors import InputError, unknown_name
+from thermogym.model_zoo.fridge import study as fridge_study
+from thermogym.model_zoo.fridge import study_report as fridge_report
+from thermogym.outputs import StrPath, check_folder, new_folder
+from thermogym.report.page import Page
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What a study found. Each of `tables` is also saved as NAME.csv."""
+
+    summary: list[str]
+    cautions: list[str]
+    tables: dict[str, pd.DataFrame] = field(repr=False)
+
+
+def study(
+    plant: str,
+    logs: LogSources,
+    out: StrPath,
+    *,
+    options: ReadOptions | None = None,
+    note: str = "",
+    seed: int = 0,
+    force: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Study:
+    """Run the analysis of `plant`'s paper, and write `report.html` and a CSV per table into the folder `out`.
+
+    `note` heads the report, say to mark the log as simulated. docs/studies.md lists each plant's `settings`.
+    """
+    if plant not in _STUDIES:
+        raise unknown_name("study", plant, _STUDIES)
+    settings_class, run = _STUDIES[plant]
+    known = [setting.name for setting in fields(settings_class)]
+    if unknown := [name for name in settings if name not in known]:
+        raise unknown_name("setting", unknown[0], known)
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed must lie from 0 to {2**32 - 1}, not {seed}.")
+    chosen = settings_class(**settings)
+    check_folder(out, "study", force)
+    for source in logs if isinstance(logs, list | tuple) else [logs]:
+        if isinstance(source, str | Path) and Path(source).resolve().is_relative_to(Path(out).resolve()):
+            raise InputError(f"Can't replace {out}: it holds the log {source}. Choose another folder.")
+    found, page = run(read_log(logs, plant, options), chosen, note, seed, progress)
+    with new_folder(out, "study", force) as folder:
+        page.write(folder / "report.html")
+        for name, table in found.tables.items():
+            write_csv(table, folder / f"{name}.csv")
+    return found
+
+
+def _fridge(log: Log, settings: fridge_study.Settings, note: str, seed: int, progress: bool) -> tuple[Study, Page]:
+    findings = fridge_study.run_study(log, settings, seed, progress)
+    found = Study(fridge_report.summary(findings), fridge_report.cautions(findings), findings.tables)
+    return found, fridge_report.study_page(findings, note)
+
+
+_STUDIES = {"fridge": (fridge_study.Settings, _fridge)}
