@@ -1,0 +1,61 @@
+"""The `predict` protocol, for one observation or a batch."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thermogym.envs.task import Task
+from thermogym.errors import InputError
+
+Memory = tuple[np.ndarray, ...]
+
+
+class Agent(ABC):
+    """A controller that sees observations only. All that it remembers is in `state`, so one agent serves any number
+    of episodes at once."""
+
+    description: str
+    memory_size = 0
+    train_seed: int | None = None
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        """A batch's actions and next memory: `memory_size` arrays, which hold 0 where an episode starts."""
+
+    def predict(
+        self,
+        observation: ArrayLike,
+        state: Memory | None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, Memory]:
+        """The action, and the `state` to pass next time. The same arguments always give the same action."""
+        given, size = np.asarray(observation, dtype=np.float32), len(self.task.observations)
+        if given.ndim not in (1, 2) or given.shape[-1] != size:
+            raise InputError(f"An observation has shape ({size},), and a batch (n, {size}), not {given.shape}.")
+        if not np.isfinite(given).all():
+            raise InputError("An observation must be finite, but this one holds NaN or an infinity.")
+        batch = np.atleast_2d(given)
+        if state is None:
+            state = tuple(np.zeros(len(batch)) for _ in range(self.memory_size))
+        elif [np.shape(part) for part in state] != [(len(batch),)] * self.memory_size:
+            raise InputError(f"state must be None, or what this agent returned for a batch of {len(batch)}.")
+        elif episode_start is not None:
+            state = tuple(np.where(episode_start, 0.0, part) for part in state)
+        actions, state = self.act(batch, state)
+        return actions if given.ndim == 2 else actions[0], state
+
+
+def task_of(env: Any) -> Task:
+    """The task behind any of the drivers, through whatever wraps it."""
+    task = getattr(getattr(env, "unwrapped", env), "task", None)
+    if not isinstance(task, Task):
+        raise InputError(
+            f"An agent needs a thermogym environment, from gym.make, make_vec or make_sb3, not {env!r:.80}."
+        )
+    return task

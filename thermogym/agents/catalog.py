@@ -1,0 +1,56 @@
+"""The agents by name. A new rule adds one line to `RULES`, and a trained agent a folder under `shipped/PLANT`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from thermogym.agents import network
+from thermogym.agents.base import Agent, task_of
+from thermogym.agents.fridge_rules import PaperAppliance, Thermostat
+from thermogym.agents.random_agent import RandomAgent
+from thermogym.agents.tuning import TunedRule
+from thermogym.envs import plant_name
+from thermogym.errors import InputError, unknown_name
+from thermogym.outputs import StrPath
+
+SHIPPED = Path(__file__).parent / "shipped"
+RULES: dict[str, dict[str, type[Agent]]] = {
+    "fridge": {"thermostat": Thermostat, "paper": PaperAppliance, "random": RandomAgent},
+}
+
+
+def names(env: str) -> list[str]:
+    """The agents that come with an environment, given its id or its plant."""
+    plant = plant_name(env)
+    return [*RULES[plant], *sorted(file.parent.name for file in SHIPPED.glob(f"{plant}/*/agent.json"))]
+
+
+def make(name: StrPath, env: Any) -> Agent:
+    """The agent of this name, or from a folder that `train` wrote, for a single, vector or SB3 environment.
+
+    A rule's name always means the rule. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
+    """
+    task, env_id = task_of(env), getattr(env, "unwrapped", env).env_id
+    plant = plant_name(env_id)
+    if rule := RULES[plant].get(name) if isinstance(name, str) else None:
+        return rule.tuned(env_id, task) if issubclass(rule, TunedRule) else rule(task)
+    if (Path(name) / "agent.json").exists():
+        return network.read(Path(name), str(name), env_id, task)
+    if name in names(plant):
+        return network.read(SHIPPED / plant / name, str(name), env_id, task)
+    if Path(name).exists():
+        raise InputError(f"{name} is not an agent's folder: it has no agent.json. `thermogym train` writes one.")
+    raise unknown_name("agent or agent folder", str(name), names(plant))
+
+
+def fitting(env: Any) -> dict[str, Agent]:
+    """Each agent that comes with the environment and suits its model and settings."""
+    env_id = getattr(env, "unwrapped", env).env_id
+    plant, agents = plant_name(env_id), {}
+    for name in names(plant):
+        if name in RULES[plant]:
+            agents[name] = make(name, env)
+        else:
+            with suppress(network.Misfit):
+                agents[name] = network.read(SHIPPED / plant / name, name, env_id, task_of(env))
+    return agents

@@ -1,0 +1,121 @@
+"""A trained policy on NumPy, and the folder that stores it: `agent.json` and `weights.npz`."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thermogym.agents.base import Agent, Memory
+from thermogym.envs.task import Task
+from thermogym.errors import InputError
+
+FORMAT_VERSION = 1
+ACTIVATIONS = {"tanh": np.tanh}
+Layers = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+class Misfit(InputError):
+    """An agent was trained for other observations or actions than this environment's."""
+
+
+class Network(Agent):
+    """A multilayer perceptron of (weights [in, out], biases). Its output is clipped, or the largest is the choice."""
+
+    def __init__(self, task: Task, layers: Layers, activation: str, training: dict[str, Any]) -> None:
+        super().__init__(task)
+        self.layers, self.activation, self.training = layers, activation, training
+        self._activate = ACTIVATIONS[activation]
+        self.train_seed = int(training["seed"])
+        self.description = (
+            f"{training['algo'].upper()}, trained for {training['steps']:,} steps with seed {self.train_seed} on the "
+            f"model {training['model']}, in {', '.join(training['scenarios'])}."
+        )
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        *hidden, (weights, biases) = self.layers
+        values = observations
+        for hidden_weights, hidden_biases in hidden:
+            values = self._activate(values @ hidden_weights + hidden_biases)
+        output = values @ weights + biases
+        return output.argmax(axis=-1) if self.task.discrete else np.clip(output, -1, 1), memory
+
+    def write(self, folder: Path, env_id: str) -> None:
+        """Write both files into a folder that exists."""
+        described = {
+            "format_version": FORMAT_VERSION,
+            "env": interface(env_id, self.task),
+            "network": {"layers": len(self.layers), "activation": self.activation},
+            "training": self.training,
+        }
+        (folder / "agent.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
+        arrays: dict[str, Any] = {}
+        for index, (weights, biases) in enumerate(self.layers):
+            arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
+        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays)
+
+
+def interface(env_id: str, task: Task) -> dict[str, Any]:
+    """All that gives a network's inputs and outputs their meaning. Nine digits leave out rounding noise."""
+    return {
+        "id": env_id,
+        "observations": {r.name: {"centre": _rounded(r.centre), "scale": _rounded(r.scale)} for r in task.observations},
+        "actions": {c.name: {"low": _rounded(c.low), "high": _rounded(c.high)} for c in task.controls},
+        "action_kind": task.settings.actions,
+        "step_s": _rounded(task.step_s),
+    }
+
+
+def first_difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str | None:
+    """How two interfaces differ, in words."""
+    for part, here in ours.items():
+        there = theirs[part]
+        if not isinstance(here, dict):
+            if there != here:
+                return f"its {part} is {there}, not {here}"
+        elif list(there) != list(here):
+            return f"its {part} are ({', '.join(there)}), not ({', '.join(here)})"
+        elif changed := [name for name in here if there[name] != here[name]]:
+            return f"among its {part}, {changed[0]} has {there[changed[0]]}, not {here[changed[0]]}"
+    return None
+
+
+def read(folder: Path, name: str, env_id: str, task: Task) -> Network:
+    try:
+        described = json.loads((folder / "agent.json").read_text(encoding="utf-8"))
+        if (version := described["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{name} has agent format {version}, and this thermogym reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        if difference := first_difference(described["env"], interface(env_id, task)):
+            raise Misfit(
+                f"The agent {name} was trained for another environment (model {described['training']['model']}): "
+                f"{difference}. `thermogym train` makes one for this environment."
+            )
+        with np.load(folder / "weights.npz", allow_pickle=False) as stored:
+            layers = [
+                (stored[f"weights_{index}"].astype(np.float32), stored[f"biases_{index}"].astype(np.float32))
+                for index in range(described["network"]["layers"])
+            ]
+        _check_layers(layers, task)
+        return Network(task, layers, described["network"]["activation"], described["training"])
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"The agent in {folder} is damaged ({error!r}). Train it again.") from error
+
+
+def _check_layers(layers: Layers, task: Task) -> None:
+    width = len(task.observations)
+    for index, (weights, biases) in enumerate(layers):
+        if weights.shape != (width, *biases.shape) or biases.ndim != 1 or not np.isfinite(weights + biases).all():
+            raise ValueError(f"layer {index} has the wrong shape, or is not finite")
+        width = len(biases)
+    if not layers or width != (task.action_count if task.discrete else len(task.controls)):
+        raise ValueError("the last layer doesn't give the actions")
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.9g}")

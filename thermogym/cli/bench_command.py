@@ -1,0 +1,29 @@
+"""`thermogym bench`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from thermogym.cli.env_options import env_options
+
+
+@click.command("bench")
+@env_options()
+@click.option("--out", required=True, metavar="DIR", help="The folder for results.csv and report.html.")
+@click.option("--agents", multiple=True, metavar="A,B", help="Names, or folders from `train`. Default: all that fit.")
+@click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Test episodes for each agent.")
+@click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth test episode.")
+@click.option("--trajectories", is_flag=True, help="Also save every step, as trajectories.csv.")
+@click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
+def command(env: str, out: str, agents: tuple[str, ...], settings: dict[str, Any], **options: Any) -> None:
+    """Compare agents with the tuned thermostat on ENV, such as fridge."""
+    from thermogym.bench import run
+    from thermogym.bench.leaderboard import as_text
+
+    names = [name.strip() for name in ",".join(agents).split(",") if name.strip()]
+    results = run(env, out, agents=names or None, progress=True, **options, **settings)
+    click.echo(as_text(results))
+    for name, failure in results.failures.items():
+        click.echo(f"{name} failed. {failure}", err=True)
+    click.echo(f"Wrote {Path(out) / 'results.csv'} and {Path(out) / 'report.html'}")
