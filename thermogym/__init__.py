@@ -18,6 +18,7 @@ _SUBPACKAGES = ("agents", "bench", "data", "model_zoo", "physics", "report")
 # Public names, and the module that each is imported from on first use.
 _EXPORTS = {
     "Series": "thermogym.data.series",
+    "read_series": "thermogym.data.series_files",
     "load_model": "thermogym.model_zoo.model",
 }
 

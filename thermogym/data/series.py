@@ -69,6 +69,10 @@ class Series:
         """The exact mean over each interval, so that a step which straddles a change pays its share of both."""
         if np.ptp(self.values) == 0:
             return np.full(np.shape(from_s), self.values[0])
+        if self.repeats:
+            period_s = self.end_s - self.start_s
+            lapsed_s = (np.min(from_s) - self.start_s) // period_s * period_s
+            from_s, to_s = np.subtract(from_s, lapsed_s), np.subtract(to_s, lapsed_s)
         # Rounding removes the noise that the subtraction leaves on a flat stretch.
         return np.round((self._integral(to_s) - self._integral(from_s)) / np.subtract(to_s, from_s), 9)
 

@@ -11,6 +11,7 @@ from thermogym.envs.clock import Clock, at
 from thermogym.envs.settings import FLAT_PRICE, TIME_OF_USE, Settings, number
 from thermogym.envs.specs import Reading
 from thermogym.envs.task import Episode
+from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value, Values
 
 J_PER_KWH = 3.6e6
@@ -63,6 +64,12 @@ class Accounts:
         typical_power_w: float,
         extra_kpis: Iterable[str] = (),
     ) -> None:
+        if not 0 <= carbon.values.min() <= carbon.values.max() <= 5:
+            raise InputError(
+                f"carbon is in kg/kWh, from 0 to 5, not {carbon.values.min():g} to {carbon.values.max():g}."
+            )
+        if not typical_power_w > 0:
+            raise InputError("This model uses no electricity, so there is no cost to weigh. Fit it again.")
         self.clock, self.summed = clock, (*SUMMED_KPIS, *extra_kpis)
         self.tables = {
             "price": clock.table(prices),

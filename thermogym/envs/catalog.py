@@ -54,7 +54,7 @@ def _task_type(name: str) -> type["Task"]:
 
 
 def _scenario(task_type: type["Task"], scenario: Any) -> dict[str, Any]:
-    from thermogym.envs.settings import SERIES_KEYWORDS
+    from thermogym.envs.settings import SERIES_ROLES
 
     keywords: dict[str, Any] = {}
     if str(scenario).lower().endswith(".toml"):
@@ -65,7 +65,7 @@ def _scenario(task_type: type["Task"], scenario: Any) -> dict[str, Any]:
             raise InputError(f"Can't read the scenario {path}: {error}.") from error
         if "model" in keywords:
             raise InputError(f"{path} names a model, but a scenario suits any. Pass the model beside it.")
-        keywords |= {key: path.parent / keywords[key] for key in SERIES_KEYWORDS if isinstance(keywords.get(key), str)}
+        keywords |= {key: path.parent / keywords[key] for key in SERIES_ROLES if isinstance(keywords.get(key), str)}
         scenario = keywords.pop("scenario", "default")
     if not isinstance(scenario, str) or scenario not in task_type.scenarios:
         raise unknown_name("scenario", scenario, [*task_type.scenarios, "a .toml file"])

@@ -72,6 +72,11 @@ def at(xp: Namespace, table: np.ndarray, index: Value) -> Value:
     return float(table[0]) if len(table) == 1 else xp.lookup(table, index)
 
 
+def _spelled(time_s: float) -> str:
+    """A series from a file counts from 1970, and any other from day 0."""
+    return str(np.datetime64(int(time_s), "s")) if abs(time_s) > 3650 * DAY_S else f"hour {time_s / HOUR_S:g}"
+
+
 def _start_days(start_day: int | str, series: Mapping[str, Series], offset_s: float, span_s: float) -> range:
     """The days on which an episode can start and stay within every series."""
     finite = {name: each for name, each in series.items() if not each.repeats}
@@ -81,12 +86,13 @@ def _start_days(start_day: int | str, series: Mapping[str, Series], offset_s: fl
         day = number("start_day, unless 'random',", start_day, 0)
         if not day.is_integer():
             raise InputError(f"start_day must be a whole number, not {day:g}. start_hour sets the time of day.")
-        first, last = max(first, int(day)), int(day if last is None else min(last, day))
+        first += int(day)
+        last = first if last is None else min(last, first)
     if last is None:
         return range(max(math.ceil((each.end_s - each.start_s) / DAY_S) for each in series.values()))
     if last < first:
         covers = "; ".join(
-            f"{name} covers hours {s.start_s / HOUR_S:g} to {s.end_s / HOUR_S:g}" for name, s in finite.items()
+            f"{name} runs from {_spelled(s.start_s)} to {_spelled(s.end_s)}" for name, s in finite.items()
         )
         raise InputError(
             f"Episodes need {span_s / HOUR_S:g} hours from hour {offset_s / HOUR_S:g} of start_day={start_day!r}, but "

@@ -11,7 +11,7 @@ from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
 from thermogym.envs.clock import Clock, at
 from thermogym.envs.equipment import Defrost, MinimumTimes
 from thermogym.envs.fridge_usage import NO_DOORS, OPEN_DOOR_CAPACITIES, Ambient, WarmFood, door_events
-from thermogym.envs.settings import SCENARIOS, Settings, interval, merged, number, series
+from thermogym.envs.settings import SCENARIOS, Settings, interval, merged, number, pair, series
 from thermogym.envs.specs import Control, Reading
 from thermogym.envs.task import Episode, Task
 from thermogym.errors import InputError
@@ -60,8 +60,8 @@ class FridgeTask(Task):
         prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
         self.clock = Clock(settings, {"prices": prices, "carbon": carbon})
         self.bands = _bands(logged["bands"], settings)
-        self.switching = merged("switching", settings.switching, dict.fromkeys(self.plant.sensors))
-        self.switching = {role: points for role, points in self.switching.items() if points is not None}
+        switching = merged("switching", settings.switching, dict.fromkeys(self.plant.sensors) | logged["switching"])
+        self.switching = {role: pair(f"switching of {role}", points) for role, points in switching.items() if points}
         self.controls = _controls(logged["controls"], settings.ranges)
         self.drives = {control["name"]: control["drives"] for control in logged["controls"]}
         self.compressor = MinimumTimes(
@@ -188,7 +188,7 @@ class FridgeTask(Task):
     def _start_range(self, role: str) -> tuple[float, float]:
         """Where the log's thermostat kept it, if that is within the band, or else the band's middle half."""
         low, high = self.bands[role]
-        points = sorted(number(f"switching of {role}", point) for point in self.switching.get(role, ()))
+        points = sorted(self.switching.get(role, ()))
         if points and low <= points[0] and points[-1] <= high:
             return points[0], points[-1]
         return (3 * low + high) / 4, (low + 3 * high) / 4

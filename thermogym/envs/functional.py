@@ -1,5 +1,7 @@
 """The driver for JAX: pure `reset` and `step`, for `jit`, `vmap`, `scan` and `grad`."""
 
+from collections import Counter
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,9 +12,11 @@ from thermogym.envs import driver, noise
 from thermogym.envs.namespace import Arrays
 from thermogym.envs.settings import number
 from thermogym.envs.task import Episode
+from thermogym.envs.tracing import CONDITIONS, Node, Stage, Trace
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics.values import Value
 
+MOST_REPEATED_OPERATIONS = 10
 SWITCH_MODES = ("exact", "straight-through", "smooth")
 
 
@@ -44,6 +48,9 @@ class _Relaxed(Arrays):
 class FunctionalEnv(driver.Driver):
     """What `thermogym.make_jax` builds. See docs/environments.md."""
 
+    lockstep_axes: Any = State(0, 0, None, 0, 0)  # type: ignore[arg-type]
+    """`vmap` axes for states that were reset together. Sharing the step count saves work."""
+
     def __init__(self, env_id: str, switch_mode: str = "exact", switch_width: float = 0.2, **keywords: Any) -> None:
         super().__init__(env_id, keywords)
         if switch_mode not in SWITCH_MODES:
@@ -58,42 +65,74 @@ class FunctionalEnv(driver.Driver):
 
     def reset(self, key: Any, draw: Any = None) -> tuple[jax.Array, State]:
         """Start an episode from a JAX key, or from an integer: the seed that gives the same episode in any driver."""
-        xp, task = self._xp, self.task
-        noise_key = noise.episode_key(jnp, _seed_of(key))
-        if draw is None:
-            draw = task.pick_draw(xp, noise_key)
-        elif not isinstance(draw, jax.core.Tracer):
-            draw = task.checked_draw(draw)
-        draw = jnp.asarray(draw, jnp.int32)
-        # A traced draw can't be refused, so one out of range gives NaN and not some other draw's results.
-        row = jnp.asarray(np.column_stack(list(task.draws.values()))).at[draw].get(mode="fill")
-        episode = Episode(xp, dict(zip(task.draws, row, strict=True)), noise_key)
-        values, step = _floats(task.start(xp, episode)), jnp.zeros((), jnp.int32)
-        observation = _vector(task.observation(xp, episode, values, step.astype(float)))
-        return observation, State(values, dict(episode.params), step, noise_key, draw)
+        if draw is not None and not isinstance(draw, jax.core.Tracer):
+            draw = self.task.checked_draw(draw)
+        return self._reset(_seed_of(key), draw)
 
     def step(
         self, state: State, action: Any
     ) -> tuple[jax.Array, State, jax.Array, jax.Array, jax.Array, dict[str, Any]]:
         """It never resets. `info["kpis"]` holds the KPIs so far."""
-        xp, task = self._xp, self.task
+        task = self.task
         if not isinstance(action, jax.core.Tracer):
             driver.checked_actions(task, action, ())
         action = jnp.asarray(action, float)
         if action.shape != self.action_space.shape:
             raise InputError(f"The action must have shape {self.action_space.shape}, not {action.shape}. Use jax.vmap.")
-        episode = Episode(xp, state.params, state.key)
-        values, observation, reward, quantities = task.transition(
-            xp, episode, state.values, state.step.astype(float), list(action.reshape(-1))
-        )
+        return self._step(state, action)
+
+    @partial(jax.jit, static_argnums=0)
+    def _reset(self, seed: jax.Array, draw: jax.Array | None) -> tuple[jax.Array, State]:
+        xp, task, key = self._xp, self.task, noise.episode_key(jnp, seed)
+        draw = jnp.asarray(task.pick_draw(xp, key) if draw is None else draw, jnp.int32)
+        # A traced draw can't be refused, so one out of range gives NaN and not some other draw's results.
+        row = jnp.asarray(np.column_stack(list(task.draws.values()))).at[draw].get(mode="fill")
+        episode = Episode(xp, dict(zip(task.draws, row, strict=True)), key)
+        values, step = _floats(task.start(xp, episode)), jnp.zeros((), jnp.int32)
+        observation = _vector(task.observation(xp, episode, values, step.astype(float)))
+        return observation, State(values, dict(episode.params), step, key, draw)
+
+    @partial(jax.jit, static_argnums=0)
+    def _step(self, state: State, action: jax.Array) -> tuple[Any, ...]:
+        task = self.task
+        values, observation, reward, quantities = _replay(self._xp, Trace(task), state, action)
         quantities = _floats(quantities)
         if task.settings.reward_fn is not None:
             reward = task.settings.reward_fn({**quantities, "reward": reward})
         # Traced actions can't be refused either, and NaN would otherwise pass for "off".
-        reward = jnp.where(jnp.isfinite(action).all(), reward, jnp.nan).astype(float)
+        valid = (action >= 0) & (action < task.action_count) if task.discrete else jnp.isfinite(action).all()
+        reward = jnp.where(valid, reward, jnp.nan).astype(float)
         state = state._replace(values=_floats(values), step=state.step + 1)
         info = {**quantities, "kpis": task.kpis(state.values)}
         return _vector(observation), state, reward, jnp.zeros((), bool), state.step >= task.episode_steps, info
+
+
+def _replay(xp: Arrays, trace: Trace, state: State, action: jax.Array) -> tuple[Any, ...]:
+    """Run the traced step on JAX.
+
+    On a CPU, XLA computes a shared expression again for each result that needs it, unless it ends in a division.
+    So long shared expressions are divided by a 1 that XLA can't see through, which changes no value.
+    """
+    step = state.step.astype(float)
+    one = jnp.minimum(step + 1, 1.0)
+    known: dict[Value, Value] = {trace.key: state.key, trace.step: step}
+    known |= {node: state.params[name] for name, node in trace.params.items()}
+    known |= {node: state.values[name] for name, node in trace.state.items()}
+    known |= zip(trace.action, action.reshape(-1), strict=True)
+    nodes, tables = trace.cut(trace.results, Stage.EPISODE)
+    known |= {node: trace.tables[node.name] for node in tables}
+    uses = Counter([*set(trace.results), *(value for node in nodes for value in set(node.operands))])
+    repeated: dict[Node, set[Node]] = {}
+    for node in nodes:
+        known[node] = getattr(xp, node.operation)(*(known.get(value, value) for value in node.operands))
+        if node.stage > Stage.EPISODE and node.operation not in ("divide", "lookup", "normal"):
+            work = {node}.union(*(repeated.get(value, ()) for value in node.operands))
+            if uses[node] > 1 and len(work) > MOST_REPEATED_OPERATIONS and node.operation not in CONDITIONS:
+                known[node] = known[node] / one
+            else:
+                repeated[node] = work
+    results = (trace.after, trace.observation, trace.reward, trace.quantities)
+    return jax.tree.map(lambda value: known.get(value, value), results)
 
 
 def _seed_of(key: Any) -> jax.Array:

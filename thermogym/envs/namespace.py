@@ -23,7 +23,7 @@ class Arrays:
 
     def timer(self, value: Value) -> Value:
         """Mark a value that only counts steps, so that straight-through gradients don't pass through it."""
-        return value
+        return +value
 
     def lookup(self, table: np.ndarray, index: Value) -> Value:
         """The entry of a fixed table, or its nearest end."""
@@ -38,7 +38,9 @@ class Arrays:
         return self.lookup(noise.normal_quantiles(), bits >> (32 - noise.NORMAL_BITS))
 
     def integer(self, key: Value, stream: float, count: float) -> Value:
-        return (noise.random_bits(self.library, key, stream, 0) % np.uint32(count)).astype(float)
+        return (noise.mix(self.library, noise.random_bits(self.library, key, stream, 0)) % np.uint32(count)).astype(
+            float
+        )
 
 
 NUMPY = Arrays(np)

@@ -29,7 +29,11 @@ def episode_key(xp: Namespace, seed: Value) -> Value:
 
 
 def random_bits(xp: Namespace, key: Value, stream: float, counter: Value) -> Value:
-    return mix(xp, key ^ mix(xp, xp.add(xp.asarray(counter).astype(np.uint32), np.uint32(stream))))
+    """Use the high bits, which are the best mixed. Key and counter are hashed already, so half a `mix` joins them."""
+    bits = key ^ mix(xp, xp.add(xp.asarray(counter).astype(np.uint32), np.uint32(stream)))
+    bits = xp.multiply(bits, np.uint32(0x7FEB352D))
+    bits ^= bits >> 15
+    return xp.multiply(bits, np.uint32(0x846CA68B))
 
 
 def next_seed(seed: np.ndarray) -> np.ndarray:

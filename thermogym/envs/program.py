@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from thermogym.envs.namespace import NUMPY
-from thermogym.envs.task import Episode, Task
-from thermogym.envs.tracing import CONDITIONS, FLOAT_SPELLING, NOISE, Node, Stage, Tracer, spelled, stage_of
+from thermogym.envs.task import Task
+from thermogym.envs.tracing import CONDITIONS, FLOAT_SPELLING, NOISE, Node, Stage, Trace, spelled, stage_of
 from thermogym.physics.values import Value
 
 # Python's parser limits how deeply brackets nest.
@@ -33,47 +33,39 @@ class Program:
 
     def __init__(self, task: Task, on_floats: bool) -> None:
         self._arguments = task, on_floats
-        xp = Tracer()
-        params = {name: xp.input(Stage.EPISODE) for name in task.draws}
-        key, step = xp.input(Stage.EPISODE), xp.input(Stage.TIME)
-        episode = Episode(xp, params, key)
-        state = {name: xp.input(Stage.STEP) for name in task.start(xp, episode)}
-        action = [xp.input(Stage.STEP) for _ in range(1 if task.discrete else len(task.controls))]
-        after, observation, reward, quantities = task.transition(xp, episode, state, step, action)
-        self.state_names = tuple(state)
-
-        next_state = [after[name] for name in state]
-        results = [*next_state, *observation, reward, *quantities.values()]
-        stepped, needed = _cut(xp, results, Stage.STEP)
+        trace = Trace(task)
+        self.state_names = tuple(trace.state)
+        stepped, needed = trace.cut(trace.results, Stage.STEP)
         row = [node for node in needed if node.stage == Stage.TIME]
-        timed, needed_earlier = _cut(xp, row, Stage.TIME)
+        timed, needed_earlier = trace.cut(row, Stage.TIME)
         constants = [node for node in dict.fromkeys(needed + needed_earlier) if node.stage == Stage.EPISODE]
-        prepared, _ = _cut(xp, constants, Stage.EPISODE)
+        prepared, _ = trace.cut(constants, Stage.EPISODE)
 
         # Names can come from a model file, so they reach the code as variables.
-        labels = {f"label{index}": name for index, name in enumerate(quantities)}
-        named = ", ".join(f"{label}: {spelled(quantities[name])}" for label, name in labels.items())
+        labels = {f"label{index}": name for index, name in enumerate(trace.quantities)}
+        named = ", ".join(f"{label}: {spelled(trace.quantities[name])}" for label, name in labels.items())
         self.source = "\n".join(
             [
-                f"def constants(params, {key.name}):",
-                f"    {_listed(params.values())} = params",
+                f"def constants(params, {trace.key.name}):",
+                f"    {_listed(trace.params.values())} = params",
                 *_array_lines(prepared, constants),
                 f"    return {_listed(constants)}",
-                f"def timeline(constants, {step.name}):",
+                f"def timeline(constants, {trace.step.name}):",
                 f"    {_listed(constants)} = constants",
                 *_array_lines(timed, row),
                 f"    return {_listed(row)}",
                 "def step(constants, row, state, action):",
                 f"    {_listed(constants)} = constants",
                 f"    {_listed(row)} = row",
-                f"    {_listed(state.values())} = state",
-                f"    {_listed(action)} = action",
-                *(_float_lines if on_floats else _array_lines)(stepped, results),
-                f"    return {_listed(next_state)}, {_listed(observation)}, {spelled(reward)}, {{{named}}}",
+                f"    {_listed(trace.state.values())} = state",
+                f"    {_listed(trace.action)} = action",
+                *(_float_lines if on_floats else _array_lines)(stepped, trace.results),
+                f"    return ({_listed(trace.after.values())}, {_listed(trace.observation)},",
+                f"            {spelled(trace.reward)}, {{{named}}})",
             ]
         )
         functions = {f"np_{name}": getattr(NUMPY, name) for name in (*FLOAT_SPELLING, *NOISE)}
-        scope: dict[str, Any] = {"math": math, **functions, **xp.tables, **labels}
+        scope: dict[str, Any] = {"math": math, **functions, **trace.tables, **labels}
         exec(_compiled(self.source), scope)
         self.constants, self.timeline, self.step = scope["constants"], scope["timeline"], scope["step"]
 
@@ -88,16 +80,6 @@ def _compiled(source: str) -> CodeType:
 
 def _listed(values: Iterable[Value]) -> str:
     return "(" + "".join(f"{spelled(value)}, " for value in values) + ")"
-
-
-def _cut(xp: Tracer, results: Sequence[Value], stage: Stage) -> tuple[list[Node], list[Node]]:
-    """The operations of this stage that the results need, in order, and the earlier stages' values that they use."""
-    wanted = {value for value in results if isinstance(value, Node)}
-    for node in reversed(xp.nodes):
-        if node in wanted and node.stage == stage:
-            wanted.update(value for value in node.operands if isinstance(value, Node))
-    used = [node for node in xp.nodes if node in wanted]
-    return [n for n in used if n.stage == stage and n.operands], [n for n in used if n.stage < stage]
 
 
 def _float_lines(nodes: list[Node], results: Sequence[Value]) -> list[str]:

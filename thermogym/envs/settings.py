@@ -16,7 +16,7 @@ from thermogym.physics.values import Value, Values
 FLAT_PRICE = 0.20
 TIME_OF_USE = Series.daily({0: 0.12, 16: 0.36, 21: 0.12})
 SCENARIOS: dict[str, dict[str, Any]] = {"default": {}, "time-of-use": {"prices": TIME_OF_USE}}
-SERIES_KEYWORDS = ("prices", "carbon")
+SERIES_ROLES = {"prices": "price", "carbon": "carbon"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +45,14 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return float(value)
 
 
-def interval(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> tuple[float, float]:
+def pair(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> tuple[float, float]:
     if not isinstance(value, list | tuple | np.ndarray) or len(value) != 2:
-        raise InputError(f"{name} must be a pair, lowest then highest, not {value!r}.")
-    first, last = (number(name, end, low, high) for end in value)
+        raise InputError(f"{name} must be a pair of numbers, not {value!r}.")
+    return number(name, value[0], low, high), number(name, value[1], low, high)
+
+
+def interval(name: str, value: Any, low: float, high: float) -> tuple[float, float]:
+    first, last = pair(name, value, low, high)
     if first > last:
         raise InputError(f"{name} must give its lowest value first, not {value!r}.")
     return first, last
@@ -70,7 +74,7 @@ def series(name: str, value: Any) -> Series:
     if isinstance(value, str | PathLike):
         from thermogym.data.series_files import read_series
 
-        return read_series(value)
+        return read_series(value, SERIES_ROLES[name])
     if isinstance(value, Real):
         return Series.constant(number(name, value))
     if isinstance(value, list | tuple | np.ndarray) and len(value) == 24:

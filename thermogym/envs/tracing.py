@@ -1,7 +1,7 @@
 """An `xp` that records a task's arithmetic as a graph, simplifying as it goes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial, partialmethod
 from typing import Any
@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from thermogym.envs.namespace import NUMPY
+from thermogym.envs.task import Episode, Task
 from thermogym.physics.values import Value
 
 # Each operation that a plant or task may use, by its NumPy name, and its spelling on Python floats.
+FUNCTIONS = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh")
 FLOAT_SPELLING = {
     "add": "({0} + {1})",
     "subtract": "({0} - {1})",
@@ -30,11 +32,12 @@ FLOAT_SPELLING = {
     "logical_and": "({0} and {1})",
     "logical_or": "({0} or {1})",
     "logical_not": "(not {0})",
+    "timer": "{0}",
     "switch": "(1.0 if {0} > 0.0 else 0.0)",
     "lookup": "{0}.item(min(max(int({1}), 0), len({0}) - 1))",
     "arctan": "math.atan({0})",
     "arccos": "math.acos({0})",
-    **{name: f"math.{name}({{0}})" for name in ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh")},
+    **{name: f"math.{name}({{0}})" for name in FUNCTIONS},
 }
 NOISE = ("uniform", "normal", "integer")
 CONDITIONS = ("less", "less_equal", "logical_and", "logical_or", "logical_not")
@@ -105,9 +108,6 @@ class Tracer:
     def clip(self, value: Value, low: Value, high: Value) -> Value:
         return self.minimum(self.maximum(value, low), high)
 
-    def timer(self, value: Value) -> Value:
-        return value
-
     def lookup(self, table: np.ndarray, index: Value) -> Value:
         if not isinstance(index, Node):
             return float(NUMPY.lookup(table, index))
@@ -135,6 +135,8 @@ class Tracer:
     def _simplified(self, operation: str, first: Value, second: Value = None, third: Value = None) -> Value:
         if operation == "where" and not isinstance(first, Node):
             return second if first else third
+        if operation in FUNCTIONS and (found := self._as_lookup(first)):
+            return self.lookup(getattr(np, operation)(found[0]), found[1])
         if (operation, second) in (("add", 0.0), ("multiply", 1.0), ("power", 1.0)):
             return first
         if (operation, second) == ("multiply", 0.0):
@@ -152,6 +154,42 @@ class Tracer:
             if stage_of(slow) < first.stage:
                 return self.apply(operation, quick, self.apply(operation, slow, second))
         return None
+
+    def _as_lookup(self, node: Node) -> tuple[np.ndarray, Node] | None:
+        """A table and an index that give this value, so that a costly function of it can be tabulated too."""
+        if node.operation == "lookup":
+            return self.tables[node.operands[0].name], node.operands[1]
+        if _made_by(node, "add", "multiply") and isinstance(node.operands[1], float):
+            found = self._as_lookup(node.operands[0])
+            return found and (getattr(np, node.operation)(found[0], node.operands[1]), found[1])
+        return None
+
+
+class Trace:
+    """One step of a task: the graph's inputs, and its results."""
+
+    def __init__(self, task: Task) -> None:
+        xp = Tracer()
+        self.params = {name: xp.input(Stage.EPISODE) for name in task.draws}
+        self.key, self.step = xp.input(Stage.EPISODE), xp.input(Stage.TIME)
+        episode = Episode(xp, self.params, self.key)
+        self.state = {name: xp.input(Stage.STEP) for name in task.start(xp, episode)}
+        self.action = [xp.input(Stage.STEP) for _ in range(1 if task.discrete else len(task.controls))]
+        after, self.observation, self.reward, self.quantities = task.transition(
+            xp, episode, self.state, self.step, self.action
+        )
+        self.after = {name: after[name] for name in self.state}
+        self.results = [*self.after.values(), *self.observation, self.reward, *self.quantities.values()]
+        self.tables, self._nodes = xp.tables, xp.nodes
+
+    def cut(self, results: Sequence[Value], stage: Stage) -> tuple[list[Node], list[Node]]:
+        """The operations from this stage on that the results need, in order, and the earlier values that they use."""
+        wanted = {value for value in results if isinstance(value, Node)}
+        for node in reversed(self._nodes):
+            if node in wanted and node.stage >= stage:
+                wanted.update(value for value in node.operands if isinstance(value, Node))
+        used = [node for node in self._nodes if node in wanted]
+        return [n for n in used if n.stage >= stage and n.operands], [n for n in used if n.stage < stage]
 
 
 def spelled(value: Value) -> str:

@@ -1,0 +1,342 @@
+"""What every environment must do. A new plant joins by adding an entry to `PLANTS`."""
+
+import copy
+import pickle
+import warnings
+
+import gymnasium as gym
+import jax
+import numpy as np
+import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+
+import thermogym
+from thermogym.envs import driver, make_task, plant_name, scenarios
+from thermogym.envs.namespace import NUMPY
+from thermogym.errors import InputError
+from thermogym.model_zoo.model import shipped_models
+
+
+def fridge_heat_j(task, params, state):
+    """The heat stored in the plant, and the net heat that has flowed in since the start."""
+    return task.plant.stored_heat_j(params, state), state["heat_gained_j"]
+
+
+# `unforced`: keywords under which nothing overrides an action. `busy`: the scenario with the most going on.
+PLANTS = {"thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use", "heat_j": fridge_heat_j}}
+MODELS = [(env_id, model) for env_id in PLANTS for model in shipped_models(plant_name(env_id))]
+KPIS = {"energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts", "settlement_kwh"}
+
+each_plant = pytest.mark.parametrize("env_id", PLANTS)
+each_model = pytest.mark.parametrize(("env_id", "model"), MODELS)
+each_action_kind = pytest.mark.parametrize("actions", ["continuous", "discrete"])
+
+
+def sampled(space, count):
+    space.seed(0)
+    return [space.sample() for _ in range(count)]
+
+
+def play(env, seed=None, **options):
+    """Observations, rewards and infos of one episode of random actions."""
+    first, _ = env.reset(seed=seed, options=options)
+    steps = [env.step(action) for action in sampled(env.action_space, env.unwrapped.task.episode_steps)]
+    assert [step[2:4] for step in steps] == [(False, False)] * (len(steps) - 1) + [(False, True)]
+    return np.array([first, *(step[0] for step in steps)]), np.array([step[1] for step in steps]), [s[4] for s in steps]
+
+
+def test_every_environment_is_in_the_suite():
+    assert set(PLANTS) == set(thermogym.envs.ENVIRONMENTS)
+
+
+@each_model
+@each_action_kind
+def test_checkers_pass_without_warnings(env_id, model, actions):
+    from stable_baselines3.common.env_checker import check_env as check_for_sb3
+
+    env = gym.make(env_id, model=model, actions=actions).unwrapped
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(env, skip_render_check=actions == "discrete" or (env_id, model) != MODELS[0])
+        check_for_sb3(env)
+
+
+@each_model
+@each_action_kind
+def test_generated_code_matches_the_task_as_written(env_id, model, actions):
+    env = gym.make(env_id, model=model, actions=actions, scenario=PLANTS[env_id]["busy"], start_hour="random")
+    observations, rewards, _ = play(env, seed=3)
+    task = env.unwrapped.task
+    episode, _ = driver.begin(task, np.array([3], np.uint32), None)
+    state = task.start(NUMPY, episode)
+    for step, action in enumerate(sampled(env.action_space, 150)):
+        state, seen, reward, _ = task.transition(NUMPY, episode, state, float(step), np.ravel(action).astype(float))
+        np.testing.assert_allclose(np.hstack(seen), observations[step + 1], rtol=1e-6, atol=1e-6)
+        np.testing.assert_allclose(reward, rewards[step], rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "keywords"),
+    [(env_id, {"model": model, "scenario": PLANTS[env_id]["busy"]}) for env_id, model in MODELS]
+    + [(env_id, {"actions": "discrete", "scenario": "time-of-use", "start_hour": "random"}) for env_id in PLANTS],
+    ids=str,
+)
+def test_jax_plays_the_same_episode(env_id, keywords):
+    env, functional = gym.make(env_id, **keywords), thermogym.make_jax(env_id, **keywords)
+    observations, rewards, infos = play(env, seed=7)
+
+    def advance(state, action):
+        observation, state, reward, terminated, truncated, info = functional.step(state, action)
+        return state, (observation, reward, terminated, truncated, info["kpis"])
+
+    @jax.jit
+    def episode(seed, actions):
+        first, state = functional.reset(seed)
+        return first, jax.lax.scan(advance, state, actions)[1]
+
+    count = len(rewards)
+    first, (seen, paid, terminated, truncated, kpis) = episode(7, np.array(sampled(env.action_space, count + 600)))
+    np.testing.assert_allclose(np.vstack([first, seen[:count]]), observations, atol=2e-3)
+    np.testing.assert_allclose(paid[:count], rewards, rtol=1e-3, atol=2e-2)
+    assert {name: float(kpi[count - 1]) for name, kpi in kpis.items()} == pytest.approx(infos[-1]["kpis"], 1e-3, 1e-3)
+    assert np.argmax(truncated) == count - 1
+    assert not terminated.any()
+    assert np.isfinite(seen).all() and np.isfinite(paid).all()
+
+
+def assert_same(ours, theirs):
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys()
+        for key in ours:
+            assert_same(ours[key], theirs[key])
+    elif isinstance(ours, tuple) or ours.dtype == object:
+        for pair in zip(ours, theirs, strict=True):
+            assert_same(*pair)
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+@each_model
+@pytest.mark.parametrize(
+    ("actions", "mode"), [("continuous", AutoresetMode.NEXT_STEP), ("discrete", AutoresetMode.SAME_STEP)]
+)
+def test_native_vector_matches_sync_across_autoreset(env_id, model, actions, mode):
+    keywords = {"model": model, "actions": actions, "scenario": PLANTS[env_id]["busy"]}
+    keywords["episode_hours"] = 12 * make_task(env_id, model=model).step_s / 3600
+    native = gym.make_vec(env_id, 3, autoreset_mode=mode, **keywords)
+    looped = gym.make_vec(env_id, 3, "sync", {"autoreset_mode": mode}, **keywords)
+    assert not isinstance(native, gym.vector.SyncVectorEnv)
+    assert_same(native.reset(seed=0), looped.reset(seed=0))
+    for action in sampled(native.action_space, 40):
+        assert_same(native.step(action), looped.step(action))
+
+
+@each_plant
+def test_vector_takes_repeated_seeds_and_pinned_draws(env_id):
+    envs, env = gym.make_vec(env_id, 3), gym.make(env_id)
+    _, info = envs.reset(seed=[5, 9, 5], options={"draw": [2, 1, 2]})
+    assert info["draw"].tolist() == [2, 1, 2]
+    for action in sampled(env.action_space, envs.task.episode_steps):
+        *_, info = envs.step(np.stack([action] * 3))
+    for index, (seed, draw) in enumerate([(5, 2), (9, 1), (5, 2)]):
+        kpis = play(env, seed, draw=draw)[2][-1]["kpis"]
+        assert {name: info["kpis"][name][index] for name in kpis} == pytest.approx(kpis)
+
+
+@each_plant
+def test_sb3_matches_its_own_loop(env_id):
+    from stable_baselines3.common.monitor import Monitor
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    native = thermogym.make_sb3(env_id, 3, seed=4, stagger=True, episode_hours=1)
+    looped = DummyVecEnv([lambda: Monitor(gym.make(native.env_id, **native.make_kwargs))] * 3)
+    looped.seed(4)
+    first = native.reset()
+    assert_same(first, looped.reset())
+    assert len(set(native.readings(first)["hour_sin"])) == 3
+    for actions in np.reshape(
+        sampled(native.action_space, 6 * native.task.episode_steps), (-1, 3, len(native.action_names))
+    ):
+        (*ours, our_infos), (*theirs, their_infos) = native.step(actions), looped.step(actions)
+        assert_same(tuple(ours), tuple(theirs))
+    for mine, other in zip(our_infos, their_infos, strict=True):
+        assert_same(mine["terminal_observation"], other["terminal_observation"])
+        assert mine["TimeLimit.truncated"] is other["TimeLimit.truncated"] is True
+        assert mine["kpis"] == pytest.approx(other["kpis"])
+        assert mine["episode"] | {"t": 0} == pytest.approx(other["episode"] | {"t": 0})
+
+
+@each_plant
+@pytest.mark.parametrize("seed", [0, 2**40])
+def test_a_seed_fixes_the_episodes_after_it(env_id, seed):
+    env = gym.make(env_id, episode_hours=1)
+    runs = [[play(env, first)[0] for first in (seed, None, None)] for _ in range(2)]
+    np.testing.assert_array_equal(*runs)
+    assert len({episode.tobytes() for episode in runs[0]}) == 3
+    observation, info = env.reset()
+    np.testing.assert_array_equal(env.reset(seed=info["seed"])[0], observation)
+
+
+@each_model
+@each_action_kind
+def test_each_action_shows_in_the_very_next_observation_and_reward(env_id, model, actions):
+    env = gym.make(env_id, model=model, actions=actions, **PLANTS[env_id]["unforced"])
+    task = env.unwrapped.task
+    for control in task.controls:
+        results = []
+        for level in control.levels:
+            env.reset(seed=0)
+            observation, reward, *_ = env.step(
+                task.action({c.name: c.high for c in task.controls} | {control.name: level})
+            )
+            readings = task.readings(observation)
+            assert readings[control.name] == pytest.approx(level, abs=1e-5)
+            results.append((reward, tuple(readings[role] for role in task.bands)))
+        assert all(len(set(column)) == len(control.levels) for column in zip(*results, strict=True))
+
+
+@each_model
+def test_energy_balances(env_id, model):
+    env = gym.make(env_id, model=model, scenario=PLANTS[env_id]["busy"]).unwrapped
+    params = {name: values[1] for name, values in env.task.draws.items()}
+    env.reset(seed=2, options={"draw": 1})
+    before_j, _ = PLANTS[env_id]["heat_j"](env.task, params, env.hidden_state)
+    infos = play(env, 2, draw=1)[2]
+    after_j, gained_j = PLANTS[env_id]["heat_j"](env.task, params, env.hidden_state)
+    assert after_j - before_j == pytest.approx(gained_j, rel=1e-6)
+    kpis, metered_kwh = infos[-1]["kpis"], sum(info["power_w"] for info in infos) * env.task.step_s / 3.6e6
+    assert kpis["energy_kwh"] == pytest.approx(metered_kwh + kpis["settlement_kwh"])
+    for name in KPIS - {"peak_kw"}:
+        assert kpis[name] == pytest.approx(sum(info[name] for info in infos))
+
+
+@each_model
+def test_reset_clears_everything(env_id, model):
+    used, fresh = (gym.make(env_id, model=model, scenario=PLANTS[env_id]["busy"]) for _ in range(2))
+    play(used, seed=1)
+    used.reset()
+    used.step(np.ones(used.action_space.shape))
+    assert play(used, seed=2)[2] == play(fresh, seed=2)[2]
+
+
+@each_model
+def test_scenarios_share_a_layout_and_stay_within_the_space(env_id, model):
+    envs = [gym.make(env_id, model=model, scenario=scenario).unwrapped for scenario in scenarios(env_id)]
+    assert {"default", "time-of-use"} <= set(scenarios(env_id))
+    assert len({(env.task.observations, env.task.controls) for env in envs}) == 1
+    for env in envs:
+        observations, rewards, infos = play(env, seed=0)
+        assert np.abs(observations[0]).max() < 3
+        assert np.abs(observations).max() < env.observation_space.high.min()
+        assert np.isfinite(rewards).all()
+        assert set(infos[-1]["kpis"]) >= KPIS
+
+
+@each_plant
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("make", [gym.make, lambda env_id: gym.make_vec(env_id, 2)])
+def test_a_copy_carries_on_alone(env_id, clone, make):
+    env = make(env_id)
+    env.reset(seed=0)
+    first, *rest = sampled(env.action_space, 6)
+    env.step(first)
+    twin = clone(env)
+    np.testing.assert_array_equal([twin.step(action)[0] for action in rest], [env.step(action)[0] for action in rest])
+
+
+@each_plant
+def test_reward_fn_replaces_the_reward_in_every_driver(env_id):
+    def reward_fn(step):
+        return step["reward"] - step["power_w"]
+
+    plain, env = gym.make(env_id), gym.make(env_id, reward_fn=reward_fn)
+    envs, functional = gym.make_vec(env_id, 1, reward_fn=reward_fn), thermogym.make_jax(env_id, reward_fn=reward_fn)
+    action = np.ones(env.action_space.shape)
+    for each in (plain, env, envs):
+        each.reset(seed=0)
+    _, reward, _, _, info = plain.step(action)
+    on_jax = jax.jit(lambda: functional.step(functional.reset(0)[1], action)[2])()
+    assert [env.step(action)[1], envs.step(action[None])[1][0], on_jax] == pytest.approx(
+        [reward - info["power_w"]] * 3, 1e-4
+    )
+
+
+@each_plant
+def test_smoothed_gradients_match_finite_differences(env_id):
+    smooth = thermogym.make_jax(env_id, switch_mode="smooth", **PLANTS[env_id]["unforced"])
+    actions, direction = np.random.default_rng(0).uniform(-0.9, 0.9, (2, 20, *smooth.action_space.shape))
+
+    def total(actions):
+        return jax.lax.scan(lambda s, a: smooth.step(s, a)[1:3], smooth.reset(0)[1], actions)[1].sum()
+
+    with jax.enable_x64(True):
+        value_and_grad = jax.jit(jax.value_and_grad(total))
+        rise = value_and_grad(actions + 1e-6 * direction)[0] - value_and_grad(actions - 1e-6 * direction)[0]
+        assert float((value_and_grad(actions)[1] * direction).sum()) == pytest.approx(float(rise) / 2e-6, 1e-4)
+
+
+@each_plant
+def test_straight_through_is_exact_forward_and_has_a_slope_when_off(env_id):
+    results = {}
+    for mode in ("exact", "straight-through"):
+        env = thermogym.make_jax(env_id, switch_mode=mode, **PLANTS[env_id]["unforced"])
+        reward = jax.value_and_grad(lambda action, env=env: env.step(env.reset(jax.random.key(0))[1], action)[2])
+        results[mode] = jax.jit(reward)(np.full(env.action_space.shape, -0.7, np.float32))
+    assert float(results["exact"][0]) == pytest.approx(float(results["straight-through"][0]), 1e-5)
+    assert not results["exact"][1].any()
+    assert results["straight-through"][1].any()
+
+
+@each_plant
+def test_rendering_follows_the_episode(env_id):
+    env = gym.make(env_id, render_mode="rgb_array", episode_hours=2)
+    env.reset(seed=0)
+    empty = env.render()
+    play(env, seed=0)
+    assert empty.dtype == np.uint8 and empty.shape[2] == 3
+    assert (pickle.loads(pickle.dumps(env)).render() != empty).any()
+    env.reset(seed=0)
+    np.testing.assert_array_equal(env.render(), empty)
+
+
+@each_plant
+def test_misuse_gets_a_clear_error(env_id):
+    env, envs = gym.make(env_id, episode_hours=1).unwrapped, gym.make_vec(env_id, 2)
+    discrete, good = gym.make(env_id, actions="discrete").unwrapped, env.action_space.sample()
+    for each, action in ((env, good), (envs, [good, good])):
+        with pytest.raises(ResetNeeded, match="before step"):
+            each.step(action)
+    for each in (env, envs, discrete):
+        each.reset(seed=0)
+    for each, action, message in [
+        (env, good * np.nan, "finite"),
+        (env, good + np.inf, "finite"),
+        (env, [*good, 0], "shape"),
+        (env, good[None], "shape"),
+        (env, "on", "numbers"),
+        (envs, good, "shape"),
+        (envs, [good, good * np.nan], "finite"),
+        (discrete, -1, "whole number"),
+        (discrete, 0.5, "whole number"),
+        (discrete, discrete.action_space.n, "whole number"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            each.step(action)
+    for options, message in [({"draw": 10**6}, "draw must"), ({"draw": -1}, "draw must"), ({"drow": 1}, "'draw'")]:
+        with pytest.raises(InputError, match=message):
+            env.reset(options=options)
+    play(env)
+    with pytest.raises(ResetNeeded, match="ended"):
+        env.step(good)
+
+
+@each_plant
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_finite_actions_are_clipped(env_id, sign):
+    env, results = gym.make(env_id, **PLANTS[env_id]["unforced"]), []
+    for size in (1.0, 1e308):
+        env.reset(seed=0)
+        results.append(env.step(np.full(env.action_space.shape, sign * size))[1:])
+    assert results[0] == results[1]
