@@ -18,21 +18,29 @@ class Fridge:
     The compressor draws `cooling_w` from the evaporator when that is at `reference_temp`, and less as it gets colder,
     down to nothing `cooling_span_k` below. Fans and the valve set the conductance from the evaporator to each
     compartment. Heat is positive into a node. Every input is a level from 0 to 1 that holds over the step.
+    With `slow_probes`, a compartment's temperature is that of a probe which lags behind the hidden air.
     """
 
     compartments: tuple[str, ...]
     inputs: tuple[str, ...]
     variable_speed: bool = False
     contents_probe: bool = False
+    slow_probes: bool = False
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:
         contents = [f"{zone}_contents" for zone in self.compartments]
-        return (*contents, *(["heater"] if "heater" in self.inputs else []), "evaporator", *self.compartments)
+        probes = self.compartments if self.slow_probes else ()
+        heater = ["heater"] if "heater" in self.inputs else []
+        return (*contents, *probes, *heater, "evaporator", *map(self._air, self.compartments))
+
+    def _air(self, zone: str) -> str:
+        return f"{zone}_air" if self.slow_probes else zone
 
     @cached_property
     def random_loads(self) -> tuple[str, ...]:
-        return tuple(f"{zone}_{kind}" for zone in self.compartments for kind in RANDOM_LOADS)
+        of_contents = [f"{self.compartments[0]}_contents_drift"] if self.contents_probe else []
+        return (*(f"{zone}_{kind}" for zone in self.compartments for kind in RANDOM_LOADS), *of_contents)
 
     @property
     def state_names(self) -> tuple[str, ...]:
@@ -55,7 +63,7 @@ class Fridge:
         if "heater" in self.inputs:
             state["heater_temp"] = air_temps[f"{self.compartments[0]}_temp"]
         for zone in self.compartments:
-            state[f"{zone}_temp"] = state[f"{zone}_contents_temp"] = air_temps[f"{zone}_temp"]
+            state |= {f"{node}_temp": air_temps[f"{zone}_temp"] for node in (zone, self._air(zone), f"{zone}_contents")}
         for load in self.random_loads:
             state[f"{load}_w"] = params[f"{load}_sd_w"] * shocks[f"{load}_shock"]
         return {name: state[name] for name in self.state_names}
@@ -130,7 +138,7 @@ class Fridge:
         w_per_k = params[f"{zone}_wall_w_per_k"]
         if "door" in self.inputs:
             w_per_k = w_per_k + params[f"{zone}_door_w_per_k"] * disturbance["door"]
-        return Tie(zone, disturbance["ambient_temp"], w_per_k)
+        return Tie(self._air(zone), disturbance["ambient_temp"], w_per_k)
 
     def _links(self, params: Values, action: Values) -> list[Link]:
         links = []
@@ -141,12 +149,14 @@ class Fridge:
             if "valve" in self.inputs:
                 opened = params[f"{zone}_valve_share"]
                 coil_w_per_k = coil_w_per_k * 2 * (1 - opened + (2 * opened - 1) * action["valve"])
-            links.append(Link(zone, "evaporator", coil_w_per_k))
-            links.append(Link(zone, f"{zone}_contents", params[f"{zone}_contents_w_per_k"]))
+            links.append(Link(self._air(zone), "evaporator", coil_w_per_k))
+            links.append(Link(self._air(zone), f"{zone}_contents", params[f"{zone}_contents_w_per_k"]))
+            if self.slow_probes:
+                links.append(Link(self._air(zone), zone, params[f"{zone}_probe_w_per_k"]))
         if len(self.compartments) == 2:
-            links.append(Link("fresh", "freezer", params["partition_w_per_k"]))
+            links.append(Link(self._air("fresh"), self._air("freezer"), params["partition_w_per_k"]))
         if "heater" in self.inputs:
-            links.append(Link("heater", self.compartments[0], params["heater_w_per_k"]))
+            links.append(Link("heater", self._air(self.compartments[0]), params["heater_w_per_k"]))
         return links
 
     def _heat_w(
@@ -154,11 +164,13 @@ class Fridge:
     ) -> dict[str, Value]:
         waves = loads.daily_waves(xp, disturbance["hour"])
         heat_w = {
-            zone: loads.daily_load_w(params, zone, waves)
+            self._air(zone): loads.daily_load_w(params, zone, waves)
             + sum(random_w[f"{zone}_{kind}_w"] for kind in RANDOM_LOADS)
             + disturbance.get(f"{zone}_extra_w", 0.0)
             for zone in self.compartments
         }
+        if self.contents_probe:
+            heat_w[f"{self.compartments[0]}_contents"] = random_w[f"{self.compartments[0]}_contents_drift_w"]
         if "heater" in self.inputs:
             heat_w["heater"] = params["heater_w"] * action["heater"]
         if "defrost" in self.inputs:
