@@ -31,7 +31,7 @@ class FridgeSettings(Settings):
     min_on_s: float
     min_off_s: float
     bands: dict[str, Any]
-    ambient: dict[str, float] | float
+    ambient: Any
     defrost: dict[str, float] | None
     doors: dict[str, Any] | None
     switching: dict[str, Any]
@@ -200,7 +200,7 @@ class FridgeTask(Task):
         state = plant.start(np, params, {role: sum(band) / 2 for role, band in logged["bands"].items()}, shocks)
         hours = np.arange(0.0, 24.0, 4.0)[:, None]
         around = {"ambient_temp": logged["ambient"]["mean"], "hour": hours, "door": 0.0, **shocks}
-        _, outputs = plant.step(np, params, state, self._inputs({}, 0.0) | inputs, around, logged["step_s"])
+        _, outputs = plant.step(np, params, state, {**self._inputs({}, 0.0), **inputs}, around, logged["step_s"])
         power_w, gain_w, _ = np.broadcast_arrays(outputs["power_w"], outputs["heat_in_w"], hours)
         return power_w.mean(axis=0), gain_w.mean(axis=0)
 

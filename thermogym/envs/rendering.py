@@ -51,9 +51,9 @@ class Chart:
         from matplotlib.figure import Figure
 
         task = self._task
-        self._figure = Figure(figsize=(8, 6.4), dpi=100)
+        self._figure = Figure(figsize=(8, 7.2), dpi=100)
         FigureCanvasAgg(self._figure)
-        spacing = {"left": 0.1, "right": 0.81, "top": 0.98, "bottom": 0.08, "hspace": 0.15}
+        spacing = {"left": 0.12, "right": 0.81, "top": 0.98, "bottom": 0.08, "hspace": 0.15}
         column = self._figure.subplots(len(self._panels), sharex=True, gridspec_kw=spacing)
         for axes, (label, names) in zip(column, self._panels.items(), strict=True):
             for index, name in enumerate(names):

@@ -90,7 +90,8 @@ class Task(ABC):
     def chart_panels(self) -> dict[str, tuple[str, ...]]:
         """The label of each panel that `render` draws, and the step's quantities in it."""
         zones = {f"{role.removesuffix('_temp')} °C": (role,) for role in self.bands}
-        return {**zones, "level": self.action_names, "W": ("power_w",), "per kWh": ("price",)}
+        controls = {f"{name}\nlevel": (name,) for name in self.action_names}
+        return {**zones, **controls, "W": ("power_w",), "per kWh": ("price",)}
 
     @property
     def step_s(self) -> float:
