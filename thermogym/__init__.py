@@ -19,6 +19,10 @@ _SUBPACKAGES = ("agents", "bench", "data", "model_zoo", "physics", "report")
 _EXPORTS = {
     "Series": "thermogym.data.series",
     "read_series": "thermogym.data.series_files",
+    "ReadOptions": "thermogym.data.options",
+    "read_log": "thermogym.data.log",
+    "fit": "thermogym.model_zoo.fitting",
+    "predict": "thermogym.model_zoo.prediction",
     "load_model": "thermogym.model_zoo.model",
 }
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,9 +15,21 @@ StrPath = str | os.PathLike[str]
 MANIFEST = ".thermogym.json"
 
 
-def check_folder(path: StrPath, kind: str, force: bool = False) -> None:
-    """Refuse `path` unless it is new, empty, or only an earlier output of this `kind`. Call it before long work."""
+def paths_among(sources: object) -> list[Path]:
+    """The files among one source or several, which may also be tables in memory."""
+    listed = sources if isinstance(sources, list | tuple) else [sources]
+    return [Path(source) for source in listed if isinstance(source, str | os.PathLike)]
+
+
+def check_folder(path: StrPath, kind: str, force: bool = False, keep: Iterable[Path] = ()) -> None:
+    """Refuse `path` unless it is new, empty, or only an earlier output of this `kind`. Call it before long work.
+
+    Not even `force` replaces a folder that holds one of the inputs in `keep`.
+    """
     folder = Path(path)
+    for source in keep:
+        if source.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"Can't replace {folder}: it holds the input {source}. Choose another folder.")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise InputError(f"Can't write the folder {folder}: {nearest} is a file.")

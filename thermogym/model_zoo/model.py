@@ -13,6 +13,7 @@ from thermogym.outputs import StrPath
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
+_UNITS = {"_w_per_k": "W/K", "_j_per_k": "J/K", "_temp": "°C", "_k": "K", "_w": "W", "_s": "s"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,15 @@ class Model:
 
 
 ModelSource = Model | StrPath
+
+
+def unit_of(name: str) -> str:
+    """A parameter's unit, from the end of its name.
+
+    >>> unit_of("fresh_wall_w_per_k"), unit_of("nominal_cop")
+    ('W/K', '1')
+    """
+    return next((unit for end, unit in _UNITS.items() if name.endswith(end)), "1")
 
 
 def shipped_models(plant: str = "*") -> list[str]:

@@ -29,7 +29,7 @@ class Timeline:
 
 
 def elapsed_s(run: pd.DataFrame) -> np.ndarray:
-    return (run["time"] - run["time"].iloc[0]).dt.total_seconds().to_numpy()
+    return (run["time"] - run["time"].min()).dt.total_seconds().to_numpy()
 
 
 def row_spacing_s(runs: Sequence[pd.DataFrame]) -> float:
@@ -40,6 +40,12 @@ def row_spacing_s(runs: Sequence[pd.DataFrame]) -> float:
     # Weighted by length, so that bursts of extra rows don't count; capped, so that one long gap doesn't either.
     share = np.cumsum(np.minimum(intervals, np.quantile(intervals, 0.9)))
     return float(intervals[np.searchsorted(share, share[-1] / 2)])
+
+
+def fitting_step_s(runs: Sequence[pd.DataFrame], readings: Sequence[str], wanted_s: float) -> float:
+    """The longest whole number of readings of the slowest sensor within about `wanted_s`, and at least one."""
+    spacing_s = max(row_spacing_s([run.dropna(subset=role) for run in runs]) for role in readings)
+    return spacing_s * max(int(1.1 * wanted_s / spacing_s), 1)
 
 
 def longest_hold_s(spacing_s: float) -> float:
@@ -86,7 +92,10 @@ def _of_run(
     if every_row:
         rows = np.arange(len(run))
     else:
-        rows = _thin(seconds, np.flatnonzero(logged[list(readings)].notna().any(axis=1)), step_s, spacing_s)
+        # Sensors on separate clocks never share a row, so each lends its latest reading, if that is fresh.
+        for role in readings:
+            logged[role] = logged[role].ffill().where(seconds - _logged_at(seconds, logged[role]) < step_s)
+        rows = _thin(seconds, np.flatnonzero(run[readings[0]].notna()), step_s, spacing_s)
 
     edges = np.append(seconds, seconds[-1] + step_s)
     inputs_by_row, unknown = {}, np.zeros(len(run), bool)
@@ -94,8 +103,7 @@ def _of_run(
     for role, usual in usual_inputs.items():
         held = logged[role].ffill()
         if role not in AMBIENT_ROLES:
-            logged_at = pd.Series(np.where(logged[role].notna(), seconds, np.nan)).ffill().to_numpy()
-            stale = ~(edges[1:] - logged_at <= longest_hold_s(spacing_s))
+            stale = ~(edges[1:] - _logged_at(seconds, logged[role]) <= longest_hold_s(spacing_s))
             held, unknown = held.mask(stale), unknown | stale
         inputs_by_row[role] = held.fillna(usual).to_numpy(float)
 
@@ -118,6 +126,11 @@ def _of_run(
     known[-1] = False
     at_points = {role: np.where(row >= 0, logged[role].to_numpy(float)[row], np.nan) for role in readings}
     return Timeline(lengths, inputs, at_points, known, row)
+
+
+def _logged_at(seconds: np.ndarray, values: pd.Series) -> np.ndarray:
+    """When each row's latest value was logged."""
+    return pd.Series(np.where(values.notna(), seconds, np.nan)).ffill().to_numpy()
 
 
 def _thin(seconds: np.ndarray, candidates: np.ndarray, step_s: float, spacing_s: float) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Bayesian calibration of any plant with hidden states: likelihood, sampler and forecasts."""

@@ -1,0 +1,26 @@
+"""What a plant brings to calibration."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from thermogym.model_zoo.calibration.priors import Prior
+from thermogym.physics.plant import Plant
+from thermogym.physics.values import Namespace, Value, Values
+
+
+class Problem(Protocol):
+    """A plant, with priors on quantities that a log can tell apart and a map from those to its parameters."""
+
+    @property
+    def plant(self) -> Plant: ...
+
+    @property
+    def priors(self) -> Mapping[str, Prior]: ...
+
+    def parameters(self, xp: Namespace, sampled: Values) -> dict[str, Value]: ...
+
+    def implausibility(self, xp: Namespace, params: Values) -> Value:
+        """Minus the log of any further prior on the parameters."""
+
+    def slow_nodes(self, params: Values) -> Mapping[str, tuple[Value, Values]]:
+        """For each hidden state that is slow to forget: its time constant, and the weights of the roles it follows."""

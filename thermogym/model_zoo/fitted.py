@@ -1,0 +1,50 @@
+"""What `fit` hands to a plant's calibration, and what it gets back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from thermogym.errors import InputError
+from thermogym.model_zoo.calibration.posterior import Posterior
+from thermogym.model_zoo.timeline import Timeline
+
+LEAST_HOURS = 12
+LEAST_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Job:
+    draws: int
+    seed: int
+    progress: bool
+
+    def say(self, text: str) -> None:
+        if self.progress:
+            tqdm.write(text)
+
+    def check_length(self, timeline: Timeline) -> None:
+        for role, readings in timeline.readings.items():
+            usable = timeline.known & np.isfinite(readings)
+            hours = timeline.step_s[usable].sum() / 3600
+            if hours < LEAST_HOURS or usable.sum() < LEAST_POINTS:
+                raise InputError(
+                    f"Too short to learn from: the fitted part has {role} and the inputs for {hours:.1f} h "
+                    f"({usable.sum()} steps), and needs {LEAST_HOURS} h and {LEAST_POINTS} steps. Log for a week."
+                )
+            if np.ptp(readings[usable]) == 0:
+                raise InputError(f"{role} never changes in the fitted part of the log. Check its sensor and column.")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    structure: dict[str, Any]
+    draws: dict[str, np.ndarray]
+    task: dict[str, Any]
+    level_scales: dict[str, float]
+    usual_inputs: dict[str, float]
+    step_s: float
+    posterior: Posterior
+    actuator_evidence: float | None
+    notes: list[str]

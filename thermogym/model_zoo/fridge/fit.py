@@ -1,0 +1,141 @@
+"""Calibrate a fridge: choose the structure that the log allows, then fit its power and its heat flows."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from thermogym.errors import InputError, unknown_name
+from thermogym.model_zoo.calibration.posterior import Calibration, Posterior
+from thermogym.model_zoo.fitted import Fitted, Job
+from thermogym.model_zoo.fridge import usage
+from thermogym.model_zoo.fridge.paper import fit_paper
+from thermogym.model_zoo.fridge.problem import FridgeProblem
+from thermogym.model_zoo.fridge.structure import STRUCTURES
+from thermogym.model_zoo.power import sample_power
+from thermogym.model_zoo.timeline import Timeline, fitting_step_s, make_timeline
+from thermogym.model_zoo.usage import level_range
+from thermogym.physics.fridge import INPUTS, Fridge
+from thermogym.physics.fridge_paper import PaperFridge
+
+NOMINAL_POWER_W = 100.0
+NOMINAL_FAN_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See docs/calibration.md."""
+
+    structure: str = "network"
+    rated_power: float | None = None
+    nominal_cop: float = 2.0
+
+    def __post_init__(self) -> None:
+        if self.structure not in STRUCTURES:
+            raise unknown_name("fridge structure", self.structure, STRUCTURES)
+        for name in ("rated_power", "nominal_cop"):
+            if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
+                raise InputError(f"{name} must be a positive number, not {value}.")
+
+
+def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
+    scales = usage.level_scales(runs, INPUTS)
+    runs = [usage.with_levels(run, scales) for run in runs]
+    rows = usage.joined(runs)
+    plant = _plant(rows, settings.structure)
+    task = usage.task_of(plant, runs)
+    task["power"] = "measured" if "power" in rows else "rated" if settings.rated_power else "nominal"
+    usual = {"ambient_temp": task["ambient"]["mean"]} | rows.drop(columns="time").mean().to_dict()
+    usual_inputs = {role: usual[role] for role in (*plant.inputs, "ambient_temp")}
+    step_s = fitting_step_s(runs, list(plant.sensors), task["step_s"])
+    timeline = make_timeline(runs, usual_inputs, list(plant.sensors), step_s)
+    job.check_length(timeline)
+    notes = _notes(plant, rows, task, scales, settings)
+    job.say("\n".join([*notes, f"Fitting {len(timeline):,} steps of {step_s:g} s."]))
+
+    power = _power(plant, rows, usual, settings, job)
+    fixed = {name: float(np.mean(values)) for name, values in power.items()}
+    fixed |= {"nominal_cop": settings.nominal_cop, "mean_ambient_temp": usual["ambient_temp"]}
+    running_w = sum(fixed.get(f"{name}_power_w", 0.0) for name in ("compressor", "running", "speed"))
+    if not running_w > 1e-3 * usual.get("power", 0.0):
+        raise InputError("The power column doesn't rise when the compressor runs. Check both columns and their clocks.")
+    fixed["cooling_w"] = settings.nominal_cop * running_w
+
+    evidence = None
+    if isinstance(plant, PaperFridge):
+        found = fit_paper(plant, timeline, fixed | {"compressor_power_w": running_w}, job.draws, job.seed, job.progress)
+        posterior, notes = (
+            Posterior(found.sampled, found.params, method={"likelihood": "paper"}),
+            notes + found.warnings,
+        )
+    else:
+        plant, calibration = _calibration(plant, usual, fixed, timeline, step_s)
+        evidence = calibration.evidence_for([role for role in usage.CONTROLLED if role in plant.inputs])
+        posterior = calibration.posterior(job.draws, job.seed, job.progress)
+    draws = {name: np.full(job.draws, value) for name, value in fixed.items()}
+    draws |= {name: chains.T.ravel()[: job.draws] for name, chains in posterior.params.items()} | power
+    if "power" not in rows:
+        # An electric heater draws what it gives.
+        draws |= {f"{name}_power_w": draws[f"{name}_w"] for name in ("heater", "defrost") if f"{name}_w" in draws}
+    structure = {"name": settings.structure, **dataclasses.asdict(plant)}
+    return Fitted(structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
+
+
+def _plant(rows: pd.DataFrame, structure: str) -> Fridge:
+    compartments = tuple(zone for zone in ("fresh", "freezer") if f"{zone}_temp" in rows)
+    absent = {f"{zone}_fan" for zone in ("fresh", "freezer") if zone not in compartments}
+    inputs = tuple(role for role in INPUTS if role in rows and role not in absent and rows[role].nunique() > 1)
+    if "compressor" not in inputs:
+        raise InputError("The compressor never switches in the fitted part of the log, so its effect can't be learnt.")
+    low, high = level_range(rows["compressor"])
+    probe = "contents_temp" in rows and structure != "paper"
+    return STRUCTURES[structure](compartments, inputs, variable_speed=low < high, contents_probe=probe)
+
+
+def _power(
+    plant: Fridge, rows: pd.DataFrame, usual: dict[str, float], settings: Settings, job: Job
+) -> dict[str, np.ndarray]:
+    held = rows.drop(columns="time").ffill()
+    inputs = {role: held[role].to_numpy() if role in held else usual[role] for role in (*plant.inputs, "ambient_temp")}
+    terms = plant.power_terms(np, {"mean_ambient_temp": usual["ambient_temp"]}, inputs, inputs)
+    if "power" in rows:
+        return sample_power(terms, rows["power"].to_numpy(), job.draws, job.seed)
+    rated_w = settings.rated_power or NOMINAL_POWER_W
+    shares = {"compressor_power_w": 1.0} | {name: NOMINAL_FAN_SHARE for name in terms if "_fan_" in name}
+    return {name: np.full(job.draws, rated_w * shares.get(name, 0.0)) for name in terms}
+
+
+def _calibration(
+    plant: Fridge, usual: dict[str, float], fixed: dict[str, float], timeline: Timeline, step_s: float
+) -> tuple[Fridge, Calibration]:
+    """Keep the probes' lag only if it is long enough for the log to show."""
+    lagging = dataclasses.replace(plant, slow_probes=True)
+    calibration = Calibration(FridgeProblem(lagging, usual, fixed), timeline)
+    if max(calibration.best[f"{zone}_probe_lag_s"] for zone in plant.compartments) > step_s:
+        return lagging, calibration
+    return plant, Calibration(FridgeProblem(plant, usual, fixed), timeline, start=calibration)
+
+
+def _notes(
+    plant: Fridge, rows: pd.DataFrame, task: dict[str, Any], scales: dict[str, float], settings: Settings
+) -> list[str]:
+    notes = [
+        f"{role} is left out: it never changes, or its compartment has no reading."
+        for role in INPUTS
+        if role in rows and role not in plant.inputs
+    ]
+    for control in task["controls"]:
+        if len(control["drives"]) > 1:
+            notes.append(f"{' and '.join(control['drives'])} always move together, so they become one action.")
+    if "compressor_on_above_w" in scales:
+        notes.append(f"The compressor is taken to run when the power is above {scales['compressor_on_above_w']:.0f} W.")
+    if "ambient_temp" not in rows:
+        notes.append(f"No ambient temperature is logged: {task['ambient']['mean']:g} °C is assumed.")
+    if task["power"] == "nominal":
+        notes.append("No power is logged or rated, so electricity is nominal: only relative savings mean anything.")
+    if task["power"] == "measured" and settings.rated_power:
+        notes.append("The rated power is not used, as the log has measured power.")
+    return notes

@@ -1,0 +1,58 @@
+"""What a log shows of how any plant is run: its equipment's spells and levels, its band and its surroundings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from thermogym.model_zoo.timeline import elapsed_s, hour_of_day, longest_hold_s, row_spacing_s
+
+LEVEL_TOLERANCE = 0.05
+
+
+def level_range(levels: pd.Series) -> tuple[float, float]:
+    """The lowest and highest running level. A fraction that lasts one row is the share of it that ran, not a speed."""
+    steady = levels[(levels > LEVEL_TOLERANCE) & (levels.diff().abs() < LEVEL_TOLERANCE)]
+    if steady.empty:
+        return float(levels.max()), float(levels.max())
+    low, most_above, high = steady.quantile([0.02, 0.15, 0.98])
+    return (float(high if high - most_above < LEVEL_TOLERANCE else low), float(high))
+
+
+def spells(runs: Sequence[pd.DataFrame], role: str, on_above: float) -> pd.DataFrame:
+    """Each whole spell: whether `role` was `on`, `length_s`, `since_s` (elapsed time), `run`, and its first row."""
+    found, hold_s = [], longest_hold_s(row_spacing_s(runs))
+    for number, run in enumerate(runs):
+        logged = run.ffill()[run[role].notna()]
+        if len(logged) < 2:
+            continue
+        seconds, on = elapsed_s(logged), (logged[role] > on_above).to_numpy()
+        switches = np.flatnonzero(np.diff(on)) + 1
+        whole = np.diff(np.append(0, np.cumsum(np.diff(seconds) > hold_s))[switches]) == 0
+        first = switches[:-1][whole]
+        lengths_s = np.diff(seconds[switches])[whole]
+        found.append(logged.iloc[first].assign(on=on[first], length_s=lengths_s, since_s=seconds[first], run=number))
+    return pd.concat(found, ignore_index=True)
+
+
+def band(temps: pd.Series) -> list[float]:
+    """Where the log spent 95% of its time, at least 1 K wide."""
+    low, high = temps.quantile([0.025, 0.975])
+    margin = max(1 - (high - low), 0) / 2
+    return [round(float(low - margin), 1), round(float(high + margin), 1)]
+
+
+def ambient_pattern(times: pd.Series, temps: pd.Series) -> dict[str, float]:
+    """The mean, the daily wave and the spread of the days' means."""
+    times, temps = times[temps.notna()], temps.dropna()
+    angle = hour_of_day(times) * (np.pi / 12)
+    waves = np.column_stack([np.cos(angle), np.sin(angle)])
+    # The small ridge keeps the wave flat where the log covers little of the day.
+    cos, sin = np.linalg.solve(waves.T @ waves + 0.01 * len(waves) * np.eye(2), waves.T @ (temps - temps.mean()))
+    daily_means = (temps - waves @ [cos, sin]).groupby(times.dt.date).mean()
+    return {
+        "mean": float(temps.mean()),
+        "daily_swing_k": float(np.hypot(cos, sin)),
+        "peak_hour": float(np.arctan2(sin, cos) * 12 / np.pi % 24),
+        "day_sd_k": float(daily_means.std(ddof=0)),
+    }
