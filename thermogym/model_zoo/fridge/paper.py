@@ -13,11 +13,10 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
-from numpyro import distributions
-from numpyro.infer import MCMC, NUTS, init_to_value
+from numpyro.infer import MCMC, NUTS
 from scipy.interpolate import CubicSpline
 from scipy.optimize import nnls
+from scipy.special import logit
 
 from thermogym.errors import InputError, unknown_name
 from thermogym.model_zoo.timeline import Timeline
@@ -86,26 +85,28 @@ def fit_paper(
     changes = {zone: _Changes.of(plant, timeline, constants, zone) for zone in plant.compartments}
     household_w = sum(_J_PER_K[zone] * change.full_cooling_k_per_s() for zone, change in changes.items())
 
-    upper, start = {}, {}
+    upper, scales = {}, {}
     for zone, change in changes.items():
         j_per_k = constants[f"{zone}_j_per_k"] = _J_PER_K[zone] * fixed["cooling_w"] / household_w
         constants[f"{zone}_air_w_per_k"] = _LEAK_PER_S * j_per_k
-        best, alone = change.least_squares(), change.coefficients_alone()
-        for name, per_j_per_k, most in zip(change.names, best, np.maximum(best, alone), strict=True):
-            scale = _coefficient_scale(name, j_per_k)
-            upper[name] = max(_BOUNDS.get(name.split("_")[-1], fixed["cooling_w"]), float(3 * most * scale))
-            start[name] = max(per_j_per_k * scale, 1e-4 * upper[name])
-        start[f"{zone}_sigma_k"] = max(float(change.residuals_k(best).std()), 1e-4)
+        scales[zone] = np.array([1 / _LEAK_PER_S if name == f"{zone}_gamma" else j_per_k for name in change.names])
+        widest = 3 * scales[zone] * np.maximum(change.least_squares(), change.coefficients_alone())
+        for name, bound in zip(change.names, widest.tolist(), strict=True):
+            upper[name] = max(_BOUNDS.get(name.split("_")[-1], fixed["cooling_w"]), bound)
 
-    one_step = likelihood == "one-step"
-    errors: dict[str, _OneStepErrors | _OpenLoopErrors] = {
-        zone: _OneStepErrors(change, constants[f"{zone}_j_per_k"])
-        if one_step
-        else _OpenLoopErrors(plant, timeline, zone, constants, upper)
-        for zone, change in changes.items()
-    }
+    one_step, posteriors, starts = likelihood == "one-step", {}, {}
+    for zone, change in changes.items():
+        bounds, best = {name: upper[name] for name in change.names}, change.least_squares()
+        posteriors[zone] = _Posterior(
+            _OneStepErrors(change, scales[zone])
+            if one_step
+            else _OpenLoopErrors(plant, timeline, zone, constants, upper),
+            bounds,
+            change.first_term_share(list(bounds.values())) if f"{zone}_alpha" in bounds else None,
+        )
+        starts[zone] = posteriors[zone].coordinates_near(best * scales[zone], change.residuals_k(best).std())
     with jax.enable_x64(True):
-        sampled = _run_chains(errors, upper, start, math.ceil(draws / CHAINS), seed, progress)
+        sampled = _run_chains(posteriors, starts, math.ceil(draws / CHAINS), seed, progress)
 
     shape = next(iter(sampled.values())).shape
     constants["reference_temp"] = 0.0
@@ -114,16 +115,11 @@ def fit_paper(
         sigma_k = sampled[f"{zone}_sigma_k"]
         sensor_k = np.minimum(change.sensor_noise_k(), 0.6 * sigma_k)
         params[f"{zone}_temp_noise_k"] = sensor_k
-        leads_s, sensor_errors = errors[zone].leads_s, 2 if one_step else 1
+        leads_s, sensor_errors = posteriors[zone].errors.leads_s, 2 if one_step else 1
         leak_per_s = _LEAK_PER_S * params[f"{zone}_gamma"].mean()
         noise_steps = np.mean(leads_s / NOISE_STEP_S * mean_decay(np, 2 * leak_per_s * leads_s))
         params[f"{zone}_process_noise_k"] = np.sqrt((sigma_k**2 - sensor_errors * sensor_k**2) / noise_steps)
     return PaperFit(sampled, params, upper, [text for change in changes.values() for text in change.warnings()])
-
-
-def _coefficient_scale(name: str, j_per_k: float) -> float:
-    """From a coefficient of `_Changes.terms` to the parameter of that name."""
-    return 1 / _LEAK_PER_S if name.endswith("_gamma") else j_per_k
 
 
 @dataclass(frozen=True)
@@ -178,6 +174,11 @@ class _Changes:
         """The coefficient at which each term would move the temperature as much as it moves in all."""
         return np.linalg.norm(self.change_k) / self._norms()
 
+    def first_term_share(self, coefficients: list[float]) -> float:
+        """The first term's part of the effect of the first two, kept clear of 0 and 1."""
+        effects = np.linalg.norm(self.terms[:, :2], axis=0) * coefficients[:2]
+        return float(effects[0] / effects.sum()) if effects.all() else 0.5
+
     def residuals_k(self, coefficients: np.ndarray) -> np.ndarray:
         return self.change_k - self.terms @ coefficients
 
@@ -212,13 +213,13 @@ class _Changes:
 class _OneStepErrors:
     """Spans within 2% of each other share a Gram matrix, so a gradient costs the same however long the log is."""
 
-    def __init__(self, change: _Changes, j_per_k: float) -> None:
+    def __init__(self, change: _Changes, scales: np.ndarray) -> None:
         table = np.column_stack([change.change_k, change.terms])
         bins = np.round(np.log(change.span_s) / 0.02)
         groups = [bins == label for label in np.unique(bins)]
         self.grams = np.stack([table[group].T @ table[group] for group in groups])
         self.group_span_s = np.array([change.span_s[group].mean() for group in groups])
-        self.scales = {name: _coefficient_scale(name, j_per_k) for name in change.names}
+        self.scales = dict(zip(change.names, scales, strict=True))
         self.leads_s = np.full(len(table), np.median(change.span_s))
 
     def sum_of_squares(self, params: Values) -> Value:
@@ -250,7 +251,7 @@ class _OpenLoopErrors:
     def __init__(self, plant: PaperFridge, timeline: Timeline, zone: str, constants: Values, upper: Values) -> None:
         self.gamma, role = f"{zone}_gamma", f"{zone}_temp"
         self.drives = {name: upper[name] for name in plant.heat_terms(np, constants, zone, timeline.inputs)}
-        self.knots = upper[self.gamma] * np.append(0.0, np.geomspace(1e-4, 1, 300))
+        self.knots = upper[self.gamma] * np.append(0.0, np.geomspace(1e-3, 1, 500))
         # Arrays are [knot, run, window]. Run 0 has no drive, and each other run has one, at its upper bound.
         runs = np.eye(1 + len(self.drives))[1:, :, None]
         params = {**constants, **dict.fromkeys(upper, 0.0), self.gamma: self.knots[:, None, None]}
@@ -283,30 +284,69 @@ class _OpenLoopErrors:
         return mix @ gram @ mix
 
 
-def _run_chains(
-    errors: Mapping[str, _OneStepErrors | _OpenLoopErrors],
-    upper: Values,
-    start: Values,
-    draws: int,
-    seed: int,
-    progress: bool,
-) -> dict[str, np.ndarray]:
-    def model() -> None:
-        params = {name: numpyro.sample(name, distributions.Uniform(0.0, bound)) for name, bound in upper.items()}
-        for zone, zone_errors in errors.items():
-            total, count = zone_errors.sum_of_squares(params), len(zone_errors.leads_s)
-            sigma_k = numpyro.sample(f"{zone}_sigma_k", distributions.HalfNormal(_SIGMA_SCALE_K))
-            numpyro.factor(f"{zone}_errors", -count * jnp.log(sigma_k) - total / (2 * sigma_k**2))
+@dataclass(frozen=True)
+class _Posterior:
+    """One compartment's posterior over unbounded coordinates: one for each of `upper`, then log σ.
 
-    kernel = NUTS(model, dense_mass=True, target_accept_prob=0.9, init_strategy=init_to_value(values=start))
+    A fan that switches with the compressor leaves a thin ridge in α and β, which bounding each by itself would bend
+    beyond what NUTS can follow. So their coordinates are their joint effect and the fan's share of it.
+    """
+
+    errors: _OneStepErrors | _OpenLoopErrors
+    upper: dict[str, float]
+    fan_effect_share: float | None
+    """The fan's part of the joint effect with α and β at their upper bounds; None without α."""
+
+    def values(self, coordinates: Value) -> tuple[Value, Value]:
+        """The coefficients and σ, and the log of the prior density in these coordinates."""
+        free, sigma_k = coordinates[:-1], jnp.exp(coordinates[-1])
+        log_prior = jnp.sum(jax.nn.log_sigmoid(free) + jax.nn.log_sigmoid(-free))
+        log_prior += coordinates[-1] - (sigma_k / _SIGMA_SCALE_K) ** 2 / 2
+        unit = jax.nn.sigmoid(free)
+        if (most := self.fan_effect_share) is not None:
+            joint = unit[0]
+            low, high = jnp.maximum(joint - (1 - most), 0.0), jnp.minimum(joint, most)
+            fan = low + unit[1] * (high - low)
+            unit = jnp.concatenate([jnp.stack([fan / most, (joint - fan) / (1 - most)]), unit[2:]])
+            log_prior += jnp.log(high - low)
+        return jnp.append(unit * np.array(list(self.upper.values())), sigma_k), log_prior
+
+    def potential(self, coordinates: Value) -> Value:
+        values, log_prior = self.values(coordinates)
+        total = self.errors.sum_of_squares({name: values[index] for index, name in enumerate(self.upper)})
+        return len(self.errors.leads_s) * coordinates[-1] + total / (2 * values[-1] ** 2) - log_prior
+
+    def coordinates_near(self, coefficients: np.ndarray, sigma_k: float) -> np.ndarray:
+        unit = np.maximum(coefficients / list(self.upper.values()), 1e-4)
+        if (most := self.fan_effect_share) is not None:
+            fan, joint = unit[0] * most, unit[0] * most + unit[1] * (1 - most)
+            unit[:2] = joint, np.clip(fan / joint, 0.05, 0.95)
+        return np.append(logit(unit), math.log(max(sigma_k, 1e-4)))
+
+
+def _run_chains(
+    posteriors: Mapping[str, _Posterior], starts: Mapping[str, np.ndarray], draws: int, seed: int, progress: bool
+) -> dict[str, np.ndarray]:
+    ends = np.cumsum([len(start) for start in starts.values()])
+    places = {zone: slice(end - len(start), end) for (zone, start), end in zip(starts.items(), ends, strict=True)}
+
+    @jax.jit
+    def potential(coordinates: Value) -> Value:
+        return sum(posteriors[zone].potential(coordinates[place]) for zone, place in places.items())
+
+    # The chains start apart, so that R-hat means something.
+    apart = np.concatenate(list(starts.values())) + np.random.default_rng(seed).normal(0, 0.1, (CHAINS, ends[-1]))
     mcmc = MCMC(
-        kernel,
+        NUTS(potential_fn=potential, dense_mass=True),
         num_warmup=_WARMUP,
         num_samples=draws,
         num_chains=CHAINS,
         chain_method="vectorized",
         progress_bar=progress,
     )
-    mcmc.run(jax.random.key(seed))
-    samples = mcmc.get_samples(group_by_chain=True)
-    return {name: np.asarray(samples[name]) for name in start}
+    mcmc.run(jax.random.key(seed), init_params=jnp.asarray(apart))
+    chains, sampled = np.asarray(mcmc.get_samples(group_by_chain=True)), {}
+    for zone, posterior in posteriors.items():
+        values = np.asarray(jax.jit(jax.vmap(jax.vmap(posterior.values)))(chains[..., places[zone]])[0])
+        sampled |= dict(zip((*posterior.upper, f"{zone}_sigma_k"), np.moveaxis(values, -1, 0), strict=True))
+    return sampled

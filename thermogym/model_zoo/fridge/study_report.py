@@ -25,12 +25,13 @@ _RESTARTED_LABEL = f"restarted every {RESTART_MINUTES:,} min"
 
 def study_page(findings: Findings, note: str) -> Page:
     page = Page(
-        f"Fridge study: {', '.join(findings.log.names)}",
+        "Fridge study",
         lead="Linear regression and a random forest against a Bayesian heat balance (Eq. 12), following Yoo (2024), "
         "Machines 12(1), 12. The published figures come from another fridge, and are here for scale only.",
     )
     for text in filter(None, (note, *cautions(findings))):
         page.notice(text)
+    page.facts({"Log": ", ".join(findings.log.names), "Rows": sum(map(len, findings.log.runs))})
     for text in summary(findings):
         page.text(text)
     for section in (_long_forecasts, _short_forecasts, _calibration, _learners, _data):
@@ -75,8 +76,8 @@ def _long_forecasts(page: Page, findings: Findings) -> None:
     page.heading("Long forecasts (Table 4)")
     page.text(
         "Open loop, a model starts from one reading of the test part and runs on the recorded inputs; only a gap in "
-        "the log restarts it. One start is one sample, so the last columns cover the whole test part: restarted from "
-        "a reading, and one step ahead. The paper's learners add up increments without seeing the temperature, so "
+        "the log restarts it. One start is one sample, so the whole test part is also scored with restarts "
+        "from a reading. The paper's learners add up increments without seeing the temperature, so "
         "they drift. Those marked + leak also get T_amb − T, as Eq. 12 does."
     )
     table, trajectories = findings.tables["table4"], findings.tables["trajectories"]
@@ -192,7 +193,7 @@ def _data(page: Page, findings: Findings) -> None:
     roles = [f"{zone}_temp" for zone in study_data.zones_of(steps)]
     bridged = sum(int(steps[f"{role}_imputed"].count() - steps[role].count()) for role in roles)
     page.facts(
-        {"Rows logged": sum(map(len, findings.log.runs)), "Step": f"{findings.step_s / 60:.3g} min"}
+        {"Step": f"{findings.step_s / 60:.3g} min"}
         | {f"{name.capitalize()} steps": len(part) for name, part in findings.parts.items()}
         | {
             "Imputed for fitting": bridged * (findings.settings.missing == "impute"),
