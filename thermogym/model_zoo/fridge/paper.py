@@ -31,6 +31,8 @@ _WARMUP = 500
 _LEAST_CHANGES = 10
 _SIGMA_SCALE_K = 0.5
 _COLLINEAR_BELOW = 0.03
+_LEAST_COOLING_SHARE = 0.1  # keeps C finite where a log shows no cooling
+_SCALE_WITH_C = ("_alpha", "_beta", "heater_w", "_per_k")
 # Assumed for a household fridge: the paper prints none of these.
 _J_PER_K = {"fresh": 25e3, "freezer": 20e3}
 _LEAK_PER_S = 1.3 / 25e3
@@ -65,13 +67,7 @@ def sample_paper(
 
 
 def fit_paper(
-    plant: PaperFridge,
-    timeline: Timeline,
-    fixed: Mapping[str, float],
-    draws: int = 1500,
-    seed: int = 0,
-    progress: bool = True,
-    likelihood: str = "one-step",
+    plant: PaperFridge, timeline: Timeline, fixed: Values, draws: int, seed: int, progress: bool, likelihood: str
 ) -> PaperFit:
     """Run four NUTS chains to `draws` in all. `fixed` has `cooling_w` and `compressor_power_w`.
 
@@ -107,6 +103,17 @@ def fit_paper(
         starts[zone] = posteriors[zone].coordinates_near(best * scales[zone], change.residuals_k(best).std())
     with jax.enable_x64(True):
         sampled = _run_chains(posteriors, starts, math.ceil(draws / CHAINS), seed, progress)
+
+    if not one_step:
+        # C was chosen for the one-step fit. Scaling it with all the heat flows changes no temperature.
+        full_w = [
+            watts * sampled[name].mean()
+            for change in changes.values()
+            for name, watts in zip(change.names, change.full_cooling_w, strict=True)
+        ]
+        factor = min(fixed["cooling_w"] / float(sum(full_w)), 1 / _LEAST_COOLING_SHARE)
+        for values in (sampled, upper, constants):
+            values.update({name: factor * values[name] for name in values if name.endswith(_SCALE_WITH_C)})
 
     shape = next(iter(sampled.values())).shape
     constants["reference_temp"] = 0.0
@@ -184,7 +191,7 @@ class _Changes:
 
     def full_cooling_k_per_s(self) -> float:
         typical_k_per_s = np.sqrt(np.mean(self.change_k**2)) / np.median(self.span_s)
-        return float(max(self.least_squares() @ self.full_cooling_w, 0.1 * typical_k_per_s))
+        return float(max(self.least_squares() @ self.full_cooling_w, _LEAST_COOLING_SHARE * typical_k_per_s))
 
     def sensor_noise_k(self) -> float:
         """A sensor's error enters two successive changes with opposite signs, which shows in their covariance."""
@@ -235,7 +242,7 @@ def _open_loop_windows(plant: PaperFridge, timeline: Timeline) -> tuple[np.ndarr
     can_start = np.logical_and.reduce([np.isfinite(timeline.readings[role]) for role in plant.sensors])
     gaps = np.append(np.flatnonzero(~timeline.known), len(timeline) - 1)
     windows, free_from = [], 0
-    for point in np.flatnonzero((can_start & timeline.known)[:-1]):
+    for point in np.flatnonzero((can_start & timeline.known)[:-1]).tolist():
         if point >= free_from:
             free_from = min(point + most_steps, gaps[np.searchsorted(gaps, point)])
             windows.append((point, free_from - point))
@@ -345,7 +352,8 @@ def _run_chains(
         progress_bar=progress,
     )
     mcmc.run(jax.random.key(seed), init_params=jnp.asarray(apart))
-    chains, sampled = np.asarray(mcmc.get_samples(group_by_chain=True)), {}
+    chains = np.asarray(mcmc.get_samples(group_by_chain=True))
+    sampled: dict[str, np.ndarray] = {}
     for zone, posterior in posteriors.items():
         values = np.asarray(jax.jit(jax.vmap(jax.vmap(posterior.values)))(chains[..., places[zone]])[0])
         sampled |= dict(zip((*posterior.upper, f"{zone}_sigma_k"), np.moveaxis(values, -1, 0), strict=True))
