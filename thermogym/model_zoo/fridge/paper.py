@@ -81,14 +81,15 @@ def fit_paper(
     changes = {zone: _Changes.of(plant, timeline, constants, zone) for zone in plant.compartments}
     household_w = sum(_J_PER_K[zone] * change.full_cooling_k_per_s() for zone, change in changes.items())
 
-    upper, scales = {}, {}
+    upper: dict[str, Value] = {}
+    scales = {}
     for zone, change in changes.items():
         j_per_k = constants[f"{zone}_j_per_k"] = _J_PER_K[zone] * fixed["cooling_w"] / household_w
         constants[f"{zone}_air_w_per_k"] = _LEAK_PER_S * j_per_k
         scales[zone] = np.array([1 / _LEAK_PER_S if name == f"{zone}_gamma" else j_per_k for name in change.names])
         widest = 3 * scales[zone] * np.maximum(change.least_squares(), change.coefficients_alone())
         for name, bound in zip(change.names, widest.tolist(), strict=True):
-            upper[name] = max(_BOUNDS.get(name.split("_")[-1], fixed["cooling_w"]), bound)
+            upper[name] = max(_BOUNDS.get(name.split("_")[-1], float(fixed["cooling_w"])), bound)
 
     one_step, posteriors, starts = likelihood == "one-step", {}, {}
     for zone, change in changes.items():
