@@ -40,7 +40,8 @@ class Thermostat(TunedRule):
 
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
-        zones, duties, knobs = _zones(task), _duties(task), {}
+        zones, duties = _zones(task), _duties(task)
+        knobs: dict[str, Knob] = {}
         for zone in zones:
             knobs |= _switch_knobs(zone, *task.bands[f"{zone}_temp"])
         for control in task.controls:
@@ -62,7 +63,7 @@ class Thermostat(TunedRule):
             zone: calls(seen[f"{zone}_temp"] - knobs[f"{zone}_setpoint"], knobs[f"{zone}_deadband_k"], called)
             for zone, called in zip(zones, memory, strict=False)
         }
-        any_cooling, heating = np.any(list(cooling.values()), axis=0), memory[-1]
+        any_cooling, heating = np.logical_or.reduce(list(cooling.values())), memory[-1]
         if "heating_setpoint" in knobs:
             shortfall_k = knobs["heating_setpoint"] - seen[f"{zones[0]}_temp"]
             heating = calls(shortfall_k, knobs["heating_deadband_k"], heating) & ~any_cooling
@@ -73,7 +74,7 @@ class Thermostat(TunedRule):
             elif duty == "heater":
                 levels[name] = heating * knobs.get(f"{name}_for_heating", 1.0)
             else:
-                called = cooling.get(zones[0] if duty == "valve" else duty, any_cooling)
+                called = any_cooling if duty == "fans" else cooling[zones[0] if duty == "valve" else duty]
                 levels[name] = np.where(called, knobs[f"{name}_called"], knobs[f"{name}_idle"])
         return self.task.action(levels), (*cooling.values(), heating)
 

@@ -25,6 +25,7 @@ SETTINGS: dict[str, Any] = {
     "first_learning_rate": 2e-3,
     "gae_lambda": 0.9,
     "log_std_init": -1.0,
+    "last_log_std": -3.0,
     "hidden_units": [64, 64],
     # In hours, so that the agent looks as far ahead whatever the step.
     "discount_horizon_h": 5.0,
@@ -51,10 +52,18 @@ def learn(env_id: str, tasks: Sequence[Task], steps: int, seed: int, report: Rep
         # The default logger leaves a folder in the temporary directory on each call of learn.
         ppo.set_logger(Logger(None, []))
         while done < steps:
+            _limit_exploration(ppo, done / steps)
             done = ppo.learn(1, reset_num_timesteps=False).num_timesteps
             report(done, lambda: layers_of(ppo))
     finally:
         torch.set_num_threads(threads)
+
+
+def _limit_exploration(ppo: PPO, share_done: float) -> None:
+    """Noise around a switching point acts as a duty cycle. The saved policy has none, so wean it off."""
+    if hasattr(ppo.policy, "log_std"):
+        most = np.interp(share_done, (0, 1), (SETTINGS["log_std_init"], SETTINGS["last_log_std"]))
+        ppo.policy.log_std.data.clamp_(max=most)
 
 
 def layers_of(ppo: PPO) -> Layers:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def train(
     if algo not in ALGORITHMS:
         raise unknown_name("algorithm", algo, ALGORITHMS)
     env_id, seed = resolve(env), whole_number("seed", seed, 0, LARGEST_SEED)
-    scenarios = [scenario] if isinstance(scenario, str | Path) else list(scenario)
+    scenarios: list[StrPath] = [scenario] if isinstance(scenario, str | PathLike) else list(scenario)
     tasks = _tasks(env_id, model, scenarios, keywords)
     check_folder(out, "agent", force)
     learner = _learner(algo)
@@ -92,7 +92,7 @@ def model_name(task: Task, model: Any) -> str:
     """What the user called the model."""
     if model is None:
         return task.default_model
-    return str(model) if isinstance(model, str | Path) else "given in Python"
+    return str(model) if isinstance(model, str | PathLike) else "given in Python"
 
 
 def _tasks(env_id: str, model: Any, scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:

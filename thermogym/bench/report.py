@@ -51,8 +51,7 @@ def write_report(results: Results, path: Path, out: object) -> None:
     page.heading("Cost against violation")
     page.figure(
         _cost_against_violation(results),
-        "Means, with the 95% intervals of their differences from the thermostat. Lower left is better. "
-        "The violation axis is linear near zero and logarithmic beyond.",
+        "Means, with the 95% intervals of their differences from the thermostat. Lower left is better.",
     )
     page.heading("One episode")
     page.figure(
@@ -111,10 +110,12 @@ def _cost_against_violation(results: Results) -> Figure:
     ax.axvline(allowed_kh, color=plots.INK, linewidth=0.6, linestyle=":")
     linear_kh = 10 ** np.ceil(np.log10(max(allowed_kh, 0.01)))
     worst_kh = max(results.mean(name, "violation_kh") for name in results.rollouts)
-    ax.set_xscale("symlog", linthresh=linear_kh)
-    ax.set_xlim(0, max(3 * worst_kh, linear_kh))
-    ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="violation, K·h per episode", ylabel="cost against the thermostat, %")
+    ax.set_xlim(0, max(1.3 * worst_kh, 0.01))
+    if worst_kh > 3 * linear_kh:
+        ax.set_xscale("symlog", linthresh=linear_kh)
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.set_xlabel(f"{ax.get_xlabel()} (logarithmic beyond {linear_kh:g})")
     plots.legend(ax)
     return fig
 
