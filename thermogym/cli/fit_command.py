@@ -13,6 +13,7 @@ from thermogym.cli.log_options import log_options
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
 @click.option("--out", required=True, metavar="DIR", help="Folder for the model and its report.")
 @click.option("--structure", metavar="NAME", help="Fridge: network (default), or paper for Eq. 12.")
+@click.option("--likelihood", metavar="NAME", help="Of Eq. 12: one-step (default) or open-loop.")
 @click.option("--rated-power", type=float, metavar="W", help="Electric power when running, for a log without power.")
 @click.option("--nominal-cop", type=float, metavar="N", help="Heat moved per unit of electricity. Fridge default: 2.")
 @click.option("--hold-out", type=float, metavar="SHARE", help="End of each run kept to check on. Default: 0.15.")

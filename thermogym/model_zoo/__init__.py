@@ -5,6 +5,7 @@ from typing import Any
 
 # Imported on first use, so that loading a saved model needs neither JAX nor pandas.
 _EXPORTS = {
+    "FitRejected": "fitting",
     "forest_forecast": "fridge.study_learners",
     "simulate_household": "fridge.simulate",
     "study": "studies",

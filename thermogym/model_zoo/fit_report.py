@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from thermogym.data.log import Log
+from thermogym.model_zoo.calibration.nuts import GOOD_R_HAT
 from thermogym.model_zoo.calibration.posterior import Posterior
-from thermogym.model_zoo.calibration.sampler import GOOD_R_HAT
 from thermogym.model_zoo.holdout import FORECASTERS
 from thermogym.model_zoo.model import Model
 from thermogym.report import plots
@@ -16,7 +16,8 @@ from thermogym.report.page import Page
 _LIKELIHOODS = {
     "exact": "exact: one step ahead, as the log shows no sign that the structure is wrong",
     "both horizons": "one step and up to 16 hours ahead, tempered for the misfit of the structure",
-    "paper": "the paper's: independent one-step errors, which makes the posterior too narrow",
+    "paper, one-step": "independent one-step errors, which makes the posterior too narrow",
+    "paper, open-loop": "independent errors of 1,000-minute runs, which makes the posterior too narrow",
 }
 _MOST_PLOTTED_ROWS = 20_000
 

@@ -1,7 +1,6 @@
 """A source paper's analysis, run on the user's log."""
 
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,7 @@ from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, unknown_name
 from thermogym.model_zoo.fridge import study as fridge_study
 from thermogym.model_zoo.fridge import study_report as fridge_report
-from thermogym.outputs import StrPath, check_folder, new_folder
+from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
 from thermogym.report.page import Page
 
 
@@ -50,10 +49,7 @@ def study(
     if not 0 <= seed < 2**32:
         raise InputError(f"seed must lie from 0 to {2**32 - 1}, not {seed}.")
     chosen = settings_class(**settings)
-    check_folder(out, "study", force)
-    for source in logs if isinstance(logs, list | tuple) else [logs]:
-        if isinstance(source, str | Path) and Path(source).resolve().is_relative_to(Path(out).resolve()):
-            raise InputError(f"Can't replace {out}: it holds the log {source}. Choose another folder.")
+    check_folder(out, "study", force, keep=paths_among(logs))
     found, page = run(read_log(logs, plant, options), chosen, note, seed, progress)
     with new_folder(out, "study", force) as folder:
         page.write(folder / "report.html")

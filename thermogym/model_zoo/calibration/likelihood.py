@@ -6,7 +6,7 @@ under a Student t whose scale is the plant's own forecast spread at that lead.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +16,13 @@ from jax.scipy.special import gammaln
 
 from thermogym.model_zoo.calibration import linear
 from thermogym.model_zoo.calibration.problem import Problem
+from thermogym.model_zoo.calibration.recurrence import BLOCKS, trajectory
 from thermogym.model_zoo.timeline import Timeline
 from thermogym.physics.values import Value, Values
 
 HORIZON_S = 16 * 3600
-SETTLING_SHARE = 0.25
+MOST_LEADS = 2000
+SETTLING_BLOCKS = 4
 MOST_POINTS = 60_000
 HISTORY_BLOCKS = 400
 
@@ -53,8 +55,8 @@ class Scores(NamedTuple):
 def cut_windows(timeline: Timeline) -> Windows:
     """Past `MOST_POINTS`, windows are spread evenly over the log and no longer touch."""
     usual_step_s = float(np.median(timeline.step_s))
-    horizon = max(min(round(HORIZON_S / usual_step_s), len(timeline) // 6), 8)
-    settling = round(SETTLING_SHARE * horizon)
+    block = max(round(min(HORIZON_S / usual_step_s, len(timeline) / 6, MOST_LEADS) / (BLOCKS - SETTLING_BLOCKS)), 1)
+    settling, horizon = SETTLING_BLOCKS * block, (BLOCKS - SETTLING_BLOCKS) * block
     starts = np.arange(0, len(timeline) - settling, max(horizon, horizon * len(timeline) // MOST_POINTS))
     # Empty windows fill the processor's vectors, which is faster than a ragged end.
     starts = np.append(starts, np.full(-len(starts) % 8, len(timeline)))
@@ -117,30 +119,23 @@ def _single(value: Value) -> Value:
 
 def _errors(problem: Problem, params: Values, gain: Value, windows: Windows) -> Value:
     plant, rows = problem.plant, linear.sensor_rows(problem.plant)
-    width = 2 * windows.scored.shape[-1]
 
-    # XLA is several times faster on flat arrays of one shape, in single precision, with no sums inside the loop.
-    def spread(value: Value) -> Value:
-        return jnp.full(width, _single(value))
-
+    # XLA is several times faster on flat arrays of one shape, in single precision.
     def twice(values: Value) -> Value:
         return jnp.tile(_single(values), 2)
 
-    own_params = {name: spread(value) for name, value in params.items()}
-    own_gain = [[spread(value) for value in row] for row in gain]
+    def advance(given: Any, state: list[Value], point: Any) -> list[Value]:
+        (params, gain), (step_s, inputs, readings, corrects) = given, point
+        errors = [corrects[i] * (readings[i] - state[row]) for i, row in enumerate(rows)]
+        state = [sum(map(jnp.multiply, gains, errors), value) for value, gains in zip(state, gain, strict=True)]
+        return linear.mean_step(plant, params, state, inputs, step_s)
 
-    def advance(state: list[Value], point: tuple[Value, ...]) -> tuple[list[Value], list[Value]]:
-        step_s, inputs, readings, corrects = point
-        errors = [readings[i] - state[row] for i, row in enumerate(rows)]
-        used = [corrects[i] * error for i, error in enumerate(errors)]
-        state = [sum(map(jnp.multiply, gains, used), value) for value, gains in zip(state, own_gain, strict=True)]
-        return linear.mean_step(plant, own_params, state, inputs, step_s), errors
-
-    points = jax.tree.map(twice, (windows.step_s, windows.inputs, windows.readings))
-    corrects = _single(windows.corrects).reshape(points[-1].shape)
-    start = [twice(value) for value in _start(problem, params, windows)]
-    errors = jax.lax.scan(jax.checkpoint(advance, prevent_cse=False), start, (*points, corrects))[1]
-    return jnp.stack(errors, axis=1).reshape(windows.scored.shape)
+    readings = [twice(windows.readings[:, i]) for i in range(len(rows))]
+    corrects = [_single(windows.corrects[:, i]).reshape(readings[i].shape) for i in range(len(rows))]
+    points = (*jax.tree.map(twice, (windows.step_s, windows.inputs)), readings, corrects)
+    given = jax.tree.map(_single, (dict(params), [list(row) for row in gain]))
+    states = trajectory(advance, given, [twice(value) for value in _start(problem, params, windows)], points)
+    return jnp.stack([readings[i] - states[row] for i, row in enumerate(rows)], axis=1).reshape(windows.scored.shape)
 
 
 def _gain_and_variance(problem: Problem, params: Values, windows: Windows) -> tuple[Value, Value]:

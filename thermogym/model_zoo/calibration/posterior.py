@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from thermogym.model_zoo.calibration.landscape import Landscape
 from thermogym.model_zoo.calibration.likelihood import Scores, cut_windows, score_windows
+from thermogym.model_zoo.calibration.nuts import sample
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.model_zoo.calibration.problem import Problem
-from thermogym.model_zoo.calibration.sampler import Landscape, sample
 from thermogym.model_zoo.timeline import Timeline
 from thermogym.physics.values import Namespace, Value
 
@@ -43,8 +44,7 @@ class Calibration:
     """A problem and a timeline. Making one finds the mode under both horizons; `start` may say where to look."""
 
     def __init__(self, problem: Problem, timeline: Timeline, start: "Calibration | None" = None) -> None:
-        self.problem, self.priors = problem, {**problem.priors, **_TAIL}
-        self._landscape = Landscape(self._potential)
+        self.problem, self.priors = problem, _priors(problem)
         near = dict(zip(start.priors, start._mode, strict=True)) if start else {}
         with jax.enable_x64(True):
             self._windows = jax.device_put(cut_windows(timeline))
@@ -53,26 +53,31 @@ class Calibration:
     @property
     def best(self) -> dict[str, Value]:
         """The sampled quantities at the mode."""
-        return self._sampled(np, self._mode)
+        return _sampled(self.problem, np, self._mode)
 
     def evidence_for(self, inputs: Sequence[str]) -> float:
         """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
         windows = self._windows
         with jax.enable_x64(True):
             flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-            blind = windows._replace(inputs={**windows.inputs, **flat}), BOTH_HORIZONS
-            without = self._landscape.at(self._landscape.mode(self._mode, blind), blind)[0]
-            return without - self._landscape.at(self._mode, (windows, BOTH_HORIZONS))[0]
+            blind = self.problem, windows._replace(inputs={**windows.inputs, **flat}), BOTH_HORIZONS
+            without = _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
+            return without - _LANDSCAPE.at(self._mode, self._data(BOTH_HORIZONS))[0]
 
     def posterior(self, draws: int, seed: int, progress: bool) -> Posterior:
         with jax.enable_x64(True):
             weights, mode, method = self._choose_weights()
-            data = self._windows, weights
-            axes = self._landscape.axes(mode, data)
-            chains, divergences = sample(self._landscape, data, mode, axes, draws, seed, progress)
-        sampled = self._sampled(np, np.moveaxis(chains, -1, 0))
-        params = {name: np.broadcast_to(v, chains.shape[:2]) for name, v in self._parameters(np, sampled).items()}
-        return Posterior(sampled, params, self.priors, method | weights._asdict() | {"divergences": divergences})
+            data = self._data(weights)
+            axes = _LANDSCAPE.axes(mode, data)
+            chains, divergences = sample(_LANDSCAPE, data, mode, axes, draws, seed, progress)
+        z = np.moveaxis(chains, -1, 0)
+        params = {name: np.broadcast_to(v, chains.shape[:2]) for name, v in _parameters(self.problem, np, z).items()}
+        return Posterior(
+            _sampled(self.problem, np, z),
+            params,
+            self.priors,
+            method | weights._asdict() | {"divergences": divergences},
+        )
 
     def _choose_weights(self) -> tuple[Weights, np.ndarray, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
@@ -91,28 +96,42 @@ class Calibration:
 
         It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
         """
-        axes = self._landscape.axes(mode, (self._windows, weights))
+        axes = _LANDSCAPE.axes(mode, self._data(weights))
         changes = [jax.tree.map(np.subtract, self._scores(mode + a / 2), self._scores(mode - a / 2)) for a in axes.T]
         pulls = np.array([weights.one_step * c.one_step + weights.open_loop * c.open_loop for c in changes])
         pulls = pulls[:, np.asarray(self._windows.scored).any(axis=(0, 1, 2))]
         informed = len(mode) - (axes**2).sum()
         return float(pulls.var(axis=1, ddof=1).sum() * pulls.shape[1] / max(informed, 1.0))
 
+    def _data(self, weights: Weights) -> Any:
+        return self.problem, self._windows, weights
+
     def _mode_under(self, weights: Weights, start: np.ndarray) -> np.ndarray:
-        return self._landscape.mode(start, (self._windows, weights))
+        return _LANDSCAPE.mode(start, self._data(weights))
 
     def _scores(self, z: np.ndarray) -> Scores:
-        return self._landscape.at(z, (self._windows, EXACT))[2]
+        return _LANDSCAPE.at(z, self._data(EXACT))[2]
 
-    def _sampled(self, xp: Namespace, z: Value) -> dict[str, Value]:
-        return {name: prior.value(xp, z[i]) for i, (name, prior) in enumerate(self.priors.items())}
 
-    def _parameters(self, xp: Namespace, sampled: dict[str, Value]) -> dict[str, Value]:
-        return self.problem.parameters(xp, sampled) | {"tail_dof": 2 + sampled["extra_tail_dof"]}
+def _priors(problem: Problem) -> dict[str, Prior]:
+    return {**problem.priors, **_TAIL}
 
-    def _potential(self, z: Value, data: Any) -> tuple[Value, Scores]:
-        windows, weights = data
-        params = self._parameters(jnp, self._sampled(jnp, z))
-        scores = score_windows(self.problem, params, windows)
-        fit = weights.one_step * scores.one_step.sum() + weights.open_loop * scores.open_loop.sum()
-        return z @ z / 2 + self.problem.implausibility(jnp, params) - fit, scores
+
+def _sampled(problem: Problem, xp: Namespace, z: Value) -> dict[str, Value]:
+    return {name: prior.value(xp, z[i]) for i, (name, prior) in enumerate(_priors(problem).items())}
+
+
+def _parameters(problem: Problem, xp: Namespace, z: Value) -> dict[str, Value]:
+    sampled = _sampled(problem, xp, z)
+    return problem.parameters(xp, sampled) | {"tail_dof": 2 + sampled["extra_tail_dof"]}
+
+
+def _potential(z: Value, data: Any) -> tuple[Value, Scores]:
+    problem, windows, weights = data
+    params = _parameters(problem, jnp, z)
+    scores = score_windows(problem, params, windows)
+    fit = weights.one_step * scores.one_step.sum() + weights.open_loop * scores.open_loop.sum()
+    return z @ z / 2 + problem.implausibility(jnp, params) - fit, scores
+
+
+_LANDSCAPE = Landscape(_potential)

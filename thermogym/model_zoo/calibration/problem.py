@@ -9,7 +9,10 @@ from thermogym.physics.values import Namespace, Value, Values
 
 
 class Problem(Protocol):
-    """A plant, with priors on quantities that a log can tell apart and a map from those to its parameters."""
+    """A plant, with priors on quantities that a log can tell apart and a map from those to its parameters.
+
+    It is a JAX pytree, so that compiled code serves every log of one shape.
+    """
 
     @property
     def plant(self) -> Plant: ...

@@ -30,12 +30,15 @@ class Settings:
     """See docs/calibration.md."""
 
     structure: str = "network"
+    likelihood: str | None = None
     rated_power: float | None = None
     nominal_cop: float = 2.0
 
     def __post_init__(self) -> None:
         if self.structure not in STRUCTURES:
             raise unknown_name("fridge structure", self.structure, STRUCTURES)
+        if self.likelihood and self.structure != "paper":
+            raise InputError("Only --structure paper takes a likelihood. The network chooses its own.")
         for name in ("rated_power", "nominal_cop"):
             if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
                 raise InputError(f"{name} must be a positive number, not {value}.")
@@ -66,11 +69,10 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
 
     evidence = None
     if isinstance(plant, PaperFridge):
-        found = fit_paper(plant, timeline, fixed | {"compressor_power_w": running_w}, job.draws, job.seed, job.progress)
-        posterior, notes = (
-            Posterior(found.sampled, found.params, method={"likelihood": "paper"}),
-            notes + found.warnings,
-        )
+        given = fixed | {"compressor_power_w": running_w}
+        found = fit_paper(plant, timeline, given, job.draws, job.seed, job.progress, settings.likelihood or "one-step")
+        method = {"likelihood": f"paper, {settings.likelihood or 'one-step'}"}
+        posterior, notes = Posterior(found.sampled, found.params, method=method), notes + found.warnings
     else:
         plant, calibration = _calibration(plant, usual, fixed, timeline, step_s)
         evidence = calibration.evidence_for([role for role in usage.CONTROLLED if role in plant.inputs])

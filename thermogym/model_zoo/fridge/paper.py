@@ -6,7 +6,6 @@ are uniform from zero to a household fridge's bound, or wider where the log asks
 """
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -48,22 +47,6 @@ class PaperFit:
     """All that `PaperFridge.thermal_step` and the sensors need, in the same shape. Fixed values are repeated."""
     upper_bounds: dict[str, float]
     warnings: list[str]
-
-
-def sample_paper(
-    plant: PaperFridge,
-    timeline: Timeline,
-    fixed: Mapping[str, float],
-    draws: int = 1500,
-    seed: int = 0,
-    progress: bool = True,
-    likelihood: str = "one-step",
-) -> dict[str, np.ndarray]:
-    """`fit_paper`'s parameters as `[chains, draws]`, with its warnings raised as `UserWarning`s."""
-    fit = fit_paper(plant, timeline, fixed, draws, seed, progress, likelihood)
-    for message in fit.warnings:
-        warnings.warn(message, stacklevel=2)
-    return fit.params
 
 
 def fit_paper(

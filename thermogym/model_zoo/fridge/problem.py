@@ -1,8 +1,10 @@
 """Priors of the fridge network. All are relative to the cooling capacity, so they suit a cabinet and a cold room."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+
+import jax
 
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.physics.fridge import Fridge
@@ -12,6 +14,7 @@ from thermogym.physics.values import Namespace, Value, Values
 LOAD_AS_AMBIENT_SD_K = 8.0
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class FridgeProblem:
     """A log shows only ratios of heat to heat capacity, so `cooling_w` is among the `fixed` and sets the scale.
@@ -20,7 +23,7 @@ class FridgeProblem:
     keeps them nearly independent of each other.
     """
 
-    plant: Fridge
+    plant: Fridge = field(metadata={"static": True})
     usual: Mapping[str, float]
     fixed: Mapping[str, float]
 
@@ -61,7 +64,7 @@ class FridgeProblem:
             "imbalance": Prior("linear", 0, 0.2, "mean net load, as a share of the cooling capacity"),
         }
         for term in DAILY_TERMS:
-            priors[term.removesuffix("_w")] = Prior("linear", 0, 0.1 * self.usual["compressor"], "daily load pattern")
+            priors[term.removesuffix("_w")] = Prior("linear", 0, 0.1, "daily pattern, as a share of the mean cooling")
         if self.plant.slow_probes:
             priors["probe_lag_s"] = Prior("log", 60, 1.5, "time constant of the probe")
         if f"{zone}_fan" in self.plant.inputs:
@@ -114,7 +117,7 @@ class FridgeProblem:
             "contents_w_per_k": cooling_w / own["contents_resistance_k"],
             "contents_j_per_k": cooling_w / own["contents_resistance_k"] * own["contents_lag_s"],
             "coil_w_per_k": coil_w_per_k * (1 - own.get("fan_share", 0.0)),
-            **{term: cooling_w * own[term.removesuffix("_w")] for term in DAILY_TERMS},
+            **{term: usual["compressor"] * cooling_w * own[term.removesuffix("_w")] for term in DAILY_TERMS},
         }
         if self.plant.slow_probes:
             # Only the probe's lag shows in a log, so its heat capacity is nominal.

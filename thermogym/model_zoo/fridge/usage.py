@@ -36,7 +36,7 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     }
     if len(on) and len(off):
         shorter_s = min(on["length_s"].median(), off["length_s"].median())
-        step_s = task["step_s"] = max(step for step in STEPS_S if step <= max(shorter_s / 2.5, STEPS_S[0]))
+        step_s = task["step_s"] = max(step for step in STEPS_S if step <= max(shorter_s / 2, STEPS_S[0]))
         # A spell seen on rows this far apart may have been up to a row shorter.
         spacing_s = row_spacing_s(runs)
         for name, seen in (("min_on_s", on), ("min_off_s", off)):

@@ -1,0 +1,72 @@
+import jax
+import jax.numpy as jnp
+import joblib
+import numpy as np
+import pytest
+from scipy.linalg import solve_discrete_are
+
+from thermogym.model_zoo.calibration import linear
+from thermogym.model_zoo.calibration.landscape import Landscape
+from thermogym.model_zoo.calibration.nuts import sample
+from thermogym.model_zoo.calibration.recurrence import trajectory
+from thermogym.model_zoo.power import sample_power
+
+TRANSITION, PROCESS = np.array([[0.9, 0.09], [0.0, 0.995]]), np.diag([0.01, 0.002])
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.enable_x64(True):
+        yield
+
+
+def test_the_settled_covariance_is_scipys():
+    expected = solve_discrete_are(TRANSITION.T, np.array([[1.0], [0.0]]), PROCESS, np.array([[0.25]]))
+    np.testing.assert_allclose(linear.settled_covariance(TRANSITION, PROCESS, np.diag([4.0, 0.0])), expected)
+
+
+def test_forecast_variance_is_the_step_by_step_one():
+    covariance, expected = np.eye(2), []
+    for _ in range(11):
+        expected.append(covariance[0, 0])
+        covariance = TRANSITION @ covariance @ TRANSITION.T + PROCESS
+    np.testing.assert_allclose(linear.forecast_variance(TRANSITION, PROCESS, np.eye(2), [0], 11)[:, 0], expected)
+
+
+def test_the_adjoint_gradient_is_that_of_a_plain_loop():
+    points = np.random.default_rng(0).normal(size=(7, 3))
+
+    def advance(rate, state, point):
+        return [jnp.sin(rate * state[1]) + point, state[0] * state[1] / 2]
+
+    def plain(advance, rate, start, points):
+        return jax.lax.scan(lambda state, point: (advance(rate, state, point), state), start, points)[1]
+
+    def slope(loop):
+        return jax.grad(lambda x: (loop(advance, x[0], [x, x**2], points)[0] ** 2).sum())(jnp.array([0.7, 1.0, -2.0]))
+
+    np.testing.assert_allclose(slope(trajectory), slope(plain))
+
+
+def test_nuts_draws_a_badly_scaled_normal():
+    covariance = np.array([[1e-4, 0.0045], [0.0045, 0.25]])
+
+    def potential(z, centre):
+        return (z - centre) @ np.linalg.inv(covariance) @ (z - centre) / 2, None
+
+    landscape, centre = Landscape(potential), np.array([1.0, -2.0])
+    mode = landscape.mode(np.zeros(2), centre)
+    with joblib.parallel_config(backend="sequential"):
+        chains, divergences = sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
+    assert (chains.shape, divergences) == ((4, 750, 2), 0)
+    np.testing.assert_allclose(chains.mean((0, 1)), centre, rtol=0.03)
+    np.testing.assert_allclose(np.cov(chains.reshape(-1, 2).T), covariance, rtol=0.15)
+
+
+def test_power_intervals_allow_for_errors_that_last():
+    rng = np.random.default_rng(0)
+    on = (np.arange(6000) // 10 % 2).astype(float)
+    power_w = 20 + 90 * on + rng.normal(0, 3, 30).repeat(200)
+    draws = sample_power({"standby": 1.0, "running": on}, power_w, 500, 0)
+    assert draws["running"].mean() == pytest.approx(90, abs=0.1)
+    assert draws["standby"].std() == pytest.approx(3 / np.sqrt(30), rel=0.3)

@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from thermogym import read_log
+from thermogym.model_zoo.fridge import usage
+from thermogym.physics.fridge import Fridge
+
+MINUTES = np.arange(4 * 1440)
+ON = (MINUTES % 40 < 15).astype(float)
+
+
+def log(**columns):
+    return pd.DataFrame({"time": pd.to_datetime(MINUTES, unit="m"), "fresh_temp": 4 - ON, "compressor": ON, **columns})
+
+
+def task(run):
+    return usage.task_of(Fridge(("fresh",), tuple(run.columns[2:])), [run])
+
+
+def test_a_fan_that_follows_the_compressor_shares_its_action():
+    controls = task(log(fresh_fan=0.6 * ON, heater=np.roll(ON, 20)))["controls"]
+    assert controls == [
+        {"name": "compressor", "drives": {"compressor": 1.0, "fresh_fan": 0.6}, "range": [1.0, 1.0]},
+        {"name": "heater", "drives": {"heater": 1.0}, "range": [1.0, 1.0]},
+    ]
+
+
+def test_shares_of_a_row_are_not_speeds():
+    shares = (ON + np.roll(ON, 1)) / 2
+    assert task(log(compressor=shares))["controls"][0]["range"] == [1.0, 1.0]
+    assert task(log(compressor=ON * np.where(MINUTES < 2000, 0.4, 0.9)))["controls"][0]["range"] == [0.4, 0.9]
+
+
+def test_defrosts_are_found_without_a_column_and_not_invented():
+    found = task(log(compressor=(MINUTES % 8 < 4) * (MINUTES % 360 >= 40) * 1.0))
+    assert (found["defrost"], found["step_s"]) == ({"period_s": 21_600, "duration_s": 44 * 60}, 60)
+    assert task(log())["defrost"] is None
+
+
+def test_doors_and_ambient():
+    found = task(log(door=0.25 * (MINUTES % 1440 == 500), ambient_temp=20 + 3 * np.cos((MINUTES - 900) * np.pi / 720)))
+    doors = found["doors"]
+    assert (doors["per_day"], doors["open_s"], doors["hourly_share"][8]) == pytest.approx((1, 15, 1))
+    assert list(found["ambient"].values()) == pytest.approx([20, 3, 15, 0], abs=0.1)
+
+
+def test_power_stands_in_for_the_compressor():
+    run = log(power=2 + 80 * ON + 300.0 * (MINUTES % 1440 < 10) * ON).drop(columns="compressor")
+    assert (usage.with_levels(run, usage.level_scales([run], ["compressor"]))["compressor"] == ON).all()
+
+
+def test_the_measured_cold_room(shared_data):
+    runs = read_log(shared_data / "fridge/cheese-cold-rooms/log.csv", "fridge").runs
+    found = usage.task_of(Fridge(("fresh",), ("compressor",)), runs)
+    assert (found["step_s"], found["controls"][0]["range"]) == (60, [1.0, 1.0])
+    assert max(found["min_on_s"], found["min_off_s"]) <= 180
+    assert found["defrost"] == pytest.approx({"period_s": 6 * 3600, "duration_s": 45 * 60}, rel=0.2)

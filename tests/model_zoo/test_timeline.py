@@ -1,0 +1,33 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from thermogym.model_zoo.timeline import fitting_step_s, make_timeline
+
+
+def run_at(seconds, **columns):
+    return pd.DataFrame({"time": pd.to_datetime(seconds, unit="s"), **columns})
+
+
+def test_inputs_are_averaged_and_readings_are_not():
+    run = run_at(np.arange(7) * 60, fresh_temp=[0.0, 9, 9, 3, 9, 9, 6], compressor=[1.0, 0, 0, 1, 1, 0, 0])
+    timeline = make_timeline([run], {"compressor": 0.5}, ["fresh_temp"], 180)
+    assert timeline.readings["fresh_temp"].tolist() == [0, 3, 6]
+    assert timeline.inputs["compressor"][:2] == pytest.approx([1 / 3, 2 / 3])
+    assert timeline.known.tolist() == [True, True, False]
+
+
+def test_a_gap_is_one_unknown_step():
+    run = run_at([*range(0, 600, 60), *range(9000, 9600, 60)], fresh_temp=1.0, compressor=1.0)
+    timeline = make_timeline([run], {"compressor": 0.5}, ["fresh_temp"], 60)
+    assert np.flatnonzero(~timeline.known).tolist() == [9, 19]
+    assert (timeline.step_s[9], timeline.inputs["compressor"][9]) == (8460, 0.5)
+
+
+def test_sensors_on_separate_clocks_are_both_used():
+    fresh, freezer = np.tile([[1.0, np.nan], [np.nan, -20.0]], (50, 1)).T
+    run = run_at(np.arange(100) * 150, fresh_temp=fresh, freezer_temp=freezer, compressor=1.0)
+    roles = ["fresh_temp", "freezer_temp"]
+    timeline = make_timeline([run], {"compressor": 0.5}, roles, fitting_step_s([run], roles, 180))
+    assert set(timeline.step_s) == {300}
+    assert [np.isfinite(timeline.readings[role]).sum() for role in roles] == [50, 49]
