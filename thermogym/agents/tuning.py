@@ -18,7 +18,7 @@ from thermogym.errors import InputError
 from thermogym.physics.values import Value
 
 EPISODES_AT_ONCE = 2048
-CANDIDATES, ELITE, FINALISTS = 128, 16, 16
+CANDIDATES, ELITE, FINALISTS = 64, 12, 16
 
 _TUNED: dict[Hashable, dict[str, float]] = {}
 
@@ -79,7 +79,7 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed
     weights /= weights.sum()
     population, centres = rng.random((CANDIDATES, len(knobs))), [np.full(len(knobs), 0.5)]
     spread = np.eye(len(knobs)) / 12
-    for _ in range((3 + len(knobs)) * effort):
+    for _ in range((2 + 2 * len(knobs)) * effort):
         elite = best_first(population)[:ELITE]
         # Measured from the old centre, the spread stays wide along the way that the search is moving.
         moves = elite - centres[-1]

@@ -1,0 +1,112 @@
+import json
+import shutil
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3 import PPO
+from stable_baselines3.common.evaluation import evaluate_policy
+
+import thermogym
+from thermogym.agents import make, ppo, seeds, train
+from thermogym.agents.network import Network
+from thermogym.agents.rollout import play
+from thermogym.agents.sb3_envs import TrainingEnvs
+from thermogym.envs import make_task
+from thermogym.errors import InputError, ThermogymError
+
+FRIDGE = "thermogym/Fridge-v0"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "agent"
+    train("fridge", folder, scenario=["default", "time-of-use"], steps=45_000, seed=3, episode_hours=6)
+    return folder
+
+
+def test_training_improves_and_saves_its_best_checkpoint(trained):
+    record = json.loads((trained / "agent.json").read_text())["training"]
+    curve = list(record["validation_returns"].values())
+    assert max(curve) > curve[0]
+    returns = []
+    for scenario in record["scenarios"]:
+        envs = gym.make_vec(FRIDGE, 128, scenario=scenario, episode_hours=6)
+        returns.append(play(envs, make(trained, envs), seeds.VALIDATION[:128]).scores["return"])
+    assert np.mean(returns) == pytest.approx(max(curve), abs=0.01)
+
+
+def test_the_seed_fixes_the_agent(tmp_path):
+    first, again, other = (train("fridge", tmp_path / "a", steps=1, seed=s, episode_hours=1).layers for s in (0, 0, 1))
+    np.testing.assert_array_equal(first[0][0], again[0][0])
+    assert not np.allclose(first[0][0], other[0][0])
+
+
+@pytest.mark.parametrize("actions", ["continuous", "discrete"])
+def test_numpy_inference_matches_sb3(actions, tmp_path):
+    venv = thermogym.make_sb3(FRIDGE, 2, actions=actions)
+    theirs = PPO("MlpPolicy", venv, seed=0, device="cpu")
+    theirs.policy.action_net.weight.data *= 150  # so that some actions are clipped
+    record = {"algo": "ppo", "steps": 0, "seed": 0, "model": "household", "scenarios": []}
+    Network(venv.task, ppo.layers_of(theirs), ppo.ACTIVATION, record).write(tmp_path, FRIDGE)
+    observations = np.random.default_rng(0).normal(size=(200, *venv.observation_space.shape)).astype(np.float32)
+    for given in (observations, observations[0]):
+        ours, expected = make(tmp_path, venv).predict(given)[0], theirs.predict(given, deterministic=True)[0]
+        assert np.shape(ours) == np.shape(expected)
+        np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
+def test_sb3_can_evaluate_our_agents():
+    venv, envs = thermogym.make_sb3(FRIDGE, 4, seed=0, episode_hours=2), gym.make_vec(FRIDGE, 4, episode_hours=2)
+    mean, _ = evaluate_policy(make("paper", venv), venv, n_eval_episodes=4)
+    assert mean == pytest.approx(play(envs, make("paper", envs), range(4)).scores["return"].mean())
+
+
+def test_every_training_episode_has_a_new_training_seed():
+    tasks = [make_task("fridge", scenario=name, episode_hours=0.1) for name in ("default", "time-of-use")]
+    envs, seen = TrainingEnvs(FRIDGE, tasks, 6, 1.0), set()
+    envs.reset()
+    for _ in range(19):
+        envs.step(np.zeros((6, 3)))
+        seen |= {info["seed"] for part in envs.parts for info in part.reset_infos}
+    assert len(seen) == 60
+    assert all(seed in seeds.TRAINING for seed in seen)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"model": "cold-room"}, "its observations are"),
+        ({"fresh_setpoint": 5}, "fresh_temp has"),
+        ({"actions": "discrete"}, "is continuous, not discrete"),
+        ({"ranges": {"compressor": (0.5, 1)}}, "among its actions, compressor has"),
+    ],
+)
+def test_an_agent_refuses_another_environment(trained, keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        make(trained, gym.make(FRIDGE, **keywords))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "agent.json").write_text('{"format_version": 2}'), "Upgrade"),
+        (lambda folder: (folder / "agent.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "agent.json").unlink(), "has no agent.json"),
+        (lambda folder: (folder / "weights.npz").write_bytes(b"PK"), "damaged"),
+        (lambda folder: np.savez(folder / "weights.npz", weights_0=np.array([print], object)), "allow_pickle"),
+    ],
+)
+def test_a_damaged_agent_is_refused(trained, tmp_path, damage, message):
+    damage(shutil.copytree(trained, tmp_path / "copy"))
+    with pytest.raises(InputError, match=message):
+        make(tmp_path / "copy", gym.make(FRIDGE))
+
+
+def test_a_missing_extra_names_the_command(monkeypatch, tmp_path):
+    monkeypatch.delitem(sys.modules, "thermogym.agents.ppo")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ThermogymError, match=r"needs torch.*thermogym\[rl\]"):
+        train("fridge", tmp_path / "agent")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,134 @@
+import json
+from dataclasses import replace
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+
+import thermogym
+from thermogym.agents import make
+from thermogym.agents.rollout import Rollout
+from thermogym.bench import leaderboard, run
+from thermogym.bench.results import Entry
+from thermogym.errors import InputError
+
+FRIDGE = "thermogym/Fridge-v0"
+SHORT = {"episode_hours": 1, "episodes": 4}
+HOSTILE = "=<script>$x$</script>"
+
+
+class Constant:
+    def __init__(self, action):
+        self.action = action
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        assert observation.ndim == 1
+        return np.full(3, self.action), state
+
+
+class Raises:
+    def predict(self, observation, **_):
+        raise RuntimeError("lost its weights")
+
+
+@pytest.fixture(scope="module")
+def benched(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bench") / "out"
+    agents = {"raises": Raises(), "nan": Constant(np.nan), HOSTILE: Constant(-1.0), "paper": "paper"}
+    return run("fridge", folder, agents=agents, trajectories=True, **SHORT), folder
+
+
+def test_a_row_is_what_a_plain_gymnasium_loop_gives(benched):
+    table = pd.read_csv(benched[1] / "results.csv")
+    assert list(table)[:7] == ["env", "scenario", "agent", "train_seed", "seed", "draw", "return"]
+    row, env = table[table.agent == "paper"].iloc[2], gym.make(FRIDGE, episode_hours=1)
+    agent, (observation, first) = make("paper", env), env.reset(seed=int(row.seed))
+    state, total, truncated = None, 0.0, False
+    while not truncated:
+        action, state = agent.predict(observation, state)
+        observation, reward, _, truncated, info = env.step(action)
+        total += reward
+    expected = {"draw": first["draw"], "return": total, **info["kpis"]}
+    assert row[list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_every_agent_meets_the_same_episodes(benched):
+    by_agent = benched[0].episodes.groupby("agent")
+    assert len(by_agent) == 3
+    assert len({(tuple(rows.seed), tuple(rows.draw)) for _, rows in by_agent}) == 1
+
+
+def test_trajectories_add_up_to_the_results(benched):
+    steps, table = (pd.read_csv(benched[1] / name) for name in ("trajectories.csv", "results.csv"))
+    totals = steps.groupby(["agent", "seed"])[["reward", "cost", "violation_kh"]].sum()
+    expected = table.set_index(["agent", "seed"]).loc[totals.index, ["return", "cost", "violation_kh"]]
+    np.testing.assert_allclose(totals, expected)
+
+
+def test_failures_are_reported_and_the_rest_finish(benched):
+    results, folder = benched
+    described = json.loads((folder / "results.json").read_text())
+    assert described["format_version"] == 1
+    assert described["failures"] == results.failures
+    assert results.failures["raises"] == "RuntimeError: lost its weights"
+    assert "must be finite" in results.failures["nan"]
+    assert "raises failed" in (folder / "report.html").read_text()
+
+
+def test_a_label_stays_text_and_python_objects_give_no_command(benched):
+    page = (benched[1] / "report.html").read_text()
+    assert "<script>" not in page
+    assert "no command repeats it" in page
+    assert f"'{HOSTILE}" in set(pd.read_csv(benched[1] / "results.csv").agent)
+
+
+def test_the_headline_passes_over_a_saving_paid_for_in_comfort(benched):
+    def entry(cost, violation_kh):
+        scores = {"return": -cost, "cost": cost, "violation_kh": violation_kh}
+        return Entry("", None, Rollout({name: value * np.arange(1.0, 5) for name, value in scores.items()}, {}))
+
+    entries = {"thermostat": entry(10, 1), "warm": entry(5, 1.1), "honest": entry(9, 1)}
+    results = replace(benched[0], entries=entries)
+    assert leaderboard.headline(results).startswith("honest costs 10.0% less")
+    assert results.verdict("warm") == "cheaper, more violation"
+    del entries["honest"]
+    assert leaderboard.headline(replace(results, entries=entries)).startswith("No agent")
+
+
+def test_nominal_power_is_reported_in_percent_and_a_measured_log_as_measured(tmp_path):
+    model = thermogym.load_model("fridge/household")
+    model = replace(model, task=model.task | {"power": "nominal"}, provenance={"simulated": False})
+    results = run("fridge", tmp_path / "out", agents=["random"], model=model, episode_hours=0.5, episodes=3)
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "Energy, kWh" not in page
+    assert "measured log" in page
+    assert "simulated log" not in page
+    assert {row["Agent"]: row["Energy, %"] for row in leaderboard.means(results)}["thermostat"] == "100"
+
+
+def test_default_agents_are_those_that_fit():
+    assert list(run("fridge", **SHORT).entries) == ["thermostat", "paper", "random", "ppo"]
+    assert list(run("fridge", model="cold-room", **SHORT).entries) == ["thermostat", "paper", "random"]
+
+
+def test_the_shipped_ppo_beats_the_tuned_thermostat_under_time_of_use():
+    assert run("fridge", agents=["ppo"], scenario="time-of-use").difference("ppo", "return").lo > 0
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"agents": ["paper", "paper"]}, "Two agents"),
+        ({"agents": {"thermostat": "random"}}, "belongs to the tuned baseline"),
+        ({"agents": [3]}, "object with predict"),
+        ({"agents": [make("paper", gym.make(FRIDGE, fresh_setpoint=5))]}, "another environment"),
+        ({"episodes": 1}, "episodes must be"),
+        ({"seed": -1}, "seed must be"),
+        ({"episodes": 9000, "trajectories": True}, "Run fewer episodes"),
+    ],
+)
+def test_bad_arguments_leave_nothing(tmp_path, keywords, message):
+    with pytest.raises(InputError, match=message):
+        run("fridge", tmp_path / "out", **keywords)
+    assert not list(tmp_path.iterdir())

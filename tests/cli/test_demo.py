@@ -1,0 +1,34 @@
+import json
+
+import pandas as pd
+from click.testing import CliRunner
+
+from thermogym import load_model
+from thermogym.bench import demo
+from thermogym.cli import main
+
+
+def test_the_demo_hands_its_log_to_fit_and_benches_the_fitted_model(tmp_path, monkeypatch):
+    """The fit has tests of its own, and takes too long to repeat here."""
+    logs = []
+
+    def fit(plant, log, out, simulated, **_):
+        assert simulated
+        logs.append(log)
+        out.mkdir()
+        load_model(f"{plant}/cold-room").write(out)
+
+    monkeypatch.setattr(demo, "fit", fit)
+    monkeypatch.chdir(tmp_path)
+    assert "the baseline" in CliRunner().invoke(main, "demo --out out").output
+    assert pd.read_csv("out/log.csv").freezer_temp.tolist() == logs[0].freezer_temp.tolist()
+    command = json.loads((tmp_path / "out/results/results.json").read_text())["command"]
+    assert command.startswith("thermogym bench fridge --model out/model --scenario time-of-use")
+    assert command.endswith("--out out/results")
+    assert ".out." not in (tmp_path / "out/results/report.html").read_text()
+
+
+def test_the_demo_keeps_other_work(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "holds other work" in CliRunner().invoke(main, ["demo", "--out", str(tmp_path)]).output
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
