@@ -98,7 +98,7 @@ def _run_length(good: np.ndarray) -> np.ndarray:
 
 def _points_followed(timeline: Timeline) -> np.ndarray:
     """For how long the filter has had inputs and readings. It rides out a few missing readings."""
-    unread = ~np.isfinite(list(timeline.readings.values())).any(0)
+    unread = np.isfinite(list(timeline.readings.values())).sum(0) == 0
     return _run_length(timeline.known & ~(unread & (_run_length(unread) >= 3)))
 
 
@@ -155,7 +155,7 @@ def _start(problem: Problem, params: Values, windows: Windows) -> list[Value]:
     plant = problem.plant
     state = plant.start(jnp, params, windows.first_readings, dict.fromkeys(plant.shock_names, 0.0))
     for name, (memory_s, follows) in problem.slow_nodes(params).items():
-        target = sum(weight * windows.history[role] for role, weight in follows.items())
+        target: Value = sum(weight * windows.history[role] for role, weight in follows.items())
         kept = jnp.exp(-windows.history_age_s / memory_s)
         state[name] = jnp.diff(kept, axis=1) @ target + kept[:, 0] * target[0]
     state |= {name: windows.first_readings[role] for role, name in plant.sensors.items()}

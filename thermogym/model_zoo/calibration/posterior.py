@@ -48,7 +48,9 @@ class Calibration:
         near = dict(zip(start.priors, start._mode, strict=True)) if start else {}
         with jax.enable_x64(True):
             self._windows = jax.device_put(cut_windows(timeline))
-            self._mode = self._mode_under(BOTH_HORIZONS, np.array([near.get(name, 0.0) for name in self.priors]))
+            self._mode: np.ndarray = self._mode_under(
+                BOTH_HORIZONS, np.array([near.get(name, 0.0) for name in self.priors])
+            )
 
     @property
     def best(self) -> dict[str, Value]:

@@ -1,5 +1,7 @@
 """From a fridge model's stored structure to its equations."""
 
+from typing import Any
+
 from thermogym.errors import unknown_name
 from thermogym.model_zoo.model import Model
 from thermogym.physics.fridge import Fridge
@@ -9,7 +11,9 @@ STRUCTURES = {"network": Fridge, "paper": PaperFridge}
 
 
 def plant_of(model: Model) -> Fridge:
-    options = {key: tuple(value) if isinstance(value, list) else value for key, value in model.structure.items()}
+    options: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in model.structure.items()
+    }
     name = options.pop("name")
     if name not in STRUCTURES:
         raise unknown_name("fridge structure", name, STRUCTURES)
