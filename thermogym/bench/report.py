@@ -109,9 +109,9 @@ def _cost_against_violation(results: Results) -> Figure:
     ax.axhline(0, color=plots.INK, linewidth=0.6, linestyle=":")
     ax.axvline(allowed_kh, color=plots.INK, linewidth=0.6, linestyle=":")
     linear_kh = 10 ** np.ceil(np.log10(max(allowed_kh, 0.01)))
-    worst_kh = max(results.mean(name, "violation_kh") for name in results.rollouts)
+    worst_kh = ax.dataLim.xmax
     ax.set(xlabel="violation, K·h per episode", ylabel="cost against the thermostat, %")
-    ax.set_xlim(0, max(1.3 * worst_kh, 0.01))
+    ax.set_xlim(0, max(1.1 * worst_kh, 0.01))
     if worst_kh > 3 * linear_kh:
         ax.set_xscale("symlog", linthresh=linear_kh)
         ax.xaxis.set_major_formatter("{x:g}")
