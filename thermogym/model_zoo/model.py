@@ -13,7 +13,10 @@ from thermogym.outputs import StrPath
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
-_UNITS = {"_w_per_k": "W/K", "_j_per_k": "J/K", "_temp": "°C", "_k": "K", "_w": "W", "_s": "s"}
+_UNITS = {
+    **{"_w_per_k": "W/K", "_j_per_k": "J/K", "_per_k": "1/K", "_kg_s": "kg/s"},
+    **{"_temp": "°C", "_k": "K", "_w": "W", "_s": "s"},
+}
 
 
 @dataclass(frozen=True, eq=False)

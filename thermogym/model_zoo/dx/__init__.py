@@ -1,0 +1,1 @@
+"""The direct-expansion unit: its data, its fits and its study."""

@@ -1,0 +1,107 @@
+"""What a cooling coil can do to the air that passes it, at standard pressure and density."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from thermogym.physics import moist_air
+from thermogym.physics.values import Namespace, Value
+
+_HOTTEST_DEW_POINT = 55.0
+_LEAST_FLOW_KG_S = 1e-6
+_ENTHALPY_SHIFT, _ENTHALPY_SCALE = 30e3, 130e3
+
+
+def _saturation_curve() -> tuple[list[float], float, float]:
+    """A polynomial for the temperature of saturated air, raised so that it never errs on the side of fog."""
+    temps = np.linspace(0, _HOTTEST_DEW_POINT + 5, 241)
+    enthalpies = moist_air.enthalpy_j_per_kg(temps, moist_air.saturation_humidity_ratio(np, temps))
+    scaled = np.log((enthalpies + _ENTHALPY_SHIFT) / _ENTHALPY_SCALE)
+    coefficients = np.polyfit(scaled, temps, 5)
+    coefficients[-1] += 1.05 * (temps - np.polyval(coefficients, scaled)).max()
+    return coefficients.tolist(), float(enthalpies[0]), float(enthalpies[-1])
+
+
+_COEFFICIENTS, _LOWEST_ENTHALPY, _HIGHEST_ENTHALPY = _saturation_curve()
+
+
+def saturation_temp(xp: Namespace, enthalpy: Value) -> Value:
+    """The temperature of saturated air with this enthalpy in J/kg, from 0 to 60 °C. At most 0.02 K too high.
+
+    >>> round(float(saturation_temp(np, 57_420.0)), 1)
+    20.0
+    """
+    scaled = xp.log((xp.clip(enthalpy, _LOWEST_ENTHALPY, _HIGHEST_ENTHALPY) + _ENTHALPY_SHIFT) / _ENTHALPY_SCALE)
+    temp = _COEFFICIENTS[0]
+    for coefficient in _COEFFICIENTS[1:]:
+        temp = temp * scaled + coefficient
+    return temp
+
+
+@dataclass(frozen=True)
+class Coil:
+    """Return air meeting a coil that never gets colder than `floor_temp`, which is at least 0 °C.
+
+    A share `contact` of the air leaves at the state of the coil's surface, and the rest bypasses it unchanged.
+    """
+
+    xp: Namespace
+    temp: Value
+    humidity_ratio: Value
+    flow_kg_s: Value
+    contact: Value
+    floor_temp: Value
+
+    @classmethod
+    def meeting(
+        cls, xp: Namespace, temp: Value, humidity_ratio: Value, airflow_m3_s: Value, contact: Value, floor_temp: Value
+    ) -> "Coil":
+        """Water beyond saturation is mist, which the coil ignores."""
+        most = moist_air.saturation_humidity_ratio(xp, xp.clip(temp, -100.0, _HOTTEST_DEW_POINT))
+        flow_kg_s = moist_air.STANDARD_DENSITY_KG_M3 * xp.maximum(airflow_m3_s, 0.0)
+        return cls(xp, temp, xp.clip(humidity_ratio, 0.0, most), flow_kg_s, contact, floor_temp)
+
+    def most_capacity_w(self) -> Value:
+        """The frost limit: the cooling with the coil's surface at its floor."""
+        drop = self._enthalpy() - moist_air.enthalpy_j_per_kg(self.floor_temp, self._driest())
+        return self.flow_kg_s * self.contact * self.xp.maximum(drop, 0.0)
+
+    def most_latent_w(self) -> Value:
+        return (
+            self.flow_kg_s * self.contact * ((self.humidity_ratio - self._driest()) * moist_air.VAPORISATION_J_PER_KG)
+        )
+
+    def sensible_w(self, capacity_w: Value) -> Value:
+        """The part of a capacity that cools the air, from the apparatus dew point."""
+        surface = self._enthalpy() - capacity_w / self.xp.maximum(self.flow_kg_s * self.contact, _LEAST_FLOW_KG_S)
+        return self.flow_kg_s * self.contact * self._specific_heat() * (self.temp - self._coldest(surface))
+
+    def deliver(self, capacity_w: Value, sensible_w: Value) -> dict[str, Value]:
+        """The supply air for a capacity within the frost limit. Fog condenses, which lowers the sensible part."""
+        xp, flow_kg_s = self.xp, self.xp.maximum(self.flow_kg_s, _LEAST_FLOW_KG_S)
+        enthalpy = self._enthalpy() - capacity_w / flow_kg_s
+        w_per_k = flow_kg_s * self._specific_heat()
+        most_w = xp.minimum(capacity_w, w_per_k * (self.temp - saturation_temp(xp, enthalpy)))
+        sensible_w = xp.maximum(xp.minimum(sensible_w, most_w), 0.0)
+        temp = self.temp - sensible_w / w_per_k
+        latent_j_per_kg = moist_air.VAPORISATION_J_PER_KG + moist_air.VAPOUR_J_PER_KG_K * temp
+        return {
+            "capacity_w": capacity_w,
+            "sensible_w": sensible_w,
+            "supply_temp": temp,
+            "supply_humidity_ratio": self.humidity_ratio - (capacity_w - sensible_w) / (flow_kg_s * latent_j_per_kg),
+        }
+
+    def _enthalpy(self) -> Value:
+        return moist_air.enthalpy_j_per_kg(self.temp, self.humidity_ratio)
+
+    def _specific_heat(self) -> Value:
+        return moist_air.specific_heat_j_per_kg_k(self.humidity_ratio)
+
+    def _driest(self) -> Value:
+        return self.xp.minimum(self.humidity_ratio, moist_air.saturation_humidity_ratio(self.xp, self.floor_temp))
+
+    def _coldest(self, enthalpy: Value) -> Value:
+        """Air cooled to this enthalpy is either saturated, or as moist as it came."""
+        dry_temp = moist_air.temp_from_enthalpy(enthalpy, self.humidity_ratio)
+        return self.xp.maximum(dry_temp, saturation_temp(self.xp, enthalpy))
