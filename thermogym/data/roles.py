@@ -38,6 +38,9 @@ MASS_FLOW = Quantity(
     _scaled({"kg/s": 1, "g/s": 1e-3, "kg/h": 1 / 3600, "lb/min": 0.45359237 / 60, "lb/h": 0.45359237 / 3600}),
     (-1.0, 1e3),
 )
+PRESSURE = Quantity(
+    _scaled({"Pa": 1, "mbar": 100, "inH2O": 249.08891, "mmH2O": 9.80665}), (-98.0, 1e4), (1.0, math.inf)
+)
 PRICE = Quantity(_scaled({"/kWh": 1, "/MWh": 1e-3}), (-math.inf, math.inf))
 CARBON = Quantity(_scaled({"g/kWh": 1, "kg/kWh": 1e3, "kg/MWh": 1, "lb/MWh": 0.45359237}), (0.0, 5000.0))
 SECONDS_PER_TIME_UNIT = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0, "d": 86400.0}
@@ -79,8 +82,10 @@ ROLES = {
     "heating": Role("input", POWER),
     "cooling": Role("input", HEAT),
     "capacity": Role("reading", HEAT),
-    "solar": Role("input", IRRADIANCE),
+    **dict.fromkeys(("solar", "direct_solar", "diffuse_solar"), Role("input", IRRADIANCE)),
+    "outdoor_dew_point": Role("input", TEMPERATURE, 32.0),
     "airflow": Role("input", AIRFLOW),
+    "velocity_pressure": Role("input", PRESSURE),
     "refrigerant_flow": Role("reading", MASS_FLOW),
     "price": Role("input", PRICE),
     "carbon": Role("input", CARBON),
@@ -109,9 +114,13 @@ PLANTS = {
         ("solar", "heating", "cooling", "indoor_rh", "outdoor_rh", "reference_temp"),
     ),
     "dx": PlantRoles(
-        (("indoor_temp",), ("outdoor_temp",), ("capacity", "airflow with supply_temp")),
         (
-            *("time", "fan_speed", "stage", "indoor_rh", "indoor_dew_point", "supply_rh", "supply_dew_point"),
+            ("indoor_temp",),
+            ("outdoor_temp",),
+            ("capacity", *(f"{flow} with supply_temp" for flow in ("airflow", "velocity_pressure", "fan_speed"))),
+        ),
+        (
+            *("time", "stage", "indoor_rh", "indoor_dew_point", "supply_rh", "supply_dew_point"),
             *("power", "discharge_temp", "refrigerant_flow", "outdoor_exhaust_temp"),
         ),
     ),

@@ -7,6 +7,7 @@ from typing import Any
 _EXPORTS = {
     "FitRejected": "fitting",
     "forest_forecast": "fridge.study_learners",
+    "simulate_dx": "dx.simulate",
     "simulate_household": "fridge.simulate",
     "study": "studies",
 }
