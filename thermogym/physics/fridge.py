@@ -162,7 +162,7 @@ class Fridge:
     def _heat_w(
         self, xp: Namespace, params: Values, action: Values, disturbance: Values, random_w: Values
     ) -> dict[str, Value]:
-        waves = loads.daily_waves(xp, disturbance["hour"])
+        waves = loads.daily_waves(xp, disturbance)
         heat_w = {
             self._air(zone): loads.daily_load_w(params, zone, waves)
             + sum(random_w[f"{zone}_{kind}_w"] for kind in RANDOM_LOADS)

@@ -8,9 +8,11 @@ HARMONICS = 2
 DAILY_TERMS = tuple(f"daily_{wave}{order}_w" for order in range(1, HARMONICS + 1) for wave in ("cos", "sin"))
 
 
-def daily_waves(xp: Namespace, hour: Value) -> dict[str, Value]:
-    """The value of each of `DAILY_TERMS`' waves at this hour of the local day."""
-    angle = hour * (2 * math.pi / 24)
+def daily_waves(xp: Namespace, disturbance: Values) -> dict[str, Value]:
+    """Each of `DAILY_TERMS`' waves at the disturbance's `hour` of the local day, unless it brings them ready made."""
+    if DAILY_TERMS[0] in disturbance:
+        return {term: disturbance[term] for term in DAILY_TERMS}
+    angle = disturbance["hour"] * (2 * math.pi / 24)
     cos, sin = xp.cos(angle), xp.sin(angle)
     return dict(zip(DAILY_TERMS, (cos, sin, cos * cos - sin * sin, 2 * sin * cos), strict=True))
 

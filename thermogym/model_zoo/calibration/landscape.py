@@ -31,7 +31,7 @@ class Landscape:
             height, slope, _ = self.at(z, data)
             return height - level, slope
 
-        options = {"maxcor": 60, "maxfun": 600, "ftol": 1e-7}
+        options = {"maxcor": 60, "maxfun": 300, "ftol": 1e-6}
         bounds = [(-6, 6)] * len(start)
         return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 

@@ -1,6 +1,7 @@
 """NumPyro's NUTS, run in coordinates in which the posterior is nearly round, with a process per chain."""
 
 import math
+import os
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ CHAINS = 4
 GOOD_R_HAT = 1.05
 _WARM_UP, _EARLY_DRAWS, _CHUNK = 40, 25, 25
 _MOST_ROUNDS = 3
-_TREE_DEPTH = 4
+_TREE_DEPTH = 3
 
 
 class _Frame(NamedTuple):
@@ -41,7 +42,7 @@ def sample(
     total = CHAINS * (2 * _WARM_UP + _EARLY_DRAWS + per_chain)
     frame = _Frame(jax.device_get(data), mode, axes)
     # Processes, because JAX runs one computation at a time in each.
-    parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None)
+    parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=use_one_thread)
     with parallel, tqdm(total=total, desc="NUTS", unit="draw", disable=not progress) as bar:
 
         def run(states: list[Any], count: int) -> tuple[list[Any], np.ndarray, int]:
@@ -69,6 +70,11 @@ def sample(
             chains, divergences, rounds = np.concatenate([chains, more], axis=1), divergences + diverged, rounds + 1
             kept = chains[:, rounds - 1 :: rounds]
     return kept, divergences
+
+
+def use_one_thread() -> None:
+    """Call before JAX first computes. XLA's threads cost more than they gain on these small arrays."""
+    os.environ.setdefault("PJRT_NPROC", "1")
 
 
 @cache

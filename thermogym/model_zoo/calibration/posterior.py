@@ -8,23 +8,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from thermogym.errors import InputError
 from thermogym.model_zoo.calibration.landscape import Landscape
-from thermogym.model_zoo.calibration.likelihood import Scores, cut_windows, score_windows
+from thermogym.model_zoo.calibration.likelihood import Scores, score_windows
 from thermogym.model_zoo.calibration.nuts import sample
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.model_zoo.calibration.problem import Problem
+from thermogym.model_zoo.calibration.windows import Windows, cut_windows
 from thermogym.model_zoo.timeline import Timeline
 from thermogym.physics.values import Namespace, Value
 
 
-class Weights(NamedTuple):
-    """What counts as one observation: `one_step` for each reading, and `open_loop` for each window."""
+class Evidence(NamedTuple):
+    """All that the posterior depends on. A reading counts as its window's weight in observations."""
 
-    one_step: float
-    open_loop: float
+    problem: Problem
+    windows: Windows
+    weights: Value
 
 
-EXACT, BOTH_HORIZONS = Weights(1.0, 0.0), Weights(0.05, 6.0)
+READING_WEIGHT, OPEN_LOOP_WINDOW_WEIGHT = 0.05, 6.0
 MOST_TRUSTED_MISFIT = 2.0
 MOST_TRUSTED_RMSE_RATIO = 1.5
 _TAIL = {"extra_tail_dof": Prior("log", 6, 1.0, "degrees of freedom of the errors, above 2")}
@@ -46,11 +49,17 @@ class Calibration:
     def __init__(self, problem: Problem, timeline: Timeline, start: "Calibration | None" = None) -> None:
         self.problem, self.priors = problem, _priors(problem)
         near = dict(zip(start.priors, start._mode, strict=True)) if start else {}
+        filtered, mixed = cut_windows(timeline, open_loop=False), cut_windows(timeline, open_loop=True)
+        if not (mixed.scored & mixed.open_loop).any() or not (mixed.scored & ~mixed.open_loop).any():
+            raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
+        # The filtered sample stands for the whole log.
+        reading_weight = min(READING_WEIGHT * filtered.scored.sum() / (mixed.scored & ~mixed.open_loop).sum(), 1.0)
+        weights = np.where(mixed.open_loop, OPEN_LOOP_WINDOW_WEIGHT / mixed.lead.max(), reading_weight)
         with jax.enable_x64(True):
-            self._windows = jax.device_put(cut_windows(timeline))
-            self._mode: np.ndarray = self._mode_under(
-                BOTH_HORIZONS, np.array([near.get(name, 0.0) for name in self.priors])
-            )
+            self._exact = Evidence(problem, jax.device_put(filtered), np.ones_like(weights))
+            self._both = Evidence(problem, jax.device_put(mixed), weights)
+            first = np.array([near.get(name, 0.0) for name in self.priors])
+            self._mode: np.ndarray = _LANDSCAPE.mode(first, self._both)
 
     @property
     def best(self) -> dict[str, Value]:
@@ -59,60 +68,48 @@ class Calibration:
 
     def evidence_for(self, inputs: Sequence[str]) -> float:
         """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
-        windows = self._windows
+        windows = self._both.windows
         with jax.enable_x64(True):
             flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-            blind = self.problem, windows._replace(inputs={**windows.inputs, **flat}), BOTH_HORIZONS
+            blind = self._both._replace(windows=windows._replace(inputs={**windows.inputs, **flat}))
             without = _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
-            return without - _LANDSCAPE.at(self._mode, self._data(BOTH_HORIZONS))[0]
+            return without - _LANDSCAPE.at(self._mode, self._both)[0]
 
     def posterior(self, draws: int, seed: int, progress: bool) -> Posterior:
         with jax.enable_x64(True):
-            weights, mode, method = self._choose_weights()
-            data = self._data(weights)
-            axes = _LANDSCAPE.axes(mode, data)
-            chains, divergences = sample(_LANDSCAPE, data, mode, axes, draws, seed, progress)
+            evidence, mode, axes, method = self._choose_likelihood()
+            chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress)
         z = np.moveaxis(chains, -1, 0)
         params = {name: np.broadcast_to(v, chains.shape[:2]) for name, v in _parameters(self.problem, np, z).items()}
-        return Posterior(
-            _sampled(self.problem, np, z),
-            params,
-            self.priors,
-            method | weights._asdict() | {"divergences": divergences},
-        )
+        return Posterior(_sampled(self.problem, np, z), params, self.priors, method | {"divergences": divergences})
 
-    def _choose_weights(self) -> tuple[Weights, np.ndarray, dict[str, Any]]:
+    def _choose_likelihood(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
-        mode = self._mode_under(EXACT, self._mode)
-        ratio = float(self._scores(mode).open_loop_rmse_k / self._scores(self._mode).open_loop_rmse_k)
-        misfit = self._misfit(EXACT, mode)
-        found = {"one_step_misfit": misfit, "one_step_rmse_ratio": ratio}
-        if misfit <= MOST_TRUSTED_MISFIT and ratio <= MOST_TRUSTED_RMSE_RATIO:
-            return EXACT, mode, {"likelihood": "exact"} | found
-        tempering = max(self._misfit(BOTH_HORIZONS, self._mode), 1.0)
-        weights = Weights(*(weight / tempering for weight in BOTH_HORIZONS))
-        return weights, self._mode_under(weights, self._mode), {"likelihood": "both horizons"} | found
+        mode = _LANDSCAPE.mode(self._mode, self._exact)
+        exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self._mode))
+        axes, misfit = _axes_and_misfit(mode, self._exact)
+        found = {"one_step_misfit": misfit, "one_step_rmse_ratio": float(exact_k / both_k)}
+        if misfit <= MOST_TRUSTED_MISFIT and exact_k <= MOST_TRUSTED_RMSE_RATIO * both_k:
+            return self._exact, mode, axes, {"likelihood": "exact"} | found
+        evidence, mode = self._both, self._mode
+        axes, tempering = _axes_and_misfit(mode, evidence)
+        if tempering > 1:
+            evidence = evidence._replace(weights=evidence.weights / tempering)
+            mode = _LANDSCAPE.mode(mode, evidence)
+            axes = _LANDSCAPE.axes(mode, evidence)
+        return evidence, mode, axes, {"likelihood": "both horizons", "tempering": max(tempering, 1.0)} | found
 
-    def _misfit(self, weights: Weights, mode: np.ndarray) -> float:
-        """How much more the windows disagree about the parameters than the likelihood's curvature says they should.
 
-        It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
-        """
-        axes = _LANDSCAPE.axes(mode, self._data(weights))
-        changes = [jax.tree.map(np.subtract, self._scores(mode + a / 2), self._scores(mode - a / 2)) for a in axes.T]
-        pulls = np.array([weights.one_step * c.one_step + weights.open_loop * c.open_loop for c in changes])
-        pulls = pulls[:, np.asarray(self._windows.scored).any(axis=(0, 1, 2))]
-        informed = len(mode) - (axes**2).sum()
-        return float(pulls.var(axis=1, ddof=1).sum() * pulls.shape[1] / max(informed, 1.0))
+def _axes_and_misfit(mode: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, float]:
+    """The misfit is how much more the windows disagree than the likelihood's curvature says they should.
 
-    def _data(self, weights: Weights) -> Any:
-        return self.problem, self._windows, weights
-
-    def _mode_under(self, weights: Weights, start: np.ndarray) -> np.ndarray:
-        return _LANDSCAPE.mode(start, self._data(weights))
-
-    def _scores(self, z: np.ndarray) -> Scores:
-        return _LANDSCAPE.at(z, self._data(EXACT))[2]
+    It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
+    """
+    axes = _LANDSCAPE.axes(mode, evidence)
+    here, *moved = (_LANDSCAPE.at(z, evidence)[2].log_likelihood for z in (mode, *(mode + axes.T / 10)))
+    pulls = (10 * (np.array(moved) - here) * evidence.weights)[:, np.asarray(evidence.windows.scored).any(axis=(0, 1))]
+    informed = len(mode) - (axes**2).sum()
+    return axes, float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
 
 
 def _priors(problem: Problem) -> dict[str, Prior]:
@@ -128,12 +125,11 @@ def _parameters(problem: Problem, xp: Namespace, z: Value) -> dict[str, Value]:
     return problem.parameters(xp, sampled) | {"tail_dof": 2 + sampled["extra_tail_dof"]}
 
 
-def _potential(z: Value, data: Any) -> tuple[Value, Scores]:
-    problem, windows, weights = data
+def _potential(z: Value, evidence: Evidence) -> tuple[Value, Scores]:
+    problem, windows, weights = evidence
     params = _parameters(problem, jnp, z)
     scores = score_windows(problem, params, windows)
-    fit = weights.one_step * scores.one_step.sum() + weights.open_loop * scores.open_loop.sum()
-    return z @ z / 2 + problem.implausibility(jnp, params) - fit, scores
+    return z @ z / 2 + problem.implausibility(jnp, params) - weights @ scores.log_likelihood, scores
 
 
 _LANDSCAPE = Landscape(_potential)
