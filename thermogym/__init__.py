@@ -19,6 +19,7 @@ _SUBPACKAGES = ("agents", "bench", "data", "model_zoo", "physics", "report")
 _EXPORTS = {
     "Series": "thermogym.data.series",
     "read_series": "thermogym.data.series_files",
+    "read_weather": "thermogym.data.weather_files",
     "ReadOptions": "thermogym.data.options",
     "read_log": "thermogym.data.log",
     "fit": "thermogym.model_zoo.fitting",

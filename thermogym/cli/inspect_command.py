@@ -11,10 +11,17 @@ from thermogym.data.options import ReadOptions
 @click.option("--out", metavar="FILE.csv", help="Save the log tidy: ISO times, a column per role, default units.")
 @log_options
 def command(logs: tuple[str, ...], out: str | None, options: ReadOptions) -> None:
-    """Print what is understood of a log, whatever the plant."""
+    """Print what is understood of a log, whatever the plant, or of a weather file."""
     from thermogym.data.csv_out import check_not_an_input, write_csv
     from thermogym.data.log import read_log
+    from thermogym.data.weather_epw import is_epw
+    from thermogym.data.weather_files import read_weather
 
+    if any(map(is_epw, logs)):
+        if len(logs) > 1 or out or options != ReadOptions():
+            raise click.UsageError("An EPW file is inspected alone, and takes no options.")
+        click.echo(read_weather(logs[0]).describe())
+        return
     if out:
         check_not_an_input(out, logs)
     log = read_log(logs, options=options)

@@ -65,6 +65,14 @@ def read_table(source: Source, options: ReadOptions, expected: Collection[str] =
         raise InputError(f"{path.name} is damaged or is not a table: {str(error).splitlines()[0]}") from error
 
 
+def read_text(path: Path) -> str:
+    """A text file, gzipped or not, for a format with a header of its own."""
+    try:
+        return _as_utf8(path.name, _unpack(path), None).decode()
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Can't read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
 @functools.lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column's name without its letter case, punctuation and bracketed unit.

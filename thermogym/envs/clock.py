@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from thermogym.data.series import DAY_S, HOUR_S, Series
-from thermogym.envs.settings import Settings, number
+from thermogym.envs.settings import Settings, interval, number
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
 
@@ -42,9 +42,10 @@ class Clock:
         self.times_s = days[0] * DAY_S + hour * HOUR_S + np.arange(ticks) * self.step_s
         self.hours = self.times_s % DAY_S / HOUR_S
 
-    def table(self, series: Series, span_s: float | None = None) -> np.ndarray:
-        """The series' mean from each tick, over one step or over `span_s`."""
-        return compact(series.mean(self.times_s, self.times_s + (span_s or self.step_s)))
+    def table(self, series: Series, span_s: float | None = None, lead_s: float = 0.0) -> np.ndarray:
+        """The series' mean from `lead_s` after each tick, over one step or over `span_s`."""
+        from_s = self.times_s + lead_s
+        return compact(series.mean(from_s, from_s + (span_s or self.step_s)))
 
     def lowest(self, table: np.ndarray) -> np.ndarray:
         """A table's lowest entry within reach of each starting day, to look up by `day`."""
@@ -77,17 +78,18 @@ def _spelled(time_s: float) -> str:
     return str(np.datetime64(int(time_s), "s")) if abs(time_s) > 3650 * DAY_S else f"hour {time_s / HOUR_S:g}"
 
 
-def _start_days(start_day: int | str, series: Mapping[str, Series], offset_s: float, span_s: float) -> range:
+def _start_days(start_day: Any, series: Mapping[str, Series], offset_s: float, span_s: float) -> range:
     """The days on which an episode can start and stay within every series."""
     finite = {name: each for name, each in series.items() if not each.repeats}
     first = max((math.ceil((each.start_s - offset_s) / DAY_S) for each in finite.values()), default=0)
     last = min((math.floor((each.end_s - offset_s - span_s) / DAY_S) for each in finite.values()), default=None)
     if start_day != "random":
-        day = number("start_day, unless 'random',", start_day, 0)
-        if not day.is_integer():
-            raise InputError(f"start_day must be a whole number, not {day:g}. start_hour sets the time of day.")
-        first += int(day)
-        last = first if last is None else min(last, first)
+        given = start_day if isinstance(start_day, list | tuple) else (start_day, start_day)
+        days = interval("start_day, unless 'random',", given, 0, math.inf)
+        if not all(day.is_integer() for day in days):
+            raise InputError(f"start_day must be a whole number, not {start_day}. start_hour sets the time of day.")
+        first, latest = first + int(days[0]), first + int(days[1])
+        last = latest if last is None else min(last, latest)
     if last is None:
         return range(max(math.ceil((each.end_s - each.start_s) / DAY_S) for each in series.values()))
     if last < first:

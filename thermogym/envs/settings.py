@@ -26,7 +26,7 @@ class Settings:
     step_s: float
     episode_hours: float = 24.0
     start_hour: float | str = 0.0
-    start_day: int | str = "random"
+    start_day: int | str | tuple[int, int] = "random"
     actions: str = "continuous"
     prices: Any = FLAT_PRICE
     carbon: Any = 0.4
