@@ -61,6 +61,9 @@ def sample(
         _, early, _ = run(_start(landscape, frame, apart, keys[0]), _WARM_UP + _EARLY_DRAWS)
         frame = frame._replace(axes=_corrected(axes, early[:, _WARM_UP // 2 :].reshape(-1, len(mode))))
         states, _, _ = run(_start(landscape, frame, early[:, -1], keys[1]), _WARM_UP)
+        # So short a warm-up misjudges some chain's step, and too long a step does more harm than too short a one.
+        step_size = min(state.adapt_state.step_size for state in states)
+        states = [state._replace(adapt_state=state.adapt_state._replace(step_size=step_size)) for state in states]
 
         states, chains, divergences = run(states, per_chain)
         kept, rounds = chains, 1
