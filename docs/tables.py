@@ -27,7 +27,7 @@ def tables(plant: str) -> dict[str, str]:
     task = make_task(plant)
     readings = [[f"`{r.name}`", r.unit, f"{r.centre:.3g}", f"{r.scale:.3g}", r.meaning] for r in task.observations]
     controls = [
-        [f"`{c.name}`", f"{c.threshold:g}", f"{c.low:.3g} to {c.high:.3g}", ", ".join(f"{x:.3g}" for x in c.levels)]
+        [f"`{c.name}`", f"{c.threshold:g}", f"{c.low:.3g} to {c.high:.3g}", ", ".join(f"{x:.4g}" for x in c.levels)]
         for c in task.controls
     ]
     models = [model_row(plant, name) for name in shipped_models(plant)]

@@ -17,6 +17,7 @@ from thermogym.envs import driver, make_task, plant_name, scenarios
 from thermogym.envs.namespace import NUMPY
 from thermogym.errors import InputError
 from thermogym.model_zoo.model import shipped_models
+from thermogym.physics import factory
 
 
 def fridge_heat_j(task, params, state):
@@ -24,14 +25,26 @@ def fridge_heat_j(task, params, state):
     return task.plant.stored_heat_j(params, state), state["heat_gained_j"]
 
 
+def dx_heat_j(task, params, state):
+    return factory.stored_heat_j(task.building, state), state["heat_gained_j"]
+
+
 # `unforced`: keywords under which nothing overrides an action. `busy`: the scenario with the most going on.
-PLANTS = {"thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use", "heat_j": fridge_heat_j}}
+# `small`, if any: keywords under which a gradient compiles quickly.
+PLANTS = {
+    "thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use", "heat_j": fridge_heat_j},
+    "thermogym/DXUnit-v0": {"unforced": {}, "busy": "demand-response", "heat_j": dx_heat_j, "small": {"units": 1}},
+}
 MODELS = [(env_id, model) for env_id in PLANTS for model in shipped_models(plant_name(env_id))]
 KPIS = {"energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts", "settlement_kwh"}
 
 each_plant = pytest.mark.parametrize("env_id", PLANTS)
 each_model = pytest.mark.parametrize(("env_id", "model"), MODELS)
 each_action_kind = pytest.mark.parametrize("actions", ["continuous", "discrete"])
+
+
+def for_gradients(env_id):
+    return PLANTS[env_id]["unforced"] | PLANTS[env_id].get("small", {})
 
 
 def sampled(space, count):
@@ -265,7 +278,7 @@ def test_reward_fn_replaces_the_reward_in_every_driver(env_id):
 
 @each_plant
 def test_smoothed_gradients_match_finite_differences(env_id):
-    smooth = thermogym.make_jax(env_id, switch_mode="smooth", **PLANTS[env_id]["unforced"])
+    smooth = thermogym.make_jax(env_id, switch_mode="smooth", **for_gradients(env_id))
     actions, direction = np.random.default_rng(0).uniform(-0.9, 0.9, (2, 20, *smooth.action_space.shape))
 
     def total(actions):
@@ -281,7 +294,7 @@ def test_smoothed_gradients_match_finite_differences(env_id):
 def test_straight_through_is_exact_forward_and_has_a_slope_when_off(env_id):
     results = {}
     for mode in ("exact", "straight-through"):
-        env = thermogym.make_jax(env_id, switch_mode=mode, **PLANTS[env_id]["unforced"])
+        env = thermogym.make_jax(env_id, switch_mode=mode, **for_gradients(env_id))
         reward = jax.value_and_grad(lambda action, env=env: env.step(env.reset(jax.random.key(0))[1], action)[2])
         results[mode] = jax.jit(reward)(np.full(env.action_space.shape, -0.7, np.float32))
     assert float(results["exact"][0]) == pytest.approx(float(results["straight-through"][0]), 1e-5)

@@ -6,6 +6,7 @@ from typing import Any
 
 from thermogym.agents import network
 from thermogym.agents.base import Agent, task_of
+from thermogym.agents.dx_rules import FixedFan, Sequencer
 from thermogym.agents.fridge_rules import PaperAppliance, Thermostat
 from thermogym.agents.random_agent import RandomAgent
 from thermogym.agents.tuning import TunedRule
@@ -16,6 +17,7 @@ from thermogym.outputs import StrPath
 SHIPPED = Path(__file__).parent / "shipped"
 RULES: dict[str, dict[str, type[Agent]]] = {
     "fridge": {"thermostat": Thermostat, "paper": PaperAppliance, "random": RandomAgent},
+    "dx": {"thermostat": Sequencer, "fixed": FixedFan, "random": RandomAgent},
 }
 
 

@@ -14,7 +14,12 @@ LABELS = {
     "emissions_kg": "CO₂, kg",
     "peak_kw": "Peak, kW",
     "starts": "Starts",
+    "mean_rh": "Mean RH, %",
+    "humid_h": "Humid, h",
+    "outside_envelope_h": "Outside envelope, h",
+    "over_cap_kwh": "Over cap, kWh",
 }
+ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
 
 
 def headline(results: Results) -> str:
@@ -69,7 +74,7 @@ def as_text(results: Results) -> str:
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([*table, "", headline(results)])
+    return "\n".join([*table, "", headline(results), *[ASSUMED_POWER] * results.assumed_power])
 
 
 def _kpis(results: Results) -> list[str]:

@@ -1,6 +1,7 @@
 """The benchmark's report.html."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +11,7 @@ from thermogym.bench.results import BASELINE, Results, versions
 from thermogym.bench.statistics import RESAMPLES
 from thermogym.data.series import HOUR_S
 from thermogym.envs import plant_name
+from thermogym.envs.rendering import READINGS
 from thermogym.report import plots
 from thermogym.report.page import Page
 
@@ -25,10 +27,10 @@ def write_report(results: Results, path: Path, out: object) -> None:
     page.facts(
         {
             "Model": results.model,
-            "Fitted to": "simulated log" if task.model.provenance["simulated"] else "measured log",
+            "Fitted to": _source(task.model.provenance),
             "Scenario": results.scenario,
             "Test episodes": f"{count:,} of {task.episode_steps * task.step_s / HOUR_S:g} h",
-            **{f"{role} band": f"{low:g} to {high:g} °C" for role, (low, high) in task.bands.items()},
+            **{f"{role} band": task.band_in_words(role) for role in task.bands},
         }
     )
     for notice in _notices(results):
@@ -77,6 +79,10 @@ def write_report(results: Results, path: Path, out: object) -> None:
     page.write(path)
 
 
+def _source(provenance: dict[str, Any]) -> str:
+    return "simulated log" if provenance["simulated"] else "no log" if provenance.get("rows") == 0 else "measured log"
+
+
 def _notices(results: Results) -> list[str]:
     notices = [f"{name} failed, and has no results. {failure}" for name, failure in results.failures.items()]
     if results.task.model.provenance["simulated"]:
@@ -86,6 +92,8 @@ def _notices(results: Results) -> list[str]:
             "The model's log had no power, so its electricity use is nominal. Energy, cost, CO₂ and peak are given in "
             "percent of the thermostat's. In results.csv only their ratios mean anything."
         )
+    if results.assumed_power:
+        notices.append(leaderboard.ASSUMED_POWER)
     if len(results.seeds) < FEW_EPISODES:
         notices.append(f"With fewer than {FEW_EPISODES} episodes, bootstrap intervals are too narrow.")
     return notices
@@ -138,7 +146,10 @@ def _episode(results: Results) -> Figure:
         for ax, name in zip(row, agents, strict=True):
             values, colour = results.rollouts[name].steps[quantity][0], _colour(results, name)
             if quantity in task.bands:
-                ax.axhspan(*task.bands[quantity], color=plots.COLOURS[2], alpha=0.1, linewidth=0)
+                low, high = task.bands[quantity]
+                tops = results.rollouts[name].steps.get(f"{quantity}_high", np.full((1, len(values)), high))[0]
+                ax.stairs(tops, hours, baseline=low, fill=True, color=plots.COLOURS[2], alpha=0.1, linewidth=0)
+            if quantity.endswith(READINGS):
                 ax.plot(hours[1:], values, color=colour, linewidth=0.9)
             else:
                 scale = 100 / most_w if quantity == "power_w" and results.nominal_power else 1

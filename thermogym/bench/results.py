@@ -55,6 +55,10 @@ class Results:
         """The log had no power, so electricity use is known only up to a factor."""
         return self.task.model.task["power"] == "nominal"
 
+    @property
+    def assumed_power(self) -> bool:
+        return self.task.model.task["power"] == "assumed"
+
     @cached_property
     def rollouts(self) -> dict[str, Rollout]:
         """Of the agents that finished, best mean return first."""

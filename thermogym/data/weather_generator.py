@@ -40,7 +40,6 @@ class Wander:
         return np.interp(normal, [NormalDist().inv_cdf(share) for share in shares], self.quantiles)
 
 
-@cache
 def normal_loop(seed: int, fast_share: float, fast_h: float, slow_h: float) -> np.ndarray:
     """A standard normal signal, from its spectrum and random phases."""
     per_h = 2 * np.pi * np.fft.rfftfreq(LOOP_LENGTH, GRID_S / HOUR_S)
@@ -86,14 +85,14 @@ class Climate:
 
 @cache
 def loops(climate: Climate) -> dict[str, np.ndarray]:
-    """The three independent signals, and what follows from brightness. `beam` includes the halo around the sun."""
+    """Two laps of the three independent signals, and of what follows from brightness. `beam` includes the halo."""
     brightness = climate.brightness.loop(1)
     clearness = brightness * CLEAR_SKY_CLEARNESS
     diffuse = solar.diffuse_share(clearness)
     diffuse = brightness * diffuse * (1 - clearness * (1 - diffuse))
     window = round(RECENT_SUN_H * HOUR_S / GRID_S)
     totals = np.cumsum(np.pad(brightness - brightness.mean(), window // 2, mode="wrap"))
-    return {
+    signals = {
         "beam": brightness - diffuse,
         "diffuse": diffuse,
         "cover": np.clip(1 - brightness, 0, 1),
@@ -101,6 +100,7 @@ def loops(climate: Climate) -> dict[str, np.ndarray]:
         "warmth": climate.warmth.loop(2),
         "dampness": climate.dampness.loop(3),
     }
+    return {name: np.tile(values, 2) for name, values in signals.items()}
 
 
 @cache

@@ -11,7 +11,10 @@ from thermogym.errors import InputError, unknown_name
 if TYPE_CHECKING:
     from thermogym.envs.task import Task
 
-ENVIRONMENTS = {"thermogym/Fridge-v0": ("fridge", "thermogym.envs.fridge:FridgeTask")}
+ENVIRONMENTS = {
+    "thermogym/Fridge-v0": ("fridge", "thermogym.envs.fridge:FridgeTask"),
+    "thermogym/DXUnit-v0": ("dx", "thermogym.envs.dx:DXTask"),
+}
 
 
 def resolve(name: str) -> str:
@@ -66,7 +69,18 @@ def _scenario(task_type: type["Task"], scenario: Any) -> dict[str, Any]:
         if "model" in keywords:
             raise InputError(f"{path} names a model, but a scenario suits any. Pass the model beside it.")
         keywords |= {key: path.parent / keywords[key] for key in SERIES_ROLES if isinstance(keywords.get(key), str)}
+        if "weather" in keywords:
+            keywords["weather"] = _beside(path, keywords["weather"])
         scenario = keywords.pop("scenario", "default")
     if not isinstance(scenario, str) or scenario not in task_type.scenarios:
         raise unknown_name("scenario", scenario, [*task_type.scenarios, "a .toml file"])
     return task_type.scenarios[scenario] | keywords
+
+
+def _beside(scenario: Path, weather: Any) -> Any:
+    """A scenario's weather, with any path in it taken from the scenario's folder."""
+    from thermogym.data.weather_generator import climates
+
+    if isinstance(weather, dict) and isinstance(weather.get("path"), str):
+        return weather | {"path": scenario.parent / weather["path"]}
+    return scenario.parent / weather if isinstance(weather, str) and weather not in climates() else weather

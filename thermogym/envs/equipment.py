@@ -17,12 +17,16 @@ class MinimumTimes:
     on_steps: int
     off_steps: int
 
+    @property
+    def longest_wait(self) -> int:
+        return max(self.on_steps, self.off_steps, 1) - 1
+
     def start(self) -> dict[str, Value]:
         return {f"{self.name}_running": 0.0, f"{self.name}_wait": 0.0}
 
     def step(self, xp: Namespace, state: Values, wanted: Value, allowed: Value = 1.0) -> tuple[dict[str, Value], Value]:
         """Return the next state, and 1 if the machine started. Where it isn't `allowed` to run, it stops at once."""
-        was_running, wait = state[f"{self.name}_running"], state[f"{self.name}_wait"]
+        was_running, wait = state[f"{self.name}_running"], state[f"{self.name}_wait"] if self.longest_wait else 0.0
         locked = xp.timer(xp.minimum(wait, 1.0))
         running = (wanted + locked * (was_running - wanted)) * allowed
         started = xp.maximum(running - was_running, 0.0)

@@ -10,7 +10,8 @@ from thermogym.data.series import HOUR_S
 from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
 from thermogym.envs.clock import Clock, at
 from thermogym.envs.equipment import Defrost, MinimumTimes
-from thermogym.envs.fridge_usage import NO_DOORS, OPEN_DOOR_CAPACITIES, Ambient, WarmFood, door_events
+from thermogym.envs.events import NO_DOORS, door_events
+from thermogym.envs.fridge_usage import OPEN_DOOR_CAPACITIES, Ambient, WarmFood
 from thermogym.envs.settings import SCENARIOS, Settings, interval, merged, number, pair, series
 from thermogym.envs.specs import Control, Reading
 from thermogym.envs.task import Episode, Task

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,7 @@ class Outdoors:
             for name, leads in forecast_hours.items()
             for hours in leads
         }
-        self._errors = _Loop("forecast", normal_loop(4, 1.0, FORECAST_MEMORY_H, FORECAST_MEMORY_H), clock)
+        self._errors = _Loop("forecast", _error_loop(), clock)
 
     def sun_on(self, faces: Mapping[Face, float]) -> Signal:
         """The weighted sum of the faces' irradiance, at the cost of one face. Weights in m² give watts."""
@@ -112,6 +113,11 @@ class Outdoors:
         return seen
 
 
+@cache
+def _error_loop() -> np.ndarray:
+    return np.tile(normal_loop(4, 1.0, FORECAST_MEMORY_H, FORECAST_MEMORY_H), 2)
+
+
 class _Table:
     def __init__(self, values: np.ndarray) -> None:
         self._values = compact(values)
@@ -121,7 +127,7 @@ class _Table:
 
 
 class _Loop:
-    """A signal that each episode enters at a point of its own."""
+    """A signal that each episode enters at a point of its own. Its values hold two laps, so a step needn't wrap."""
 
     def __init__(self, stream: str, values: np.ndarray, clock: Clock, lead_s: float = 0.0) -> None:
         middles_s = (np.arange(len(clock.times_s)) + 0.5) * clock.step_s + lead_s
@@ -129,9 +135,8 @@ class _Loop:
         self._values = values
 
     def __call__(self, xp: Namespace, episode: Episode, tick: Value, stream: str = "") -> Value:
-        # Entering from the end, a place is never more than one lap too low, so no division is needed to wrap.
-        place = xp.lookup(self._places, tick) - episode.integer(stream or self._stream, LOOP_LENGTH)
-        return xp.lookup(self._values, xp.where(place < 0, place + LOOP_LENGTH, place))
+        entry = episode.integer(stream or self._stream, LOOP_LENGTH)
+        return xp.lookup(self._values, xp.lookup(self._places, tick) + entry)
 
 
 class _Measured:

@@ -10,6 +10,8 @@ from thermogym.physics.values import Values
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+# These belong to an instant, and all else holds for a step.
+READINGS = ("_temp", "_rh")
 
 
 class Chart:
@@ -26,10 +28,13 @@ class Chart:
 
     def clear(self) -> None:
         self._history: dict[str, list[float]] = {name: [] for names in self._panels.values() for name in names}
+        self._tops: dict[str, list[float]] = {role: [] for role in self._task.bands}
 
     def record(self, quantities: Values) -> None:
         for name, values in self._history.items():
             values.append(quantities[name])
+        for role, tops in self._tops.items():
+            tops.append(quantities.get(f"{role}_high", self._task.bands[role][1]))
 
     def draw(self) -> np.ndarray:
         if self._figure is None:
@@ -40,7 +45,14 @@ class Chart:
                 line.set_data(
                     np.arange(len(values) + 1) * (self._task.step_s / HOUR_S), (values[:1] or [np.nan]) + values
                 )
-            shown = [value for name in names for value in (*self._history[name], *self._task.bands.get(name, [0.0]))]
+            shown = [value for name in names for value in (*self._history[name], *self._tops.get(name, ()))]
+            shown += [value for name in names for value in self._task.bands.get(name, ())]
+            shown += [] if shown and names[0].endswith(READINGS) else [0.0]
+            for shade, role in zip(axes.patches, [name for name in names if name in self._tops], strict=True):
+                # A top that moves is known only so far.
+                low, high = self._task.bands[role]
+                rest = low if f"{role}_high" in self._task.observation_names else high
+                shade.set_data(self._tops[role] + [rest] * (self._task.episode_steps - len(self._tops[role])))
             margin = 0.1 * (max(shown) - min(shown) or 1.0)
             axes.set_ylim(min(shown) - margin, max(shown) + margin)
         self._figure.canvas.draw()
@@ -57,10 +69,12 @@ class Chart:
         column = self._figure.subplots(len(self._panels), sharex=True, gridspec_kw=spacing)
         for axes, (label, names) in zip(column, self._panels.items(), strict=True):
             for index, name in enumerate(names):
-                colour, style = COLOURS[index % len(COLOURS)], "default" if name.endswith("_temp") else "steps-pre"
+                colour, style = COLOURS[index % len(COLOURS)], "default" if name.endswith(READINGS) else "steps-pre"
                 axes.plot([], [], color=colour, linewidth=1.2, drawstyle=style, label=name)
                 if name in task.bands:
-                    axes.axhspan(*task.bands[name], color=colour, alpha=0.12, linewidth=0)
+                    (low, high), hours = task.bands[name], np.arange(task.episode_steps + 1) * (task.step_s / HOUR_S)
+                    tops = np.full(task.episode_steps, high)
+                    axes.stairs(tops, hours, baseline=low, fill=True, color=colour, alpha=0.12, linewidth=0)
             axes.set_ylabel(label, parse_math=False)
             axes.spines[["top", "right"]].set_visible(False)
             for text in axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9).get_texts():

@@ -1,6 +1,8 @@
 """What a task observes and controls, with units and scales. Spaces, docs and rendering are built from these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,3 +71,33 @@ class Control:
         """The position in `levels` for a level. Any level above 0 runs."""
         running = self.levels[1:]
         return np.where(np.greater(level, 0), 1 + np.searchsorted((running[1:] + running[:-1]) / 2, level), 0)
+
+
+@dataclass(frozen=True)
+class SteppedControl(Control):
+    """An actuator with a few fixed `steps`. Each takes an equal share of the continuous action's running range."""
+
+    steps: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, steps: Sequence[float]) -> "SteppedControl":
+        rising = tuple(sorted(set(map(float, steps))))
+        return cls(name, rising[0], rising[-1], len(rising), rising)
+
+    @property
+    def levels(self) -> np.ndarray:
+        return np.array([0.0, *self.steps])
+
+    @property
+    def _width(self) -> float:
+        return (1 - self.threshold) / len(self.steps)
+
+    def running_level(self, xp: Namespace, command: Value) -> Value:
+        level: Value = self.low
+        for index, (lower, upper) in enumerate(pairwise(self.steps), 1):
+            level = level + xp.switch(command - (self.threshold + index * self._width)) * (upper - lower)
+        return level
+
+    def command(self, level: ArrayLike) -> np.ndarray:
+        choice = self.choice(level)
+        return np.where(choice > 0, self.threshold + (choice - 0.5) * self._width, -1.0)

@@ -93,6 +93,10 @@ class Task(ABC):
         controls = {f"{name}\nlevel": (name,) for name in self.action_names}
         return {**zones, **controls, "W": ("power_w",), "per kWh": ("price",)}
 
+    def band_in_words(self, role: str) -> str:
+        """Where a band's top moves, `bands` has its lowest, and each step's quantities have `ROLE_high`."""
+        return "{:g} to {:g} °C".format(*self.bands[role])
+
     @property
     def step_s(self) -> float:
         return self.clock.step_s

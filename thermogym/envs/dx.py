@@ -1,0 +1,235 @@
+"""The task of `thermogym/DXUnit-v0`: stage several units' airflow to keep a factory in its band at the lowest cost."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from thermogym.data.series import HOUR_S
+from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
+from thermogym.envs.clock import Clock
+from thermogym.envs.dx_shifts import CAP_NOTICE_H, DemandCap, Shifts
+from thermogym.envs.equipment import MinimumTimes
+from thermogym.envs.events import NO_DOORS, door_events
+from thermogym.envs.outdoors import Outdoors, WeatherSettings, coverage, weather_of
+from thermogym.envs.settings import SCENARIOS, interval, merged, number, series
+from thermogym.envs.specs import Reading, SteppedControl
+from thermogym.envs.task import Episode, Task
+from thermogym.errors import InputError
+from thermogym.model_zoo.dx.structure import unit_of_model
+from thermogym.model_zoo.model import Model
+from thermogym.physics import factory, moist_air
+from thermogym.physics.moist_air import VAPORISATION_J_PER_KG
+from thermogym.physics.values import Namespace, Value, Values
+
+MOST_UNITS = 6
+BAND = (20.0, 26.0)
+DOORS = {"per_day": 32.0, "open_s": 60.0}
+# What the paper's factory is sized for: three units, each with this much sensible and latent cooling.
+PAPER_SENSIBLE_W, PAPER_LATENT_W = 3 * 36_428.8, 3 * 21_942.1
+TYPICAL_LOAD_W = 58e3
+SENSOR_NOISE = {"indoor_temp": 0.1, "indoor_rh": 1.0}
+FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
+START_RH = (30.0, 40.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DXSettings(WeatherSettings):
+    """See docs/dx.md for each keyword."""
+
+    min_on_s: float
+    min_off_s: float
+    start_lag_s: float
+    units: int = 3
+    bands: dict[str, Any] = field(default_factory=dict)
+    idle_limit: float = 32.0
+    rh_limit: float = 60.0
+    shift_hours: tuple[float, float] = (6.0, 22.0)
+    load_scale: float = 1.0
+    factory: dict[str, float] = field(default_factory=dict)
+    doors: dict[str, Any] | None = field(default_factory=DOORS.copy)
+    demand_cap: dict[str, Any] | None = None
+    over_cap_weight: float = 10.0
+
+
+class DXTask(Task):
+    """Identical units in one space. The space and its load grow with the units' number and size."""
+
+    settings_type = DXSettings
+    default_model = "paper"
+    scenarios: ClassVar = SCENARIOS | {
+        "demand-response": {"demand_cap": {"share": 0.4, "hours": (14, 17)}},
+        "heat-wave": {"weather": "heat-wave"},
+    }
+
+    @classmethod
+    def model_settings(cls, model: Model) -> dict[str, Any]:
+        return {name: model.task[name] for name in ("step_s", "min_on_s", "min_off_s", "start_lag_s")}
+
+    def __init__(self, model: Model, settings: DXSettings) -> None:
+        super().__init__(model, settings)
+        rated, self.unit = model.task, unit_of_model(model)
+        if not (count := number("units", settings.units, 1, MOST_UNITS)).is_integer():
+            raise InputError(f"units must be a whole number, not {count:g}.")
+        prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
+        weather = weather_of(settings.weather)
+        self.clock = clock = Clock(settings, {"prices": prices, "carbon": carbon, "weather": coverage(weather)})
+        self.outdoors = Outdoors(settings, weather, clock, FORECAST_HOURS)
+
+        band = merged("bands", settings.bands, {"indoor_temp": BAND})["indoor_temp"]
+        self.bands = {"indoor_temp": interval("The band of indoor_temp", band, 5, 45)}
+        self.idle_limit = number("idle_limit", settings.idle_limit, self.bands["indoor_temp"][1], 45)
+        self.rh_limit = number("rh_limit", settings.rh_limit, 0, 100)
+        self.controls = tuple(SteppedControl.of(f"airflow_{n + 1}", rated["airflows_m3_s"]) for n in range(int(count)))
+        steps = [clock.whole_steps(number(name, getattr(settings, name), 0)) for name in ("min_on_s", "min_off_s")]
+        self.machines = [MinimumTimes(control.name, *steps) for control in self.controls]
+        self.lag_s = number("start_lag_s", settings.start_lag_s, 0)
+
+        self.size = count * rated["rated_sensible_w"] / PAPER_SENSIBLE_W
+        # A unit that was only seen to dry a little gets a process that gives off little water.
+        latent_size = count * (rated["rated_capacity_w"] - rated["rated_sensible_w"]) / PAPER_LATENT_W
+        self._kg_per_latent_j = min(latent_size / self.size, 1.0) / VAPORISATION_J_PER_KG
+        sized = {name: value * self.size for name, value in factory.PAPER_FACTORY.items()}
+        given = merged("factory", settings.factory, sized)
+        self.building = {name: number(f"factory {name}", given[name], sized[name] / 1000) for name in sized}
+        self.shifts = Shifts(clock, settings.shift_hours, self.size * number("load_scale", settings.load_scale, 0, 3))
+        doors = merged("doors", settings.doors or NO_DOORS, DOORS | {"hourly_share": self.shifts.hourly_share})
+        self.doors = door_events(clock, doors, 0.0)
+
+        cop = float(np.median(model.draws["nominal_cop"]))
+        self.cap = DemandCap(clock, settings.demand_cap, count * rated["rated_capacity_w"] / cop)
+        extra_kpis = ("indoor_rh", "humid_h", "outside_envelope_h", "over_cap_kwh")
+        self.accounts = Accounts(settings, clock, prices, carbon, TYPICAL_LOAD_W * self.size / cop, extra_kpis)
+        self._over_cap_weight = number("over_cap_weight", settings.over_cap_weight, 0) / self.accounts.typical_power_w
+        self.observations = (*self._plant_observations(), *self.outdoors.observations, *self.accounts.observations)
+
+    def start(self, xp: Namespace, episode: Episode) -> dict[str, Value]:
+        """In the upper part of the band, where the day before would have left it."""
+        low, high = self.bands["indoor_temp"]
+        temp, slab_temp = (high - (high - low) / 3 * episode.uniform(f"start {name}") for name in ("air", "slab"))
+        rh = START_RH[0] + (START_RH[1] - START_RH[0]) * episode.uniform("start humidity")
+        return {
+            "indoor_temp": temp,
+            "slab_temp": slab_temp,
+            "indoor_humidity_ratio": moist_air.humidity_ratio_from_rh(xp, temp, rh),
+            **{name: 0.0 for machine in self.machines for name in machine.start()},
+            **{f"{name}_{part}": 0.0 for name in self.action_names for part in ("level", "reached")},
+            **self.accounts.start(),
+            "heat_gained_j": 0.0,
+            "water_gained_kg": 0.0,
+        }
+
+    def step(
+        self, xp: Namespace, episode: Episode, state: Values, step: Value, commands: Values
+    ) -> tuple[dict[str, Value], Value, dict[str, Value]]:
+        tick, step_h = self.clock.tick(xp, episode, step), self.step_s / HOUR_S
+        process_w = self.shifts.sensible_w(xp, episode, tick)
+        around = {
+            "outdoor_temp": self.outdoors.temp(xp, episode, tick),
+            "outdoor_humidity_ratio": self.outdoors.humidity_ratio(xp, episode, tick),
+            "solar": self.outdoors.solar(xp, episode, tick),
+            "door": self.doors.amount(xp, episode, step, tick),
+            "process_w": process_w,
+            "process_kg_s": self.shifts.latent_w(process_w) * self._kg_per_latent_j,
+        }
+        equipment, settings, starts = self._equipment(xp, state, commands)
+        cooling = factory.run_units(xp, self.unit, episode.params, {**state, **around}, settings)
+        after, flows = factory.step(xp, self.building, state, cooling, around, self.step_s)
+
+        heat_j = (flows["heat_in_w"] - flows["sensible_w"]) * self.step_s
+        water_kg = (flows["water_in_kg_s"] - flows["drying_kg_s"] - flows["condensed_kg_s"]) * self.step_s
+        temp, limit = after["indoor_temp"], self._limit(xp, tick)
+        rh = moist_air.relative_humidity(xp, temp, after["indoor_humidity_ratio"])
+        excess_w = self.cap.excess_w(xp, tick, flows["power_w"])
+        measured = {
+            "indoor_temp": temp,
+            "indoor_temp_high": limit,
+            "indoor_rh": rh,
+            "outdoor_temp": around["outdoor_temp"],
+            **{name: equipment[f"{name}_level"] for name in self.action_names},
+            **{name: flows[name] for name in ("capacity_w", "sensible_w", "power_w")},
+            "process_w": process_w,
+            "violation_kh": outside_k(xp, temp, self.bands["indoor_temp"][0], limit) * step_h,
+            "starts": starts,
+            "settlement_kwh": (heat_j + water_kg * VAPORISATION_J_PER_KG) / (episode.params["nominal_cop"] * J_PER_KWH),
+            "humid_h": xp.where(rh > self.rh_limit, step_h, 0.0),
+            "outside_envelope_h": cooling.outside_envelope * step_h,
+            "over_cap_kwh": excess_w * (step_h / 1000),
+        }
+        totals, reward, quantities = self.accounts.step(xp, episode, state, step, measured)
+        gained = {
+            "heat_gained_j": state["heat_gained_j"] + heat_j,
+            "water_gained_kg": state["water_gained_kg"] + water_kg,
+        }
+        return after | equipment | totals | gained, reward - excess_w * self._over_cap_weight, quantities
+
+    def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> dict[str, Value]:
+        tick, temp = self.clock.tick(xp, episode, step), state["indoor_temp"]
+        true = {"indoor_temp": temp, "indoor_rh": moist_air.relative_humidity(xp, temp, state["indoor_humidity_ratio"])}
+        return {
+            **{name: true[name] + sd * episode.normal(f"{name} sensor", step) for name, sd in SENSOR_NOISE.items()},
+            **{name: state[f"{name}_level"] for name in self.action_names},
+            **{f"{name}_wait_s": state[f"{name}_wait"] * self.step_s for name in self.action_names},
+            "indoor_temp_high": self._limit(xp, tick),
+            "next_shift_h": self.shifts.wait_h(xp, tick),
+            "process_w": self.shifts.sensible_w(xp, episode, tick),
+            **self.cap.observe(xp, tick),
+            **self.outdoors.observe(xp, episode, tick),
+            **self.accounts.observe(xp, tick),
+        }
+
+    def kpis(self, state: Values) -> dict[str, Value]:
+        kpis = self.accounts.kpis(state)
+        kpis["mean_rh"] = kpis.pop("indoor_rh") / self.episode_steps
+        return kpis
+
+    def chart_panels(self) -> dict[str, tuple[str, ...]]:
+        return {
+            "indoor °C": ("indoor_temp",),
+            "outdoor °C": ("outdoor_temp",),
+            "indoor RH, %": ("indoor_rh",),
+            "m³/s": self.action_names,
+            "W": ("process_w", "power_w"),
+            "per kWh": ("price",),
+        }
+
+    def band_in_words(self, role: str) -> str:
+        return f"{super().band_in_words(role)} in shifts, up to {self.idle_limit:g} °C otherwise"
+
+    def _limit(self, xp: Namespace, tick: Value) -> Value:
+        return self.idle_limit + self.shifts.working(xp, tick) * (self.bands["indoor_temp"][1] - self.idle_limit)
+
+    def _equipment(
+        self, xp: Namespace, state: Values, commands: Values
+    ) -> tuple[dict[str, Value], list[tuple[Value, Value, Value]], Value]:
+        """The units' next state, their settings for `factory.run_units`, and their starts."""
+        after, settings, starts = {}, [], 0.0
+        for control, machine in zip(self.controls, self.machines, strict=True):
+            name = control.name
+            protection, started = machine.step(xp, state, control.wanted(xp, commands[name]))
+            running, airflow = protection[f"{name}_running"], control.running_level(xp, commands[name])
+            reached, share = factory.ramp(xp, state[f"{name}_reached"], airflow, self.lag_s, self.step_s)
+            after |= protection | {f"{name}_level": running * airflow, f"{name}_reached": running * reached}
+            settings.append((airflow, running, share))
+            starts = starts + started
+        return after, settings, starts
+
+    def _plant_observations(self) -> list[Reading]:
+        low, high = self.bands["indoor_temp"]
+        middle, most, load_w = (low + high) / 2, self.controls[0].high, TYPICAL_LOAD_W * self.size
+        readings = [
+            Reading("indoor_temp", "°C", middle, max((high - low) / 2, 1.0), "sensor, with its noise"),
+            Reading("indoor_rh", "%", 50.0, 25.0, "sensor, with its noise"),
+            *(Reading(name, "m³/s", 0.0, most, "in the last step; 0 is off") for name in self.action_names),
+        ]
+        if longest_s := self.machines[0].longest_wait * self.step_s:
+            names = (f"{name}_wait_s" for name in self.action_names)
+            readings += [Reading(name, "s", 0.0, longest_s, "time until it may switch") for name in names]
+        return [
+            *readings,
+            Reading("indoor_temp_high", "°C", high, 6.0, "top of the band in the coming step"),
+            Reading("next_shift_h", "h", 0.0, 4.0, "time until the shifts begin; 0 during them"),
+            Reading("process_w", "W", load_w, load_w / 2, "the machines' heat in the coming step, from their meter"),
+            Reading("cap_cut", "share", 0.0, 1.0, "share of rated power that a cap withholds in the coming step"),
+            Reading(f"cap_cut_next_{CAP_NOTICE_H}h", "share", 0.0, 1.0, f"its mean over the coming {CAP_NOTICE_H} h"),
+        ]
