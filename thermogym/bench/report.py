@@ -1,7 +1,6 @@
 """The benchmark's report.html."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -27,7 +26,7 @@ def write_report(results: Results, path: Path, out: object) -> None:
     page.facts(
         {
             "Model": results.model,
-            "Fitted to": _source(task.model.provenance),
+            "Fitted to": task.model.source,
             "Scenario": results.scenario,
             "Test episodes": f"{count:,} of {task.episode_steps * task.step_s / HOUR_S:g} h",
             **{f"{role} band": task.band_in_words(role) for role in task.bands},
@@ -77,10 +76,6 @@ def write_report(results: Results, path: Path, out: object) -> None:
         {"Environment": results.env_id, "Step": f"{task.step_s:g} s", "Actions": task.settings.actions, **versions()}
     )
     page.write(path)
-
-
-def _source(provenance: dict[str, Any]) -> str:
-    return "simulated log" if provenance["simulated"] else "no log" if provenance.get("rows") == 0 else "measured log"
 
 
 def _notices(results: Results) -> list[str]:

@@ -16,7 +16,6 @@ def command() -> None:
         for name in shipped_models(plant):
             task = make_task(env_id, model=SHIPPED / plant / name)
             label = f"{name} (default)" if name == task.default_model else name
-            log = "simulated log" if task.model.provenance["simulated"] else "measured log"
-            click.echo(f"    {label:<21}{log:<15}controls {', '.join(task.action_names)}")
+            click.echo(f"    {label:<21}{task.model.source:<15}controls {', '.join(task.action_names)}")
         click.echo(f"  scenarios  {', '.join(scenarios(env_id))}")
         click.echo(f"  agents     {', '.join(agents.names(env_id))}")

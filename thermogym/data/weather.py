@@ -131,7 +131,9 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
         sun = rows.sun(site)
         up = np.maximum(sun.up, 0.0)
         direct, diffuse = _direct_and_diffuse(rows, columns, sun, notes)
-        direct = np.minimum(rows.spread(direct, np.sign(up)) * np.sign(up), sun.outer_w_m2)
+        # Packing a row's beam into its few minutes of daylight can overshoot what even clean air lets through.
+        most = np.maximum(sun.outer_w_m2 * 0.85 ** (np.maximum(up, 0.025) ** -0.678), np.repeat(direct, rows.parts))
+        direct = np.minimum(rows.spread(direct, np.sign(up)) * np.sign(up), most)
         diffuse = rows.spread(diffuse, up)
         if (high := np.flatnonzero(up > 0.25)).size:
             brightness = (direct * up + diffuse)[high] / solar.clear_sky_w_m2(up[high])

@@ -39,6 +39,13 @@ class Model:
     def draw_count(self) -> int:
         return len(next(iter(self.draws.values())))
 
+    @property
+    def source(self) -> str:
+        """What it was fitted to, in two words."""
+        if self.provenance["simulated"]:
+            return "simulated log"
+        return "no log" if self.provenance.get("rows") == 0 else "measured log"
+
     def write(self, folder: Path) -> None:
         """Write both files into a folder that exists."""
         described = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "draws"}
