@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from thermogym.cli.dx_options import dx_options
 from thermogym.cli.log_options import log_options
 
 
@@ -52,3 +53,15 @@ def _run(plant: str, given: dict[str, Any]) -> None:
 def fridge(**given: Any) -> None:
     """Linear regression and a random forest against a Bayesian heat balance (Yoo 2024)."""
     _run("fridge", given)
+
+
+@command.command()
+@click.option("--split", metavar="NAME", help="blocked (default), or the paper's random. The report scores both.")
+@click.option("--airflow-error", type=float, metavar="PERCENT", help="Of the airflow. Default: 3.5.")
+@click.option("--temp-error", type=float, metavar="K", help="Of each temperature and dew point. Default: 0.5.")
+@click.option("--rh-error", type=float, metavar="POINTS", help="Of each relative humidity. Default: 2.5.")
+@dx_options
+@_study_options
+def dx(**given: Any) -> None:
+    """Six filters and 46 regressions for a DX unit's capacity (Min and Kim 2025)."""
+    _run("dx", given)

@@ -1,5 +1,6 @@
 """A source paper's analysis, run on the user's log."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -9,6 +10,8 @@ from thermogym.data.csv_out import write_csv
 from thermogym.data.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, unknown_name
+from thermogym.model_zoo.dx import study as dx_study
+from thermogym.model_zoo.dx import study_report as dx_report
 from thermogym.model_zoo.fridge import study as fridge_study
 from thermogym.model_zoo.fridge import study_report as fridge_report
 from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
@@ -64,4 +67,13 @@ def _fridge(log: Log, settings: fridge_study.Settings, note: str, seed: int, pro
     return found, fridge_report.study_page(findings, note)
 
 
-_STUDIES = {"fridge": (fridge_study.Settings, _fridge)}
+def _dx(log: Log, settings: dx_study.Settings, note: str, seed: int, progress: bool) -> tuple[Study, Page]:
+    findings = dx_study.run_study(log, settings, seed, progress)
+    found = Study(dx_report.summary(findings), dx_report.cautions(findings), findings.tables)
+    return found, dx_report.study_page(findings, note)
+
+
+_STUDIES: dict[str, tuple[type, Callable[..., tuple[Study, Page]]]] = {
+    "fridge": (fridge_study.Settings, _fridge),
+    "dx": (dx_study.Settings, _dx),
+}

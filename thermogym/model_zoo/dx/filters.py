@@ -10,13 +10,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
-from scipy.stats import median_abs_deviation
 
 from thermogym.data.times import GAP_STEPS, usual_step
 from thermogym.model_zoo.dx.settings import PAPER_THRESHOLDS, FilterSettings
 
 OVER_RATED = 1.15
-TEMP_DROP, CAPACITY = "5. temperature drop", "6. capacity"
+SETTLED, TEMP_DROP, CAPACITY = "settled", "5. temperature drop", "6. capacity"
 _FEWEST_ROWS_IN_STEP = 30
 _OFF_SHARES = {"airflow": 0.05, "power": 0.1, "capacity": 0.05}
 _CHANGE_SHARES = {"stage": 0.05, "fan_speed": 0.1, "airflow": 0.2}
@@ -137,7 +136,7 @@ def _running(sieve: _Sieve) -> None:
 
 
 def _settled(sieve: _Sieve) -> None:
-    name, rows, minutes = "settled", sieve.rows, sieve.settings.settle_minutes
+    name, rows, minutes = SETTLED, sieve.rows, sieve.settings.settle_minutes
     if sieve.lacks(name, "time"):
         return
     unwatched = rows["discharge_temp"].isna() if "discharge_temp" in rows else pd.Series(True, rows.index)
@@ -166,8 +165,10 @@ def _near_change(run: pd.DataFrame, settle: pd.Timedelta) -> pd.Series:
 
 def _warm(sieve: _Sieve) -> None:
     def warmed_up(discharge: pd.Series) -> float:
-        usual, outdoor = discharge.median(), sieve.rows["outdoor_temp"][discharge.index].median()
-        return usual - max(0.15 * (usual - outdoor), 3 * median_abs_deviation(discharge, scale="normal"))
+        # Start-ups can be much of a step's rows, so its spread is taken from the hot side only.
+        usual, hot = discharge.quantile([0.5, 0.84])
+        outdoor = sieve.rows["outdoor_temp"][discharge.index].median()
+        return usual - max(0.15 * (usual - outdoor), 3 * (hot - usual))
 
     if not sieve.lacks(name := "1. discharge temperature", "discharge_temp"):
         how = "each step's median, less 15% of its rise over outdoors or, if more, three robust standard deviations"

@@ -12,7 +12,7 @@ from thermogym.model_zoo.dx import measurements
 from thermogym.model_zoo.dx.filters import Filter, apply_filters
 from thermogym.model_zoo.dx.settings import FilterSettings
 
-__all__ = ["CONDITIONS", "Filter", "FilterSettings", "Prepared", "conditions", "prepare"]
+__all__ = ["CONDITIONS", "Filter", "FilterSettings", "Prepared", "conditions", "prepare", "with_capacities"]
 
 CONDITIONS = ("indoor_temp", "outdoor_temp", "indoor_humidity_ratio", "airflow", "fan_speed", "stage")
 _MOST_LEVELS = 12
@@ -61,7 +61,7 @@ def prepare(log: Log | Sequence[pd.DataFrame], settings: FilterSettings | None =
     runs = log.runs if isinstance(log, Log) else log
     rows = pd.concat([_in_utc(run).assign(run=number) for number, run in enumerate(runs)], ignore_index=True)
     _check_airflow(rows, settings)
-    rows = _with_capacities(rows.assign(**conditions(rows, settings)))
+    rows = with_capacities(rows, settings)
     rows["step"] = _steps(rows)
     removed_by, filters = apply_filters(rows, settings)
     prepared = Prepared(rows.assign(removed_by=removed_by, kept=removed_by == ""), filters)
@@ -92,8 +92,9 @@ def _check_airflow(rows: pd.DataFrame, settings: FilterSettings) -> None:
         raise InputError(f"capacity needs the airflow. Give {' or '.join([*ways, '--map airflow=COLUMN'])}.")
 
 
-def _with_capacities(rows: pd.DataFrame) -> pd.DataFrame:
-    """A logged capacity stands. Without both humidities the latent part is unknown, and so is the total."""
+def with_capacities(rows: pd.DataFrame, settings: FilterSettings) -> pd.DataFrame:
+    """Add what the sensors give. A logged capacity stands; without both humidities, the total is unknown."""
+    rows = rows.assign(**conditions(rows, settings))
     if "airflow" not in rows or "supply_temp" not in rows:
         return rows
     rows["sensible"] = measurements.sensible_w(rows["airflow"], rows["indoor_temp"] - rows["supply_temp"])
