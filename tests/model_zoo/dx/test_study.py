@@ -90,9 +90,10 @@ def test_selection_finds_the_law_and_never_sees_the_test_rows():
 
 
 def test_a_catalogue_skips_what_it_lacks_and_says_so(tmp_path):
-    found = study("dx", points().assign(outdoor_temp=lambda rows: rows["outdoor_temp"] - 20), tmp_path, progress=False)
+    frame = points().assign(outdoor_temp=lambda rows: rows["outdoor_temp"] - 20, stage=[1, 2] * 100)
+    found = study("dx", frame, tmp_path, progress=False)
     said = " ".join(found.cautions)
-    assert all(text in said for text in ("no airflow", "no indoor_humidity_ratio", "below 1 °C", "no power model"))
+    assert all(text in said for text in ("no airflow", "no indoor_humidity_ratio", "below 1 °C", "no power", "stage"))
     assert found.tables["candidates"].groupby("split")["test_r2"].count().tolist() == [6, 6]
 
 

@@ -116,7 +116,11 @@ def _contest(rows: pd.DataFrame, split: Split, candidates: Iterable[Candidate]) 
     target, training = rows["target_kw"].to_numpy(), split.training
     fitted, squared_errors, table = {}, {}, []
     for candidate in candidates:
-        row = {"model": candidate.name, "form": candidate.form, "variables": ";".join(candidate.variables)}
+        row: dict[str, object] = {
+            "model": candidate.name,
+            "form": candidate.form,
+            "variables": ";".join(candidate.variables),
+        }
         row |= {"terms": ";".join(candidate.terms), "skipped": candidate.obstacle(rows, training)}
         table.append(row)
         if row["skipped"]:

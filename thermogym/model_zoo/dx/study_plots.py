@@ -111,7 +111,7 @@ def forms_of(contest: Contest) -> list[Regression]:
 def against_outdoor_temp(contest: Contest) -> Figure:
     training = contest.training
     usual = training[training["step"] == training["step"].mode().iloc[0]]
-    sweep = pd.DataFrame({"outdoor_temp": np.linspace(*training["outdoor_temp"].agg(["min", "max"]), 60)})
+    sweep = pd.DataFrame({"outdoor_temp": np.linspace(training["outdoor_temp"].min(), training["outdoor_temp"].max())})
     sweep = sweep.assign(**usual.filter(VARIABLES.values()).drop(columns="outdoor_temp").median())
     fig, axes = plots.figure(height=3.6)
     ax, shown = axes[0, 0], _thinned(usual)

@@ -89,6 +89,8 @@ def cautions(findings: Findings) -> list[str]:
         f"{a} and {b} move together (r = {r:.2f}), so the log can hardly tell their effects apart."
         for a, b, r in findings.together
     ]
+    if "stage" in rows and rows["stage"].nunique() > 1:
+        found.append("The paper's models have no term for the compressor's stage. `thermogym fit dx` has one.")
     if findings.power is None:
         found.append(f"There is no power model: it needs {FEWEST_ROWS} steady rows with power.")
     if (minutes := minutes_of(rows)) < 10 * BLOCK_MINUTES:
