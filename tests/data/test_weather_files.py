@@ -73,6 +73,8 @@ def test_stamps_in_utc_move_to_the_local_clock():
     frame = clear_days()
     utc = frame.assign(time=frame["time"].dt.tz_localize("Etc/GMT-9").dt.tz_convert("UTC"))
     assert peak_hour(read_weather(utc, **SEOUL)) == pytest.approx(peak_hour(read_weather(frame, **SEOUL)))
+    with pytest.raises(InputError, match="its clock isn't local"):
+        read_weather(utc)
 
 
 def test_summer_time_moves_the_suns_peak_on_the_clock():
@@ -89,12 +91,15 @@ def test_without_a_site_a_roof_is_exact_and_what_is_assumed_is_said():
     with pytest.warns(UserWarning, match="no sun"), pytest.warns(UserWarning, match="50% humidity"):
         bare = read_weather(frame[["time", "outdoor_temp"]])
     assert bare.dew_point.values[0] == pytest.approx(9.3, abs=0.1)
+    with pytest.raises(InputError, match=r"no column solar.*Unused columns: GHI"):
+        read_weather(frame.rename(columns={"solar": "GHI"}))
 
 
 def test_quick_rows_are_averaged():
     times = pd.date_range("2018-07-01", periods=1440, freq="min")
-    weather = read_weather(pd.DataFrame({"time": times, "outdoor_temp": 20, "outdoor_rh": 50, "solar": times.minute}))
-    assert weather.irradiance().values[:3] == pytest.approx([2, 7, 12])
+    sun = times.minute * (times.hour == 12)
+    weather = read_weather(pd.DataFrame({"time": times, "outdoor_temp": 20, "outdoor_rh": 50, "solar": sun}))
+    assert weather.irradiance().values[144:147] == pytest.approx([2, 7, 12])
     assert weather.temp.end_s == seconds("2018-07-02")
 
 

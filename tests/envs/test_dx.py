@@ -103,8 +103,8 @@ def test_the_band_follows_the_shifts():
 @pytest.mark.parametrize("scenario", scenarios(ID))
 def test_the_units_can_carry_the_load(model, scenario):
     most = ENVS[model].task.controls[0].high
-    _, kpis = run(lambda *_: most, 64, model=model, scenario=scenario, bands={"indoor_temp": (5, 26)}, step_s=1200)
-    assert np.mean(kpis["violation_kh"] < 0.1) > 0.95
+    steps, _ = run(lambda *_: most, 64, model=model, scenario=scenario, start_hour=8, episode_hours=6, step_s=1200)
+    assert steps["indoor_temp"].max() < 25
 
 
 def test_leaving_the_band_or_the_envelope_does_not_pay():

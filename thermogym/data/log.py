@@ -42,6 +42,11 @@ class Log:
         """The files' names, without their folders."""
         return [file.name for file in self._files]
 
+    @property
+    def ignored(self) -> list[str]:
+        """The columns that were given no role."""
+        return [name for file in self._files for name in file.ignored]
+
     def to_frame(self) -> pd.DataFrame:
         """All runs in one table, in time order. Runs that overlap in time can't share one."""
         if "time" not in self.runs[0]:
@@ -192,7 +197,7 @@ def _check_needs(log: Log, plant: str, readings_required: bool) -> None:
         present |= {name for name, role in ROLES.items() if role.kind == "reading"}
     for need in PLANTS[plant].needed:
         if not any(present.issuperset(choice.split(" with ")) for choice in need):
-            ignored = [name for file in log._files for name in file.ignored]
+            ignored = log.ignored
             raise InputError(
                 f"{', '.join(log.names)}: a {plant} log needs {' or '.join(need)}. "
                 f"Name its column, as in --map {need[0]}=COLUMN. Unused columns: {', '.join(ignored[:60]) or 'none'}."

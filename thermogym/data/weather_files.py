@@ -9,7 +9,7 @@ import pandas as pd
 
 from thermogym.data.log import read_log
 from thermogym.data.options import ReadOptions
-from thermogym.data.series import HOUR_S, Series
+from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.data.solar import Site
 from thermogym.data.table import Source
 from thermogym.data.weather import GRID_S, Rows, Weather, assemble
@@ -26,6 +26,7 @@ ASSUMED_RH = 50.0
 # Shares of the sun's energy beyond what the top of the atmosphere gets. An hour's slip gives about 1%.
 SUSPECT_EXCESS, IMPOSSIBLE_EXCESS = 0.001, 0.005
 TWILIGHT_W_M2 = 10.0
+LOCAL_NOON_H = (9.5, 15.5)
 
 
 def read_weather(
@@ -55,11 +56,15 @@ def read_weather(
         raise unknown_name("weather option", option, ["latitude", "longitude", "utc_offset_h", *vars(ReadOptions())])
     log = read_log(source, options=ReadOptions(**options))
     name, frame = ", ".join(log.names), log.to_frame()
-    if "time" not in frame or "outdoor_temp" not in frame or len(frame) < 2:
-        raise InputError(
-            f"{name} needs two rows or more, a column of times and one named outdoor_temp. For another heading, use "
-            "read_weather(path, columns={'outdoor_temp': HEADING})."
-        )
+    if "time" not in frame or len(frame) < 2:
+        raise InputError(f"{name} needs a column of times, and two rows or more.")
+    # What is absent is assumed only if no column is left that might hold it.
+    for choices in (("outdoor_temp",), ("outdoor_rh", "outdoor_dew_point"), SUN_ROLES):
+        if log.ignored and frame.filter(choices).empty:
+            raise InputError(
+                f"{name} has no column {choices[0]}. Add one, or name it with read_weather(path, columns="
+                f"{{{choices[0]!r}: HEADING}}). Unused columns: {', '.join(log.ignored[:60])}."
+            )
     zone = frame["time"].dt.tz
     if zone is not None:
         # Stamps in UTC have lost their local clock, which an offset gives back.
@@ -70,6 +75,7 @@ def read_weather(
         frame["time"] = frame["time"].dt.tz_convert(None) + pd.Timedelta(hours=utc_offset_h)
     site = _site(name, latitude, longitude, utc_offset_h)
     weather = _completed(name, *_on_even_rows(name, frame, STAMPS[stamps]), site)
+    _check_noon(name, weather.irradiance())
     return weather if zone is None else _on_wall_clock(weather, zone, utc_offset_h or 0.0)
 
 
@@ -169,6 +175,17 @@ def _check_sun(name: str, rows: Rows, horizontal: Any, site: Site) -> None:
         raise InputError(f"{problem} It fits if stamps={best!r}. Pass that, or correct the clock's offset from UTC.")
     if found > IMPOSSIBLE_EXCESS:
         raise InputError(f"{problem} Check the latitude (north is +), longitude (east is +) and offset from UTC.")
+
+
+def _check_noon(name: str, sun: Series) -> None:
+    """Shifts and prices run on the local clock, so a file in UTC would meet them at the wrong time of day."""
+    turn = np.sum(sun.values * np.exp(2j * np.pi * sun.times_s / DAY_S))
+    peak_h = np.angle(turn) * (12 / np.pi) % 24
+    if turn and sun.end_s - sun.start_s >= DAY_S and not LOCAL_NOON_H[0] <= peak_h <= LOCAL_NOON_H[1]:
+        raise InputError(
+            f"{name}: its sun peaks at hour {peak_h:.0f}, so its clock isn't local. If it is in UTC, head the column "
+            "'time (UTC)' and pass the site's timezone or utc_offset_h to read_weather."
+        )
 
 
 def _on_wall_clock(weather: Weather, zone: Any, utc_offset_h: float) -> Weather:

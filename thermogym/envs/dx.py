@@ -8,7 +8,7 @@ import numpy as np
 from thermogym.data.series import HOUR_S
 from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
 from thermogym.envs.clock import Clock
-from thermogym.envs.dx_shifts import CAP_NOTICE_H, DemandCap, Shifts
+from thermogym.envs.dx_shifts import CAP_NOTICE_H, IDLE_LATENT_W, IDLE_LOAD_W, DemandCap, Shifts
 from thermogym.envs.equipment import MinimumTimes
 from thermogym.envs.events import NO_DOORS, door_events
 from thermogym.envs.outdoors import Outdoors, WeatherSettings, coverage, weather_of
@@ -25,8 +25,8 @@ from thermogym.physics.values import Namespace, Value, Values
 MOST_UNITS = 6
 BAND = (20.0, 26.0)
 DOORS = {"per_day": 32.0, "open_s": 60.0}
-# What the paper's factory is sized for: three units, each with this much sensible and latent cooling.
-PAPER_SENSIBLE_W, PAPER_LATENT_W = 3 * 36_428.8, 3 * 21_942.1
+# The paper's factory is sized for the rated sensible cooling of three of its units.
+PAPER_SENSIBLE_W = 3 * 36_428.8
 TYPICAL_LOAD_W = 58e3
 SENSOR_NOISE = {"indoor_temp": 0.1, "indoor_rh": 1.0}
 FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
@@ -87,8 +87,8 @@ class DXTask(Task):
 
         self.size = count * rated["rated_sensible_w"] / PAPER_SENSIBLE_W
         # A unit that was only seen to dry a little gets a process that gives off little water.
-        latent_size = count * (rated["rated_capacity_w"] - rated["rated_sensible_w"]) / PAPER_LATENT_W
-        self._kg_per_latent_j = min(latent_size / self.size, 1.0) / VAPORISATION_J_PER_KG
+        latent_per_sensible = rated["rated_capacity_w"] / rated["rated_sensible_w"] - 1
+        self._kg_per_latent_j = min(latent_per_sensible / (IDLE_LATENT_W / IDLE_LOAD_W), 1.0) / VAPORISATION_J_PER_KG
         sized = {name: value * self.size for name, value in factory.PAPER_FACTORY.items()}
         given = merged("factory", settings.factory, sized)
         self.building = {name: number(f"factory {name}", given[name], sized[name] / 1000) for name in sized}
