@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from thermogym.cli.dx_options import dx_options
 from thermogym.cli.log_options import log_options
 
 
@@ -15,16 +16,17 @@ from thermogym.cli.log_options import log_options
 @click.option("--structure", metavar="NAME", help="Fridge: network (default), or paper for Eq. 12.")
 @click.option("--likelihood", metavar="NAME", help="Of Eq. 12: one-step (default) or open-loop.")
 @click.option("--rated-power", type=float, metavar="W", help="Electric power when running, for a log without power.")
-@click.option("--nominal-cop", type=float, metavar="N", help="Heat moved per unit of electricity. Fridge default: 2.")
-@click.option("--hold-out", type=float, metavar="SHARE", help="End of each run kept to check on. Default: 0.15.")
+@click.option("--nominal-cop", type=float, metavar="N", help="Heat moved per unit of electricity. Fridge: 2. DX: 3.")
+@click.option("--hold-out", type=float, metavar="SHARE", help="Share of the log kept to check on. Default: 0.15.")
 @click.option("--draws", type=int, metavar="N", help="Posterior draws. Default: 1500.")
 @click.option("--seed", type=int, metavar="N", help="Default: 0.")
 @click.option("--simulated", is_flag=True, help="Mark the log as simulated in every report.")
 @click.option("--credit", metavar="TEXT", help="Where the log comes from.")
 @click.option("--force", is_flag=True, help="Replace the folder, whatever it holds.")
 @log_options
+@dx_options
 def command(plant: str, **given: Any) -> None:
-    """Calibrate a model of PLANT on a log."""
+    """Calibrate a model of PLANT, fridge or dx, on a log. The options from --thresholds on are for dx."""
     from thermogym.model_zoo.fit_report import summary
     from thermogym.model_zoo.fitting import fit
 

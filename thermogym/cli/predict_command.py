@@ -12,7 +12,11 @@ from thermogym.data.options import ReadOptions
 @click.option("--out", required=True, metavar="FILE.csv", help="A row for each row of the log.")
 @log_options
 def command(model: str, logs: tuple[str, ...], out: str, options: ReadOptions) -> None:
-    """Forecast each row of a log from earlier rows, with a 95% band. Blank readings are forecast open loop."""
+    """Predict each row of a log, with a 95% band.
+
+    A fridge is forecast from earlier rows, and open loop where readings are blank. A DX unit is predicted from the
+    row's operating conditions.
+    """
     from thermogym.model_zoo.prediction import predict
 
     click.echo(f"Wrote {len(predict(model, logs, out, options=options)):,} rows to {out}")

@@ -8,6 +8,7 @@ _EXPORTS = {
     "FitRejected": "fitting",
     "forest_forecast": "fridge.study_learners",
     "simulate_dx": "dx.simulate",
+    "paper_dx_model": "dx.paper_model",
     "simulate_household": "fridge.simulate",
     "study": "studies",
 }

@@ -1,105 +1,51 @@
-"""The report of a fit: how it forecasts, what the log pinned down, and whether the sampler can be trusted."""
-
-from typing import Any
+"""What every fit's report has: where it comes from, what the log pinned down, and whether to trust the sampler."""
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from thermogym.data.log import Log
 from thermogym.model_zoo.calibration.nuts import GOOD_R_HAT
 from thermogym.model_zoo.calibration.posterior import Posterior
-from thermogym.model_zoo.holdout import FORECASTERS
 from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.plants import method_of
 from thermogym.report import plots
 from thermogym.report.page import Page
 
-_LIKELIHOODS = {
-    "exact": "exact: one step ahead, as the log shows no sign that the structure is wrong",
-    "both horizons": "one step and up to 16 hours ahead, tempered for the misfit of the structure",
-    "paper, one-step": "independent one-step errors, which makes the posterior too narrow",
-    "paper, open-loop": "independent errors of 1,000-minute runs, which makes the posterior too narrow",
-}
-_MOST_PLOTTED_ROWS = 20_000
+_MOST_NAMED_LOGS = 4
 
 
 def fit_page(model: Model, posterior: Posterior, checked: pd.DataFrame, log: Log, faults: list[str]) -> Page:
     origin = model.provenance
     kind = "a simulated log" if origin["simulated"] else "a measured log"
-    lead = f"{model.draw_count:,} posterior draws from {origin['rows']:,} rows of {kind}: {', '.join(origin['logs'])}."
+    names = ", ".join(origin["logs"][:_MOST_NAMED_LOGS])
+    more = f" and {count} more" if (count := len(origin["logs"][_MOST_NAMED_LOGS:])) else ""
+    lead = f"{model.draw_count:,} posterior draws from {origin['rows']:,} rows of {kind}: {names}{more}."
     page = Page(f"Calibrated {model.plant}", f"{lead} {origin['credit']}")
     for fault in faults:
         page.notice(f"Rejected. {fault}")
-    _forecasts(page, model, checked)
-    _parameters(page, model, posterior)
-    _sampler(page, model.diagnostics, posterior)
-    _task(page, model)
+    method_of(model.plant).report(page, model, posterior, checked)
     page.heading("What was read")
     page.code(log.describe())
     return page
 
 
 def summary(model: Model) -> list[str]:
-    found = model.diagnostics
-    lines = [f"{model.draw_count:,} draws; worst R-hat {found['worst_r_hat']:.3f}."]
-    for role, score in found["held_out"].items():
-        errors = ", ".join(f"{label} {rmse_k:.2f} K" for label, rmse_k in score["rmse_k"].items())
-        lines.append(f"Held-out {role}, open loop. RMSE: {errors}. The 95% band covers {score['coverage']:.0%}.")
-    return lines + cautions(model)
+    opening = f"{model.draw_count:,} draws; worst R-hat {model.diagnostics['worst_r_hat']:.3f}."
+    return [opening, *method_of(model.plant).summary(model)]
 
 
-def cautions(model: Model) -> list[str]:
-    found = []
-    for role, score in model.diagnostics["held_out"].items():
-        best = min(score["rmse_k"], key=score["rmse_k"].get)
-        if best != FORECASTERS["mean"]:
-            found.append(f"On the held-out {role}, {best} forecasts better than this model.")
-        if score["coverage"] < 0.8:
-            found.append(f"The band of {role} is too narrow on the held-out stretch: the model is overconfident there.")
-    if model.diagnostics["worst_r_hat"] >= GOOD_R_HAT:
-        found.append(f"R-hat is not below {GOOD_R_HAT}, so the intervals are rough. More draws would help.")
-    return found
+def sampler_cautions(model: Model) -> list[str]:
+    if model.diagnostics["worst_r_hat"] < GOOD_R_HAT:
+        return []
+    return [f"R-hat is not below {GOOD_R_HAT}, so the intervals are rough. More draws would help."]
 
 
-def _forecasts(page: Page, model: Model, checked: pd.DataFrame) -> None:
-    page.heading("Forecasts on data that the fit did not see")
-    scores = model.diagnostics["held_out"]
-    if not scores:
-        page.notice("No readings were held out, so nothing here checks the model.")
-        return
-    page.text(
-        f"The last {model.provenance['hold_out']:.0%} of each run was held out. There the readings are hidden for "
-        "1,000 minutes at a time, with 250 shown in between, and each forecaster runs open loop on the logged inputs."
-    )
-    for caution in cautions(model):
-        page.notice(caution)
-    rows = [
-        {"Reading": role, **score["rmse_k"], "95% band covers": f"{score['coverage']:.1%}"}
-        for role, score in scores.items()
-    ]
-    page.table(rows, "RMSE in K over the hidden readings; lower is better.")
-    longest = checked[checked["run"] == checked["run"].mode()[0]].dropna(subset="logged")
-    page.figure(_forecast_figure(longest), "The held-out stretch. The forecast breaks where readings are shown.")
-    opening = longest[longest["time"] <= longest["time"].min() + pd.Timedelta(hours=6)]
-    page.figure(_forecast_figure(opening), "Its first six hours.")
-
-
-def _forecast_figure(checked: pd.DataFrame) -> Figure:
-    fig, axes = plots.figure(checked["role"].nunique(), sharex=True)
-    for ax, (role, rows) in zip(axes[:, 0], checked.groupby("role", sort=False), strict=True):
-        rows = rows.iloc[:: 1 + len(rows) // _MOST_PLOTTED_ROWS]
-        others = {FORECASTERS[name]: rows[name] for name in ("last", "constant")}
-        times = rows["time"].dt.tz_localize(None)
-        plots.forecast(ax, times, rows["logged"], rows["mean"], rows["lo"], rows["hi"], f"{role}, °C", others)
-    return fig
-
-
-def _parameters(page: Page, model: Model, posterior: Posterior) -> None:
+def add_parameters(page: Page, model: Model, posterior: Posterior, remark: str) -> None:
     found = model.diagnostics
     page.heading("What the log pinned down")
     if posterior.priors:
         loose = ", ".join(found["not_pinned_down"]) or "none"
         page.text(f"Not pinned down (the posterior is more than half as wide as the prior): {loose}.")
-    page.text("A log shows only ratios of heat to heat capacity. Watts of heat rest on the assumed COP.")
+    page.text(remark)
     rows = []
     for name, row in found["quantities"].items():
         cells = {"Quantity": name, "Median": row["median"], "5%": row["low"], "95%": row["high"]}
@@ -109,10 +55,11 @@ def _parameters(page: Page, model: Model, posterior: Posterior) -> None:
     page.table(rows)
 
 
-def _sampler(page: Page, found: dict[str, Any], posterior: Posterior) -> None:
+def add_sampler(page: Page, model: Model, posterior: Posterior, likelihood: str) -> None:
+    found = model.diagnostics
     page.heading("Sampler")
     facts = {
-        "Likelihood": _LIKELIHOODS[found["likelihood"]],
+        "Likelihood": likelihood,
         "Worst split R-hat": f"{found['worst_r_hat']:.3f}",
         "Fewest effective draws": found["least_effective_draws"],
     }
@@ -120,22 +67,3 @@ def _sampler(page: Page, found: dict[str, Any], posterior: Posterior) -> None:
     worst = sorted(found["quantities"], key=lambda name: -found["quantities"][name]["r_hat"])[:4]
     chains = {f"{name} (R-hat {found['quantities'][name]['r_hat']:.3f})": posterior.sampled[name] for name in worst}
     page.figure(plots.mcmc_figure(chains), "The quantities that mixed worst, a colour for each NUTS chain.")
-
-
-def _task(page: Page, model: Model) -> None:
-    task = model.task
-    page.heading("What the environment takes from the log")
-    facts = {
-        "Step": f"{task['step_s']:g} s",
-        "Shortest on and off times": f"{task['min_on_s']:g} s and {task['min_off_s']:g} s",
-    }
-    facts |= {f"Band of {role}": f"{low:g} to {high:g} °C" for role, (low, high) in task["bands"].items()}
-    for control in task["controls"]:
-        low, high = control["range"]
-        facts[f"Action {control['name']}"] = "on or off" if low == high else f"off, or {low:.2f} to {high:.2f}"
-    if defrost := task.get("defrost"):
-        facts["Defrost"] = f"{defrost['duration_s'] / 60:.0f} min every {defrost['period_s'] / 3600:.1f} h"
-    page.facts(facts | {"Electric power": task["power"]})
-    page.text("Each is a keyword of the environment. The band is where the log stayed, so set your own limits.")
-    for note in model.diagnostics["notes"]:
-        page.text(note)

@@ -1,13 +1,12 @@
 """Open-loop forecasts on the stretch that a fit did not see, beside plain baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from thermogym.model_zoo.model import Model
-from thermogym.model_zoo.prediction import predict_run
 from thermogym.model_zoo.timeline import elapsed_s
 
 HIDDEN_S, SHOWN_S = 60_000, 15_000
@@ -19,7 +18,13 @@ def first_held_out(run: pd.DataFrame, share: float) -> int:
     return len(run) - int(share * len(run))
 
 
-def forecasts(model: Model, runs: Sequence[pd.DataFrame], roles: Sequence[str], share: float) -> pd.DataFrame:
+def forecasts(
+    model: Model,
+    runs: Sequence[pd.DataFrame],
+    roles: Sequence[str],
+    share: float,
+    predict_run: Callable[[Model, pd.DataFrame], pd.DataFrame],
+) -> pd.DataFrame:
     """A row for each held-out row and role. The readings are hidden for 1,000 minutes, then shown for 250."""
     parts = []
     for number, run in enumerate(runs):

@@ -14,7 +14,7 @@ _ENTHALPY_SHIFT, _ENTHALPY_SCALE = 30e3, 130e3
 
 def _saturation_curve() -> tuple[list[float], float, float]:
     """A polynomial for the temperature of saturated air, raised so that it never errs on the side of fog."""
-    temps = np.linspace(0, _HOTTEST_DEW_POINT + 5, 241)
+    temps = np.linspace(-0.25, _HOTTEST_DEW_POINT + 5, 242)
     enthalpies = moist_air.enthalpy_j_per_kg(temps, moist_air.saturation_humidity_ratio(np, temps))
     scaled = np.log((enthalpies + _ENTHALPY_SHIFT) / _ENTHALPY_SCALE)
     coefficients = np.polyfit(scaled, temps, 5)

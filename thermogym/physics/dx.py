@@ -73,13 +73,14 @@ class PaperUnit:
     def performance(self, xp: Namespace, params: Values, conditions: Values, airflow_m3_s: Value) -> dict[str, Value]:
         indoor_temp, outdoor_temp = conditions["indoor_temp"], conditions["outdoor_temp"]
         outdoor_seen = xp.clip(outdoor_temp, *PAPER_ENVELOPE["outdoor_temp"])
-        airflow = xp.clip(airflow_m3_s, 0.0, PAPER_AIRFLOWS_M3_S[-1])
+        airflow = xp.maximum(airflow_m3_s, 0.0)
         flow_kg_s = STANDARD_DENSITY_KG_M3 * xp.maximum(airflow, 0.05)
         contact = 1 - xp.exp(-params["coil_contact_kg_s"] / flow_kg_s)
         coil = Coil.meeting(
             xp, indoor_temp, conditions["indoor_humidity_ratio"], airflow, contact, params["coil_floor_temp"]
         )
-        published_w = eq12_capacity_w(xp.minimum(indoor_temp, PAPER_ENVELOPE["indoor_temp"][1]), outdoor_seen, airflow)
+        indoor_seen = xp.minimum(indoor_temp, PAPER_ENVELOPE["indoor_temp"][1])
+        published_w = eq12_capacity_w(indoor_seen, outdoor_seen, xp.minimum(airflow, PAPER_AIRFLOWS_M3_S[-1]))
         derating = 1 - params["derating_per_k"] * xp.maximum(outdoor_temp - RATING_OUTDOOR_TEMP, 0.0)
         wanted_w = xp.clip(published_w, 0.0, self.most_capacity_w) * params["capacity_scale"] * xp.maximum(derating, 0)
         capacity_w = xp.minimum(xp.minimum(wanted_w, self.most_capacity_w), coil.most_capacity_w())

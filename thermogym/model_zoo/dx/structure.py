@@ -1,14 +1,17 @@
 """From a DX model's stored structure to its equations."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from thermogym.errors import unknown_name
 from thermogym.model_zoo.model import Model
 from thermogym.physics.dx import RATING_OUTDOOR_TEMP, PaperUnit, Unit
+from thermogym.physics.dx_fitted import FittedUnit
 from thermogym.physics.moist_air import humidity_ratio_from_rh
 from thermogym.physics.values import Values
 
-STRUCTURES = {"paper": PaperUnit}
+STRUCTURES: dict[str, Callable[..., Unit]] = {"paper": PaperUnit, "regression": FittedUnit}
 RATING_POINT = {
     "indoor_temp": 26.7,
     "indoor_humidity_ratio": float(humidity_ratio_from_rh(np, 26.7, 50.0)),

@@ -1,0 +1,133 @@
+"""Rebuild the shipped DX models and print their checks: python model_zoo/dx_units.py JOB... [--data FOLDER]
+
+The cards beside this script say where the data come from. FOLDER holds dx/nist-hil-ashp and dx/ashrae205-hpdm.
+"""
+
+import argparse
+import gzip
+import itertools
+import json
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import thermogym
+from thermogym.model_zoo import paper_dx_model, simulate_dx
+
+SHIPPED = Path(__file__).parents[1] / "thermogym" / "model_zoo" / "shipped" / "dx"
+NIST_CREDIT = (
+    "Measured by NIST and Drexel University (Vance Payne, Jin Wen, Zhelun Chen): doi:10.18434/mds2-3058, "
+    "github.com/ZhelunChen/HILFT-ASHP-DEMO."
+)
+FAHRENHEIT = {
+    "indoor_temp": "zn_temp",
+    "indoor_dew_point": "zn_temp_dp",
+    "outdoor_temp": "oa_temp",
+    "supply_temp": "sa_temp",
+    "supply_dew_point": "sa_temp_dp",
+}
+NIST_OPTIONS = thermogym.ReadOptions(
+    columns=FAHRENHEIT | {"time": "date_time", "airflow": "sa_flow", "stage": "stg", "power": ["id_power", "od_power"]},
+    units=dict.fromkeys(FAHRENHEIT, "F") | {"airflow": "cfm"},
+    date_format="month-first",
+)
+OUTPUTS = ("capacity", "sensible", "power")
+
+
+def paper(data, reports):
+    (SHIPPED / "paper").mkdir(parents=True, exist_ok=True)
+    paper_dx_model().write(SHIPPED / "paper")
+    table_7 = pd.DataFrame({"indoor_temp": 26.7, "outdoor_temp": [28.8, 35, 40], "airflow": 1.69})
+    print(table_7.join(thermogym.predict(SHIPPED / "paper", table_7)[["capacity_mean", "power_mean"]]))
+
+
+def nist(data, reports):
+    folder = data / "dx" / "nist-hil-ashp"
+    training = [*sorted(folder.glob("Atlanta_*")), *sorted(folder.glob("Tucson_*"))]
+    model = thermogym.fit("dx", training, reports / "nist", options=NIST_OPTIONS, credit=NIST_CREDIT, progress=False)
+    (SHIPPED / "nist").mkdir(parents=True, exist_ok=True)
+    for file in ("model.json", "draws.npz"):
+        shutil.copy(reports / "nist" / file, SHIPPED / "nist")
+    print("Buffalo in steady running, measured:")
+    print(score(model, thermogym.read_log(sorted(folder.glob("Buffalo_*")), "dx", NIST_OPTIONS)))
+
+
+def score(model, log):
+    """Steady rows are chosen by the stage and the clock alone, so that no filter of ours can drop a hard one."""
+    rows = pd.concat([with_capacities(run) for run in log.runs], ignore_index=True)
+    predicted = thermogym.predict(model, log)[rows["steady"]]
+    rows, found = rows[rows["steady"]], {}
+    for output in OUTPUTS:
+        rmse_w = ((predicted[f"{output}_mean"] - rows[output]) ** 2).mean() ** 0.5
+        found[output] = {
+            "rows": len(rows),
+            "R²": 1 - rmse_w**2 / rows[output].var(ddof=0),
+            "RMSE, W": rmse_w,
+            "RMSE, % of mean": 100 * rmse_w / rows[output].mean(),
+            "95% band covers": rows[output].between(predicted[f"{output}_lo"], predicted[f"{output}_hi"]).mean(),
+        }
+    return pd.DataFrame(found).T.round(3)
+
+
+def with_capacities(run):
+    """The paper's Eqs. 4 to 7, with Magnus's formula for the vapour pressure."""
+    dew_points = run[["indoor_dew_point", "supply_dew_point"]].to_numpy().T
+    vapour_pa = 611.2 * np.exp(17.62 * dew_points / (243.12 + dew_points))
+    indoor, supply = 0.622 * vapour_pa / (101_325 - vapour_pa)
+    flow_kg_s = 1.2 * run["airflow"]
+    sensible = flow_kg_s * 1006 * (run["indoor_temp"] - run["supply_temp"])
+    minutes_in_stage = run.groupby(run["stage"].diff().ne(0).cumsum()).cumcount()
+    steady = (run["stage"] > 0) & (minutes_in_stage >= 5) & (run["power"] > 600)
+    return run.assign(sensible=sensible, capacity=sensible + flow_kg_s * 2_501_000 * (indoor - supply), steady=steady)
+
+
+def airflow(data, reports):
+    """Fit a simulated map in which airflow varies alone, and compare its outputs at each airflow."""
+    with gzip.open(data / "dx" / "ashrae205-hpdm" / "HPDM.RS0004.a205.json.gz") as file:
+        found = json.load(file)["performance"]["performance_map_cooling"]
+    axes, values = found["grid_variables"], found["lookup_variables"]
+    grid = pd.DataFrame(itertools.product(*axes.values()), columns=list(axes))
+    rows = pd.DataFrame(
+        {
+            "outdoor_temp": grid["outdoor_coil_entering_dry_bulb_temperature"] - 273.15,
+            "indoor_rh": grid["indoor_coil_entering_relative_humidity"] * 100,
+            "indoor_temp": grid["indoor_coil_entering_dry_bulb_temperature"] - 273.15,
+            "airflow": grid["indoor_coil_air_mass_flow_rate"] / 1.2,
+            "stage": grid["compressor_sequence_number"],
+            "capacity": values["gross_total_capacity"],
+            "sensible": values["gross_sensible_capacity"],
+            "power": values["gross_power"],
+        }
+    )
+    rows = rows[grid["ambient_absolute_air_pressure"] == axes["ambient_absolute_air_pressure"][2]]
+    log = rows.assign(supply_temp=rows["indoor_temp"] - rows["sensible"] / (1.2 * 1006 * rows["airflow"]))
+    log = log.drop(columns="sensible")
+    model = thermogym.fit("dx", log, reports / "hpdm", simulated=True, progress=False)
+    predicted = thermogym.predict(model, log).set_index(rows.index)
+    print("Simulated map: mean at each airflow, in W")
+    for output in OUTPUTS:
+        both = pd.DataFrame({"map": rows[output], "model": predicted[f"{output}_mean"]})
+        print(output, model.diagnostics["held_out"][output], both.groupby(rows["airflow"]).mean().round(), sep="\n")
+
+
+def recovery(data, reports):
+    """Fit a simulated log of the paper's length, whose capacity is Eq. 12 plus autocorrelated noise."""
+    log, started = simulate_dx().log, time.perf_counter()
+    model = thermogym.fit("dx", log, reports / "simulated", simulated=True, progress=False)
+    print(f"{len(log):,} simulated rows in {time.perf_counter() - started:.0f} s. Eq. 12, and the 95% interval:")
+    for name, true in {"indoor_temp": 1410, "indoor_humidity_ratio": 0, "outdoor_temp": 210, "airflow": 23_310}.items():
+        print(name, true, np.quantile(model.draws[f"capacity_per_{name}"], [0.025, 0.975]).round())
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (paper, nist, airflow, recovery)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="+", choices=jobs)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--reports", type=Path, default=Path("build/models"))
+    arguments = parser.parse_args()
+    for name in arguments.jobs:
+        jobs[name](arguments.data, arguments.reports)

@@ -1,0 +1,165 @@
+"""`fit dx` and `predict`, on simulated logs and on the measured heat pump."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import thermogym
+from thermogym.cli import main
+from thermogym.errors import InputError
+from thermogym.model_zoo import FitRejected, paper_dx_model, simulate_dx
+from thermogym.model_zoo.dx.curve_posterior import sample_curve
+from thermogym.model_zoo.dx.structure import RATING_POINT, unit_of_model
+
+QUICK = {"draws": 400, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def points():
+    """Steady points of a two-stage unit whose airflow follows its stage."""
+    rng = np.random.default_rng(0)
+    stage, indoor, outdoor = rng.integers(1, 3, 300), rng.uniform(21, 29, 300), rng.uniform(20, 40, 300)
+    capacity = 3000 * stage + 90 * indoor - 3 * (outdoor - 20) ** 2 + rng.normal(0, 60, 300)
+    airflow = 0.25 * stage + rng.normal(0, 0.003, 300)
+    power = 700 * stage + 25 * outdoor + rng.normal(0, 20, 300)
+    columns = {"stage": stage, "indoor_temp": indoor, "outdoor_temp": outdoor, "airflow": airflow}
+    return pd.DataFrame(columns | {"capacity": capacity, "power": power})
+
+
+@pytest.fixture(scope="module")
+def folder(points, tmp_path_factory):
+    place = tmp_path_factory.mktemp("dx")
+    points.to_csv(place / "<i>log.csv", index=False)
+    arguments = ["fit", "dx", str(place / "<i>log.csv"), "--out", str(place / "model"), "--draws", "400"]
+    result = CliRunner().invoke(main, [*arguments, "--max-outdoor-temp", "39"], catch_exceptions=False)
+    assert "airflow and stage move together" in result.output
+    return place / "model"
+
+
+def test_the_fit_finds_the_curvature_the_steps_and_the_noise(folder):
+    model = thermogym.load_model(folder)
+    assert model.structure["terms"]["capacity"][5:] == [["outdoor_temp", "outdoor_temp"]]
+    assert model.draws["capacity_per_outdoor_temp_per_outdoor_temp"].mean() == pytest.approx(-3, abs=0.3)
+    assert model.draws["capacity_noise_w"][0] == pytest.approx(60, rel=0.2)
+    assert model.task["airflows_m3_s"] == pytest.approx([0.25, 0.5], abs=0.002)
+    assert model.task["rated_capacity_w"] == pytest.approx(6000 + 90 * 26.7 - 675, rel=0.01)
+    assert model.structure["envelope"]["outdoor_temp"][1] <= 39
+    html = (folder / "report.html").read_text()
+    assert "full quadratic" in html
+    assert "<i>" not in html
+
+
+def test_a_prediction_rests_on_the_rows_own_conditions(folder, points):
+    predicted = thermogym.predict(folder, points)
+    assert list(predicted) == [f"{a}_{b}" for a in ("capacity", "sensible", "power") for b in ("mean", "lo", "hi")]
+    assert 0.9 < points["capacity"].between(predicted["capacity_lo"], predicted["capacity_hi"]).mean() < 0.99
+    changed = points.assign(capacity=999.0, power=99.0, supply_temp=3.0)
+    pd.testing.assert_frame_equal(thermogym.predict(folder, changed[:7]), predicted[:7])
+    for paired in ("stage", "airflow"):
+        filled = thermogym.predict(folder, points.drop(columns=paired))
+        assert filled["capacity_mean"].to_numpy() == pytest.approx(predicted["capacity_mean"], rel=0.03)
+    with pytest.raises(InputError, match="needs airflow"):
+        thermogym.predict(folder, points.drop(columns=["stage", "airflow"]))
+
+
+def test_off_is_zero_a_blank_is_blank_and_the_band_widens_outside_the_data(folder):
+    rows = pd.DataFrame({"stage": [0, 1, 1, 1], "indoor_temp": [25, None, 29, 39], "outdoor_temp": 30})
+    off, blank, edge, outside = (row for _, row in thermogym.predict(folder, rows).iterrows())
+    assert not off.any()
+    assert blank.isna().all()
+    assert outside["capacity_mean"] == pytest.approx(edge["capacity_mean"])
+    assert outside["capacity_hi"] > edge["capacity_mean"] + 900 > edge["capacity_hi"]
+
+
+@pytest.mark.parametrize("name", ["paper", "nist"])
+def test_predict_and_the_environment_use_the_same_equations(name):
+    model = thermogym.load_model(name, "dx")
+    airflow = model.task["airflows_m3_s"][-1]
+    row = pd.DataFrame({"indoor_temp": [26.7], "indoor_rh": 50, "outdoor_temp": 35, "airflow": airflow})
+    params = {key: values[0] if name == "paper" else values.mean() for key, values in model.draws.items()}
+    found, predicted = (
+        unit_of_model(model).performance(np, params, RATING_POINT, airflow),
+        thermogym.predict(model, row),
+    )
+    for output in ("capacity", "sensible", "power"):
+        assert predicted[f"{output}_mean"][0] == pytest.approx(found[f"{output}_w"])
+        assert model.task[f"rated_{output}_w"] == pytest.approx(found[f"{output}_w"], abs=0.1)
+
+
+def test_the_shipped_paper_model_is_current_and_gives_table_7():
+    shipped, rebuilt = thermogym.load_model("dx/paper"), paper_dx_model()
+    np.testing.assert_equal(shipped.draws, rebuilt.draws)
+    rows = pd.DataFrame({"indoor_temp": 26.7, "outdoor_temp": [28.8, 35, 40], "fan_speed": 100})
+    predicted = thermogym.predict(shipped, rows) / 1e3
+    assert predicted["capacity_mean"].tolist() == pytest.approx([57.1, 58.4, 59.4], abs=0.1)
+    assert predicted["power_mean"].tolist() == pytest.approx([16.5, 18.0, 19.1], abs=0.1)
+
+
+def test_the_least_log_fits_with_its_assumptions_stated(points, tmp_path):
+    log = points[points["stage"] == 1][["indoor_temp", "outdoor_temp", "capacity"]]
+    model = thermogym.fit("dx", log, tmp_path / "model", hold_out=0, **QUICK)
+    assert thermogym.predict(model, log)["capacity_mean"].mean() == pytest.approx(log["capacity"].mean(), rel=0.005)
+    assert model.task["power"] == "nominal"
+    assert model.task["rated_capacity_w"] / model.task["rated_power_w"] == pytest.approx(3, rel=1e-3)
+    assert len(model.task["airflows_m3_s"]) == 1
+    assert "No airflow is logged" in " ".join(model.diagnostics["notes"])
+
+
+def test_a_log_without_humidity_gives_the_sensible_part(points):
+    drop_k = points["capacity"] / (1.2 * 1006 * points["airflow"])
+    log = points.drop(columns=["capacity", "power"]).assign(supply_temp=points["indoor_temp"] - drop_k)
+    model = thermogym.fit("dx", log, rated_power=2000, **QUICK)
+    assert list(model.diagnostics["held_out"]) == ["sensible"]
+    assert model.diagnostics["held_out"]["sensible"]["r2"] > 0.99
+    assert (model.task["power"], model.task["rated_power_w"]) == ("rated", 2000)
+
+
+def test_a_useless_log_gives_no_model(points, tmp_path):
+    with pytest.raises(InputError, match="Too short"):
+        thermogym.fit("dx", points[:8], tmp_path / "model", **QUICK)
+    with pytest.raises(FitRejected, match="COP"):
+        thermogym.fit("dx", points.assign(power=points["power"] * 30), tmp_path / "model", **QUICK)
+    assert not (tmp_path / "model").exists()
+
+
+def test_the_full_simulated_log_gives_back_eq_12():
+    model = thermogym.fit("dx", simulate_dx().log, **QUICK)
+    for name, true in {"indoor_temp": 1410, "outdoor_temp": 210, "airflow": 23_310}.items():
+        low, high = np.quantile(model.draws[f"capacity_per_{name}"], [0.025, 0.975])
+        assert low < true < high
+    assert model.draws["capacity_per_airflow"].std() < 1000
+    assert model.task["airflows_m3_s"] == pytest.approx([0.296, 0.714, 0.732, 0.854, 1.115, 1.69])
+
+
+def test_intervals_are_as_wide_as_autocorrelation_and_offsets_make_them():
+    """The reference is the closed-form covariance of least squares under the true errors."""
+    rng, index = np.random.default_rng(1), np.arange(900)
+    run = index // 30
+    covariance = (run[:, None] == run) * (0.8 ** np.abs(index[:, None] - index) + 0.5)
+    table = np.column_stack([np.ones(900), np.sin(index / 20)])
+    values = table @ [100, 8] + np.linalg.cholesky(covariance) @ rng.normal(size=900)
+    rows = pd.DataFrame({"time": pd.to_datetime(60 * index, unit="s"), "run": run, "value": values, "shape": 1.0})
+    found = sample_curve(rows.assign(step=pd.Categorical(["all"] * 900)), table, 60.0, 400, rng)
+    estimator = np.linalg.pinv(table)
+    exact = np.sqrt(np.diag(estimator @ covariance @ estimator.T))
+    assert found.coefficients.std(axis=(0, 1)) == pytest.approx(exact, rel=0.25)
+
+
+def test_the_shipped_nist_model_predicts_a_city_that_it_never_saw(shared_data):
+    logged = pd.concat(map(pd.read_csv, sorted((shared_data / "dx" / "nist-hil-ashp").glob("Buffalo_*"))))
+    spell = logged["stg"].diff().ne(0).cumsum().to_numpy()
+    logged = logged[(logged["stg"] > 0) & (logged.groupby(spell).cumcount() >= 5) & (logged["od_power"] > 500)]
+    columns = {"indoor_temp": "zn_temp", "indoor_dew_point": "zn_temp_dp", "outdoor_temp": "oa_temp"}
+    units = dict.fromkeys(columns, "F") | {"airflow": "cfm"}
+    columns |= {"airflow": "sa_flow", "stage": "stg"}
+    options = thermogym.ReadOptions(columns, units)
+    predicted = thermogym.predict("nist", logged[list(columns.values())], options=options)
+    sensible_w = 1.2 * 1006 * logged["sa_flow"] * 4.7195e-4 * (logged["zn_temp"] - logged["sa_temp"]) / 1.8
+    for output, watts, least_r2 in (
+        ("sensible", sensible_w, 0.98),
+        ("power", logged.filter(like="d_power").sum(axis=1), 0.95),
+    ):
+        watts = pd.Series(watts.to_numpy())
+        assert 1 - ((predicted[f"{output}_mean"] - watts) ** 2).mean() / watts.var() >= least_r2
+        assert 0.88 <= watts.between(predicted[f"{output}_lo"], predicted[f"{output}_hi"]).mean() <= 0.99

@@ -1,0 +1,204 @@
+"""Calibrate a DX unit: filter its log, choose each curve's terms, and sample their coefficients."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from thermogym.data.log import Log
+from thermogym.errors import InputError
+from thermogym.model_zoo.calibration.posterior import Posterior
+from thermogym.model_zoo.calibration.priors import Prior
+from thermogym.model_zoo.dx import curves, fit_check
+from thermogym.model_zoo.dx.bands import OUTPUTS, with_humidity
+from thermogym.model_zoo.dx.curve_posterior import block_length_s, sample_curve
+from thermogym.model_zoo.dx.prepare import FilterSettings, prepare
+from thermogym.model_zoo.dx.steps import assumed_airflow, running_steps
+from thermogym.model_zoo.dx.structure import ASSUMED_TIMES, RATING_POINT, ratings
+from thermogym.model_zoo.fitted import Job
+from thermogym.model_zoo.model import unit_of
+from thermogym.model_zoo.plants import Calibrated
+from thermogym.physics.dx_fitted import FittedUnit, coefficient_name
+from thermogym.physics.values import Values
+
+LEAST_ROWS = 10
+INPUT_UNITS = {
+    "indoor_temp": "K",
+    "indoor_humidity_ratio": "(kg/kg)",
+    "outdoor_temp": "K",
+    "airflow": "(m³/s)",
+    "stage": "stage",
+    "fan_speed": "fan level",
+}
+_LEVELS = ("stage", "fan_speed")
+_STRETCHES, _RUNS_TO_HOLD_WHOLE = 20, 10
+_ENVELOPE_TAIL, _LOCKSTEP = 0.001, 0.999
+
+
+@dataclass(frozen=True)
+class Settings(FilterSettings):
+    """The filters' settings, and for a log without power: the power at the rating point in W, or else a COP."""
+
+    rated_power: float | None = None
+    nominal_cop: float = 3.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("rated_power", "nominal_cop"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be a positive number, not {value}.")
+
+
+def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibrated:
+    prepared = prepare(log, settings)
+    job.say(prepared.describe())
+    rows, held = _split(prepared.rows[prepared.rows["kept"]], hold_out, job.seed)
+    if len(rows) < LEAST_ROWS:
+        raise InputError(
+            f"Too short to learn from: {len(rows)} steady rows are left to fit, and it needs {LEAST_ROWS}."
+        )
+    outputs = [name for name in OUTPUTS if name in rows and rows[name].count() >= LEAST_ROWS]
+    offered = [name for name in INPUT_UNITS if name in rows and (name != "fan_speed" or "airflow" not in rows)]
+    rows = rows.dropna(subset=offered)
+    centres = {name: float(rows[name].mean()) for name in offered if rows[name].nunique() > 1}
+    together = curves.moving_together(rows[list(centres)])
+
+    terms, posterior, draws, units = _posterior(rows, outputs, centres, _candidates(rows, centres, together), job)
+    running = rows if "airflow" in rows else rows.assign(airflow=assumed_airflow(rows))
+    steps = running_steps(running, [name for name in _LEVELS if name in centres])
+    unit = FittedUnit(terms, centres, _envelope(running, offered, steps), steps)
+
+    central = {name: values.mean() for name, values in draws.items()} | {"nominal_cop": settings.nominal_cop}
+    # The middle one of a value and a range's two ends is the value clamped.
+    point = {name: np.median([value, *unit.envelope.get(name, ())]) for name, value in RATING_POINT.items()}
+    rated = ratings(unit, central, steps["airflow"][-1], point)
+    if not rated["rated_sensible_w"] > 0:
+        raise InputError("The fitted unit doesn't cool at its top step. Check the columns and their units.")
+    power = "measured" if "power" in outputs else "rated" if settings.rated_power else "nominal"
+    if settings.rated_power and power == "rated":
+        rated["rated_power_w"] = settings.rated_power
+    central["nominal_cop"] = rated["rated_capacity_w"] / rated["rated_power_w"]
+    draws["nominal_cop"] = np.full(job.draws, central["nominal_cop"])
+
+    notes = _notes(rows, unit, central, together, power) + [
+        f"{name} never changes in the fitted rows, so its effect is unknown." for name in offered if name not in centres
+    ]
+    airflow_from = {"duct_area": settings.duct_area, "fan_airflow": settings.fan_airflow and dict(settings.fan_airflow)}
+    return Calibrated(
+        structure={"name": "regression", **asdict(unit)},
+        draws=draws,
+        units={name: units.get(name) or unit_of(name) for name in draws},
+        task={"airflows_m3_s": steps["airflow"], **rated, **ASSUMED_TIMES, "power": power},
+        training=rows[[*offered, *outputs]],
+        data_range={"airflow_from": airflow_from},
+        posterior=posterior,
+        diagnostics={"filters": prepared.table().to_dict("records"), "moving_together": together, "notes": notes},
+        check=partial(fit_check.held_out, training=rows, held=held),
+    )
+
+
+def _split(rows: pd.DataFrame, share: float, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Hold out, and fold, whole runs if there are many; else stretches of time; else single points. All evenly."""
+    if "time" not in rows:
+        part = np.random.default_rng(seed).permutation(len(rows))
+    elif rows["run"].nunique() >= _RUNS_TO_HOLD_WHOLE:
+        part = pd.factorize(rows["run"])[0]
+    else:
+        part = np.arange(len(rows)) * _STRETCHES // len(rows)
+    held = np.floor((part + 1) * share + 0.5) > np.floor(part * share + 0.5)
+    fold = np.unique(part[~held], return_inverse=True)[1] % curves.FOLDS
+    return rows[~held].assign(fold=fold), rows[held]
+
+
+def _candidates(rows: pd.DataFrame, centres: Values, together: list[tuple[str, str, float]]) -> list[curves.Term]:
+    """Two levels show no curvature, and inputs in lockstep show neither that nor an interaction."""
+    flat = [{name} for name in centres if rows[name].nunique() < 3]
+    flat += [{a, b} for a, b, correlation in together if abs(correlation) >= _LOCKSTEP]
+    return [term for term in curves.second_order_terms(centres) if not any(set(term) <= names for names in flat)]
+
+
+def _posterior(
+    rows: pd.DataFrame, outputs: list[str], centres: Values, candidates: list[curves.Term], job: Job
+) -> tuple[dict[str, list[curves.Term]], Posterior, dict[str, np.ndarray], dict[str, str]]:
+    """The chosen terms, the posterior, its draws by parameter, and the coefficients' units."""
+    block_s = block_length_s(rows) if "time" in rows else None
+    terms, sampled, constants, rng = {}, {}, {"coil_floor_temp": 0.0}, np.random.default_rng(job.seed)
+    job.say(f"Sampling {', '.join(outputs)}.")
+    for output in outputs:
+        logged = rows.dropna(subset=output)
+        values = logged[output].to_numpy()
+        if not values.mean() > 0:
+            raise InputError(f"{output} averages {values.mean():.0f} W while cooling. Check its columns.")
+        terms[output], residuals = curves.choose_terms(logged, output, centres, candidates)
+        table = curves.design(logged, terms[output], centres)
+        coefficients = curves.least_squares(table, values)
+        exponent = curves.scatter_exponent(residuals, table @ coefficients, coefficients[0])
+        shape = curves.scatter_shape(table @ coefficients, coefficients[0], exponent)
+        constants |= {f"{output}_noise_w": curves.scatter_w(residuals / shape), f"{output}_noise_exponent": exponent}
+        sampled[output] = sample_curve(logged.assign(value=values, shape=shape), table, block_s, job.draws, rng)
+
+    count = max(curve.blocks for curve in sampled.values())
+    points = f"{count:,} means over up to {block_s / 60:.3g} min" if block_s else f"{count:,} steady points"
+    params, priors, units = {}, {}, {}
+    for output, curve in sampled.items():
+        for column, term in enumerate(terms[output]):
+            name = coefficient_name(output, term)
+            params[name] = curve.coefficients[..., column]
+            units[name] = " per ".join(["W", *map(INPUT_UNITS.__getitem__, term)])
+            priors[name] = Prior("linear", curve.prior_mean[column], curve.prior_sd[column], units[name])
+    errors = {f"{output}_{name}": chains for output in outputs for name, chains in sampled[output].errors.items()}
+    divergences = sum(curve.divergences for curve in sampled.values())
+    allowed = "correlated in time and within a run" if block_s else "independent apart from each file's offset"
+    method = {"likelihood": f"{points}, with errors that are {allowed}", "divergences": divergences}
+    draws = {name: chains.T.ravel()[: job.draws] for name, chains in params.items()}
+    draws |= {name: np.full(job.draws, value) for name, value in constants.items()}
+    return terms, Posterior(params | errors, params, priors, method), draws, units
+
+
+def _envelope(rows: pd.DataFrame, inputs: list[str], steps: dict[str, list[float]]) -> dict[str, list[float]]:
+    """Leave out the rarest values, so that one glitch doesn't license a long extrapolation."""
+    envelope = {}
+    for name in dict.fromkeys([*inputs, "airflow"]):
+        low, high = rows[name].quantile(_ENVELOPE_TAIL, "lower"), rows[name].quantile(1 - _ENVELOPE_TAIL, "higher")
+        ends = [float(low), float(high), *steps.get(name, [])]
+        envelope[name] = [min(ends), max(ends)]
+    return envelope
+
+
+def _notes(
+    rows: pd.DataFrame, unit: FittedUnit, params: Values, together: list[tuple[str, str, float]], power: str
+) -> list[str]:
+    notes = [
+        f"{a} and {b} move together (correlation {correlation:.2f}), so the log can't tell their effects apart. "
+        "Trust their sum along the logged pairing, not either coefficient."
+        for a, b, correlation in together
+    ]
+    lacking = {
+        "Without both humidities the total capacity is unknown. It is taken to be the sensible part: nothing dries.": (
+            "capacity" not in unit.terms
+        ),
+        "The log doesn't show the sensible part, so an assumed coil splits it off.": "sensible" not in unit.terms,
+        "No airflow is logged: 400 cfm per ton of cooling is assumed at each step.": "airflow" not in rows,
+        "No power is logged, so it is capacity over a constant COP: staging can't show its real saving.": (
+            power != "measured"
+        ),
+        "Rows without time count as independent points. For a time series that makes the intervals too narrow.": (
+            "time" not in rows
+        ),
+        "Some stages share an airflow. The environment's step at that airflow is the highest of them.": (
+            "stage" in unit.steps and min(unit.steps["stage"]) > unit.envelope["stage"][0]
+        ),
+    }
+    notes += [note for note, applies in lacking.items() if applies]
+    if "airflow" in rows:
+        given = {name: column.to_numpy() for name, column in with_humidity(rows).filter(INPUT_UNITS).items()}
+        free, limited = (run(np, params, given, given["airflow"]) for run in (unit.curves, unit.performance))
+        cut = np.any([limited[f"{name}_w"] < 0.95 * watts for name, watts in free.items()], axis=0).mean()
+        if cut > 0.01:
+            notes.append(
+                f"In {cut:.0%} of the rows the curves imply freezing or supersaturated supply air. `predict` follows "
+                "the log there, but the environment delivers over 5% less. Check the airflow and the humidities."
+            )
+    return notes

@@ -1,0 +1,101 @@
+"""`fit` and `predict` for plants with hidden state: fit on a timeline, forecast with a Kalman filter."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from thermogym.data.log import Log
+from thermogym.errors import InputError
+from thermogym.model_zoo import forecast_report, holdout
+from thermogym.model_zoo.calibration.forecast import Forecast, forecast
+from thermogym.model_zoo.calibration.posterior import Posterior
+from thermogym.model_zoo.fitted import Fitted, Job
+from thermogym.model_zoo.model import Model, unit_of
+from thermogym.model_zoo.plants import Calibrated
+from thermogym.model_zoo.timeline import make_timeline
+from thermogym.physics.plant import Plant
+from thermogym.report.page import Page
+
+LEAST_ACTUATOR_EVIDENCE = 5.0
+
+
+@dataclass(frozen=True)
+class HiddenStateMethod:
+    """`with_levels` gives a run the inputs of the plant, among them the `derived_inputs` that a log may only imply."""
+
+    settings: type
+    fit: Callable[[Sequence[pd.DataFrame], Any, Job], Fitted]
+    plant_of: Callable[[Model], Plant]
+    with_levels: Callable[[pd.DataFrame, Mapping[str, float]], pd.DataFrame]
+    derived_inputs: tuple[str, ...]
+
+    def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated:
+        training = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in log.runs]
+        if empty := [role for role in log.roles if all(run[role].isna().all() for run in training)]:
+            raise InputError(f"{', '.join(empty)} has values only in the held-out end. Pass --hold-out 0.")
+        fitted = self.fit(training, settings, job)
+
+        def check(model: Model) -> pd.DataFrame:
+            return holdout.forecasts(model, log.runs, list(self.plant_of(model).sensors), hold_out, self.predict)
+
+        return Calibrated(
+            structure=fitted.structure,
+            draws=fitted.draws,
+            units={name: unit_of(name) for name in fitted.draws},
+            task=fitted.task,
+            training=pd.concat([run[log.roles] for run in training]),
+            data_range={
+                "spans": [[run["time"].iloc[end].isoformat() for end in (0, -1)] for run in training],
+                "level_scales": fitted.level_scales,
+                "usual_inputs": fitted.usual_inputs,
+                "step_s": fitted.step_s,
+            },
+            posterior=fitted.posterior,
+            diagnostics={"actuator_evidence": fitted.actuator_evidence, "notes": fitted.notes},
+            check=check,
+        )
+
+    def scores(self, checked: pd.DataFrame) -> dict[str, Any]:
+        return holdout.scores(checked)
+
+    def faults(self, model: Model) -> list[str]:
+        evidence = model.diagnostics["actuator_evidence"]
+        if evidence is None or evidence >= LEAST_ACTUATOR_EVIDENCE:
+            return []
+        return [
+            "The log shows no effect of the equipment on the temperature: a model without it fits as well. "
+            "Check the columns, their clocks, and that 1 means on."
+        ]
+
+    def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
+        forecast_report.add_sections(page, model, posterior, checked)
+
+    def summary(self, model: Model) -> list[str]:
+        return forecast_report.summary(model)
+
+    def predict(self, model: Model, run: pd.DataFrame) -> pd.DataFrame:
+        plant, seen = self.plant_of(model), model.data_range
+        run = self.with_levels(run, seen["level_scales"])
+        needed = [role for role in seen["usual_inputs"] if role in (*seen["roles"], *self.derived_inputs)]
+        if missing := [role for role in needed if role not in run]:
+            raise InputError(
+                f"the model was fitted with {', '.join(missing)}, which this log lacks. Add it, or --map it."
+            )
+        timeline = make_timeline(
+            [run[["time", *needed]].join(run.filter(plant.sensors))],
+            seen["usual_inputs"],
+            list(plant.sensors),
+            seen["step_s"],
+            every_row=True,
+        )
+        usual = {role: (seen["roles"][role]["mean"], seen["roles"][role]["sd"]) for role in plant.sensors}
+        rows = np.flatnonzero(timeline.row >= 0)
+        columns = {
+            f"{role}_{part}": values[rows]
+            for role, band in forecast(plant, model.draws, timeline, usual).items()
+            for part, values in zip(Forecast._fields, band, strict=True)
+        }
+        return run[["time"]].assign(**columns)
