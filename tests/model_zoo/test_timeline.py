@@ -31,3 +31,9 @@ def test_sensors_on_separate_clocks_are_both_used():
     timeline = make_timeline([run], {"compressor": 0.5}, roles, fitting_step_s([run], roles, 180))
     assert set(timeline.step_s) == {300}
     assert [np.isfinite(timeline.readings[role]).sum() for role in roles] == [50, 49]
+
+
+def test_one_sensor_stopping_loses_nothing_of_the_other():
+    run = run_at(np.arange(100) * 60, fresh_temp=[1.0] * 20 + [np.nan] * 80, freezer_temp=-20.0, door=np.nan)
+    timeline = make_timeline([run], {"door": 0.01}, ["fresh_temp", "freezer_temp"], 60)
+    assert (np.isfinite(timeline.readings["freezer_temp"]) & timeline.known).sum() == 99

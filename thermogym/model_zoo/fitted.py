@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 from thermogym.errors import InputError
 from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.timeline import Timeline
+from thermogym.physics.plant import Plant
 
 LEAST_HOURS = 12
 LEAST_POINTS = 100
@@ -39,6 +40,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Fitted:
+    plant: Plant
+    timeline: Timeline
     structure: dict[str, Any]
     draws: dict[str, np.ndarray]
     task: dict[str, Any]

@@ -10,7 +10,8 @@ import pandas as pd
 from thermogym.data.log import Log
 from thermogym.errors import InputError
 from thermogym.model_zoo import forecast_report, holdout
-from thermogym.model_zoo.calibration.forecast import Forecast, forecast
+from thermogym.model_zoo.calibration.bands import band_scales, scaled
+from thermogym.model_zoo.calibration.forecast import forecast
 from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.fitted import Fitted, Job
 from thermogym.model_zoo.model import Model, unit_of
@@ -38,6 +39,12 @@ class HiddenStateMethod:
             raise InputError(f"{', '.join(empty)} has values only in the held-out end. Pass --hold-out 0.")
         fitted = self.fit(training, settings, job)
 
+        rows = pd.concat([run[log.roles] for run in training])
+        usual = {role: (rows[role].mean(), rows[role].std()) for role in fitted.plant.sensors}
+        scales = {role: [1.0, 1.0] for role in usual}
+        if fitted.posterior.method["likelihood"] != "exact":
+            scales = band_scales(fitted.timeline, lambda shown: forecast(fitted.plant, fitted.draws, shown, usual))
+
         def check(model: Model) -> pd.DataFrame:
             return holdout.forecasts(model, log.runs, list(self.plant_of(model).sensors), hold_out, self.predict)
 
@@ -46,12 +53,13 @@ class HiddenStateMethod:
             draws=fitted.draws,
             units={name: unit_of(name) for name in fitted.draws},
             task=fitted.task,
-            training=pd.concat([run[log.roles] for run in training]),
+            training=rows,
             data_range={
                 "spans": [[run["time"].iloc[end].isoformat() for end in (0, -1)] for run in training],
                 "level_scales": fitted.level_scales,
                 "usual_inputs": fitted.usual_inputs,
                 "step_s": fitted.step_s,
+                "band_scales": scales,
             },
             posterior=fitted.posterior,
             diagnostics={"actuator_evidence": fitted.actuator_evidence, "notes": fitted.notes},
@@ -93,9 +101,10 @@ class HiddenStateMethod:
         )
         usual = {role: (seen["roles"][role]["mean"], seen["roles"][role]["sd"]) for role in plant.sensors}
         rows = np.flatnonzero(timeline.row >= 0)
+        scales, step_s = seen["band_scales"], seen["step_s"]
         columns = {
             f"{role}_{part}": values[rows]
             for role, band in forecast(plant, model.draws, timeline, usual).items()
-            for part, values in zip(Forecast._fields, band, strict=True)
+            for part, values in scaled(band, scales[role], timeline, role, step_s)._asdict().items()
         }
         return run[["time"]].assign(**columns)

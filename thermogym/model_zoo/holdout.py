@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from thermogym.model_zoo.calibration.bands import hidden_at
 from thermogym.model_zoo.model import Model
 from thermogym.model_zoo.timeline import elapsed_s
 
-HIDDEN_S, SHOWN_S = 60_000, 15_000
 ARX_LAGS = 5
 FORECASTERS = {"mean": "this model", "constant": "the training mean", "last": "the last reading", "arx": "ARX, 5 lags"}
 
@@ -31,8 +31,7 @@ def forecasts(
         split = first_held_out(run, share)
         if split == len(run):
             continue
-        since_s = elapsed_s(run) - elapsed_s(run)[split]
-        hidden = (since_s >= 0) & (since_s % (HIDDEN_S + SHOWN_S) < HIDDEN_S)
+        hidden = hidden_at(elapsed_s(run) - elapsed_s(run)[split])
         shown = run.assign(**{role: run[role].mask(hidden) for role in roles})
         predicted = predict_run(model, shown)
         inputs = run.drop(columns=["time", *roles]).ffill().fillna(run.iloc[:split].mean(numeric_only=True))

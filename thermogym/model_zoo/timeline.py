@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 AMBIENT_ROLES = ("ambient_temp", "outdoor_temp")
+MINOR_ROLES = ("door",)
+"""Inputs whose mean stands in well enough where they are blank, so the step still counts."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,8 @@ def _of_run(
         # Sensors on separate clocks never share a row, so each lends its latest reading, if that is fresh.
         for role in readings:
             logged[role] = logged[role].ffill().where(seconds - _logged_at(seconds, logged[role]) < step_s)
-        rows = _thin(seconds, np.flatnonzero(run[readings[0]].notna()), step_s, spacing_s)
+        instead = logged[readings[0]].isna() & run[list(readings)].notna().any(axis=1)
+        rows = _thin(seconds, np.flatnonzero(run[readings[0]].notna() | instead), step_s, spacing_s)
 
     edges = np.append(seconds, seconds[-1] + step_s)
     inputs_by_row, unknown = {}, np.zeros(len(run), bool)
@@ -104,7 +107,7 @@ def _of_run(
         held = logged[role].ffill()
         if role not in AMBIENT_ROLES:
             stale = ~(edges[1:] - _logged_at(seconds, logged[role]) <= longest_hold_s(spacing_s))
-            held, unknown = held.mask(stale), unknown | stale
+            held, unknown = held.mask(stale), unknown | (stale & (role not in MINOR_ROLES))
         inputs_by_row[role] = held.fillna(usual).to_numpy(float)
 
     def integral(values: np.ndarray, until: np.ndarray) -> np.ndarray:

@@ -10,6 +10,18 @@ from thermogym.model_zoo.timeline import elapsed_s, hour_of_day, longest_hold_s,
 LEVEL_TOLERANCE = 0.05
 
 
+def evenly(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """All runs in one frame on the local clock, with evenly spaced rows, so that statistics weigh time, not rows."""
+    spacing_s, parts = row_spacing_s(runs), []
+    for run in runs:
+        seconds = elapsed_s(run)
+        grid_s = np.arange(0, seconds[-1] + spacing_s / 2, spacing_s)
+        latest = np.searchsorted(seconds, grid_s, side="right") - 1
+        filled = run.ffill(limit=run.shape[1]).assign(time=run["time"].dt.tz_localize(None))
+        parts.append(filled.iloc[latest[grid_s - seconds[latest] <= longest_hold_s(spacing_s)]])
+    return pd.concat(parts, ignore_index=True)
+
+
 def level_range(levels: pd.Series) -> tuple[float, float]:
     """The lowest and highest running level. A fraction that lasts one row is the share of it that ran, not a speed."""
     steady = levels[(levels > LEVEL_TOLERANCE) & (levels.diff().abs() < LEVEL_TOLERANCE)]

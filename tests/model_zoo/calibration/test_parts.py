@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from scipy.linalg import solve_discrete_are
 
-from thermogym.model_zoo.calibration import linear
+from thermogym.model_zoo.calibration import bands, linear
+from thermogym.model_zoo.calibration.forecast import Forecast
 from thermogym.model_zoo.calibration.landscape import Landscape
 from thermogym.model_zoo.calibration.nuts import sample
 from thermogym.model_zoo.calibration.recurrence import trajectory
 from thermogym.model_zoo.power import sample_power
+from thermogym.model_zoo.timeline import Timeline
 
 TRANSITION, PROCESS = np.array([[0.9, 0.09], [0.0, 0.995]]), np.diag([0.01, 0.002])
 
@@ -70,3 +72,21 @@ def test_power_intervals_allow_for_errors_that_last():
     draws = sample_power({"standby": 1.0, "running": on}, power_w, 500, 0)
     assert draws["running"].mean() == pytest.approx(90, abs=0.1)
     assert draws["standby"].std() == pytest.approx(3 / np.sqrt(30), rel=0.3)
+
+
+def test_a_slow_meter_gives_the_same_power():
+    on = (np.random.default_rng(0).random(600) < 0.4).repeat(10).astype(float)
+    draws = sample_power({"standby": 1.0, "running": on}, (2 + 60 * on).reshape(-1, 15).mean(1).repeat(15), 20, 0)
+    assert (draws["standby"].mean(), draws["running"].mean()) == pytest.approx((2, 60))
+
+
+def test_bands_are_scaled_to_the_errors_by_lead():
+    count = 20_000
+    blind = bands.hidden_at(60.0 * np.arange(1, count + 1) - bands.SHOWN_S)
+    readings = np.random.default_rng(0).normal(size=count) * np.where(blind, 3, 0.8)
+    timeline = Timeline(np.full(count, 60.0), {}, {"temp": readings}, np.ones(count, bool), np.arange(count))
+    band = Forecast(np.zeros(count), np.full(count, -1.96), np.full(count, 1.96))
+    scales = bands.band_scales(timeline, lambda shown: {"temp": band})["temp"]
+    assert scales == pytest.approx([0.8, 3], rel=0.05)
+    readings[100:] = np.nan
+    assert bands.scaled(band, scales, timeline, "temp", 60).hi[[100, 200]] == pytest.approx(1.96 * np.array(scales))

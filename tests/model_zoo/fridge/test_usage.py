@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from thermogym import read_log
+from thermogym.errors import InputError
 from thermogym.model_zoo.fridge import usage
+from thermogym.model_zoo.usage import evenly
 from thermogym.physics.fridge import Fridge
 
 MINUTES = np.arange(4 * 1440)
@@ -46,8 +48,31 @@ def test_doors_and_ambient():
 
 
 def test_power_stands_in_for_the_compressor():
-    run = log(power=2 + 80 * ON + 300.0 * (MINUTES % 1440 < 10) * ON).drop(columns="compressor")
-    assert (usage.with_levels(run, usage.level_scales([run], ["compressor"]))["compressor"] == ON).all()
+    defrost, on = MINUTES % 720 >= 698, MINUTES % 40 < 34
+    run = log(power=np.where(defrost, 400, 2 + 80 * on + 300 * (MINUTES % 40 == 1))).drop(columns="compressor")
+    levels = usage.with_levels(run, usage.level_scales([run], ["compressor"]))
+    assert (levels["compressor"] == on)[~defrost].mean() > 0.99
+    assert levels["defrost"][defrost].mean() > 0.9
+    assert levels["compressor"][defrost].mean() < 0.1
+
+
+def test_a_glitch_sets_no_scale_and_another_unit_is_refused():
+    run = log(compressor=np.where(MINUTES == 7, 65_535, 3000 * ON))
+    scales = usage.level_scales([run], ["compressor"])
+    assert scales == {"compressor": 3000}
+    assert np.isnan(usage.with_levels(run, scales)["compressor"][7])
+    for other, fitted in ((log(), scales), (run, {"compressor": 1.0})):
+        with pytest.raises(InputError, match="one unit"):
+            usage.with_levels(other, fitted)
+
+
+def test_statistics_weigh_time_not_rows():
+    assert evenly([log()[(ON == 1) | (MINUTES % 5 == 0)]])["compressor"].mean() == pytest.approx(ON.mean(), abs=0.01)
+
+
+def test_coarse_rows_invent_no_minimum_times():
+    found = task(log()[::20].reset_index(drop=True))
+    assert (found["min_on_s"], found["min_off_s"]) == (0, 0)
 
 
 def test_the_measured_cold_room(shared_data):

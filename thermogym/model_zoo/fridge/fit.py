@@ -17,7 +17,7 @@ from thermogym.model_zoo.fridge.problem import FridgeProblem
 from thermogym.model_zoo.fridge.structure import STRUCTURES
 from thermogym.model_zoo.power import sample_power
 from thermogym.model_zoo.timeline import Timeline, fitting_step_s, make_timeline
-from thermogym.model_zoo.usage import level_range
+from thermogym.model_zoo.usage import evenly, level_range
 from thermogym.physics.fridge import INPUTS, Fridge
 from thermogym.physics.fridge_paper import PaperFridge
 
@@ -47,7 +47,7 @@ class Settings:
 def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
     scales = usage.level_scales(runs, INPUTS)
     runs = [usage.with_levels(run, scales) for run in runs]
-    rows = usage.joined(runs)
+    rows = evenly(runs)
     plant = _plant(rows, settings.structure)
     task = usage.task_of(plant, runs)
     task["power"] = "measured" if "power" in rows else "rated" if settings.rated_power else "nominal"
@@ -83,7 +83,7 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
         # An electric heater draws what it gives.
         draws |= {f"{name}_power_w": draws[f"{name}_w"] for name in ("heater", "defrost") if f"{name}_w" in draws}
     structure = {"name": settings.structure, **dataclasses.asdict(plant)}
-    return Fitted(structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
+    return Fitted(plant, timeline, structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
 
 
 def _plant(rows: pd.DataFrame, structure: str) -> Fridge:
@@ -104,6 +104,9 @@ def _power(
     inputs = {role: held[role].to_numpy() if role in held else usual[role] for role in (*plant.inputs, "ambient_temp")}
     terms = plant.power_terms(np, {"mean_ambient_temp": usual["ambient_temp"]}, inputs, inputs)
     if "power" in rows:
+        measured = rows["time"][rows["power"].notna()]
+        if measured.max() - measured.min() < pd.Timedelta(days=1):
+            terms["ambient_power_w_per_k"] = 0.0  # Less than a day can't show it.
         return sample_power(terms, rows["power"].to_numpy(), job.draws, job.seed)
     rated_w = settings.rated_power or NOMINAL_POWER_W
     shares = {"compressor_power_w": 1.0} | {name: NOMINAL_FAN_SHARE for name in terms if "_fan_" in name}

@@ -14,10 +14,14 @@ from thermogym.physics.fridge import Fridge
 ASSUMED_AMBIENT = {"mean": 23.0, "daily_swing_k": 0.0, "peak_hour": 15.0, "day_sd_k": 0.0}
 STEPS_S = (10, 30, 60, 180)
 CONTROLLED = ("compressor", "freezer_fan", "fresh_fan", "valve", "heater")
+GLITCH_ABOVE = 1.5
+DEFROST_POWER_RATIO = 2.5
+# Longer rows hide short spells, and a longer shortest spell is the thermostat's doing, not the equipment's.
+LONGEST_TELLING_ROW_S, LONGEST_MINIMUM_S = 300, 900
 
 
 def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
-    rows = joined(runs)
+    rows = usage.evenly(runs)
     controls = _controls(rows, [role for role in CONTROLLED if role in plant.inputs])
     spells = usage.spells(runs, "compressor", controls[0]["range"][0] / 2)
     on, off = spells[spells["on"]], spells[~spells["on"]]
@@ -40,41 +44,53 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
         # A spell seen on rows this far apart may have been up to a row shorter.
         spacing_s = row_spacing_s(runs)
         for name, seen in (("min_on_s", on), ("min_off_s", off)):
-            task[name] = int(max(seen["length_s"].quantile(0.02) - spacing_s / 2, 0) // step_s * step_s)
+            shortest_s = np.clip(seen["length_s"].quantile(0.02) - spacing_s / 2, 0, LONGEST_MINIMUM_S)
+            task[name] = int(shortest_s // step_s * step_s) if spacing_s <= LONGEST_TELLING_ROW_S else 0
         role = f"{plant.compartments[-1]}_temp"
         if off[role].median() < on[role].median():
             task["switching"] = {role: [float(off[role].median()), float(on[role].median())]}
     return task
 
 
-def joined(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """All rows in one frame, on the local clock."""
-    return pd.concat([run.assign(time=run["time"].dt.tz_localize(None)) for run in runs], ignore_index=True)
-
-
 def level_scales(runs: Sequence[pd.DataFrame], roles: Sequence[str]) -> dict[str, float]:
-    """What counts as full level for each input, and, without a compressor column, the power above which it runs."""
-    rows = joined(runs)
-    scales = {role: max(float(rows[role].max()), 1.0) for role in roles if role in rows}
+    """What counts as full level for each input, and, without a compressor column, the power at which it runs."""
+    rows = usage.evenly(runs)
+    # A high quantile, not the maximum, which one glitch would set.
+    tops = {role: rows[role][rows[role] > 0].quantile(0.995) for role in roles if role in rows}
+    scales = {role: float(top) if top > 1 else 1.0 for role, top in tops.items()}
     if "compressor" not in rows:
         power_w = rows["power"].dropna()
-        threshold_w = power_w.quantile([0.02, 0.98]).mean()
-        if not power_w.min() < threshold_w:
+        idle_w, top_w = power_w.quantile([0.02, 0.98])
+        if not top_w > 1.2 * max(idle_w, 0):
             raise InputError("The power hardly changes, so it doesn't show when the compressor runs. Log its state.")
-        # Half way from standby to typical running, which a defrost heater's rare peaks don't move.
-        running_w = power_w[power_w > min(power_w.mean(), threshold_w)].median()
-        scales["compressor_on_above_w"] = float(power_w.quantile(0.02) + running_w) / 2
+        # On a log scale, standby lies further from running than running does from a defrost heater.
+        running_w = power_w[power_w > np.sqrt(max(idle_w, top_w / 100) * top_w)].median()
+        scales["compressor_on_above_w"] = float(idle_w + running_w) / 2
+        scales["defrost_on_above_w"] = float(running_w) * DEFROST_POWER_RATIO
     return scales
 
 
 def with_levels(run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
     """The run with each input as a level from 0 to 1."""
-    levels = {role: run[role] / scale for role, scale in scales.items() if role in run}
+    levels = {}
+    for role in set(scales) & set(run):
+        level = run[role] / scales[role]
+        running = level[level > 0]
+        if (running > GLITCH_ABOVE).mean() > 0.05 or running.max() < 1 / 50 < 1 < scales[role]:
+            raise InputError(
+                f"{role} runs at about {running.median() * scales[role]:g}, but its full level in the fitted log is "
+                f"{scales[role]:g}. Give both in one unit, or pass --unit {role}=%."
+            )
+        levels[role] = level.mask(level > GLITCH_ABOVE).clip(upper=1.0)
     if "compressor" not in run and "power" in run and "compressor_on_above_w" in scales:
-        running = (run["power"] > scales["compressor_on_above_w"]).astype(float).where(run["power"].notna())
+        power_w = run["power"]
+        if not {"heater", "defrost"} & set(levels):
+            # A single high row is a starting surge.
+            high = (power_w > scales["defrost_on_above_w"]) & (power_w.shift() > scales["defrost_on_above_w"])
+            levels["defrost"] = high.astype(float).where(power_w.notna())
+        levels["compressor"] = (power_w > scales["compressor_on_above_w"]).astype(float).where(power_w.notna())
         for heater in {"heater", "defrost"} & set(levels):
-            running = running.mask(levels[heater] > 0.5, 0.0)
-        levels["compressor"] = running
+            levels["compressor"] = levels["compressor"].mask(levels[heater] > 0.5, 0.0)
     return run.assign(**levels)
 
 
@@ -103,7 +119,9 @@ def _defrost(plant: Fridge, runs: Sequence[pd.DataFrame], rests: pd.DataFrame) -
         events = rests[rests["length_s"] > max(4 * rests["length_s"].median(), 600)]
     intervals_s = events.groupby("run")["since_s"].diff().dropna()
     if logged and len(events):
-        period_s = intervals_s.median() if len(intervals_s) else max(elapsed_s(run)[-1] for run in runs)
+        # An interval across a gap may hold defrosts that weren't logged.
+        whole_s = intervals_s[intervals_s <= 1.5 * intervals_s.quantile(0.25)]
+        period_s = whole_s.median() if len(whole_s) else max(elapsed_s(run)[-1] for run in runs)
     elif len(intervals_s) >= 4 and (abs(intervals_s / intervals_s.median() - 1) < 0.1).mean() >= 0.6:
         period_s = intervals_s.median()
     else:
@@ -114,11 +132,12 @@ def _defrost(plant: Fridge, runs: Sequence[pd.DataFrame], rests: pd.DataFrame) -
 
 def _doors(runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     spacing_s = row_spacing_s(runs)
-    rows = joined([run.assign(row_s=np.diff(elapsed_s(run), append=np.inf).clip(0, 2 * spacing_s)) for run in runs])
+    timed = (run.assign(row_s=np.diff(elapsed_s(run), append=np.inf).clip(0, 2 * spacing_s)) for run in runs)
+    rows = pd.concat([run.assign(time=run["time"].dt.hour) for run in timed], ignore_index=True)
     rows = rows[rows["door"].notna()]
     open_s = rows["door"] * rows["row_s"]
     openings = max(int(((rows["door"] > 0) & ~(rows["door"].shift() > 0)).sum()), 1)
-    hours = rows["time"].dt.hour
+    hours = rows["time"]
     share_open = (open_s.groupby(hours).sum() / rows["row_s"].groupby(hours).sum()).reindex(range(24), fill_value=0.0)
     mean_open_s = float(open_s.sum() / openings)
     return {
