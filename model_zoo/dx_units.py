@@ -115,9 +115,9 @@ def airflow(data, reports):
 
 def recovery(data, reports):
     """Fit a simulated log of the paper's length, whose capacity is Eq. 12 plus autocorrelated noise."""
-    log, started = simulate_dx().log, time.perf_counter()
+    log, started = simulate_dx().log, time.process_time()
     model = thermogym.fit("dx", log, reports / "simulated", simulated=True, progress=False)
-    print(f"{len(log):,} simulated rows in {time.perf_counter() - started:.0f} s. Eq. 12, and the 95% interval:")
+    print(f"{len(log):,} simulated rows in {time.process_time() - started:.0f} s of CPU. Eq. 12, and the 95% interval:")
     for name, true in {"indoor_temp": 1410, "indoor_humidity_ratio": 0, "outdoor_temp": 210, "airflow": 23_310}.items():
         print(name, true, np.quantile(model.draws[f"capacity_per_{name}"], [0.025, 0.975]).round())
 

@@ -148,8 +148,9 @@ def test_intervals_are_as_wide_as_autocorrelation_and_offsets_make_them():
 
 def test_the_shipped_nist_model_predicts_a_city_that_it_never_saw(shared_data):
     logged = pd.concat(map(pd.read_csv, sorted((shared_data / "dx" / "nist-hil-ashp").glob("Buffalo_*"))))
+    logged["power"] = logged["id_power"] + logged["od_power"]
     spell = logged["stg"].diff().ne(0).cumsum().to_numpy()
-    logged = logged[(logged["stg"] > 0) & (logged.groupby(spell).cumcount() >= 5) & (logged["od_power"] > 500)]
+    logged = logged[(logged["stg"] > 0) & (logged.groupby(spell).cumcount() >= 5) & (logged["power"] > 600)]
     columns = {"indoor_temp": "zn_temp", "indoor_dew_point": "zn_temp_dp", "outdoor_temp": "oa_temp"}
     units = dict.fromkeys(columns, "F") | {"airflow": "cfm"}
     columns |= {"airflow": "sa_flow", "stage": "stg"}
@@ -158,7 +159,7 @@ def test_the_shipped_nist_model_predicts_a_city_that_it_never_saw(shared_data):
     sensible_w = 1.2 * 1006 * logged["sa_flow"] * 4.7195e-4 * (logged["zn_temp"] - logged["sa_temp"]) / 1.8
     for output, watts, least_r2 in (
         ("sensible", sensible_w, 0.98),
-        ("power", logged.filter(like="d_power").sum(axis=1), 0.95),
+        ("power", logged["power"], 0.95),
     ):
         watts = pd.Series(watts.to_numpy())
         assert 1 - ((predicted[f"{output}_mean"] - watts) ** 2).mean() / watts.var() >= least_r2
