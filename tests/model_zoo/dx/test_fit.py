@@ -148,7 +148,7 @@ def test_intervals_are_as_wide_as_autocorrelation_and_offsets_make_them():
 
 def test_the_shipped_nist_model_predicts_a_city_that_it_never_saw(shared_data):
     logged = pd.concat(map(pd.read_csv, sorted((shared_data / "dx" / "nist-hil-ashp").glob("Buffalo_*"))))
-    logged["power"] = logged["id_power"] + logged["od_power"]
+    logged = logged.copy().assign(power=logged["id_power"] + logged["od_power"])
     spell = logged["stg"].diff().ne(0).cumsum().to_numpy()
     logged = logged[(logged["stg"] > 0) & (logged.groupby(spell).cumcount() >= 5) & (logged["power"] > 600)]
     columns = {"indoor_temp": "zn_temp", "indoor_dew_point": "zn_temp_dp", "outdoor_temp": "oa_temp"}
