@@ -32,7 +32,6 @@ FAHRENHEIT = {
 NIST_OPTIONS = thermogym.ReadOptions(
     columns=FAHRENHEIT | {"time": "date_time", "airflow": "sa_flow", "stage": "stg", "power": ["id_power", "od_power"]},
     units=dict.fromkeys(FAHRENHEIT, "F") | {"airflow": "cfm"},
-    date_format="month-first",
 )
 OUTPUTS = ("capacity", "sensible", "power")
 

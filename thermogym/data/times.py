@@ -164,6 +164,10 @@ def _read_dates(dates: pd.Series, column: Column, date_format: str | None, notes
             order: pd.to_datetime(pd.Series([_iso_date(field, order) for field in fields]), "coerce", format="%Y-%m-%d")
             for order in ([date_format] if date_format else DATE_ORDERS)
         }
+        # One day without a year is no real date in either order, and no interval depends on the choice.
+        if not (has_year or date_format) and len(distinct) == 1 and orders["month-first"].notna().all():
+            orders = {"month-first": orders["month-first"]}
+            notes.append(f"its only date, {distinct[0]!r}, is read month first")
         days = _only_reading(orders, distinct, column)
     days = pd.Series(days.array.take(codes), dates.index)
     if not has_year:

@@ -152,7 +152,6 @@ def test_defaults_suit_the_measured_heat_pump(shared_data):
     options = ReadOptions(
         columns={**temperatures, "airflow": "sa_flow", "stage": "stg", "power": ["id_power", "od_power"]},
         units={**dict.fromkeys(temperatures, "F"), "airflow": "cfm"},
-        date_format="month-first",
     )
     days = ("Atlanta_Shift_Default", "Tucson_Shift_Default", "Tucson_Eff_ExtrmWin")
     found = prepared([shared_data / f"dx/nist-hil-ashp/{day}.csv.gz" for day in days], options)
