@@ -78,17 +78,7 @@ class Fridge:
         The outputs are means over the step: electric `power_w`, `cooling_w` drawn by the compressor and all other
         `heat_in_w`, so that the stored heat changes by `(heat_in_w − cooling_w)·step_s`.
         """
-        random_w = {
-            f"{load}_w": loads.wander(
-                xp,
-                state[f"{load}_w"],
-                params[f"{load}_sd_w"],
-                params[f"{load}_memory_s"],
-                disturbance[f"{load}_shock"],
-                step_s,
-            )
-            for load in self.random_loads
-        }
+        random_w = loads.wander_all(xp, self.random_loads, params, state, disturbance, step_s)
         heat_w = self._heat_w(xp, params, action, disturbance, random_w)
         walls = [self._wall(params, zone, disturbance) for zone in self.compartments]
         pump = self._pump(params, action["compressor"])

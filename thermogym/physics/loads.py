@@ -1,6 +1,7 @@
 """Heat that nobody logged: a daily pattern and a random part."""
 
 import math
+from collections.abc import Sequence
 
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -26,3 +27,15 @@ def wander(xp: Namespace, load_w: Value, sd_w: Value, memory_s: Value, shock: Va
     """One exact step of an Ornstein–Uhlenbeck load, driven by a standard normal `shock`."""
     kept = xp.exp(-step_s / memory_s)
     return kept * load_w + sd_w * xp.sqrt(1 - kept * kept) * shock
+
+
+def wander_all(
+    xp: Namespace, names: Sequence[str], params: Values, state: Values, shocks: Values, step_s: Value
+) -> dict[str, Value]:
+    """Each state `NAME_w` after the step, from `NAME_sd_w`, `NAME_memory_s` and `NAME_shock`."""
+    return {
+        f"{name}_w": wander(
+            xp, state[f"{name}_w"], params[f"{name}_sd_w"], params[f"{name}_memory_s"], shocks[f"{name}_shock"], step_s
+        )
+        for name in names
+    }
