@@ -15,6 +15,12 @@ LEAST_HOURS = 12
 LEAST_POINTS = 100
 
 
+def check_positive(settings: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(settings, name)) is not None and not 0 < value < np.inf:
+            raise InputError(f"{name} must be a positive number, not {value}.")
+
+
 @dataclass(frozen=True)
 class Job:
     draws: int

@@ -1,5 +1,7 @@
 """The report's sections for a plant with hidden state: its forecasts, and the task that its log shows."""
 
+from typing import NamedTuple
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -19,12 +21,18 @@ _LIKELIHOODS = {
 _MOST_PLOTTED_ROWS = 20_000
 
 
-def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
+class Remarks(NamedTuple):
+    """What a plant has to say about the report's parameters and its task."""
+
+    parameters: str
+    task: str
+
+
+def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame, remarks: Remarks) -> None:
     _forecasts(page, model, checked)
-    remark = "A log shows only ratios of heat to heat capacity. Watts of heat rest on the assumed COP."
-    add_parameters(page, model, posterior, remark)
+    add_parameters(page, model, posterior, remarks.parameters)
     add_sampler(page, model, posterior, _LIKELIHOODS[model.diagnostics["likelihood"]])
-    _task(page, model)
+    _task(page, model, remarks.task)
 
 
 def summary(model: Model) -> list[str]:
@@ -79,20 +87,23 @@ def _forecast_figure(checked: pd.DataFrame) -> Figure:
     return fig
 
 
-def _task(page: Page, model: Model) -> None:
+def _task(page: Page, model: Model, remark: str) -> None:
     task = model.task
     page.heading("What the environment takes from the log")
     facts = {
         "Step": f"{task['step_s']:g} s",
         "Shortest on and off times": f"{task['min_on_s']:g} s and {task['min_off_s']:g} s",
     }
-    facts |= {f"Band of {role}": f"{low:g} to {high:g} °C" for role, (low, high) in task["bands"].items()}
+    facts |= {f"Band of {role}": f"{low:g} to {high:g} °C" for role, (low, high) in task.get("bands", {}).items()}
     for control in task["controls"]:
         low, high = control["range"]
         facts[f"Action {control['name']}"] = "on or off" if low == high else f"off, or {low:.2f} to {high:.2f}"
     if defrost := task.get("defrost"):
         facts["Defrost"] = f"{defrost['duration_s'] / 60:.0f} min every {defrost['period_s'] / 3600:.1f} h"
+    if outdoor := task.get("outdoor"):
+        facts["Outdoors"] = f"{outdoor['mean']:.1f} ± {outdoor['daily_swing_k']:.1f} °C over the day"
+        facts["Sun"] = f"up to {task['solar_peak_w_m2']:.0f} W/m² on a mean day"
     page.facts(facts | {"Electric power": task["power"]})
-    page.text("Each is a keyword of the environment. The band is where the log stayed, so set your own limits.")
+    page.text(remark)
     for note in model.diagnostics["notes"]:
         page.text(note)

@@ -31,7 +31,8 @@ class HiddenStateMethod:
     fit: Callable[[Sequence[pd.DataFrame], Any, Job], Fitted]
     plant_of: Callable[[Model], Plant]
     with_levels: Callable[[pd.DataFrame, Mapping[str, float]], pd.DataFrame]
-    derived_inputs: tuple[str, ...]
+    remarks: forecast_report.Remarks
+    derived_inputs: tuple[str, ...] = ()
 
     def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated:
         training = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in log.runs]
@@ -79,7 +80,7 @@ class HiddenStateMethod:
         ]
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
-        forecast_report.add_sections(page, model, posterior, checked)
+        forecast_report.add_sections(page, model, posterior, checked, self.remarks)
 
     def summary(self, model: Model) -> list[str]:
         return forecast_report.summary(model)

@@ -1,6 +1,7 @@
 """What a log shows of how any plant is run: its equipment's spells and levels, its band and its surroundings."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pandas as pd
 from thermogym.model_zoo.timeline import elapsed_s, hour_of_day, longest_hold_s, row_spacing_s
 
 LEVEL_TOLERANCE = 0.05
+# Longer rows hide short spells, and a longer shortest spell is the thermostat's doing, not the equipment's.
+LONGEST_TELLING_ROW_S, LONGEST_MINIMUM_S = 300, 900
 
 
 def evenly(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -22,6 +25,12 @@ def evenly(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
+def full_level(values: pd.Series) -> float:
+    """A high quantile, not the maximum, which one glitch would set; and at least 1."""
+    top = values[values > 0].quantile(0.995)
+    return float(top) if top > 1 else 1.0
+
+
 def level_range(levels: pd.Series) -> tuple[float, float]:
     """The lowest and highest running level. A fraction that lasts one row is the share of it that ran, not a speed."""
     steady = levels[(levels > LEVEL_TOLERANCE) & (levels.diff().abs() < LEVEL_TOLERANCE)]
@@ -29,6 +38,22 @@ def level_range(levels: pd.Series) -> tuple[float, float]:
         return float(levels.max()), float(levels.max())
     low, most_above, high = steady.quantile([0.02, 0.15, 0.98])
     return (float(high if high - most_above < LEVEL_TOLERANCE else low), float(high))
+
+
+def controls(rows: pd.DataFrame, roles: Sequence[str]) -> list[dict[str, Any]]:
+    """A control per input, except that inputs which always moved in proportion share one."""
+    found: list[dict[str, Any]] = []
+    for role in roles:
+        for control in found:
+            pair = rows[[control["name"], role]].dropna()
+            leader, follower = pair[pair.sum(axis=1) > 0].to_numpy().T
+            factor = float(np.median(follower[leader > 0] / leader[leader > 0])) if leader.any() else 0.0
+            if factor and np.mean(np.abs(follower - factor * leader) > LEVEL_TOLERANCE) < 0.02:
+                control["drives"][role] = factor
+                break
+        else:
+            found.append({"name": role, "drives": {role: 1.0}, "range": list(level_range(rows[role]))})
+    return found
 
 
 def spells(runs: Sequence[pd.DataFrame], role: str, on_above: float) -> pd.DataFrame:
@@ -45,6 +70,17 @@ def spells(runs: Sequence[pd.DataFrame], role: str, on_above: float) -> pd.DataF
         lengths_s = np.diff(seconds[switches])[whole]
         found.append(logged.iloc[first].assign(on=on[first], length_s=lengths_s, since_s=seconds[first], run=number))
     return pd.concat(found, ignore_index=True)
+
+
+def shortest_spells(seen: pd.DataFrame, spacing_s: float, step_s: int) -> dict[str, int]:
+    """The shortest on and off times among these `spells`, in whole steps."""
+    shortest = {"min_on_s": 0, "min_off_s": 0}
+    if spacing_s <= LONGEST_TELLING_ROW_S:
+        for on, lengths_s in seen.groupby("on")["length_s"]:
+            # A spell seen on rows this far apart may have been up to a row shorter.
+            shortest_s = np.clip(lengths_s.quantile(0.02) - spacing_s / 2, 0, LONGEST_MINIMUM_S)
+            shortest["min_on_s" if on else "min_off_s"] = int(shortest_s // step_s * step_s)
+    return shortest
 
 
 def band(temps: pd.Series) -> list[float]:

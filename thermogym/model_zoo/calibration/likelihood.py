@@ -75,9 +75,6 @@ def _start(problem: Problem, params: Values, windows: Windows) -> list[Value]:
     """Each window's first state. Slow hidden nodes would not settle in time, so they follow the log before it."""
     plant = problem.plant
     state = plant.start(jnp, params, windows.first_readings, dict.fromkeys(plant.shock_names, 0.0))
-    for name, (memory_s, follows) in problem.slow_nodes(params).items():
-        target: Value = sum(weight * windows.history[role] for role, weight in follows.items())
-        kept = jnp.exp(-windows.history_age_s / memory_s)
-        state[name] = jnp.diff(kept, axis=1) @ target + kept[:, 0] * target[0]
+    state |= problem.slow_nodes(params, windows)
     state |= {name: windows.first_readings[role] for role, name in plant.sensors.items()}
     return jnp.broadcast_arrays(*(state[name] for name in plant.state_names))

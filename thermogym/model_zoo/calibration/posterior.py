@@ -42,6 +42,10 @@ class Posterior:
     priors: dict[str, Prior] = field(default_factory=dict)
     method: dict[str, Any] = field(default_factory=dict)
 
+    def pooled(self, draws: int) -> dict[str, np.ndarray]:
+        """So many draws of each parameter, from the chains in turn."""
+        return {name: chains.T.ravel()[:draws] for name, chains in self.params.items()}
+
 
 class Calibration:
     """A problem and a timeline. Making one finds the mode under both horizons; `start` may say where to look."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from thermogym.model_zoo.calibration.priors import Prior
+from thermogym.model_zoo.calibration.windows import Windows
 from thermogym.physics.plant import Plant
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -25,5 +26,5 @@ class Problem(Protocol):
     def implausibility(self, xp: Namespace, params: Values) -> Value:
         """Minus the log of any further prior on the parameters."""
 
-    def slow_nodes(self, params: Values) -> Mapping[str, tuple[Value, Values]]:
-        """For each hidden state that is slow to forget: its time constant, and the weights of the roles it follows."""
+    def slow_nodes(self, params: Values, windows: Windows) -> Values:
+        """Each hidden state that is slow to forget, at the windows' starts, from their `history`."""

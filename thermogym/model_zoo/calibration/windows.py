@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -36,6 +37,11 @@ class Windows(NamedTuple):
     usual_inputs: Values
     usual_readings: Values
     usual_step_s: Value
+
+    def lagging(self, target: Value, memory_s: Value) -> Value:
+        """At each window's start, a first-order lag behind `target`, which has a value per block of `history`."""
+        kept = jnp.exp(-self.history_age_s / memory_s)
+        return jnp.diff(kept, axis=1) @ target + kept[:, 0] * target[0]
 
 
 def cut_windows(timeline: Timeline, open_loop: bool) -> Windows:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from thermogym.errors import InputError, unknown_name
 from thermogym.model_zoo.calibration.posterior import Calibration, Posterior
-from thermogym.model_zoo.fitted import Fitted, Job
+from thermogym.model_zoo.fitted import Fitted, Job, check_positive
 from thermogym.model_zoo.fridge import usage
 from thermogym.model_zoo.fridge.paper import fit_paper
 from thermogym.model_zoo.fridge.problem import FridgeProblem
@@ -39,9 +39,7 @@ class Settings:
             raise unknown_name("fridge structure", self.structure, STRUCTURES)
         if self.likelihood and self.structure != "paper":
             raise InputError("Only --structure paper takes a likelihood. The network chooses its own.")
-        for name in ("rated_power", "nominal_cop"):
-            if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
-                raise InputError(f"{name} must be a positive number, not {value}.")
+        check_positive(self, "rated_power", "nominal_cop")
 
 
 def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
@@ -78,7 +76,7 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
         evidence = calibration.evidence_for([role for role in usage.CONTROLLED if role in plant.inputs])
         posterior = calibration.posterior(job.draws, job.seed, job.progress)
     draws = {name: np.full(job.draws, value) for name, value in fixed.items()}
-    draws |= {name: chains.T.ravel()[: job.draws] for name, chains in posterior.params.items()} | power
+    draws |= posterior.pooled(job.draws) | power
     if "power" not in rows:
         # An electric heater draws what it gives.
         draws |= {f"{name}_power_w": draws[f"{name}_w"] for name in ("heater", "defrost") if f"{name}_w" in draws}

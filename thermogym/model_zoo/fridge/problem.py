@@ -7,6 +7,7 @@ from functools import cached_property
 import jax
 
 from thermogym.model_zoo.calibration.priors import Prior
+from thermogym.model_zoo.calibration.windows import Windows
 from thermogym.physics.fridge import Fridge
 from thermogym.physics.loads import DAILY_TERMS
 from thermogym.physics.values import Namespace, Value, Values
@@ -136,11 +137,11 @@ class FridgeProblem:
         offsets_k = (params[f"{zone}_load_w"] / params[f"{zone}_wall_w_per_k"] for zone in self.plant.compartments)
         return sum(2.5 * xp.log1p((offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 / 4) for offset_k in offsets_k)
 
-    def slow_nodes(self, params: Values) -> dict[str, tuple[Value, Values]]:
+    def slow_nodes(self, params: Values, windows: Windows) -> dict[str, Value]:
         return {
-            f"{zone}_contents_temp": (
+            f"{zone}_contents_temp": windows.lagging(
+                windows.history[f"{zone}_temp"],
                 params[f"{zone}_contents_j_per_k"] / params[f"{zone}_contents_w_per_k"],
-                {f"{zone}_temp": 1.0},
             )
             for zone in self.plant.compartments
         }

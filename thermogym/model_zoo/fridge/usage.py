@@ -16,13 +16,11 @@ STEPS_S = (10, 30, 60, 180)
 CONTROLLED = ("compressor", "freezer_fan", "fresh_fan", "valve", "heater")
 GLITCH_ABOVE = 1.5
 DEFROST_POWER_RATIO = 2.5
-# Longer rows hide short spells, and a longer shortest spell is the thermostat's doing, not the equipment's.
-LONGEST_TELLING_ROW_S, LONGEST_MINIMUM_S = 300, 900
 
 
 def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     rows = usage.evenly(runs)
-    controls = _controls(rows, [role for role in CONTROLLED if role in plant.inputs])
+    controls = usage.controls(rows, [role for role in CONTROLLED if role in plant.inputs])
     spells = usage.spells(runs, "compressor", controls[0]["range"][0] / 2)
     on, off = spells[spells["on"]], spells[~spells["on"]]
     task = {
@@ -41,11 +39,7 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     if len(on) and len(off):
         shorter_s = min(on["length_s"].median(), off["length_s"].median())
         step_s = task["step_s"] = max(step for step in STEPS_S if step <= max(shorter_s / 2, STEPS_S[0]))
-        # A spell seen on rows this far apart may have been up to a row shorter.
-        spacing_s = row_spacing_s(runs)
-        for name, seen in (("min_on_s", on), ("min_off_s", off)):
-            shortest_s = np.clip(seen["length_s"].quantile(0.02) - spacing_s / 2, 0, LONGEST_MINIMUM_S)
-            task[name] = int(shortest_s // step_s * step_s) if spacing_s <= LONGEST_TELLING_ROW_S else 0
+        task |= usage.shortest_spells(spells, row_spacing_s(runs), step_s)
         role = f"{plant.compartments[-1]}_temp"
         if off[role].median() < on[role].median():
             task["switching"] = {role: [float(off[role].median()), float(on[role].median())]}
@@ -55,9 +49,7 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
 def level_scales(runs: Sequence[pd.DataFrame], roles: Sequence[str]) -> dict[str, float]:
     """What counts as full level for each input, and, without a compressor column, the power at which it runs."""
     rows = usage.evenly(runs)
-    # A high quantile, not the maximum, which one glitch would set.
-    tops = {role: rows[role][rows[role] > 0].quantile(0.995) for role in roles if role in rows}
-    scales = {role: float(top) if top > 1 else 1.0 for role, top in tops.items()}
+    scales = {role: usage.full_level(rows[role]) for role in roles if role in rows}
     if "compressor" not in rows:
         power_w = rows["power"].dropna()
         idle_w, top_w = power_w.quantile([0.02, 0.98])
@@ -92,22 +84,6 @@ def with_levels(run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
         for heater in {"heater", "defrost"} & set(levels):
             levels["compressor"] = levels["compressor"].mask(levels[heater] > 0.5, 0.0)
     return run.assign(**levels)
-
-
-def _controls(rows: pd.DataFrame, roles: Sequence[str]) -> list[dict[str, Any]]:
-    """A control per input, except that inputs which always moved in proportion share one."""
-    controls: list[dict[str, Any]] = []
-    for role in roles:
-        for control in controls:
-            pair = rows[[control["name"], role]].dropna()
-            leader, follower = pair[pair.sum(axis=1) > 0].to_numpy().T
-            factor = float(np.median(follower[leader > 0] / leader[leader > 0])) if leader.any() else 0.0
-            if factor and np.mean(np.abs(follower - factor * leader) > usage.LEVEL_TOLERANCE) < 0.02:
-                control["drives"][role] = factor
-                break
-        else:
-            controls.append({"name": role, "drives": {role: 1.0}, "range": list(usage.level_range(rows[role]))})
-    return controls
 
 
 def _defrost(plant: Fridge, runs: Sequence[pd.DataFrame], rests: pd.DataFrame) -> dict[str, float] | None:
