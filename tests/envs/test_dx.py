@@ -91,7 +91,7 @@ def test_the_start_up_lag_only_ever_costs():
 
 def test_the_band_follows_the_shifts():
     steps, _ = run(lambda *_: 0.296, 2)
-    assert steps["indoor_temp_high"][[71, 72, 263, 264], 0].tolist() == [32, 26, 26, 32]
+    assert steps["indoor_temp_high"][[70, 71, 263, 264], 0].tolist() == [32, 26, 26, 32]
     assert steps["next_shift_h"][[0, 71, 72, 264], 0] == pytest.approx([6, 1 / 12, 0, 8])
     temp = steps["indoor_temp"]
     expected_k = np.maximum(temp - steps["indoor_temp_high"], 0) + np.maximum(20 - temp, 0)
@@ -126,10 +126,19 @@ def test_settlement_takes_away_the_gain_from_ending_warm():
     assert coasting["energy_kwh"].sum() == pytest.approx(steady["energy_kwh"].sum(), rel=0.01)
 
 
+@pytest.mark.parametrize("model", ENVS)
+def test_ending_the_night_cold_and_dry_earns_nothing(model):
+    night = {"model": model, "episode_hours": 0.5, "start_hour": 23, "start_lag_s": 0, "load_scale": 2}
+    levels = ENVS[model].task.controls[0].levels[1:3]
+    gentle, hard = (run(lambda *_, level=level: level, **night)[1] for level in levels)
+    assert (hard["settlement_kwh"] < gentle["settlement_kwh"]).all()
+    assert hard["energy_kwh"].mean() > gentle["energy_kwh"].mean()
+
+
 def test_power_over_the_cap_is_counted_and_charged():
     (_, free), (steps, capped) = (run(proportional(20), scenario=name) for name in ("default", "demand-response"))
     task = make_task("dx", scenario="demand-response")
-    over_w = np.maximum(steps["power_w"][14 * 12 : 17 * 12] - task.cap.cap_w, 0).sum(axis=0)
+    over_w = np.maximum(steps["power_w"][14 * 12 : 17 * 12] - 0.4 * 3 * 17_946.6, 0).sum(axis=0)
     assert over_w.min() > 0 and not free["over_cap_kwh"].any()
     assert capped["over_cap_kwh"] == pytest.approx(over_w / 12_000)
     assert free["return"] - capped["return"] == pytest.approx(10 * over_w / task.accounts.typical_power_w)

@@ -25,8 +25,8 @@ from thermogym.physics.values import Namespace, Value, Values
 MOST_UNITS = 6
 BAND = (20.0, 26.0)
 DOORS = {"per_day": 32.0, "open_s": 60.0}
-# The paper's factory is sized for the rated sensible cooling of three of its units.
-PAPER_SENSIBLE_W = 3 * 36_428.8
+# The paper's factory is sized for three of its units, each rated at this much sensible cooling.
+PAPER_SENSIBLE_W = 3 * 36_425.2
 TYPICAL_LOAD_W = 58e3
 SENSOR_NOISE = {"indoor_temp": 0.1, "indoor_rh": 1.0}
 FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
@@ -97,7 +97,7 @@ class DXTask(Task):
         self.doors = door_events(clock, doors, 0.0)
 
         cop = float(np.median(model.draws["nominal_cop"]))
-        self.cap = DemandCap(clock, settings.demand_cap, count * rated["rated_capacity_w"] / cop)
+        self.cap = DemandCap(clock, settings.demand_cap, count * rated["rated_power_w"])
         extra_kpis = ("indoor_rh", "humid_h", "outside_envelope_h", "over_cap_kwh")
         self.accounts = Accounts(settings, clock, prices, carbon, TYPICAL_LOAD_W * self.size / cop, extra_kpis)
         self._over_cap_weight = number("over_cap_weight", settings.over_cap_weight, 0) / self.accounts.typical_power_w
@@ -115,6 +115,7 @@ class DXTask(Task):
             **{name: 0.0 for machine in self.machines for name in machine.start()},
             **{f"{name}_{part}": 0.0 for name in self.action_names for part in ("level", "reached")},
             **self.accounts.start(),
+            "settlement_cop": self._settlement_cop(xp, episode),
             "heat_gained_j": 0.0,
             "water_gained_kg": 0.0,
         }
@@ -151,13 +152,14 @@ class DXTask(Task):
             "process_w": process_w,
             "violation_kh": outside_k(xp, temp, self.bands["indoor_temp"][0], limit) * step_h,
             "starts": starts,
-            "settlement_kwh": (heat_j + water_kg * VAPORISATION_J_PER_KG) / (episode.params["nominal_cop"] * J_PER_KWH),
+            "settlement_kwh": (heat_j + water_kg * VAPORISATION_J_PER_KG) / (state["settlement_cop"] * J_PER_KWH),
             "humid_h": xp.where(rh > self.rh_limit, step_h, 0.0),
             "outside_envelope_h": cooling.outside_envelope * step_h,
             "over_cap_kwh": excess_w * (step_h / 1000),
         }
         totals, reward, quantities = self.accounts.step(xp, episode, state, step, measured)
         gained = {
+            "settlement_cop": state["settlement_cop"],
             "heat_gained_j": state["heat_gained_j"] + heat_j,
             "water_gained_kg": state["water_gained_kg"] + water_kg,
         }
@@ -197,7 +199,21 @@ class DXTask(Task):
         return f"{super().band_in_words(role)} in shifts, up to {self.idle_limit:g} °C otherwise"
 
     def _limit(self, xp: Namespace, tick: Value) -> Value:
-        return self.idle_limit + self.shifts.working(xp, tick) * (self.bands["indoor_temp"][1] - self.idle_limit)
+        return self.idle_limit + self.shifts.occupied(xp, tick) * (self.bands["indoor_temp"][1] - self.idle_limit)
+
+    def _settlement_cop(self, xp: Namespace, episode: Episode) -> Value:
+        """What this draw achieves as the episode ends. Nights beat the rated COP, so that would pay for ending cold."""
+        temp, last_tick = self.bands["indoor_temp"][1], self.clock.tick(xp, episode, self.episode_steps - 1.0)
+        conditions = {
+            "indoor_temp": temp,
+            "indoor_humidity_ratio": float(moist_air.humidity_ratio_from_rh(np, temp, START_RH[1])),
+            "outdoor_temp": self.outdoors.temp(xp, episode, last_tick),
+        }
+        best = 1.0
+        for airflow in (self.controls[0].low, self.controls[0].high):
+            steady = self.unit.performance(xp, episode.params, conditions, airflow)
+            best = xp.maximum(best, steady["capacity_w"] / xp.maximum(steady["power_w"], 1.0))
+        return best
 
     def _equipment(
         self, xp: Namespace, state: Values, commands: Values
@@ -216,7 +232,8 @@ class DXTask(Task):
 
     def _plant_observations(self) -> list[Reading]:
         low, high = self.bands["indoor_temp"]
-        middle, most, load_w = (low + high) / 2, self.controls[0].high, TYPICAL_LOAD_W * self.size
+        # Rounded, so that a slightly different fit of the same unit still suits a trained agent.
+        middle, most, load_w = (low + high) / 2, self.controls[0].high, float(f"{TYPICAL_LOAD_W * self.size:.2g}")
         readings = [
             Reading("indoor_temp", "°C", middle, max((high - low) / 2, 1.0), "sensor, with its noise"),
             Reading("indoor_rh", "%", 50.0, 25.0, "sensor, with its noise"),
@@ -227,7 +244,7 @@ class DXTask(Task):
             readings += [Reading(name, "s", 0.0, longest_s, "time until it may switch") for name in names]
         return [
             *readings,
-            Reading("indoor_temp_high", "°C", high, 6.0, "top of the band in the coming step"),
+            Reading("indoor_temp_high", "°C", high, 6.0, "top of the band at the coming step's end"),
             Reading("next_shift_h", "h", 0.0, 4.0, "time until the shifts begin; 0 during them"),
             Reading("process_w", "W", load_w, load_w / 2, "the machines' heat in the coming step, from their meter"),
             Reading("cap_cut", "share", 0.0, 1.0, "share of rated power that a cap withholds in the coming step"),

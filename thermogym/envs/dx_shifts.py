@@ -33,8 +33,9 @@ class Shifts:
     def __init__(self, clock: Clock, hours: Any, size: float) -> None:
         working = daily_window("shift_hours", hours)
         (self.first, self.last), self._size = map(float, hours), size
-        self._working = (clock.table(working) > 0).astype(float)
-        self._wait_h = (self.first - clock.hours) % 24 * (1 - self._working)
+        # A step is scored at its end, so the one that ends as the shifts begin counts too.
+        self._occupied = (clock.table(working, clock.step_s + 0.5) > 0).astype(float)
+        self._wait_h = (self.first - clock.hours) % 24 * (clock.table(working) <= 0)
         middle = (self.first + self.last) / 2
         self._shifts = []
         for window, (low_w, high_w) in (((self.first, middle), FIRST_SHIFT_W), ((middle, self.last), SECOND_SHIFT_W)):
@@ -48,8 +49,8 @@ class Shifts:
     def hourly_share(self) -> list[float]:
         return np.diff(np.clip(np.arange(25), self.first, self.last)).tolist()
 
-    def working(self, xp: Namespace, tick: Value) -> Value:
-        return at(xp, self._working, tick)
+    def occupied(self, xp: Namespace, tick: Value) -> Value:
+        return at(xp, self._occupied, tick)
 
     def wait_h(self, xp: Namespace, tick: Value) -> Value:
         return at(xp, self._wait_h, tick)
