@@ -65,3 +65,19 @@ def fridge(**given: Any) -> None:
 def dx(**given: Any) -> None:
     """Six filters and 46 regressions for a DX unit's capacity (Min and Kim 2025)."""
     _run("dx", given)
+
+
+@command.command()
+@click.option("--shift", type=float, metavar="K", help="Taken off interior temperatures. Default: 5; 0 for a room.")
+@click.option("--hot-temp", type=float, metavar="CELSIUS", help="Cooling is called from here up. Default: 28.")
+@click.option("--index-threshold", type=float, metavar="K", help="Cooling is called from this D down. Default: 2.")
+@click.option("--baseline", metavar="NAME", help="For D: the constant threshold (default), or its posterior mean.")
+@click.option("--prior-mean", type=float, metavar="K", help="Of the mean of D. Default: 0.")
+@click.option("--prior-sd", type=float, metavar="K", help="Of the mean of D. Default: 10.")
+@click.option("--hidden", type=int, metavar="N", help="Units in each network. Default: 32.")
+@click.option("--epochs", type=int, metavar="N", help="Default: 50.")
+@click.option("--learning-rate", type=float, metavar="RATE", help="Default: 0.001.")
+@_study_options
+def room(**given: Any) -> None:
+    """Discomfort indices, a Bayesian threshold and the smRNN's cooling hours (Materials 2024)."""
+    _run("room", given)

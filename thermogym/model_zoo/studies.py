@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,6 +15,8 @@ from thermogym.model_zoo.dx import study as dx_study
 from thermogym.model_zoo.dx import study_report as dx_report
 from thermogym.model_zoo.fridge import study as fridge_study
 from thermogym.model_zoo.fridge import study_report as fridge_report
+from thermogym.model_zoo.room import study as room_study
+from thermogym.model_zoo.room import study_report as room_report
 from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
 from thermogym.report.page import Page
 
@@ -25,6 +28,12 @@ class Study:
     summary: list[str]
     cautions: list[str]
     tables: dict[str, pd.DataFrame] = field(repr=False)
+
+
+class _Outcome(NamedTuple):
+    found: Study
+    page: Page
+    write_more: Callable[[Path], None] | None = None
 
 
 def study(
@@ -53,27 +62,36 @@ def study(
         raise InputError(f"seed must lie from 0 to {2**32 - 1}, not {seed}.")
     chosen = settings_class(**settings)
     check_folder(out, "study", force, keep=paths_among(logs))
-    found, page = run(read_log(logs, plant, options), chosen, note, seed, progress)
+    found, page, write_more = run(read_log(logs, plant, options), chosen, note, seed, progress)
     with new_folder(out, "study", force) as folder:
         page.write(folder / "report.html")
         for name, table in found.tables.items():
             write_csv(table, folder / f"{name}.csv")
+        if write_more:
+            write_more(folder)
     return found
 
 
-def _fridge(log: Log, settings: fridge_study.Settings, note: str, seed: int, progress: bool) -> tuple[Study, Page]:
+def _fridge(log: Log, settings: fridge_study.Settings, note: str, seed: int, progress: bool) -> _Outcome:
     findings = fridge_study.run_study(log, settings, seed, progress)
     found = Study(fridge_report.summary(findings), fridge_report.cautions(findings), findings.tables)
-    return found, fridge_report.study_page(findings, note)
+    return _Outcome(found, fridge_report.study_page(findings, note))
 
 
-def _dx(log: Log, settings: dx_study.Settings, note: str, seed: int, progress: bool) -> tuple[Study, Page]:
+def _dx(log: Log, settings: dx_study.Settings, note: str, seed: int, progress: bool) -> _Outcome:
     findings = dx_study.run_study(log, settings, seed, progress)
     found = Study(dx_report.summary(findings), dx_report.cautions(findings), findings.tables)
-    return found, dx_report.study_page(findings, note)
+    return _Outcome(found, dx_report.study_page(findings, note))
 
 
-_STUDIES: dict[str, tuple[type, Callable[..., tuple[Study, Page]]]] = {
+def _room(log: Log, settings: room_study.Settings, note: str, seed: int, progress: bool) -> _Outcome:
+    findings = room_study.run_study(log, settings, seed, progress)
+    found = Study(room_report.summary(findings), room_report.cautions(findings), findings.tables)
+    return _Outcome(found, room_report.study_page(findings, note), findings.network.write)
+
+
+_STUDIES: dict[str, tuple[type, Callable[..., _Outcome]]] = {
     "fridge": (fridge_study.Settings, _fridge),
+    "room": (room_study.Settings, _room),
     "dx": (dx_study.Settings, _dx),
 }

@@ -1,0 +1,1 @@
+"""The room: its presets, its calibration and the paper's study."""
