@@ -14,7 +14,8 @@ from thermogym.outputs import StrPath
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 _UNITS = {
-    **{"_w_per_k": "W/K", "_j_per_k": "J/K", "_per_k": "1/K", "_kg_s": "kg/s"},
+    **{"_w_per_m2_k": "W/(m²·K)", "_w_per_m_k": "W/(m·K)", "_j_per_m3_k": "J/(m³·K)", "_j_per_m3": "J/m³", "_kg": "kg"},
+    **{"_w_per_k": "W/K", "_j_per_k": "J/K", "_per_k": "1/K", "_kg_s": "kg/s", "_m2": "m²"},
     **{"_temp": "°C", "_k": "K", "_w": "W", "_s": "s"},
 }
 
