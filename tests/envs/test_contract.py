@@ -20,7 +20,7 @@ from thermogym.model_zoo.model import shipped_models
 from thermogym.physics import factory
 
 
-def fridge_heat_j(task, params, state):
+def plant_heat_j(task, params, state):
     """The heat stored in the plant, and the net heat that has flowed in since the start."""
     return task.plant.stored_heat_j(params, state), state["heat_gained_j"]
 
@@ -32,7 +32,8 @@ def dx_heat_j(task, params, state):
 # `unforced`: keywords under which nothing overrides an action. `busy`: the scenario with the most going on.
 # `small`, if any: keywords under which a gradient compiles quickly.
 PLANTS = {
-    "thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use", "heat_j": fridge_heat_j},
+    "thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use", "heat_j": plant_heat_j},
+    "thermogym/PCMRoom-v0": {"unforced": {}, "busy": "time-of-use", "heat_j": plant_heat_j},
     "thermogym/DXUnit-v0": {"unforced": {}, "busy": "demand-response", "heat_j": dx_heat_j, "small": {"units": 1}},
 }
 MODELS = [(env_id, model) for env_id in PLANTS for model in shipped_models(plant_name(env_id))]

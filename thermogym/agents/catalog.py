@@ -9,6 +9,8 @@ from thermogym.agents.base import Agent, task_of
 from thermogym.agents.dx_rules import FixedFan, Sequencer
 from thermogym.agents.fridge_rules import PaperAppliance, Thermostat
 from thermogym.agents.random_agent import RandomAgent
+from thermogym.agents.room_rules import RoomThermostat
+from thermogym.agents.smrnn import GuardedSmRNN, PaperSmRNN
 from thermogym.agents.tuning import TunedRule
 from thermogym.envs import plant_name
 from thermogym.errors import InputError, unknown_name
@@ -17,6 +19,7 @@ from thermogym.outputs import StrPath
 SHIPPED = Path(__file__).parent / "shipped"
 RULES: dict[str, dict[str, type[Agent]]] = {
     "fridge": {"thermostat": Thermostat, "paper": PaperAppliance, "random": RandomAgent},
+    "room": {"thermostat": RoomThermostat, "smrnn": GuardedSmRNN, "smrnn-paper": PaperSmRNN, "random": RandomAgent},
     "dx": {"thermostat": Sequencer, "fixed": FixedFan, "random": RandomAgent},
 }
 
@@ -28,7 +31,7 @@ def names(env: str) -> list[str]:
 
 
 def make(name: StrPath, env: Any) -> Agent:
-    """The agent of this name, or from a folder that `train` wrote, for a single, vector or SB3 environment.
+    """The agent of this name, or from a folder of `train` or `study room`, for a single, vector or SB3 environment.
 
     A rule's name always means the rule. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
     """
@@ -38,6 +41,8 @@ def make(name: StrPath, env: Any) -> Agent:
         return rule.tuned(env_id, task) if issubclass(rule, TunedRule) else rule(task)
     if (Path(name) / "agent.json").exists():
         return network.read(Path(name), str(name), env_id, task)
+    if (Path(name) / "smrnn.json").exists():
+        return GuardedSmRNN(task, Path(name))
     if name in names(plant):
         return network.read(SHIPPED / plant / name, str(name), env_id, task)
     if Path(name).exists():
@@ -50,9 +55,9 @@ def fitting(env: Any) -> dict[str, Agent]:
     env_id = getattr(env, "unwrapped", env).env_id
     plant, agents = plant_name(env_id), {}
     for name in names(plant):
-        if name in RULES[plant]:
-            agents[name] = make(name, env)
-        else:
-            with suppress(network.Misfit):
+        with suppress(network.Misfit):
+            if name in RULES[plant]:
+                agents[name] = make(name, env)
+            else:
                 agents[name] = network.read(SHIPPED / plant / name, name, env_id, task_of(env))
     return agents

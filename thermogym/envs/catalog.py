@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 ENVIRONMENTS = {
     "thermogym/Fridge-v0": ("fridge", "thermogym.envs.fridge:FridgeTask"),
+    "thermogym/PCMRoom-v0": ("room", "thermogym.envs.room:RoomTask"),
     "thermogym/DXUnit-v0": ("dx", "thermogym.envs.dx:DXTask"),
 }
 

@@ -4,9 +4,19 @@ Switches are numbers, 0 or 1, combined by arithmetic, so the same code serves wh
 """
 
 from dataclasses import dataclass
+from typing import Any
 
+from thermogym.envs.settings import interval, merged
+from thermogym.envs.specs import Control
 from thermogym.envs.task import Episode
 from thermogym.physics.values import Namespace, Value, Values
+
+
+def logged_controls(logged: list[dict[str, Any]], ranges: dict[str, Any]) -> tuple[Control, ...]:
+    """Levels may be narrowed, but not widened: the log says nothing about others."""
+    known = {control["name"]: control["range"] for control in logged}
+    given = merged("ranges", ranges, known)
+    return tuple(Control(name, *interval(f"The range of {name}", given[name], *known[name])) for name in known)
 
 
 @dataclass(frozen=True)

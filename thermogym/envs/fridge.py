@@ -9,11 +9,11 @@ import numpy as np
 from thermogym.data.series import HOUR_S
 from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
 from thermogym.envs.clock import Clock, at
-from thermogym.envs.equipment import Defrost, MinimumTimes
+from thermogym.envs.equipment import Defrost, MinimumTimes, logged_controls
 from thermogym.envs.events import NO_DOORS, door_events
 from thermogym.envs.fridge_usage import OPEN_DOOR_CAPACITIES, Ambient, WarmFood
 from thermogym.envs.settings import SCENARIOS, Settings, interval, merged, number, pair, series
-from thermogym.envs.specs import Control, Reading
+from thermogym.envs.specs import Reading
 from thermogym.envs.task import Episode, Task
 from thermogym.errors import InputError
 from thermogym.model_zoo.fridge.structure import plant_of
@@ -63,7 +63,7 @@ class FridgeTask(Task):
         self.bands = _bands(logged["bands"], settings)
         switching = merged("switching", settings.switching, dict.fromkeys(self.plant.sensors) | logged["switching"])
         self.switching = {role: pair(f"switching of {role}", points) for role, points in switching.items() if points}
-        self.controls = _controls(logged["controls"], settings.ranges)
+        self.controls = logged_controls(logged["controls"], settings.ranges)
         self.drives = {control["name"]: control["drives"] for control in logged["controls"]}
         self.compressor = MinimumTimes(
             next(name for name, drives in self.drives.items() if "compressor" in drives),
@@ -244,13 +244,6 @@ def _bands(logged: dict[str, Any], settings: FridgeSettings) -> dict[str, tuple[
         setpoint, (low, high) = number("fresh_setpoint", settings.fresh_setpoint, -1, 6), bands["fresh_temp"]
         bands["fresh_temp"] = setpoint - (high - low) / 2, setpoint + (high - low) / 2
     return bands
-
-
-def _controls(logged: list[dict[str, Any]], ranges: dict[str, Any]) -> tuple[Control, ...]:
-    """Levels may be narrowed, but not widened: the log says nothing about others."""
-    known = {control["name"]: control["range"] for control in logged}
-    given = merged("ranges", ranges, known)
-    return tuple(Control(name, *interval(f"The range of {name}", given[name], *known[name])) for name in known)
 
 
 def _defrost(clock: Clock, logged: dict[str, float] | None, given: dict[str, float] | None) -> Defrost | None:

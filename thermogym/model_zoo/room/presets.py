@@ -23,7 +23,7 @@ TASK = {
 }
 ASSUMED = "The draws are no posterior: draw 0 holds the central values, and the others vary them over assumed ranges."
 PAPER = "After Materials 17(9), 2108 (2024), which gives the mix and the melting point. The rest is assumed."
-LIBRARY = "The board's figures are fitted to slPCMlib (Barz, Bres and Emhofer, 2022, DOI 10.3384/ecp19363)."
+LIBRARY = "The board follows one in slPCMlib (Barz, Bres and Emhofer, 2022, DOI 10.3384/ecp19363), but melts higher."
 
 CONCRETE = {
     "melt_temp": 47.0,
@@ -77,10 +77,10 @@ def _walls(north_south_m2: float, east_west_m2: float, glass_m2: float = 0.0) ->
 
 def _board_room() -> Preset:
     shell = Element(
-        "shell", (*_walls(10.8, 10.8, 3.0), Patch(16.0, 0.0)), (Layer(0.08, 0, 0.04), Layer(0.025, 2)), sun_share=0.5
+        "shell", (*_walls(10.8, 10.8, 3.0), Patch(16.0, 0.0)), (Layer(0.08, 0, 0.04), Layer(0.015, 2)), sun_share=0.5
     )
     floor = Element("floor", (Patch(16.0, 180.0),), (Layer(0.025, 1, 0.14, 0.78e6),), sun_share=0.5, exposed=False)
-    params = LIVED_IN | PCMS["smartboard-21"] | {"air_j_per_k": 0.5e6, "cooling_w": 2500.0}
+    params = LIVED_IN | PCMS["smartboard-21"] | {"melt_temp": 26.0, "air_j_per_k": 0.5e6, "cooling_w": 2500.0}
     return Preset(LayeredRoom((shell, floor), (Patch(3.0, 90.0),)), params, LIBRARY)
 
 

@@ -1,0 +1,208 @@
+"""The task of `thermogym/PCMRoom-v0`: keep a room comfortable while it is occupied, at the lowest cost."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from thermogym.data.series import HOUR_S, Series
+from thermogym.envs.accounting import Accounts, outside_k
+from thermogym.envs.clock import Clock, at, compact
+from thermogym.envs.equipment import MinimumTimes, logged_controls
+from thermogym.envs.outdoors import Outdoors, WeatherSettings, coverage, weather_of
+from thermogym.envs.room_zones import FittedZone, LayeredZone, Running, logged_climate
+from thermogym.envs.settings import SCENARIOS, interval, merged, number, pair, series
+from thermogym.envs.specs import Reading
+from thermogym.envs.task import Episode, Task
+from thermogym.errors import InputError
+from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.room.materials import changed
+from thermogym.model_zoo.room.structure import plant_of
+from thermogym.physics import moist_air
+from thermogym.physics.comfort import discomfort_index
+from thermogym.physics.room import LayeredRoom
+from thermogym.physics.values import Namespace, Value, Values
+
+BAND = (22.0, 26.0)
+HEATING_SETBACK_TEMP, IDLE_TOP_TEMP = 16.0, 30.0
+TYPICAL_DUTY = 0.3
+RH_NOISE = 1.0
+FORECAST_HOURS = {"outdoor_temp": (1, 3, 6), "solar": (1, 3, 6)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoomSettings(WeatherSettings):
+    """See docs/room.md for each keyword."""
+
+    min_on_s: float
+    min_off_s: float
+    episode_hours: float = 72.0
+    bands: dict[str, Any] = field(default_factory=dict)
+    idle_band: tuple[float, float] | None = None
+    occupied_hours: tuple[float, float] = (17.0, 9.0)
+    discomfort_limit: float = 24.0
+    ranges: dict[str, Any] = field(default_factory=dict)
+    room: dict[str, Any] = field(default_factory=dict)
+
+
+class Occupancy:
+    """The same hours every day. They may span midnight."""
+
+    def __init__(self, clock: Clock, hours: Any) -> None:
+        arrive, leave = pair("occupied_hours", hours, 0, 24)
+        if arrive == leave or (arrive, leave) == (24, 0):
+            raise InputError(f"occupied_hours={hours!r} leaves no time at home. For all day, give (0, 24).")
+        present = Series.daily({leave % 24: 0.0, arrive % 24: 1.0})
+        share = clock.table(present)
+        self.tables = {
+            "occupied": share,
+            # A step is scored at its end, so the one that ends as people arrive counts too.
+            "scored": (clock.table(present, clock.step_s + 0.5) > 0).astype(float),
+            "next_arrival_h": compact((arrive - clock.hours) % 24 * (share <= 0)),
+            "next_leaving_h": compact((leave - clock.hours) % 24 * (share > 0) * (leave - arrive < 24)),
+        }
+
+    def observe(self, xp: Namespace, tick: Value) -> dict[str, Value]:
+        return {name: at(xp, table, tick) for name, table in self.tables.items()}
+
+
+class RoomTask(Task):
+    """A room with layered walls and an air conditioner, or one fitted to a log of cooling, heating or both."""
+
+    settings_type = RoomSettings
+    default_model = "pcm-board"
+    scenarios: ClassVar = SCENARIOS | {"mild": {"weather": "mild"}}
+
+    @classmethod
+    def model_settings(cls, model: Model) -> dict[str, Any]:
+        weather = "log" if "outdoor" in model.task else "heat-wave"
+        return {name: model.task[name] for name in ("step_s", "min_on_s", "min_off_s")} | {"weather": weather}
+
+    def __init__(self, model: Model, settings: RoomSettings) -> None:
+        model = changed(model, settings.room)
+        super().__init__(model, settings)
+        if not model.task["controls"]:
+            raise InputError("This room's log had no heating or cooling that switched, so there is nothing to control.")
+        prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
+        as_logged = isinstance(settings.weather, str) and settings.weather == "log"
+        weather = logged_climate(model) if as_logged else weather_of(settings.weather)
+        self.clock = clock = Clock(settings, {"prices": prices, "carbon": carbon, "weather": coverage(weather)})
+        self.outdoors = Outdoors(settings, weather, clock, FORECAST_HOURS)
+        self.plant = plant_of(model)
+        layered = isinstance(self.plant, LayeredRoom)
+        self.zone = (LayeredZone if layered else FittedZone)(self.plant, model, weather, clock, self.outdoors)
+        self.occupancy = Occupancy(clock, settings.occupied_hours)
+
+        band = merged("bands", settings.bands, {"indoor_temp": BAND})["indoor_temp"]
+        low, high = interval("The band of indoor_temp", band, 0, 50)
+        self.bands, self.heats = {"indoor_temp": (low, high)}, "heating" in self.zone.inputs
+        usual = min(low, HEATING_SETBACK_TEMP) if self.heats else low, max(high, IDLE_TOP_TEMP)
+        self.idle_band = interval("idle_band", usual if settings.idle_band is None else settings.idle_band, 0, 50)
+        if self.idle_band[0] > low or self.idle_band[1] < high:
+            raise InputError(f"idle_band must contain the band, {low:g} to {high:g}, but is {settings.idle_band!r}.")
+        self.discomfort_limit = number("discomfort_limit", settings.discomfort_limit)
+
+        self.controls = logged_controls(model.task["controls"], settings.ranges)
+        steps = [clock.whole_steps(number(name, getattr(settings, name), 0)) for name in ("min_on_s", "min_off_s")]
+        self.machines = [MinimumTimes(control.name, *steps) for control in self.controls]
+        typical_w = TYPICAL_DUTY * self.zone.full_power_w()
+        self.accounts = Accounts(settings, clock, prices, carbon, typical_w, ("ac_hours", "discomfort_h"))
+        self.observations = (*self._plant_observations(), *self.outdoors.observations, *self.accounts.observations)
+
+    def start(self, xp: Namespace, episode: Episode) -> dict[str, Value]:
+        """In the third of the band that is the cheapest to hold, or anywhere in it with both heating and cooling."""
+        low, high = self.bands["indoor_temp"]
+        inset_k = (high - low) / (3 if len(self.zone.inputs) == 1 else 1) * episode.uniform("start air")
+        temp = low + inset_k if self.heats else high - inset_k
+        return {
+            **self.zone.start(xp, episode, temp),
+            **{name: 0.0 for machine in self.machines for name in machine.start()},
+            **{f"{name}_level": 0.0 for name in self.action_names},
+            **self.accounts.start(),
+        }
+
+    def step(
+        self, xp: Namespace, episode: Episode, state: Values, step: Value, commands: Values
+    ) -> tuple[dict[str, Value], Value, dict[str, Value]]:
+        tick, step_h = self.clock.tick(xp, episode, step), self.step_s / HOUR_S
+        equipment, units = {}, {}
+        for control, machine in zip(self.controls, self.machines, strict=True):
+            name = control.name
+            protection, starts = machine.step(xp, state, control.wanted(xp, commands[name]))
+            units[name] = Running(protection[f"{name}_running"], control.running_level(xp, commands[name]), starts)
+            equipment |= protection | {f"{name}_level": units[name].running * units[name].level}
+        schedule = self._schedule(xp, tick)
+        after, outputs = self.zone.step(xp, episode, state, step, units, schedule["occupied"])
+        inside = self.zone.conditions(xp, episode, after, tick + 1)
+        temp, limits = inside["indoor_temp"], {name: schedule[name] for name in ("indoor_temp_low", "indoor_temp_high")}
+        uncomfortable = discomfort_index(temp, inside["indoor_rh"]) >= self.discomfort_limit
+        measured = {
+            **inside,
+            **limits,
+            "occupied": schedule["occupied"],
+            "outdoor_temp": self.outdoors.temp(xp, episode, tick),
+            **{name: equipment[f"{name}_level"] for name in self.action_names},
+            **{name: outputs[name] for name in ("melt_fraction", "power_w", "settlement_kwh")},
+            "violation_kh": outside_k(xp, temp, *limits.values()) * step_h,
+            "starts": sum(unit.starts for unit in units.values()),
+            "ac_hours": (1 - math.prod(1 - unit.running for unit in units.values())) * step_h,
+            "discomfort_h": xp.where(uncomfortable, schedule["occupied"] * step_h, 0.0),
+        }
+        totals, reward, quantities = self.accounts.step(xp, episode, state, step, measured)
+        return after | equipment | totals, reward, quantities
+
+    def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> dict[str, Value]:
+        tick = self.clock.tick(xp, episode, step)
+        true, outside = self.zone.conditions(xp, episode, state, tick), self.outdoors.observe(xp, episode, tick)
+        noise = dict.fromkeys(self.zone.sensors, episode.params["indoor_temp_noise_k"]) | {"indoor_rh": RH_NOISE}
+        outdoor_ratio = self.outdoors.humidity_ratio(xp, episode, tick)
+        return {
+            **{name: true[name] + sd * episode.normal(f"{name} sensor", step) for name, sd in noise.items()},
+            **{name: state[f"{name}_level"] for name in self.action_names},
+            **{f"{name}_wait_s": state[f"{name}_wait"] * self.step_s for name in self.action_names},
+            **self._schedule(xp, tick),
+            "outdoor_rh": moist_air.relative_humidity(xp, outside["outdoor_temp"], outdoor_ratio),
+            **outside,
+            **self.accounts.observe(xp, tick),
+        }
+
+    def chart_panels(self) -> dict[str, tuple[str, ...]]:
+        return {
+            "indoor °C": self.zone.sensors + ("indoor_temp_low",) * self.heats,
+            "outdoor °C": ("outdoor_temp",),
+            **({"share melted": ("melt_fraction",)} if self.zone.melts else {}),
+            "level": self.action_names,
+            "W": ("power_w",),
+            "per kWh": ("price",),
+        }
+
+    def band_in_words(self, role: str) -> str:
+        return "{} when occupied, {:g} to {:g} °C otherwise".format(super().band_in_words(role), *self.idle_band)
+
+    def _schedule(self, xp: Namespace, tick: Value) -> dict[str, Value]:
+        seen = self.occupancy.observe(xp, tick)
+        for end, idle, occupied in zip(("low", "high"), self.idle_band, self.bands["indoor_temp"], strict=True):
+            seen[f"indoor_temp_{end}"] = idle + seen["scored"] * (occupied - idle)
+        return seen
+
+    def _plant_observations(self) -> list[Reading]:
+        low, high = self.bands["indoor_temp"]
+        middle, half_k = (low + high) / 2, max((high - low) / 2, 1.0)
+        places = {"indoor_temp": "the air", "wall_temp": "the walls' inner surface"}
+        readings = [
+            *(Reading(name, "°C", middle, 1.5 * half_k, f"{places[name]}, with noise") for name in self.zone.sensors),
+            Reading("indoor_rh", "%", 60.0, 25.0, "sensor, with its noise"),
+            *(Reading(name, "level", 0.0, 1.0, "level in the last step; 0 is off") for name in self.action_names),
+        ]
+        if longest_s := self.machines[0].longest_wait * self.step_s:
+            names = (f"{name}_wait_s" for name in self.action_names)
+            readings += [Reading(name, "s", 0.0, longest_s, "time until it may switch") for name in names]
+        if self.heats:
+            readings.append(Reading("indoor_temp_low", "°C", low, 6.0, "bottom of the band at the coming step's end"))
+        return [
+            *readings,
+            Reading("indoor_temp_high", "°C", high, 4.0, "top of the band at the coming step's end"),
+            Reading("occupied", "share", 0.0, 1.0, "share of the coming step in which people are in"),
+            Reading("next_arrival_h", "h", 0.0, 4.0, "time until they arrive; 0 while they are in"),
+            Reading("next_leaving_h", "h", 0.0, 8.0, "time until they leave; 0 while they are out"),
+            Reading("outdoor_rh", "%", 60.0, 25.0, "outdoor humidity, in the coming step"),
+        ]

@@ -1,0 +1,168 @@
+"""The two kinds of room behind one task: layered walls, and a network that was fitted to a log."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thermogym.data.series import DAY_S
+from thermogym.data.solar import Face, Site
+from thermogym.data.weather import Weather
+from thermogym.data.weather_generator import Climate, Wander
+from thermogym.envs.accounting import J_PER_KWH
+from thermogym.envs.clock import Clock, at, compact
+from thermogym.envs.outdoors import Outdoors
+from thermogym.envs.task import Episode
+from thermogym.errors import InputError
+from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.room.exposure import exposure, sunlit_faces
+from thermogym.physics import moist_air
+from thermogym.physics.room import LayeredRoom
+from thermogym.physics.room_conditioner import best_cop
+from thermogym.physics.room_fitted import FittedRoom
+from thermogym.physics.values import Namespace, Value, Values
+
+START_RH = (50.0, 65.0)
+# Assumed, as a fitted model doesn't keep the log's humidity.
+DEW_POINT_DEPRESSION_K = 6.0
+
+
+class Running(NamedTuple):
+    """What one control does in a step: whether it runs, at which level if so, and whether it has just started."""
+
+    running: Value
+    level: Value
+    starts: Value
+
+
+class Zone:
+    """A plant in its weather. `step` gives the plant's outputs and `settlement_kwh`."""
+
+    def __init__(self, plant: Any, model: Model, weather: Weather | Climate, clock: Clock, outdoors: Outdoors) -> None:
+        self.plant, self._model, self._clock, self._outdoors = plant, model, clock, outdoors
+        means = exposure(plant, weather, clock.times_s - DAY_S, DAY_S)
+        self._day_before = {name: compact(values) for name, values in means.items()}
+        self._sun = {name: outdoors.sun_on(faces) for name, faces in sunlit_faces(plant).items()}
+
+    def day_before(self, xp: Namespace, tick: Value) -> dict[str, Value]:
+        """The mean weather that the walls have settled to."""
+        return {name: at(xp, table, tick) for name, table in self._day_before.items()}
+
+    def around(self, *when: Any) -> dict[str, Value]:
+        return {"outdoor_temp": self._outdoors.temp(*when), **{name: sun(*when) for name, sun in self._sun.items()}}
+
+
+class LayeredZone(Zone):
+    plant: LayeredRoom
+    inputs, sensors, melts = ("cooling",), ("indoor_temp", "wall_temp"), True
+
+    def full_power_w(self) -> float:
+        return float(np.median(self._model.draws["cooling_w"] / self._model.draws["rated_cop"]))
+
+    def start(self, xp: Namespace, episode: Episode, temp: Value) -> dict[str, Value]:
+        """Heat is settled at the best COP as the episode ends, so neither ending cold nor ending warm pays."""
+        first, last = (self._clock.tick(xp, episode, step) for step in (0.0, self._clock.episode_steps - 1.0))
+        rh = START_RH[0] + (START_RH[1] - START_RH[0]) * episode.uniform("start humidity")
+        state = self.plant.start(xp, episode.params, temp, rh, self.day_before(xp, first) | {"occupied": 0.5})
+        cop = best_cop(xp, episode.params, temp, self._outdoors.temp(xp, episode, last))
+        return state | {"settlement_cop": cop, "heat_gained_j": 0.0}
+
+    def step(
+        self, xp: Namespace, episode: Episode, state: Values, step: Value, units: Mapping[str, Running], occupied: Value
+    ) -> tuple[dict[str, Value], dict[str, Value]]:
+        when, unit, step_s = (xp, episode, self._clock.tick(xp, episode, step)), units["cooling"], self._clock.step_s
+        around = self.around(*when) | {
+            "outdoor_humidity_ratio": self._outdoors.humidity_ratio(*when),
+            "sky_temp": self._outdoors.sky_temp(*when),
+            "occupied": occupied,
+        }
+        action = {"cooling": unit.level, "running": unit.running, "starts": unit.starts}
+        after, outputs = self.plant.step(xp, episode.params, state, action, around, step_s)
+        heat_j = (outputs["heat_in_w"] - outputs["cooling_w"]) * step_s
+        water_kg = (after["indoor_humidity_ratio"] - state["indoor_humidity_ratio"]) * episode.params["moist_air_kg"]
+        owed_kwh = (heat_j + water_kg * moist_air.VAPORISATION_J_PER_KG) / (state["settlement_cop"] * J_PER_KWH)
+        carried = {"settlement_cop": state["settlement_cop"], "heat_gained_j": state["heat_gained_j"] + heat_j}
+        return after | carried, outputs | {"settlement_kwh": owed_kwh}
+
+    def conditions(self, xp: Namespace, episode: Episode, state: Values, tick: Value) -> dict[str, Value]:
+        return {
+            "indoor_temp": state["indoor_temp"],
+            "wall_temp": self.plant.surface_temp(xp, episode.params, state),
+            "indoor_rh": moist_air.relative_humidity(xp, state["indoor_temp"], state["indoor_humidity_ratio"]),
+        }
+
+
+class FittedZone(Zone):
+    """Its people are part of its fitted loads, and its air holds as much water as that outdoors."""
+
+    plant: FittedRoom
+    sensors = ("indoor_temp",)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.plant.inputs
+
+    @property
+    def melts(self) -> bool:
+        return self.plant.latent
+
+    def full_power_w(self) -> float:
+        draws = self._model.draws
+        return max(float(np.median(draws[f"{name}_w"] / draws["nominal_cop"])) for name in self.inputs)
+
+    def start(self, xp: Namespace, episode: Episode, temp: Value) -> dict[str, Value]:
+        params, before = episode.params, self.day_before(xp, self._clock.tick(xp, episode, 0.0))
+        gain_w = params["mass_wall_w_per_k"] * (before["outdoor_temp"] - temp)
+        gain_w = gain_w + (params["mass_aperture_m2"] * before["solar"] if self.plant.sunlit else 0.0)
+        mass_temp = temp + gain_w / (params["mass_w_per_k"] + params["mass_wall_w_per_k"])
+        shocks = {name: episode.normal(f"start {name}") for name in self.plant.shock_names}
+        state, mass = (self.plant.start(xp, params, {"indoor_temp": each}, shocks) for each in (temp, mass_temp))
+        return state | {"mass_enthalpy_temp": mass["mass_enthalpy_temp"], "heat_gained_j": 0.0}
+
+    def step(
+        self, xp: Namespace, episode: Episode, state: Values, step: Value, units: Mapping[str, Running], occupied: Value
+    ) -> tuple[dict[str, Value], dict[str, Value]]:
+        tick, step_s = self._clock.tick(xp, episode, step), self._clock.step_s
+        around = self.around(xp, episode, tick) | {name: episode.normal(name, step) for name in self.plant.shock_names}
+        around["hour"] = at(xp, self._clock.hours, tick)
+        action = {
+            name: factor * units[control["name"]].running * units[control["name"]].level
+            for control in self._model.task["controls"]
+            for name, factor in control["drives"].items()
+        }
+        after, outputs = self.plant.step(xp, episode.params, state, action, around, step_s)
+        gained_j = state["heat_gained_j"] + (outputs["heat_in_w"] - outputs["cooling_w"]) * step_s
+        owed_j = self._owed_j(gained_j) - self._owed_j(state["heat_gained_j"])
+        owed_kwh = owed_j / (episode.params["nominal_cop"] * J_PER_KWH)
+        return after | {"heat_gained_j": gained_j}, outputs | {"settlement_kwh": owed_kwh}
+
+    def conditions(self, xp: Namespace, episode: Episode, state: Values, tick: Value) -> dict[str, Value]:
+        rh = moist_air.relative_humidity(xp, state["indoor_temp"], self._outdoors.humidity_ratio(xp, episode, tick))
+        return {"indoor_temp": state["indoor_temp"], "indoor_rh": xp.minimum(rh, 100.0)}
+
+    def _owed_j(self, gained_j: Value) -> Value:
+        """Cold is an asset to a cooler and warmth to a heater. With both, either has to be put back."""
+        if len(self.inputs) > 1:
+            return abs(gained_j)
+        return gained_j if "cooling" in self.inputs else -gained_j
+
+
+def logged_climate(model: Model) -> Climate:
+    """Weather with the log's mean, daily wave and spread of days, and its mean sun in a day of a fitting length."""
+    if "outdoor" not in model.task:
+        raise InputError("weather='log' needs a model from `thermogym fit room`, and this one has no log.")
+    air, peak_w_m2 = model.task["outdoor"], model.task["solar_peak_w_m2"]
+    mean_w_m2 = max(model.data_range["roles"]["solar"]["mean"], 0.0) if peak_w_m2 > 0 else 0.0
+    temps = air["mean"] + air["daily_swing_k"] * np.cos((np.arange(24) - air["peak_hour"]) * (np.pi / 12))
+    dew_point, flat = air["mean"] - max(air["daily_swing_k"], DEW_POINT_DEPRESSION_K), (0.0,) * 24
+
+    def evenly(middle: float, reach: float) -> Wander:
+        return Wander(tuple(np.linspace(middle - reach, middle + reach, 21).tolist()), 0.0, 1.0, 48.0)
+
+    def on(day: int, brightness: float = 1.0) -> Climate:
+        wanders = evenly(brightness, brightness / 2), evenly(0.0, air["day_sd_k"] * 3**0.5), evenly(0.0, 0.0)
+        return Climate(Site(50, 0, 0), day, tuple(temps.tolist()), flat, (dew_point,) * 24, flat, 1.0, *wanders)
+
+    clear = {day: on(day).sun_patterns(Face())[1].values for day in range(172, 356, 14)}
+    day = min(clear, key=lambda day: abs(clear[day].mean() / clear[day].max() * peak_w_m2 - mean_w_m2))
+    return on(day, float(mean_w_m2 / clear[day].mean()))
