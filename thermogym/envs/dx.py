@@ -219,7 +219,8 @@ class DXTask(Task):
         self, xp: Namespace, state: Values, commands: Values
     ) -> tuple[dict[str, Value], list[tuple[Value, Value, Value]], Value]:
         """The units' next state, their settings for `factory.run_units`, and their starts."""
-        after, settings, starts = {}, [], 0.0
+        after: dict[str, Value] = {}
+        settings, starts = [], 0.0
         for control, machine in zip(self.controls, self.machines, strict=True):
             name = control.name
             protection, started = machine.step(xp, state, control.wanted(xp, commands[name]))
