@@ -81,7 +81,7 @@ class RoomTask(Task):
         model = changed(model, settings.room)
         super().__init__(model, settings)
         if not model.task["controls"]:
-            raise InputError("This room's log had no heating or cooling that switched, so there is nothing to control.")
+            raise InputError("This room's log shows no effect of heating or cooling, so there is nothing to control.")
         prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
         as_logged = isinstance(settings.weather, str) and settings.weather == "log"
         weather = logged_climate(model) if as_logged else weather_of(settings.weather)
@@ -92,7 +92,7 @@ class RoomTask(Task):
         self.zone = (LayeredZone if layered else FittedZone)(self.plant, model, weather, clock, self.outdoors)
         self.occupancy = Occupancy(clock, settings.occupied_hours)
 
-        band = merged("bands", settings.bands, {"indoor_temp": BAND})["indoor_temp"]
+        band = merged("bands", settings.bands, {"indoor_temp": BAND} | model.task.get("bands", {}))["indoor_temp"]
         low, high = interval("The band of indoor_temp", band, 0, 50)
         self.bands, self.heats = {"indoor_temp": (low, high)}, "heating" in self.zone.inputs
         usual = min(low, HEATING_SETBACK_TEMP) if self.heats else low, max(high, IDLE_TOP_TEMP)

@@ -15,7 +15,7 @@ Shape = tuple[tuple[float, float], ...]
 """The knots of a melting curve: the distance from the melting point as a share of the range, and the melt fraction."""
 
 RAMP: Shape = ((-0.5, 0.0), (0.5, 1.0))
-_LEAST_WIDTH_K = 1e-6
+_LEAST_WIDTH_K, _WINDOW_K, _MOST_STRETCH = 1e-6, 0.5, 1000.0
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,11 @@ class Melting:
             fraction = fraction + (next_melted - melted) * self.xp.clip((enthalpy_temp - begins) / width_k, 0.0, 1.0)
         return fraction
 
+    def stretch(self, enthalpy_temp: Value, latent_k: Value) -> Value:
+        """The apparent heat capacity over the sensible. It is taken across a small window, so it has no jumps."""
+        above, below = (self.fraction(enthalpy_temp + side * _WINDOW_K / 2, latent_k) for side in (1, -1))
+        return 1 / self.xp.maximum(1 - (above - below) * (latent_k / _WINDOW_K), 1 / _MOST_STRETCH)
+
 
 def advance_melting(
     melting: Melting,
@@ -54,29 +59,19 @@ def advance_melting(
 ) -> tuple[dict[str, Value], dict[str, Value]]:
     """`network.advance`, where the nodes in `latent_j` melt. Returns the next enthalpies and the mean temperatures.
 
-    Each melting node first takes an implicit step alone, with its neighbours held, to see how much of it melts. That
-    heat is a sink in one implicit step of the whole network, and then goes back into the node's enthalpy. So energy is
-    conserved whatever the guess, and the network's matrix never changes.
+    A trial step with apparent capacities shows how much of each node melts. That heat is a sink in the real step, and
+    then goes back into the node's enthalpy. So energy is conserved whatever the trial gave, and a node that finishes
+    melting within the step passes the rest of its heat on.
     """
     latent_k = {node: latent_j[node] / capacity_j_per_k[node] for node in latent_j}
     melted = {node: melting.fraction(enthalpy_temps[node], latent_k[node]) for node in latent_j}
     temps = {**enthalpy_temps, **{node: enthalpy_temps[node] - latent_k[node] * melted[node] for node in latent_j}}
-    net_w = {node: heat_w.get(node, 0.0) for node in temps}
-    held_j_per_k = dict(capacity_j_per_k)
-    for node, temp, w_per_k in ties:
-        net_w[node] = net_w[node] + w_per_k * (temp - temps[node])
-        held_j_per_k[node] = held_j_per_k[node] + step_s * w_per_k
-    for node, other, w_per_k in links:
-        flow_w = w_per_k * (temps[other] - temps[node])
-        net_w[node], net_w[other] = net_w[node] + flow_w, net_w[other] - flow_w
-        for end in (node, other):
-            held_j_per_k[end] = held_j_per_k[end] + step_s * w_per_k
-
+    apparent = {n: capacity_j_per_k[n] * melting.stretch(enthalpy_temps[n], latent_k[n]) for n in latent_j}
+    trial, _ = advance({**capacity_j_per_k, **apparent}, links, ties, heat_w, temps, step_s)
     melts, sources_w = {}, dict(heat_w)
     for node in latent_j:
-        held_k = latent_j[node] / held_j_per_k[node]
-        reached = temps[node] + held_k * melted[node] + net_w[node] * (step_s / held_j_per_k[node])
-        melts[node] = melting.fraction(reached, held_k)
+        gained_k = (trial[node] - temps[node]) * (apparent[node] / capacity_j_per_k[node])
+        melts[node] = melting.fraction(enthalpy_temps[node] + gained_k, latent_k[node])
         sources_w[node] = heat_w.get(node, 0.0) - (melts[node] - melted[node]) * (latent_j[node] / step_s)
     after, mean = advance(capacity_j_per_k, links, ties, sources_w, temps, step_s)
     return after | {node: after[node] + latent_k[node] * melts[node] for node in latent_j}, mean

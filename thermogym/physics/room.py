@@ -119,22 +119,24 @@ class LayeredRoom:
         links, ties, heat_w = self._paths(params, chains, disturbance)
         gain_w = sum(heat_w.values())
         unit = condition(xp, params, action, {**state, **disturbance}, step_s)
-        heat_w["indoor_temp"] = heat_w["indoor_temp"] - unit.sensible_w
-        melting, before = self._melting(xp, params), {node: state[node] for node in capacity}
-        after, mean = advance_melting(melting, capacity, latent, links, ties, heat_w, before, step_s)
 
-        # Backward Euler. The coil dries less as the room nears its supply air.
+        # Backward Euler. As the room dries, the coil's capacity moves from drying to cooling.
         ratio, leak_kg_s, air_kg = state["indoor_humidity_ratio"], params["leak_kg_s"], params["moist_air_kg"]
         water_kg_s = leak_kg_s * (disturbance["outdoor_humidity_ratio"] - ratio) - unit.drying_kg_s
         water_kg_s = water_kg_s + params["people_kg_s"] * disturbance["occupied"]
         rise = water_kg_s / (air_kg / step_s + leak_kg_s + unit.drying_air_kg_s)
+        cooling_w = unit.sensible_w - unit.drying_air_kg_s * rise * moist_air.VAPORISATION_J_PER_KG
+
+        heat_w["indoor_temp"] = heat_w["indoor_temp"] - cooling_w
+        melting, before = self._melting(xp, params), {node: state[node] for node in capacity}
+        after, mean = advance_melting(melting, capacity, latent, links, ties, heat_w, before, step_s)
         saturated = moist_air.saturation_humidity_ratio(xp, xp.maximum(after["indoor_temp"], -100.0))
         after["indoor_humidity_ratio"] = xp.minimum(ratio + rise, saturated)
 
         melted_j = sum(latent[n] * melting.fraction(after[n], latent[n] / capacity[n]) for n in latent)
         return after, {
             "power_w": unit.power_w,
-            "cooling_w": unit.sensible_w,
+            "cooling_w": cooling_w,
             "heat_in_w": sum((tie.w_per_k * (tie.temp - mean[tie.node]) for tie in ties), gain_w),
             "melt_fraction": melted_j / xp.maximum(sum(latent.values()), 1e-9),
         }

@@ -16,11 +16,12 @@ DERATING_PER_K, INPUT_PER_K, LEAST_INPUT_SHARE = 0.01, 0.025, 0.5
 FIXED_INPUT, LINEAR_INPUT, SQUARE_INPUT = 0.08, 0.52, 0.40
 BEST_LEVEL = math.sqrt(FIXED_INPUT / SQUARE_INPUT)
 START_LOSS_S = 60.0
-_LEAST_DRYING = 1e-3
+# At a fixed capacity, a wet coil takes about this share of any further water in the air that passes it.
+_WET_SHARE, _LEAST_DRYING = 0.3, 1e-3
 
 
 class Conditioning(NamedTuple):
-    """`drying_air_kg_s` is the flow of air that would carry off `drying_kg_s` if it came back as dry as the supply."""
+    """`drying_air_kg_s` is the rise in `drying_kg_s` for each unit of the room's humidity ratio."""
 
     sensible_w: Value
     drying_kg_s: Value
@@ -57,7 +58,7 @@ def condition(xp: Namespace, params: Values, action: Values, air: Values, step_s
     capacity_w = xp.minimum(level * (rated_w * _derating(xp, outdoor_temp)), coil.most_capacity_w())
     sensible_w = xp.clip(coil.sensible_w(capacity_w), 0.0, capacity_w)
     drying_kg_s = (capacity_w - sensible_w) / moist_air.VAPORISATION_J_PER_KG
-    drying_air_kg_s = xp.minimum(coil.flow_kg_s, drying_kg_s / _LEAST_DRYING)
+    drying_air_kg_s = xp.minimum(_WET_SHARE * coil.flow_kg_s, drying_kg_s / _LEAST_DRYING)
     power_w = rated_w / params["rated_cop"] * input_share(xp, level, outdoor_temp - temp)
     share = action["running"] - action["starts"] * xp.minimum(START_LOSS_S / step_s, 1.0)
     return Conditioning(share * sensible_w, share * drying_kg_s, share * drying_air_kg_s, action["running"] * power_w)
