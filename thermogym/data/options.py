@@ -48,7 +48,7 @@ class ReadOptions:
         for role in (*self.columns, *self.units):
             if role != "time" and role not in ROLES:
                 raise unknown_name("role", role, ["time", *ROLES])
-        levels = [name for name, role in ROLES.items() if role.kind == "level"]
+        levels = [name for name, role in ROLES.items() if role.may_be_state]
         for role in self.on_values:
             if role not in levels:
                 raise unknown_name("on/off role", role, levels)

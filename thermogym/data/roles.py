@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from thermogym.errors import unknown_name
@@ -27,6 +27,7 @@ TEMPERATURE = Quantity({"°C": (1.0, 0.0), "F": (5 / 9, -160 / 9), "K": (1.0, -2
 LEVEL = Quantity(_scaled({"level": 1, "%": 0.01, "rpm": 1, "Hz": 1, "W": 1, "A": 1, "V": 1}), (0.0, 1e6))
 POWER = Quantity(_scaled({"W": 1, "kW": 1e3, "Btu/h": 0.29307107, "ton": 3516.8528}), (-98.0, 1e8), (15.0, math.inf))
 HEAT = Quantity(POWER.units, (-1e8, 1e8), POWER.usual_peak)
+_WATTS_OR_LEVEL = POWER.units | _scaled({"level": 1, "%": 0.01})
 HUMIDITY = Quantity(_scaled({"%": 1, "fraction": 100}), (0.0, 110.0), (1.5, math.inf))
 AIRFLOW = Quantity(
     _scaled({"m³/s": 1, "m³/min": 1 / 60, "m³/h": 1 / 3600, "L/s": 1e-3, "cfm": 0.3048**3 / 60}),
@@ -53,13 +54,14 @@ class Role:
     kind: Literal["reading", "input", "level"]
     quantity: Quantity
     highest_median: float = math.inf  # for temperatures: a median above this was probably not logged in °C
+    may_be_state: bool = False  # it may be logged as on or off
 
     @property
     def unit(self) -> str:
         return next(iter(self.quantity.units))
 
 
-_LEVEL = Role("level", LEVEL)
+_LEVEL = Role("level", LEVEL, may_be_state=True)
 ROLES = {
     "fresh_temp": Role("reading", TEMPERATURE, 31.0),
     "freezer_temp": Role("reading", TEMPERATURE, -8.0),
@@ -79,8 +81,8 @@ ROLES = {
     **dict.fromkeys(("compressor", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"), _LEVEL),
     **dict.fromkeys(("fan_speed", "stage"), _LEVEL),
     "power": Role("input", POWER),
-    "heating": Role("input", POWER),
-    "cooling": Role("input", HEAT),
+    "heating": Role("input", replace(POWER, units=_WATTS_OR_LEVEL), may_be_state=True),
+    "cooling": Role("input", replace(HEAT, units=_WATTS_OR_LEVEL), may_be_state=True),
     "capacity": Role("reading", HEAT),
     **dict.fromkeys(("solar", "direct_solar", "diffuse_solar"), Role("input", IRRADIANCE)),
     "outdoor_dew_point": Role("input", TEMPERATURE, 32.0),

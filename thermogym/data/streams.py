@@ -232,6 +232,6 @@ def _without_repeats(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Dat
 def _only_switches(frame: pd.DataFrame) -> bool:
     """Whether this is a list of on and off events: nearly every row is a change of state."""
     states = frame.drop(columns="time", errors="ignore")
-    if any(ROLES[role].kind != "level" or states[role].nunique() > 2 for role in states):
+    if any(not ROLES[role].may_be_state or states[role].nunique() > 2 for role in states):
         return False
     return bool((states.diff().iloc[1:] != 0).any(axis=1).mean() > 0.8)

@@ -86,7 +86,7 @@ def read_values(column: Column, options: ReadOptions, notes: list[str]) -> tuple
 
 def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, frozenset[str]]:
     cells, on_values = column.cells, {_tidy(value).casefold() for value in options.on(column.role)}
-    is_level = ROLES[column.role].kind == "level"
+    role = ROLES[column.role]
     if cells.dtype.kind in "iuf" and not on_values:
         return cells.astype(float), frozenset()
     codes, distinct = pd.factorize(cells)
@@ -99,14 +99,14 @@ def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd
                 continue
             if on_values:
                 numbers[index] = text.casefold() in on_values
-            elif is_level and word in ON_WORDS | OFF_WORDS:
+            elif role.may_be_state and word in ON_WORDS | OFF_WORDS:
                 numbers[index] = word in ON_WORDS
             elif isinstance(cell, float):
                 numbers[index] = cell
             elif re.search(r"\d", text):
                 numbers[index], unit = _parse_number(text, column)
                 units.add(unit)
-            elif is_level:
+            elif role.kind == "level":
                 raise ValueError(f"is neither on nor off. List the values that mean on: --on {column.role}=A,B.")
             else:
                 words.append(index)
@@ -151,6 +151,8 @@ def _check_default_unit(column: Column, values: pd.Series) -> None:
     likely: str | None
     if median > role.highest_median:
         finding, likely = f"its median is {median:g}", "K" if median > 230 else "F"
+    elif role.may_be_state and peak == 1:
+        return
     elif peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]:
         finding, likely = f"its highest value is {peak:g}", "cfm" if column.role == "airflow" else None
     else:

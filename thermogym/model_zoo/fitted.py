@@ -31,14 +31,14 @@ class Job:
         if self.progress:
             tqdm.write(text)
 
-    def check_length(self, timeline: Timeline) -> None:
+    def check_length(self, timeline: Timeline, least_points: int = LEAST_POINTS) -> None:
         for role, readings in timeline.readings.items():
             usable = timeline.known & np.isfinite(readings)
             hours = timeline.step_s[usable].sum() / 3600
-            if hours < LEAST_HOURS or usable.sum() < LEAST_POINTS:
+            if hours < LEAST_HOURS or usable.sum() < least_points:
                 raise InputError(
                     f"Too short to learn from: the fitted part has {role} and the inputs for {hours:.1f} h "
-                    f"({usable.sum()} steps), and needs {LEAST_HOURS} h and {LEAST_POINTS} steps. Log for a week."
+                    f"({usable.sum()} steps), and needs {LEAST_HOURS} h and {least_points} steps. Log for a week."
                 )
             if np.ptp(readings[usable]) == 0:
                 raise InputError(f"{role} never changes in the fitted part of the log. Check its sensor and column.")

@@ -1,7 +1,7 @@
 """`fit` and `predict` for plants with hidden state: fit on a timeline, forecast with a Kalman filter."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,11 @@ class HiddenStateMethod:
     with_levels: Callable[[pd.DataFrame, Mapping[str, float]], pd.DataFrame]
     remarks: forecast_report.Remarks
     derived_inputs: tuple[str, ...] = ()
+    unused_roles: tuple[str, ...] = ()
+    """Dropped, so that the baselines don't forecast from what the model never sees."""
 
     def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated:
+        log = replace(log, runs=[run.drop(columns=list(self.unused_roles), errors="ignore") for run in log.runs])
         training = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in log.runs]
         if empty := [role for role in log.roles if all(run[role].isna().all() for run in training)]:
             raise InputError(f"{', '.join(empty)} has values only in the held-out end. Pass --hold-out 0.")

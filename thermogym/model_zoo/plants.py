@@ -15,7 +15,7 @@ from thermogym.model_zoo.fitted import Job
 from thermogym.model_zoo.model import Model
 from thermogym.report.page import Page
 
-PLANTS = ("fridge", "dx")
+PLANTS = ("fridge", "room", "dx")
 """Each is a package beside this file, whose `method` module has a `METHOD`."""
 
 

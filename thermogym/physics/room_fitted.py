@@ -13,7 +13,7 @@ RANDOM_LOADS = ("indoor_gust", "indoor_drift")
 
 @dataclass(frozen=True)
 class FittedRoom:
-    """Air and one mass, each tied to the outdoors, and an emitter through which heating and cooling lag.
+    """Air and one mass, each tied to the outdoors; contents; and an emitter through which heating and cooling lag.
 
     An input is a share of its capacity, `cooling_w` or `heating_w`, that holds over the step. Heat is positive into a
     node. The mass's state is its enthalpy over its sensible heat capacity: its temperature, plus `latent_heat_k` times
@@ -27,7 +27,7 @@ class FittedRoom:
     @cached_property
     def _states(self) -> dict[str, str]:
         emitter = {"emitter": "emitter_temp"} if self.inputs else {}
-        return emitter | {"mass": "mass_enthalpy_temp", "indoor": "indoor_temp"}
+        return emitter | {"contents": "contents_temp", "mass": "mass_enthalpy_temp", "indoor": "indoor_temp"}
 
     @property
     def state_names(self) -> tuple[str, ...]:
@@ -65,13 +65,13 @@ class FittedRoom:
         cooling_w, heating_w = (params[f"{name}_w"] * action[name] if name in self.inputs else 0.0 for name in INPUTS)
         daily_w = loads.daily_load_w(params, "indoor", loads.daily_waves(xp, disturbance))
         heat_w = {"indoor": daily_w + sum(random_w.values())}
-        links = [Link("indoor", "mass", params["mass_w_per_k"])]
+        links = [Link("indoor", node, params[f"{node}_w_per_k"]) for node in ("contents", "mass")]
         if self.inputs:
             heat_w["emitter"] = heating_w - cooling_w
             links.append(Link("emitter", "indoor", params["emitter_w_per_k"]))
         if self.sunlit:
-            heat_w["indoor"] = heat_w["indoor"] + params["indoor_aperture_m2"] * disturbance["solar"]
-            heat_w["mass"] = params["mass_aperture_m2"] * disturbance["solar"]
+            for node in ("indoor", "contents", "mass"):
+                heat_w[node] = heat_w.get(node, 0.0) + params[f"{node}_aperture_m2"] * disturbance["solar"]
         walls = [Tie(node, disturbance["outdoor_temp"], params[f"{node}_wall_w_per_k"]) for node in ("indoor", "mass")]
 
         # What has melted is held over the step, and the heat that the mass gains is shared out afterwards.

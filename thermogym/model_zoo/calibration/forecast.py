@@ -62,7 +62,8 @@ def _before_any_reading(plant: Plant, usual: Mapping[str, tuple[float, float]], 
 
     still = jnp.zeros(len(usual) + len(plant.shock_names))
     response = jax.jacfwd(at_rest)(still)
-    apart = np.array([name.endswith("_temp") for name in plant.state_names]) * max(sd for _, sd in usual.values()) ** 2
+    spread_k = params.get("hidden_spread_k", max(sd for _, sd in usual.values()))
+    apart = np.array([name.endswith("_temp") for name in plant.state_names]) * spread_k**2
     return at_rest(still), response @ response.T + jnp.diag(apart)
 
 

@@ -61,7 +61,7 @@ def _errors(problem: Problem, params: Values, gain: Value, windows: Windows) -> 
 
 def _gain_and_variance(problem: Problem, params: Values, windows: Windows) -> tuple[Value, Value]:
     """The settled Kalman gain under the log's mean inputs, and the variance of each reading by lead."""
-    plant, rows = problem.plant, np.array(linear.sensor_rows(problem.plant))
+    plant, rows = problem.linear_plant, np.array(linear.sensor_rows(problem.plant))
     usual = plant.start(jnp, params, windows.usual_readings, dict.fromkeys(plant.shock_names, 0.0))
     state = jnp.stack([usual[name] for name in plant.state_names])
     _, transition, process = linear.linearise(plant, params, state, windows.usual_inputs, windows.usual_step_s)

@@ -48,9 +48,18 @@ class Posterior:
 
 
 class Calibration:
-    """A problem and a timeline. Making one finds the mode under both horizons; `start` may say where to look."""
+    """A problem and a timeline. Making one finds the mode under both horizons; `start` may say where to look.
 
-    def __init__(self, problem: Problem, timeline: Timeline, start: "Calibration | None" = None) -> None:
+    Each of `guesses` starts a search of its own, with these quantities so many prior spreads from their centres.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        timeline: Timeline,
+        start: "Calibration | None" = None,
+        guesses: Sequence[dict[str, float]] = ({},),
+    ) -> None:
         self.problem, self.priors = problem, _priors(problem)
         near = dict(zip(start.priors, start._mode, strict=True)) if start else {}
         filtered, mixed = cut_windows(timeline, open_loop=False), cut_windows(timeline, open_loop=True)
@@ -62,8 +71,9 @@ class Calibration:
         with jax.enable_x64(True):
             self._exact = Evidence(problem, jax.device_put(filtered), np.ones_like(weights))
             self._both = Evidence(problem, jax.device_put(mixed), weights)
-            first = np.array([near.get(name, 0.0) for name in self.priors])
-            self._mode: np.ndarray = _LANDSCAPE.mode(first, self._both)
+            firsts = (np.array([(near | guess).get(name, 0.0) for name in self.priors]) for guess in guesses)
+            modes = (_LANDSCAPE.mode(first, self._both) for first in firsts)
+            self._mode: np.ndarray = min(modes, key=lambda z: _LANDSCAPE.at(z, self._both)[0])
 
     @property
     def best(self) -> dict[str, Value]:

@@ -19,6 +19,10 @@ class Problem(Protocol):
     def plant(self) -> Plant: ...
 
     @property
+    def linear_plant(self) -> Plant:
+        """The plant, less any part that is not linear in its state. It sets the filter's gain and the errors' size."""
+
+    @property
     def priors(self) -> Mapping[str, Prior]: ...
 
     def parameters(self, xp: Namespace, sampled: Values) -> dict[str, Value]: ...

@@ -28,6 +28,10 @@ class FridgeProblem:
     usual: Mapping[str, float]
     fixed: Mapping[str, float]
 
+    @property
+    def linear_plant(self) -> Fridge:
+        return self.plant
+
     @cached_property
     def priors(self) -> dict[str, Prior]:
         plant = self.plant

@@ -1,0 +1,70 @@
+"""What a room's log shows of its task: capacities, controls and weather."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from thermogym.data.roles import POWER
+from thermogym.errors import InputError
+from thermogym.model_zoo import usage
+from thermogym.model_zoo.timeline import row_spacing_s
+from thermogym.physics.room_fitted import INPUTS, FittedRoom
+
+STEP_S = 600
+# Assumed: heated rooms are kept cooler than cooled ones.
+BANDS = {("heating",): [20.0, 24.0], ("cooling",): [22.0, 26.0], INPUTS: [20.0, 26.0]}
+
+
+def task_of(plant: FittedRoom, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
+    rows = usage.evenly(runs)
+    controls = usage.controls(rows, plant.inputs)
+    shortest = {"min_on_s": 0, "min_off_s": 0}
+    if controls:
+        spells = usage.spells(runs, controls[0]["name"], controls[0]["range"][0] / 2)
+        shortest = usage.shortest_spells(spells, row_spacing_s(runs), STEP_S)
+    by_hour = rows["solar"].groupby(rows["time"].dt.hour).mean() if plant.sunlit else pd.Series([0.0])
+    return {
+        "step_s": STEP_S,
+        **shortest,
+        "bands": {"indoor_temp": BANDS[plant.inputs]} if plant.inputs else {},
+        "controls": controls,
+        "outdoor": usage.ambient_pattern(rows["time"], rows["outdoor_temp"]),
+        "solar_peak_w_m2": float(by_hour.max()),
+    }
+
+
+def level_scales(runs: Sequence[pd.DataFrame]) -> dict[str, float]:
+    """Full level for each input that moves: 1 if it is logged as a level, and negative for cooling logged so."""
+    rows = usage.evenly(runs)
+    moving = [role for role in INPUTS if role in rows and _moves(rows[role])]
+    signs = {role: -1 if role == "cooling" and rows[role].mean() < 0 else 1 for role in moving}
+    return {role: sign * usage.full_level(sign * rows[role]) for role, sign in signs.items()}
+
+
+def in_watts(full: float) -> bool:
+    return abs(full) >= POWER.usual_peak[0]
+
+
+def with_levels(run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
+    """The run with each input as a share of its capacity. Watts are real, so a share may exceed 1."""
+    levels = {}
+    for role in (role for role in INPUTS if role in run):
+        if role not in scales:
+            if _moves(run[role]):
+                warnings.warn(f"The forecast ignores {role}, which didn't change in the fitted rows.", stacklevel=2)
+            continue
+        levels[role], peak = run[role] / scales[role], run[role].abs().max()
+        watts = in_watts(scales[role])
+        if peak == 1 if watts else in_watts(peak) and peak > 2 * abs(scales[role]):
+            fitted_as = "in watts" if watts else "as a level"
+            raise InputError(f"{role} peaks at {peak:g}, but the fitted log has it {fitted_as}. Give both in one unit.")
+        if levels[role].mean() < -usage.LEVEL_TOLERANCE:
+            raise InputError(f"{role} has the opposite sign to that in the fitted log. Give both the same sign.")
+    return run.assign(**levels)
+
+
+def _moves(values: pd.Series) -> bool:
+    """By more than a meter's noise."""
+    return bool(values.max() - values.min() > 2 * usage.LEVEL_TOLERANCE * values.abs().max())
