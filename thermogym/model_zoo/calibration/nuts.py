@@ -20,7 +20,7 @@ CHAINS = 4
 GOOD_R_HAT = 1.05
 _WARM_UP, _EARLY_DRAWS, _CHUNK = 40, 25, 25
 _MOST_ROUNDS = 3
-_TREE_DEPTH = 3
+TREE_DEPTH = 3
 
 
 class _Frame(NamedTuple):
@@ -32,7 +32,14 @@ class _Frame(NamedTuple):
 
 
 def sample(
-    landscape: Landscape, data: Any, mode: np.ndarray, axes: np.ndarray, draws: int, seed: int, progress: bool
+    landscape: Landscape,
+    data: Any,
+    mode: np.ndarray,
+    axes: np.ndarray,
+    draws: int,
+    seed: int,
+    progress: bool,
+    tree_depth: int = TREE_DEPTH,
 ) -> tuple[np.ndarray, int]:
     """Return `[chain, draw, coordinate]` and the number of divergent transitions.
 
@@ -49,7 +56,9 @@ def sample(
             chunks, divergences = [], 0
             for done in range(0, count, _CHUNK):
                 size = min(_CHUNK, count - done)
-                results = parallel(delayed(_run)(landscape.potential, frame, state, size) for state in states)
+                results = parallel(
+                    delayed(_run)(landscape.potential, tree_depth, frame, state, size) for state in states
+                )
                 states = [state for state, _, _ in results]
                 chunks.append([points for _, points, _ in results])
                 divergences += sum(diverged for _, _, diverged in results)
@@ -58,9 +67,9 @@ def sample(
 
         keys = jax.random.split(jax.random.PRNGKey(seed), (2, CHAINS))
         apart = mode + np.random.default_rng(seed).normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
-        _, early, _ = run(_start(landscape, frame, apart, keys[0]), _WARM_UP + _EARLY_DRAWS)
+        _, early, _ = run(_start(landscape, tree_depth, frame, apart, keys[0]), _WARM_UP + _EARLY_DRAWS)
         frame = frame._replace(axes=_corrected(axes, early[:, _WARM_UP // 2 :].reshape(-1, len(mode))))
-        states, _, _ = run(_start(landscape, frame, early[:, -1], keys[1]), _WARM_UP)
+        states, _, _ = run(_start(landscape, tree_depth, frame, early[:, -1], keys[1]), _WARM_UP)
         # So short a warm-up misjudges some chain's step, and too long a step does more harm than too short a one.
         step_size = min(state.adapt_state.step_size for state in states)
         states = [state._replace(adapt_state=state.adapt_state._replace(step_size=step_size)) for state in states]
@@ -81,12 +90,12 @@ def use_one_thread() -> None:
 
 
 @cache
-def _kernel(potential: Potential) -> tuple[Any, Any]:
+def _kernel(potential: Potential, tree_depth: int) -> tuple[Any, Any]:
     """NumPyro's pair of functions, with the second compiled."""
     start, transition = hmc(potential_fn_gen=lambda data, mode, axes: lambda x: potential(mode + axes @ x, data)[0])
 
     def started(point: ParamInfo, frame: _Frame, key: Any) -> Any:
-        settings = {"adapt_mass_matrix": False, "max_tree_depth": _TREE_DEPTH, "trajectory_length": None}
+        settings = {"adapt_mass_matrix": False, "max_tree_depth": tree_depth, "trajectory_length": None}
         return start(point, _WARM_UP, step_size=0.3, model_args=frame, rng_key=key, **settings)
 
     def moved(state: Any, frame: _Frame) -> Any:
@@ -97,21 +106,21 @@ def _kernel(potential: Potential) -> tuple[Any, Any]:
     return jax.jit(started), jax.jit(moved)
 
 
-def _start(landscape: Landscape, frame: _Frame, points: np.ndarray, keys: Any) -> list[Any]:
+def _start(landscape: Landscape, tree_depth: int, frame: _Frame, points: np.ndarray, keys: Any) -> list[Any]:
     states = []
     for z, key in zip(points, keys, strict=True):
         height, slope, _ = landscape.at(z, frame.data)
         point = ParamInfo(np.linalg.solve(frame.axes, z - frame.mode), jnp.float64(height), frame.axes.T @ slope)
-        states.append(jax.device_get(_kernel(landscape.potential)[0](point, frame, key)))
+        states.append(jax.device_get(_kernel(landscape.potential, tree_depth)[0](point, frame, key)))
     return states
 
 
-def _run(potential: Potential, frame: _Frame, state: Any, count: int) -> tuple[Any, np.ndarray, int]:
+def _run(potential: Potential, tree_depth: int, frame: _Frame, state: Any, count: int) -> tuple[Any, np.ndarray, int]:
     points, divergences = [], 0
     with jax.enable_x64(True):
         on_device = jax.device_put(frame)
         for _ in range(count):
-            state = jax.device_get(_kernel(potential)[1](state, on_device))
+            state = jax.device_get(_kernel(potential, tree_depth)[1](state, on_device))
             points.append(frame.mode + frame.axes @ state.z)
             divergences += int(state.diverging)
     return state, np.array(points), divergences

@@ -11,7 +11,7 @@ import numpy as np
 from thermogym.errors import InputError
 from thermogym.model_zoo.calibration.landscape import Landscape
 from thermogym.model_zoo.calibration.likelihood import Scores, score_windows
-from thermogym.model_zoo.calibration.nuts import sample
+from thermogym.model_zoo.calibration.nuts import TREE_DEPTH, sample
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.model_zoo.calibration.problem import Problem
 from thermogym.model_zoo.calibration.windows import Windows, cut_windows
@@ -89,10 +89,10 @@ class Calibration:
             without = _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
             return without - _LANDSCAPE.at(self._mode, self._both)[0]
 
-    def posterior(self, draws: int, seed: int, progress: bool) -> Posterior:
+    def posterior(self, draws: int, seed: int, progress: bool, tree_depth: int = TREE_DEPTH) -> Posterior:
         with jax.enable_x64(True):
             evidence, mode, axes, method = self._choose_likelihood()
-            chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress)
+            chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress, tree_depth)
         z = np.moveaxis(chains, -1, 0)
         params = {name: np.broadcast_to(v, chains.shape[:2]) for name, v in _parameters(self.problem, np, z).items()}
         return Posterior(_sampled(self.problem, np, z), params, self.priors, method | {"divergences": divergences})

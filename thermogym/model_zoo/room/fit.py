@@ -17,7 +17,7 @@ from thermogym.physics.room_fitted import INPUTS, FittedRoom
 
 NOMINAL_CAPACITY_W = 2000.0
 COOLER_COP, HEATER_COP = 3.0, 1.0
-LEAST_POINTS = 48
+LEAST_POINTS, SHORT_LOG_POINTS = 48, 2000
 # A search finds a melting point only from nearby.
 MELTING_GUESSES = [{"melting_temp": step / 3} for step in range(-5, 6)]
 
@@ -55,7 +55,9 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
             "environment. Check the columns, their clocks, and that 1 means on."
         )
         job.say(notes[-1])
-    posterior = calibration.posterior(job.draws, job.seed, job.progress)
+    # A short log leaves a curved posterior, which takes long trajectories; and there they are cheap.
+    tree_depth = 5 if len(timeline) < SHORT_LOG_POINTS else 4
+    posterior = calibration.posterior(job.draws, job.seed, job.progress, tree_depth)
     structure, draws = {"name": "fitted", **dataclasses.asdict(plant)}, posterior.pooled(job.draws)
     return Fitted(plant, timeline, structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
 

@@ -47,10 +47,11 @@ class RoomProblem:
             "wall_resistance_k": Prior("log", 30, 1.0, "difference to outdoors that would carry the capacity"),
             "direct_loss_share": Prior("logit", 0.4, 1.2, "share of that conductance which bypasses the mass"),
             "mass_resistance_k": Prior("log", 5, 1.0, "difference to the mass that would carry the capacity"),
-            "contents_resistance_k": Prior("log", 3, 1.0, "difference to the contents that would carry the capacity"),
-            "air_inertia_s_per_k": Prior("log", 200, 1.2, "time that the capacity takes per kelvin of the air"),
-            "contents_inertia_s_per_k": Prior("log", 600, 1.0, "time that it takes per kelvin of the contents"),
-            "mass_inertia_s_per_k": Prior("log", 3300, 1.2, "time that it takes per kelvin of the mass"),
+            "contents_resistance_k": Prior("log", 5, 1.0, "difference to the contents that would carry the capacity"),
+            # A log shows the sum of two short lags far better than either, so the sum is what is sampled.
+            "quick_lag_s": Prior("log", 1200, 1.0, "time constants of the air and of the heater or cooler, added"),
+            "contents_lag_s": Prior("log", 5400, 0.5, "time constant of the contents"),
+            "mass_inertia_s_per_k": Prior("log", 3300, 1.2, "time that the capacity takes per kelvin of the mass"),
             "imbalance": Prior("linear", 0, 0.2, "mean net load, as a share of the capacity"),
             "indoor_temp_noise_k": Prior("log", 0.05, 1.0, "sensor noise"),
         }
@@ -62,7 +63,9 @@ class RoomProblem:
             priors[f"{load}_size"] = Prior("log", 0.03, 1.2, "random load, as a share of the capacity")
             priors[f"{load}_memory_s"] = Prior("log", memory_s, 0.8, "how long that load lasts")
         if plant.inputs:
-            priors["emitter_lag_s"] = Prior("log", 600, 1.3, "time constant of the heater or cooler")
+            priors["emitter_share"] = Prior(
+                "logit", 0.4, 1.0, "share of the quick lag that is the heater's or cooler's"
+            )
         for name in plant.inputs:
             if f"{name}_w" not in self.fixed:
                 priors[f"{name}_size"] = Prior("log", 1, 1.0, f"full {name}, as a share of the capacity")
@@ -86,21 +89,23 @@ class RoomProblem:
             **self.fixed,
             "reference_temp": usual["indoor_temp"],
             "hidden_spread_k": xp.minimum(self.indoor_sd_k, MOST_HIDDEN_SPREAD_K),
-            "indoor_j_per_k": scale_w * sampled["air_inertia_s_per_k"],
             "mass_j_per_k": scale_w * sampled["mass_inertia_s_per_k"],
             "mass_w_per_k": scale_w / sampled["mass_resistance_k"],
-            "contents_j_per_k": scale_w * sampled["contents_inertia_s_per_k"],
+            "contents_j_per_k": scale_w * sampled["contents_lag_s"] / sampled["contents_resistance_k"],
             "contents_w_per_k": scale_w / sampled["contents_resistance_k"],
             "indoor_wall_w_per_k": wall_w_per_k * sampled["direct_loss_share"],
             "mass_wall_w_per_k": wall_w_per_k * (1 - sampled["direct_loss_share"]),
             **{f"indoor_{term}": scale_w * sampled[term.removesuffix("_w")] for term in DAILY_TERMS},
             **{f"{load}_sd_w": scale_w * sampled[f"{load}_size"] for load in RANDOM_LOADS},
         }
+        emitter_lag_s = sampled["quick_lag_s"] * sampled.get("emitter_share", 0.0)
+        around_air_w_per_k = sum(params[f"{link}_w_per_k"] for link in ("mass", "contents", "indoor_wall"))
+        params["indoor_j_per_k"] = around_air_w_per_k * (sampled["quick_lag_s"] - emitter_lag_s)
         gain_w = 0.0
         if plant.inputs:
             # Only the emitter's lag shows in a log, so its conductance is nominal.
             params["emitter_w_per_k"] = scale_w / 100
-            params["emitter_j_per_k"] = params["emitter_w_per_k"] * sampled["emitter_lag_s"]
+            params["emitter_j_per_k"] = params["emitter_w_per_k"] * emitter_lag_s
         for name in plant.inputs:
             if f"{name}_size" in sampled:
                 params[f"{name}_w"] = scale_w * sampled[f"{name}_size"]
