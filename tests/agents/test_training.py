@@ -5,7 +5,6 @@ import sys
 import gymnasium as gym
 import numpy as np
 import pytest
-from stable_baselines3 import PPO
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import thermogym
@@ -22,7 +21,7 @@ FRIDGE = "thermogym/Fridge-v0"
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "agent"
-    train("fridge", folder, scenario=["default", "time-of-use"], steps=45_000, seed=3, episode_hours=6)
+    train("fridge", folder, algo="ppo", scenario=["default", "time-of-use"], steps=45_000, seed=3, episode_hours=6)
     return folder
 
 
@@ -38,7 +37,9 @@ def test_training_improves_and_saves_its_best_checkpoint(trained):
 
 
 def test_the_seed_fixes_the_agent(tmp_path):
-    first, again, other = (train("fridge", tmp_path / "a", steps=1, seed=s, episode_hours=1).layers for s in (0, 0, 1))
+    first, again, other = (
+        train("fridge", tmp_path / "a", algo="ppo", steps=1, seed=s, episode_hours=1).layers for s in (0, 0, 1)
+    )
     np.testing.assert_array_equal(first[0][0], again[0][0])
     assert not np.allclose(first[0][0], other[0][0])
 
@@ -46,10 +47,11 @@ def test_the_seed_fixes_the_agent(tmp_path):
 @pytest.mark.parametrize("actions", ["continuous", "discrete"])
 def test_numpy_inference_matches_sb3(actions, tmp_path):
     venv = thermogym.make_sb3(FRIDGE, 2, actions=actions)
-    theirs = PPO("MlpPolicy", venv, seed=0, device="cpu")
+    learner = ppo.Learner(FRIDGE, [venv.task], 1, 0)
+    theirs = learner.model
     theirs.policy.action_net.weight.data *= 150  # so that some actions are clipped
     record = {"algo": "ppo", "steps": 0, "seed": 0, "model": "household", "scenarios": []}
-    Network(venv.task, ppo.layers_of(theirs), ppo.ACTIVATION, record).write(tmp_path, FRIDGE)
+    Network(venv.task, learner.policy(), ppo.ACTIVATION, record).write(tmp_path, FRIDGE)
     observations = np.random.default_rng(0).normal(size=(200, *venv.observation_space.shape)).astype(np.float32)
     for given in (observations, observations[0]):
         ours, expected = make(tmp_path, venv).predict(given)[0], theirs.predict(given, deterministic=True)[0]
@@ -106,7 +108,8 @@ def test_a_damaged_agent_is_refused(trained, tmp_path, damage, message):
 
 def test_a_missing_extra_names_the_command(monkeypatch, tmp_path):
     monkeypatch.delitem(sys.modules, "thermogym.agents.ppo")
+    monkeypatch.delitem(sys.modules, "thermogym.agents.sb3_learner")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ThermogymError, match=r"needs torch.*thermogym\[rl\]"):
-        train("fridge", tmp_path / "agent")
+        train("fridge", tmp_path / "agent", algo="ppo")
     assert not list(tmp_path.iterdir())

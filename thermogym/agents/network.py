@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +51,21 @@ class Network(Agent):
             "training": self.training,
         }
         (folder / "agent.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
-        arrays: dict[str, Any] = {}
-        for index, (weights, biases) in enumerate(self.layers):
-            arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
-        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays)
+        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays_of(self.layers))
+
+
+def arrays_of(layers: Layers) -> dict[str, Any]:
+    arrays: dict[str, Any] = {}
+    for index, (weights, biases) in enumerate(layers):
+        arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
+    return arrays
+
+
+def layers_in(arrays: Mapping[str, np.ndarray], count: int) -> Layers:
+    return [
+        (arrays[f"weights_{index}"].astype(np.float32), arrays[f"biases_{index}"].astype(np.float32))
+        for index in range(count)
+    ]
 
 
 def interface(env_id: str, task: Task) -> dict[str, Any]:
@@ -95,10 +106,7 @@ def read(folder: Path, name: str, env_id: str, task: Task) -> Network:
                 f"{difference}. `thermogym train` makes one for this environment."
             )
         with np.load(folder / "weights.npz", allow_pickle=False) as stored:
-            layers = [
-                (stored[f"weights_{index}"].astype(np.float32), stored[f"biases_{index}"].astype(np.float32))
-                for index in range(described["network"]["layers"])
-            ]
+            layers = layers_in(stored, described["network"]["layers"])
         _check_layers(layers, task)
         return Network(task, layers, described["network"]["activation"], described["training"])
     except InputError:

@@ -1,6 +1,6 @@
 """The environments that Stable-Baselines3 trains on: a mix of scenarios, on training seeds only."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,33 +21,48 @@ class TrainingEnvs(VecEnvWrapper):
     """
 
     def __init__(self, env_id: str, tasks: Sequence[Task], count: int, reward_scale: float) -> None:
+        if len({task.episode_steps for task in tasks}) > 1:
+            raise InputError("The scenarios of a mix must have episodes of one length. Set episode_hours for them all.")
         self.parts = [_staggered(env_id, task, max(count // len(tasks), 1)) for task in tasks]
         super().__init__(self.parts[0])
         self.num_envs = sum(part.num_envs for part in self.parts)
-        self._reward_scale, self._rng = reward_scale, np.random.default_rng(0)
+        self._reward_scale, self._seed = reward_scale, 0
+        # With the seed, these two say where the episodes stand: how many came before, and the actions in these.
+        self._episode, self._taken = 0, list[np.ndarray]()
 
     def seed(self, seed: int | None = None) -> list[int | None]:
-        self._rng = np.random.default_rng(seed)
+        self._seed = seed or 0
         return [seed] * self.num_envs
 
     def reset(self) -> np.ndarray:
-        return np.concatenate([self._restart(part) for part in self.parts])
+        rng, self._taken = np.random.default_rng([self._seed, self._episode]), []
+        for part in self.parts:
+            part.seed(training_block(rng, part.num_envs)[0])
+        return np.concatenate([part.reset() for part in self.parts])
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = np.split(actions, len(self.parts))
+        self._taken.append(np.array(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
-        results: list[tuple[Any, ...]] = []
-        for part, actions in zip(self.parts, self._actions, strict=True):
-            observations, rewards, dones, infos = part.step(actions)
-            # Left to itself it would go on to seeds from anywhere, the test seeds included.
-            results.append((self._restart(part) if dones[0] else observations, rewards, dones, infos))
+        shares = np.split(self._taken[-1], len(self.parts))
+        results: list[Any] = [part.step(actions) for part, actions in zip(self.parts, shares, strict=True)]
         observations, rewards, dones = (np.concatenate([each[index] for each in results]) for index in range(3))
+        if dones[0]:
+            # Left to themselves they would go on to seeds from anywhere, the test seeds included.
+            self._episode += 1
+            observations = self.reset()
         return observations, (rewards + 1) * self._reward_scale, dones, [info for each in results for info in each[3]]
 
-    def _restart(self, part: NativeVecEnv) -> np.ndarray:
-        part.seed(training_block(self._rng, part.num_envs)[0])
-        return part.reset()
+    def state(self) -> dict[str, np.ndarray]:
+        return {"envs.episode": np.array(self._episode), "envs.actions": np.array(self._taken)}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Play the episodes again as far as they had come. Returns the observations, and whether they are the first."""
+        self._episode = int(state["envs.episode"])
+        observations = self.reset()
+        for actions in state["envs.actions"]:
+            observations = self.step(actions)[0]
+        return observations, np.full(self.num_envs, not self._taken)
 
 
 def _staggered(env_id: str, task: Task, count: int) -> NativeVecEnv:

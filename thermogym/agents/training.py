@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
+from thermogym.agents.checkpoint import Arrays, Checkpoint, path_beside, refusal
+from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.network import Layers, Network, first_difference, interface
 from thermogym.agents.rollout import keywords_of, play
 from thermogym.agents.seeds import LARGEST_SEED, VALIDATION, whole_number
@@ -18,19 +21,40 @@ from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, unknown_name
 from thermogym.outputs import StrPath, check_folder, new_folder
 
-# Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES and `learn`.
-ALGORITHMS = {"ppo": "thermogym.agents.ppo"}
-CHECKPOINTS = 20
+# The first is the default. Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES, a `Learner`, and ACTIONS: the kinds
+# of action that it learns, its default first.
+ALGORITHMS = {
+    "ppo": "thermogym.agents.ppo",
+}
+DEFAULT_ALGORITHM = next(iter(ALGORITHMS))
+CHECKPOINTS = 10
 VALIDATION_EPISODES = 128
-Report = Callable[[int, Callable[[], Layers]], None]
-"""A learner calls this after each update, with the steps so far and a function that copies out its policy."""
+
+
+class Learner(Protocol):
+    """An algorithm at work. One that is restored from `state` goes on exactly as the first would have."""
+
+    def __init__(self, env_id: str, tasks: Sequence[Task], steps: int, seed: int) -> None:
+        """Prepare for `steps` environment steps in all, on an even mix of the tasks and on training seeds only."""
+
+    def update(self) -> int:
+        """Learn a little more, and return the environment steps so far."""
+
+    def policy(self) -> Layers:
+        """A copy of the deterministic policy."""
+
+    def state(self) -> Arrays:
+        """All that `restore` needs, as arrays of numbers or text."""
+
+    def restore(self, state: Arrays) -> None:
+        """Take up a run of the same arguments, before the first update."""
 
 
 def train(
     env: str,
     out: StrPath,
     *,
-    algo: str = "ppo",
+    algo: str = DEFAULT_ALGORITHM,
     model: Any = None,
     scenario: StrPath | Sequence[StrPath] = "default",
     steps: int | None = None,
@@ -41,18 +65,18 @@ def train(
 ) -> Network:
     """Train on one scenario or an even mix of several, and write the checkpoint that does best on validation seeds.
 
-    Other keywords go to the environment.
+    Other keywords go to the environment. Called again with the same arguments, an interrupted run goes on.
     """
-    from tqdm import tqdm
-
-    if algo not in ALGORITHMS:
-        raise unknown_name("algorithm", algo, ALGORITHMS)
     env_id, seed = resolve(env), whole_number("seed", seed, 0, LARGEST_SEED)
     scenarios: list[StrPath] = [scenario] if isinstance(scenario, str | PathLike) else list(scenario)
-    tasks = _tasks(env_id, model, scenarios, keywords)
     check_folder(out, "agent", force)
-    learner = _learner(algo)
-    steps = whole_number("steps", learner.STEPS if steps is None else steps, 1, 10**12)
+    algorithm = _algorithm(algo)
+    if algorithm.ACTIONS[0] != "continuous":
+        keywords = {"actions": algorithm.ACTIONS[0]} | keywords
+    tasks = _tasks(env_id, model, scenarios, keywords)
+    if (actions := tasks[0].settings.actions) not in algorithm.ACTIONS:
+        raise InputError(f"{algo} learns {algorithm.ACTIONS[0]} actions, not {actions} ones.")
+    steps = whole_number("steps", algorithm.STEPS if steps is None else steps, 1, 10**12)
     record = {
         "algo": algo,
         "model": model_name(tasks[0], model),
@@ -60,31 +84,29 @@ def train(
         "keywords": json.loads(json.dumps(keywords, default=lambda value: type(value).__name__, skipkeys=True)),
         "steps": steps,
         "seed": seed,
-        "settings": learner.SETTINGS,
-        "versions": {name: version(name) for name in ("thermogym", *learner.LIBRARIES)},
+        "settings": algorithm.SETTINGS,
+        "versions": {name: version(name) for name in ("thermogym", *algorithm.LIBRARIES)},
     }
     judges = [NativeVectorEnv(env_id, VALIDATION_EPISODES, **keywords_of(task)) for task in tasks]
-    checkpoints: list[tuple[float, int, Layers]] = []
 
-    def report(done: int, policy: Callable[[], Layers]) -> None:
-        bar.update(min(done, steps) - bar.n if progress else 0)
-        if done >= steps * (len(checkpoints) + 1) / CHECKPOINTS:
-            agent = Network(tasks[0], policy(), learner.ACTIVATION, record)
-            returns = [play(envs, agent, VALIDATION[:VALIDATION_EPISODES]).scores["return"] for envs in judges]
-            checkpoints.append((float(np.mean(returns)), done, agent.layers))
-            bar.set_postfix_str(f"validation return {checkpoints[-1][0]:.1f}")
+    def validate(layers: Layers) -> float:
+        if not all(np.isfinite(weights + biases).all() for weights, biases in layers):
+            raise ThermogymError(f"Training {algo} diverged. Try another seed, or a reward_fn of about −1 a step.")
+        agent = Network(tasks[0], layers, algorithm.ACTIVATION, record)
+        return float(np.mean([play(envs, agent, VALIDATION[:VALIDATION_EPISODES]).scores["return"] for envs in judges]))
 
-    with tqdm(total=steps, desc=f"Training {algo}", unit="step", unit_scale=True, disable=not progress) as bar:
-        learner.learn(env_id, tasks, steps, seed, report)
-    best_return, best_steps, layers = max(checkpoints, key=lambda checkpoint: checkpoint[0])
+    path, contents = path_beside(out), [fingerprint(task) for task in tasks]
+    run = _resumed(path, {"environment": env_id, **record, "model and scenario contents": contents}, validate, force)
+    _finish(run, algorithm.Learner(env_id, tasks, steps, seed), validate, path, progress)
     record |= {
-        "steps": checkpoints[-1][1],
-        "kept": {"steps": best_steps, "validation_return": best_return},
-        "validation_returns": {str(done): round(score, 2) for score, done, _ in checkpoints},
+        "steps": run.done,
+        "kept": {"steps": run.best_steps, "validation_return": run.returns[run.best_steps]},
+        "validation_returns": {str(done): round(score, 2) for done, score in run.returns.items()},
     }
-    agent = Network(tasks[0], layers, learner.ACTIVATION, record)
+    agent = Network(tasks[0], run.best, algorithm.ACTIVATION, record)
     with new_folder(out, "agent", force) as folder:
         agent.write(folder, env_id)
+    path.unlink(missing_ok=True)
     return agent
 
 
@@ -93,6 +115,42 @@ def model_name(task: Task, model: Any) -> str:
     if model is None:
         return task.default_model
     return str(model) if isinstance(model, str | PathLike) else "given in Python"
+
+
+def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers], float], force: bool) -> Checkpoint:
+    if path.exists():
+        try:
+            run = Checkpoint.read(path, arguments)
+            # A reward_fn can't be compared, but what it pays can.
+            if not np.isclose(validate(run.best), run.returns[run.best_steps], rtol=1e-4):
+                raise refusal(path, "its policy now earns another return, so the reward or the environment has changed")
+            return run
+        except InputError:
+            if not force:
+                raise
+    return Checkpoint(arguments)
+
+
+def _finish(run: Checkpoint, learner: Learner, validate: Callable[[Layers], float], path: Path, progress: bool) -> None:
+    from tqdm import tqdm
+
+    steps, done = run.arguments["steps"], run.done
+    if done:
+        learner.restore(run.learner)
+    title = f"{'Resuming' if done else 'Training'} {run.arguments['algo']}"
+    with tqdm(
+        total=steps, initial=min(done, steps), desc=title, unit="step", unit_scale=True, disable=not progress
+    ) as bar:
+        while done < steps:
+            done = learner.update()
+            bar.update(min(done, steps) - bar.n)
+            if done * CHECKPOINTS // steps > run.done * CHECKPOINTS // steps:
+                policy = learner.policy()
+                run.returns[done], run.learner = validate(policy), learner.state()
+                if run.best_steps == done:
+                    run.best = policy
+                run.write(path)
+                bar.set_postfix_str(f"validation return {run.returns[done]:.1f}")
 
 
 def _tasks(env_id: str, model: Any, scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:
@@ -105,7 +163,9 @@ def _tasks(env_id: str, model: Any, scenarios: list[StrPath], keywords: dict[str
     return tasks
 
 
-def _learner(algo: str) -> Any:
+def _algorithm(algo: str) -> Any:
+    if algo not in ALGORITHMS:
+        raise unknown_name("algorithm", algo, ALGORITHMS)
     try:
         return import_module(ALGORITHMS[algo])
     except ModuleNotFoundError as error:

@@ -1,15 +1,14 @@
 """Tune any rule's few parameters for the best mean return on training seeds."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from thermogym.agents.base import Agent
+from thermogym.agents.fingerprint import frozen
 from thermogym.agents.rollout import keywords_of, play
 from thermogym.agents.seeds import training_block
 from thermogym.envs.task import Task
@@ -51,7 +50,7 @@ class TunedRule(Agent):
     @classmethod
     def tuned(cls, env_id: str, task: Task) -> Self:
         """The search is deterministic, so a process runs it once for each model and settings."""
-        key = (cls, env_id, _frozen(keywords_of(task)))
+        key = (cls, env_id, frozen(keywords_of(task)))
         if key not in _TUNED:
             _TUNED[key] = search(cls, env_id, task)
         return cls(task, _TUNED[key])
@@ -100,20 +99,3 @@ def _returns(envs: NativeVectorEnv, agent: Agent, seeds: list[int]) -> np.ndarra
             f"Tuning runs many episodes at once, and reward_fn failed on their arrays ({error}). "
             "Write it with NumPy's functions, such as np.where and np.maximum."
         ) from error
-
-
-def _frozen(value: Any) -> Hashable:
-    """Equal for settings that give the same episodes."""
-    if callable(value):
-        return value if isinstance(value, Hashable) else object()
-    if is_dataclass(value):
-        value = {item.name: getattr(value, item.name) for item in fields(value)}
-    if isinstance(value, Mapping):
-        return tuple((name, _frozen(each)) for name, each in value.items())
-    if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
-    if isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113 (Path raises on long text)
-        return Path(value).read_bytes()
-    return value

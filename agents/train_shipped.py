@@ -1,0 +1,45 @@
+"""Train an agent on the even mix of a plant's scenarios, with the default model, steps and settings.
+
+    python agents/train_shipped.py fridge ppo --seed 1    # into build/agents/fridge/ppo-1
+    python agents/train_shipped.py fridge ppo --ship      # seed 0, and then into the package
+
+A finished agent is trained anew, and an interrupted one goes on. Ship again whenever a default model or an
+environment's observations change.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+import thermogym
+from thermogym.agents.training import ALGORITHMS
+from thermogym.envs.catalog import ENVIRONMENTS
+from thermogym.errors import ThermogymError
+from thermogym.outputs import MANIFEST
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("plant", choices=[plant for plant, _ in ENVIRONMENTS.values()])
+    parser.add_argument("algo", choices=list(ALGORITHMS))
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="by default, build/agents/PLANT/ALGO-SEED")
+    parser.add_argument("--ship", action="store_true", help="also copy it to thermogym/agents/shipped/PLANT/ALGO")
+    given = parser.parse_args()
+    if given.ship and given.seed != 0:
+        parser.error("only seed 0 ships, so that no seed is picked for its score")
+    out = given.out or ROOT / "build" / "agents" / given.plant / f"{given.algo}-{given.seed}"
+    scenarios = thermogym.envs.scenarios(given.plant)
+    try:
+        thermogym.agents.train(given.plant, out, algo=given.algo, scenario=scenarios, seed=given.seed, progress=True)
+    except ThermogymError as error:
+        parser.exit(1, f"{error}\n")
+    if given.ship:
+        shipped = ROOT / "thermogym" / "agents" / "shipped" / given.plant / given.algo
+        shutil.copytree(out, shipped, ignore=shutil.ignore_patterns(MANIFEST), dirs_exist_ok=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""What Stable-Baselines3's algorithms share as learners: repeatable updates, and a state of plain arrays."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.logger import Logger
+
+from thermogym.agents.checkpoint import Arrays
+from thermogym.agents.network import Layers
+from thermogym.agents.sb3_envs import TrainingEnvs
+from thermogym.envs.task import Task
+
+
+class SB3Learner(ABC):
+    """SB3 saves by pickling, so this takes a model's tensors and counters out itself."""
+
+    counters: tuple[str, ...] = ("num_timesteps",)
+
+    def __init__(self, env_id: str, tasks: Sequence[Task], steps: int, seed: int) -> None:
+        self.steps, self.seed = steps, seed
+        with _repeatable(seed, 0):
+            self.model = self.build(env_id, tasks)
+        self.envs: TrainingEnvs = self.model.env
+        # The default logger leaves a folder in the temporary directory on each call of learn.
+        self.model.set_logger(Logger(None, []))
+
+    @abstractmethod
+    def build(self, env_id: str, tasks: Sequence[Task]) -> Any:
+        """SB3's model, on `TrainingEnvs`."""
+
+    @abstractmethod
+    def policy(self) -> Layers: ...
+
+    def anneal(self) -> None:  # noqa: B027 (optional)
+        """Set what depends on `share_done`, before an update."""
+
+    @property
+    def share_done(self) -> float:
+        return min(self.model.num_timesteps / self.steps, 1.0) if hasattr(self, "model") else 0.0
+
+    def update(self) -> int:
+        with _repeatable(self.seed, self.model.num_timesteps + 1):
+            self.anneal()
+            return self.model.learn(1, reset_num_timesteps=False).num_timesteps
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return dict(self.model.policy.state_dict())
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [self.model.policy.optimizer]
+
+    def state(self) -> Arrays:
+        tensors = self.tensors()
+        for number, optimiser in enumerate(self.optimisers()):
+            for index, moments in optimiser.state_dict()["state"].items():
+                tensors |= {f"optimiser_{number}.{index}.{name}": value for name, value in moments.items()}
+        arrays = {name: np.array(tensor.numpy(force=True)) for name, tensor in tensors.items()}
+        return arrays | {name: np.array(getattr(self.model, name)) for name in self.counters} | self.envs.state()
+
+    def restore(self, state: Arrays) -> None:
+        for name, tensor in self.tensors().items():
+            tensor.data.copy_(torch.tensor(state[name]))
+        for number, optimiser in enumerate(self.optimisers()):
+            moments: dict[int, dict[str, torch.Tensor]] = {}
+            for key in filter(lambda key: key.startswith(f"optimiser_{number}."), state):
+                _, index, name = key.split(".")
+                moments.setdefault(int(index), {})[name] = torch.tensor(state[key])
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        for name in self.counters:
+            setattr(self.model, name, state[name].item())
+        self.model._last_obs, self.model._last_episode_starts = self.envs.restore(state)
+
+
+def linear_layers(modules: Iterable[torch.nn.Module]) -> Layers:
+    """A copy of the weights and biases among these modules."""
+    linear = [module for module in modules if isinstance(module, torch.nn.Linear)]
+    return [(np.array(each.weight.numpy(force=True).T), np.array(each.bias.numpy(force=True))) for each in linear]
+
+
+@contextmanager
+def _repeatable(seed: int, position: int) -> Iterator[None]:
+    """SB3 draws from the global generators. Seed them by the run's position, and hand them back as they were."""
+    threads, python_state, numpy_state = torch.get_num_threads(), random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]):
+        word = int(np.random.SeedSequence([seed, position]).generate_state(1)[0])
+        torch.default_generator.manual_seed(word)
+        np.random.seed(word)  # noqa: NPY002
+        # A network this small gains nothing from more threads, and on a busy machine loses much.
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
