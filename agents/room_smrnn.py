@@ -3,7 +3,7 @@
     python model_zoo/room_study.py SeoulBikeData.csv --out study
     python agents/room_smrnn.py study/paraffin thermogym/agents/shipped/room/smrnn
 
-The first command needs the `rl` extra, and under a minute on one core.
+The first command needs the `rl` extra, and about a minute on one core.
 """
 
 import argparse

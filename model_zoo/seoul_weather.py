@@ -29,12 +29,16 @@ CREDIT = (
 QUANTILES, LAGS_H = np.linspace(0, 1, 41), np.arange(1, 49)
 
 
-def hourly(path: Path) -> pd.DataFrame:
-    """Temperatures on the hour, and the sun over the hour that ends then."""
+def read_seoul(path: Path):
     columns = {"outdoor_temp": "Temperature(°C)", "outdoor_rh": "Humidity(%)", "solar": "Solar Radiation (MJ/m2)"}
-    weather = thermogym.read_weather(
+    return thermogym.read_weather(
         path, **SITE, stamps="end", columns=columns, units={"solar": "MJ/m2/h"}, date_format="day-first"
     )
+
+
+def hourly(path: Path) -> pd.DataFrame:
+    """Temperatures on the hour, and the sun over the hour that ends then."""
+    weather = read_seoul(path)
     times = pd.date_range("2018-05-01", "2018-09-30", freq="h")
     times_s = (times - pd.Timestamp(0)).total_seconds().to_numpy()
     up = solar.sun_at(weather.site, times_s[:, None] - np.arange(150, 3600, 300)).up

@@ -56,7 +56,7 @@ def summary(findings: Findings) -> list[str]:
             f"{row.both_h:,.1f} for both."
         )
         if pd.notna(row.saving):
-            line += f" That is {abs(row.saving):.1%} {'fewer' if row.saving >= 0 else 'more'} than the reference."
+            line += f" The saving against the reference is {row.saving:z.1%}."
         lines.append(line)
     lowest, skill = findings.tables["scores"].sort_values("whole_r2").iloc[0], findings.tables["skill"]
     lines.append(
@@ -94,7 +94,7 @@ def cautions(findings: Findings) -> list[str]:
 
 
 def _as_hours(table: pd.DataFrame) -> pd.DataFrame:
-    formats = dict.fromkeys(CAUSES, "{:,.1f}") | dict.fromkeys(("duty", "saving"), "{:.1%}") | {"shift_k": "{:g}"}
+    formats = dict.fromkeys(CAUSES, "{:,.1f}") | dict.fromkeys(("duty", "saving"), "{:z.1%}") | {"shift_k": "{:g}"}
     shown = table.assign(
         **{name: table[name].map(text.format, na_action="ignore") for name, text in formats.items() if name in table}
     )
