@@ -1,7 +1,7 @@
 """What the default room's PCM saves at each melting point: python benchmarks/melting_point.py [--plot FILE.png]
 
 Under time-of-use prices, a thermostat follows a daily schedule, with or without precooling ahead of the peak. For each
-melting point the best schedule of each kind is picked on training seeds, and then scored on other seeds.
+melting point the cheapest schedule of each kind that holds the band is picked on training seeds, and scored on others.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 import thermogym  # noqa: F401
 
-SETPOINT, PEAK_HOUR = 25.7, 16
+SETPOINT, PEAK_HOUR, MOST_VIOLATION_KH = 25.7, 16, 0.5
 TRAINING_SEEDS, TEST_SEEDS = range(10**6, 10**6 + 24), range(200)
 # A schedule: the set point while people are out, the hours per kelvin in which it ramps back, the precooling's set
 # point, its hours before the peak, and its highest level.
@@ -22,11 +22,11 @@ PRECOOLING = list(product([29.6], [1], (22.4, 23.2, 24, 24.8), (3, 5, 7, 10, 14)
 
 
 def play(room, schedules, seeds):
-    """Each schedule's episodes, as [schedule, seed]: the KPIs, the return, and the median daily swing in melt."""
+    """Each schedule's episodes, as [schedule, seed]: the KPIs, and the median daily swing in melt."""
     envs = gym.make_vec("thermogym/PCMRoom-v0", len(schedules) * len(seeds), scenario="time-of-use", room=room)
     idle, hours_per_k, cold, cold_hours, cold_level = np.repeat(schedules, len(seeds), axis=0).T
     observations, _ = envs.reset(seed=list(seeds) * len(schedules))
-    base, returns, melted = 0.0, 0.0, []
+    base, melted = 0.0, []
     for step in range(envs.task.episode_steps):
         seen, hour = envs.readings(observations), step / 6 % 24
         setpoint = np.minimum(SETPOINT + np.maximum(seen["next_arrival_h"] - 0.5, 0) / hours_per_k, idle)
@@ -35,17 +35,17 @@ def play(room, schedules, seeds):
         excess_k, most = seen["indoor_temp"] - setpoint, np.where(precooling, cold_level, 1.0)
         base = np.clip(base + 0.15 * excess_k, 0, most)
         level = np.minimum(base + 0.3 * excess_k, most)
-        observations, rewards, _, _, info = envs.step(envs.task.action({"cooling": level * (level > 0.12)}))
-        returns = returns + rewards
+        observations, _, _, _, info = envs.step(envs.task.action({"cooling": level * (level > 0.12)}))
         melted.append(info["melt_fraction"].copy())
     swing = np.median(np.ptp(np.reshape(melted, (3, -1, envs.num_envs)), axis=1), axis=0)
-    scores = info["kpis"] | {"return": returns, "swing": swing}
+    scores = info["kpis"] | {"swing": swing}
     return {name: np.reshape(values, (len(schedules), -1)) for name, values in scores.items()}
 
 
 def best_of_each_kind(room):
-    returns = play(room, PLAIN + PRECOOLING, TRAINING_SEEDS)["return"].mean(axis=1)
-    return play(room, [PLAIN[returns[: len(PLAIN)].argmax()], PRECOOLING[returns[len(PLAIN) :].argmax()]], TEST_SEEDS)
+    tried = play(room, PLAIN + PRECOOLING, TRAINING_SEEDS)
+    costs = np.where(tried["violation_kh"].mean(axis=1) <= MOST_VIOLATION_KH, tried["cost"].mean(axis=1), np.inf)
+    return play(room, [PLAIN[costs[: len(PLAIN)].argmin()], PRECOOLING[costs[len(PLAIN) :].argmin()]], TEST_SEEDS)
 
 
 def plot(melt_temps, savings, path):

@@ -43,7 +43,8 @@ class RoomThermostat(TunedRule):
 
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         seen, knobs = self.task.readings(observations), self.parameters
-        levels, remembered = {}, []
+        levels = {}
+        remembered: list[np.ndarray] = []
         for control, was_called, base in zip(self.task.controls, memory[::2], memory[1::2], strict=True):
             excess_k = self._excess_k(seen, control.name)
             # A heater waits while the cooler is called for.

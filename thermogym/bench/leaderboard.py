@@ -14,6 +14,8 @@ LABELS = {
     "emissions_kg": "CO₂, kg",
     "peak_kw": "Peak, kW",
     "starts": "Starts",
+    "ac_hours": "Running, h",
+    "discomfort_h": "Discomfort, h",
     "mean_rh": "Mean RH, %",
     "humid_h": "Humid, h",
     "outside_envelope_h": "Outside envelope, h",

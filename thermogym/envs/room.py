@@ -124,7 +124,8 @@ class RoomTask(Task):
         self, xp: Namespace, episode: Episode, state: Values, step: Value, commands: Values
     ) -> tuple[dict[str, Value], Value, dict[str, Value]]:
         tick, step_h = self.clock.tick(xp, episode, step), self.step_s / HOUR_S
-        equipment, units = {}, {}
+        equipment: dict[str, Value] = {}
+        units = {}
         for control, machine in zip(self.controls, self.machines, strict=True):
             name = control.name
             protection, starts = machine.step(xp, state, control.wanted(xp, commands[name]))

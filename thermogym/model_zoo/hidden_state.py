@@ -90,6 +90,8 @@ class HiddenStateMethod:
 
     def predict(self, model: Model, run: pd.DataFrame) -> pd.DataFrame:
         plant, seen = self.plant_of(model), model.data_range
+        if "level_scales" not in seen:
+            raise InputError("this model was not fitted to a log, so it can't predict one. Use one from `fit`.")
         run = self.with_levels(run, seen["level_scales"])
         needed = [role for role in seen["usual_inputs"] if role in (*seen["roles"], *self.derived_inputs)]
         if missing := [role for role in needed if role not in run]:

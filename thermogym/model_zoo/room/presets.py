@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import thermogym
+from thermogym import __version__
 from thermogym.errors import unknown_name
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.model_zoo.room.materials import PCMS, changed
@@ -147,7 +147,7 @@ def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> M
         data_range={"roles": {}},
         units={name: unit_of(name) for name in values},
         provenance={
-            "thermogym": thermogym.__version__,
+            "thermogym": __version__,
             "logs": [],
             "rows": 0,
             "simulated": False,
