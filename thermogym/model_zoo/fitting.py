@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import thermogym
+from thermogym import __version__
 from thermogym.data.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, ThermogymError, unknown_name
@@ -100,7 +100,7 @@ def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any],
         task=fitted.task | dict(task),
         data_range={"roles": ranges.to_dict(), **fitted.data_range},
         units=fitted.units,
-        provenance={"thermogym": thermogym.__version__, "logs": log.names, "rows": len(fitted.training), **provenance},
+        provenance={"thermogym": __version__, "logs": log.names, "rows": len(fitted.training), **provenance},
         diagnostics=summarise(fitted.posterior) | fitted.diagnostics,
     )
 

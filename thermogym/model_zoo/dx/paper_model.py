@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import thermogym
+from thermogym import __version__
 from thermogym.model_zoo.dx.structure import ASSUMED_TIMES, ratings
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.physics import dx
@@ -36,7 +36,7 @@ def paper_dx_model(draws: int = 500, seed: int = 0) -> Model:
         data_range={"roles": {role: {"min": low, "max": high} for role, (low, high) in dx.PAPER_ENVELOPE.items()}},
         units={name: unit_of(name) for name in values},
         provenance={
-            "thermogym": thermogym.__version__,
+            "thermogym": __version__,
             "logs": [],
             "rows": 0,
             "simulated": False,
