@@ -1,11 +1,16 @@
 import numpy as np
 import pytest
 
-from thermogym.agents import ppo, train
+from thermogym.agents import dqn, ppo, sac, train
 from thermogym.agents.checkpoint import Checkpoint
 from thermogym.errors import InputError
 
-SMALL = {"ppo": (ppo, {"envs": 4, "n_steps": 16, "batch_size": 32})}
+REPLAY = {"envs": 8, "gradient_steps": 4, "batch_size": 32, "buffer_size": 96, "first_learning_rate": 0.02}
+SMALL = {
+    "ppo": (ppo, {"envs": 4, "n_steps": 16, "batch_size": 32}),
+    "sac": (sac, REPLAY),
+    "dqn": (dqn, REPLAY | {"target_update_interval": 24}),
+}
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ import pytest
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import thermogym
-from thermogym.agents import make, ppo, seeds, train
+from thermogym.agents import dqn, make, ppo, sac, seeds, train
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
 from thermogym.agents.sb3_envs import TrainingEnvs
 from thermogym.envs import make_task
 from thermogym.errors import InputError, ThermogymError
 
-FRIDGE = "thermogym/Fridge-v0"
+FRIDGE, DX, ROOM = "thermogym/Fridge-v0", "thermogym/DXUnit-v0", "thermogym/PCMRoom-v0"
 
 
 @pytest.fixture(scope="module")
@@ -44,19 +44,40 @@ def test_the_seed_fixes_the_agent(tmp_path):
     assert not np.allclose(first[0][0], other[0][0])
 
 
-@pytest.mark.parametrize("actions", ["continuous", "discrete"])
-def test_numpy_inference_matches_sb3(actions, tmp_path):
-    venv = thermogym.make_sb3(FRIDGE, 2, actions=actions)
-    learner = ppo.Learner(FRIDGE, [venv.task], 1, 0)
-    theirs = learner.model
-    theirs.policy.action_net.weight.data *= 150  # so that some actions are clipped
-    record = {"algo": "ppo", "steps": 0, "seed": 0, "model": "household", "scenarios": []}
-    Network(venv.task, learner.policy(), ppo.ACTIVATION, record).write(tmp_path, FRIDGE)
+@pytest.mark.parametrize(
+    ("env_id", "algorithm", "actions"),
+    [(FRIDGE, ppo, "continuous"), (DX, ppo, "discrete"), (ROOM, sac, "continuous"), (FRIDGE, dqn, "discrete")],
+)
+def test_numpy_inference_matches_sb3(env_id, algorithm, actions, tmp_path):
+    venv = thermogym.make_sb3(env_id, 2, actions=actions)
+    learner = algorithm.Learner(env_id, [venv.task], 1, 0)
+    learner.actor()[-1].weight.data *= 150 if algorithm is ppo else 5  # so that some actions reach their limits
+    record = {"algo": "any", "steps": 0, "seed": 0, "model": "any", "scenarios": []}
+    output = getattr(algorithm, "OUTPUT", "clip")
+    Network(venv.task, learner.policy(), algorithm.ACTIVATION, record, output).write(tmp_path, env_id)
     observations = np.random.default_rng(0).normal(size=(200, *venv.observation_space.shape)).astype(np.float32)
     for given in (observations, observations[0]):
-        ours, expected = make(tmp_path, venv).predict(given)[0], theirs.predict(given, deterministic=True)[0]
+        ours = make(tmp_path, venv).predict(given)[0]
+        expected = learner.model.predict(learner.envs.features(given), deterministic=True)[0]
         assert np.shape(ours) == np.shape(expected)
-        np.testing.assert_allclose(ours, expected, atol=1e-5)
+        np.testing.assert_allclose(ours, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("env_id", [FRIDGE, DX, ROOM])
+def test_a_discrete_agent_earns_the_same_in_the_continuous_environment(env_id, tmp_path):
+    discrete, continuous = (gym.make_vec(env_id, 8, episode_hours=3, actions=k) for k in ("discrete", "continuous"))
+    task = discrete.task
+    weights = np.random.default_rng(0).normal(size=(len(task.observations), task.action_count))
+    record = {"algo": "dqn", "steps": 0, "seed": 0, "model": "any", "scenarios": []}
+    Network(task, [(weights, np.zeros(task.action_count))], "relu", record).write(tmp_path, env_id)
+    first, second = (play(envs, make(tmp_path, envs), range(8), 8) for envs in (discrete, continuous))
+    assert len(np.unique(first.steps[task.action_names[0]])) > 1
+    np.testing.assert_allclose(first.scores["return"], second.scores["return"], rtol=1e-5)
+
+
+def test_an_algorithm_refuses_actions_that_it_cannot_learn(tmp_path):
+    with pytest.raises(InputError, match="sac learns continuous actions, not discrete"):
+        train("fridge", tmp_path / "agent", algo="sac", actions="discrete")
 
 
 def test_sb3_can_evaluate_our_agents():

@@ -11,9 +11,10 @@ def thermogym(tmp_path, monkeypatch):
     return lambda arguments: CliRunner().invoke(main, arguments)
 
 
-def test_a_trained_agent_enters_the_benchmark(thermogym, tmp_path):
-    env = "fridge --model cold-room --scenario time-of-use --set episode_hours=1 --set actions=discrete"
-    assert "Wrote my-agent" in thermogym(f"train {env} --algo ppo --out my-agent --steps 1000 --seed 7").output
+@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+def test_a_trained_agent_enters_the_benchmark(thermogym, tmp_path, algo):
+    env = "fridge --model cold-room --scenario time-of-use --set episode_hours=1"
+    assert "Wrote my-agent" in thermogym(f"train {env} --algo {algo} --out my-agent --steps 1000 --seed 7").output
     assert thermogym(f"bench {env} --agents thermostat,my-agent,random --episodes 3 --out results").exit_code == 0
     table = pd.read_csv(tmp_path / "results" / "results.csv")
     assert table.groupby("agent").train_seed.first().dropna().to_dict() == {"my-agent": 7}

@@ -13,7 +13,8 @@ from thermogym.envs.task import Task
 from thermogym.errors import InputError
 
 FORMAT_VERSION = 1
-ACTIVATIONS = {"tanh": np.tanh}
+ACTIVATIONS = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
+OUTPUTS = {"clip": lambda values: np.clip(values, -1, 1), "tanh": np.tanh}
 Layers = Sequence[tuple[np.ndarray, np.ndarray]]
 
 
@@ -22,12 +23,20 @@ class Misfit(InputError):
 
 
 class Network(Agent):
-    """A multilayer perceptron of (weights [in, out], biases). Its output is clipped, or the largest is the choice."""
+    """A multilayer perceptron of (weights [in, out], biases).
 
-    def __init__(self, task: Task, layers: Layers, activation: str, training: dict[str, Any]) -> None:
+    Its `output` is one of `OUTPUTS`, or `choice`: the largest picks a discrete action. That suits continuous
+    environments too, as each of its levels is a continuous action.
+    """
+
+    def __init__(
+        self, task: Task, layers: Layers, activation: str, training: dict[str, Any], output: str = "clip"
+    ) -> None:
         super().__init__(task)
         self.layers, self.activation, self.training = layers, activation, training
+        self.output = "choice" if task.discrete else output
         self._activate = ACTIVATIONS[activation]
+        self._to_actions = self._chosen if self.output == "choice" else OUTPUTS[output]
         self.train_seed = int(training["seed"])
         self.description = (
             f"{training['algo'].upper()}, trained for {training['steps']:,} steps with seed {self.train_seed} on the "
@@ -39,15 +48,21 @@ class Network(Agent):
         values = observations
         for hidden_weights, hidden_biases in hidden:
             values = self._activate(values @ hidden_weights + hidden_biases)
-        output = values @ weights + biases
-        return output.argmax(axis=-1) if self.task.discrete else np.clip(output, -1, 1), memory
+        return self._to_actions(values @ weights + biases), memory
+
+    def _chosen(self, values: np.ndarray) -> np.ndarray:
+        indices, controls = values.argmax(axis=-1), self.task.controls
+        if self.task.discrete:
+            return indices
+        choices = np.unravel_index(indices, [len(control.levels) for control in controls])
+        return self.task.action({c.name: c.levels[choice] for c, choice in zip(controls, choices, strict=True)})
 
     def write(self, folder: Path, env_id: str) -> None:
         """Write both files into a folder that exists."""
         described = {
             "format_version": FORMAT_VERSION,
-            "env": interface(env_id, self.task),
-            "network": {"layers": len(self.layers), "activation": self.activation},
+            "env": interface(env_id, self.task, self.output == "choice"),
+            "network": {"layers": len(self.layers), "activation": self.activation, "output": self.output},
             "training": self.training,
         }
         (folder / "agent.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
@@ -68,13 +83,13 @@ def layers_in(arrays: Mapping[str, np.ndarray], count: int) -> Layers:
     ]
 
 
-def interface(env_id: str, task: Task) -> dict[str, Any]:
+def interface(env_id: str, task: Task, discrete: bool = False) -> dict[str, Any]:
     """All that gives a network's inputs and outputs their meaning. Nine digits leave out rounding noise."""
     return {
         "id": env_id,
         "observations": {r.name: {"centre": _rounded(r.centre), "scale": _rounded(r.scale)} for r in task.observations},
         "actions": {c.name: {"low": _rounded(c.low), "high": _rounded(c.high)} for c in task.controls},
-        "action_kind": task.settings.actions,
+        "action_kind": "discrete" if discrete else task.settings.actions,
         "step_s": _rounded(task.step_s),
     }
 
@@ -100,28 +115,31 @@ def read(folder: Path, name: str, env_id: str, task: Task) -> Network:
             raise InputError(
                 f"{name} has agent format {version}, and this thermogym reads up to {FORMAT_VERSION}. Upgrade it."
             )
-        if difference := first_difference(described["env"], interface(env_id, task)):
+        shape, discrete = described["network"], described["env"]["action_kind"] == "discrete"
+        here = interface(env_id, task, discrete)
+        if difference := first_difference(described["env"], here):
             raise Misfit(
                 f"The agent {name} was trained for another environment (model {described['training']['model']}): "
                 f"{difference}. `thermogym train` makes one for this environment."
             )
         with np.load(folder / "weights.npz", allow_pickle=False) as stored:
-            layers = layers_in(stored, described["network"]["layers"])
-        _check_layers(layers, task)
-        return Network(task, layers, described["network"]["activation"], described["training"])
+            layers = layers_in(stored, shape["layers"])
+        agent = Network(task, layers, shape["activation"], described["training"], shape.get("output", "clip"))
+        _check_layers(layers, task, agent.output)
+        return agent
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"The agent in {folder} is damaged ({error!r}). Train it again.") from error
 
 
-def _check_layers(layers: Layers, task: Task) -> None:
+def _check_layers(layers: Layers, task: Task, output: str) -> None:
     width = len(task.observations)
     for index, (weights, biases) in enumerate(layers):
         if weights.shape != (width, *biases.shape) or biases.ndim != 1 or not np.isfinite(weights + biases).all():
             raise ValueError(f"layer {index} has the wrong shape, or is not finite")
         width = len(biases)
-    if not layers or width != (task.action_count if task.discrete else len(task.controls)):
+    if not layers or width != (task.action_count if output == "choice" else len(task.controls)):
         raise ValueError("the last layer doesn't give the actions")
 
 

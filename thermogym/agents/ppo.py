@@ -1,48 +1,54 @@
 """PPO through Stable-Baselines3."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from stable_baselines3 import PPO
+from stable_baselines3.common.buffers import RolloutBuffer
 
-from thermogym.agents.network import Layers
 from thermogym.agents.sb3_envs import TrainingEnvs
-from thermogym.agents.sb3_learner import SB3Learner, linear_layers
+from thermogym.agents.sb3_learner import SB3Learner
 from thermogym.envs.task import Task
 
-STEPS = 3_000_000
+STEPS = 8_000_000
 ACTIONS = ("continuous", "discrete")
 ACTIVATION = "tanh"
 LIBRARIES = ("stable-baselines3", "torch")
 SETTINGS: dict[str, Any] = {
-    "envs": 120,
-    "n_steps": 128,
+    "envs": 480,
+    "twins": 4,
+    "n_steps": 32,
     "batch_size": 1024,
-    "n_epochs": 5,
-    "first_learning_rate": 2e-3,
+    "n_epochs": 3,
+    "first_learning_rate": 3e-3,
     "gae_lambda": 0.9,
     "log_std_init": -1.0,
     "last_log_std": -3.0,
     "hidden_units": [64, 64],
-    # In hours, so that the agent looks as far ahead whatever the step.
-    "discount_horizon_h": 5.0,
+    "discount_horizon_h": 8.0,
 }
+
+
+class _TwinBuffer(RolloutBuffer):
+    """Twins meet the same draw, weather and doors. What their advantages share is luck, so it is taken out."""
+
+    def compute_returns_and_advantage(self, last_values: torch.Tensor, dones: np.ndarray) -> None:
+        super().compute_returns_and_advantage(last_values, dones)
+        twins = self.advantages.reshape(self.buffer_size, -1, SETTINGS["twins"])
+        twins -= twins.mean(axis=-1, keepdims=True)
 
 
 class Learner(SB3Learner):
     def build(self, env_id: str, tasks: Sequence[Task]) -> PPO:
-        gamma = math.exp(-tasks[0].step_s / (3600 * SETTINGS["discount_horizon_h"]))
+        envs = TrainingEnvs(env_id, tasks, SETTINGS["envs"], SETTINGS["discount_horizon_h"], SETTINGS["twins"])
         return PPO(
             "MlpPolicy",
-            TrainingEnvs(env_id, tasks, SETTINGS["envs"], reward_scale=10 * (1 - gamma)),
-            learning_rate=lambda _: SETTINGS["first_learning_rate"] * (1.01 - self.share_done),
-            gamma=gamma,
-            policy_kwargs={"log_std_init": SETTINGS["log_std_init"], "net_arch": SETTINGS["hidden_units"]},
-            seed=self.seed,
-            device="cpu",
-            **{name: SETTINGS[name] for name in ("n_steps", "batch_size", "n_epochs", "gae_lambda")},
+            envs,
+            **self.common(envs, SETTINGS, log_std_init=SETTINGS["log_std_init"]),
+            **{name: SETTINGS[name] for name in ("n_epochs", "gae_lambda")},
+            rollout_buffer_class=_TwinBuffer,
         )
 
     def anneal(self) -> None:
@@ -51,5 +57,5 @@ class Learner(SB3Learner):
             most = np.interp(self.share_done, (0, 1), (SETTINGS["log_std_init"], SETTINGS["last_log_std"]))
             self.model.policy.log_std.data.clamp_(max=most)
 
-    def policy(self) -> Layers:
-        return linear_layers([*self.model.policy.mlp_extractor.policy_net, self.model.policy.action_net])
+    def actor(self) -> list[torch.nn.Module]:
+        return [*self.model.policy.mlp_extractor.policy_net, self.model.policy.action_net]

@@ -22,9 +22,11 @@ from thermogym.errors import InputError, ThermogymError, unknown_name
 from thermogym.outputs import StrPath, check_folder, new_folder
 
 # The first is the default. Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES, a `Learner`, and ACTIONS: the kinds
-# of action that it learns, its default first.
+# of action that it learns, its default first. It may name its network's OUTPUT.
 ALGORITHMS = {
     "ppo": "thermogym.agents.ppo",
+    "sac": "thermogym.agents.sac",
+    "dqn": "thermogym.agents.dqn",
 }
 DEFAULT_ALGORITHM = next(iter(ALGORITHMS))
 CHECKPOINTS = 10
@@ -87,12 +89,13 @@ def train(
         "settings": algorithm.SETTINGS,
         "versions": {name: version(name) for name in ("thermogym", *algorithm.LIBRARIES)},
     }
+    output = getattr(algorithm, "OUTPUT", "clip")
     judges = [NativeVectorEnv(env_id, VALIDATION_EPISODES, **keywords_of(task)) for task in tasks]
 
     def validate(layers: Layers) -> float:
         if not all(np.isfinite(weights + biases).all() for weights, biases in layers):
             raise ThermogymError(f"Training {algo} diverged. Try another seed, or a reward_fn of about −1 a step.")
-        agent = Network(tasks[0], layers, algorithm.ACTIVATION, record)
+        agent = Network(tasks[0], layers, algorithm.ACTIVATION, record, output)
         return float(np.mean([play(envs, agent, VALIDATION[:VALIDATION_EPISODES]).scores["return"] for envs in judges]))
 
     path, contents = path_beside(out), [fingerprint(task) for task in tasks]
@@ -103,7 +106,7 @@ def train(
         "kept": {"steps": run.best_steps, "validation_return": run.returns[run.best_steps]},
         "validation_returns": {str(done): round(score, 2) for done, score in run.returns.items()},
     }
-    agent = Network(tasks[0], run.best, algorithm.ACTIVATION, record)
+    agent = Network(tasks[0], run.best, algorithm.ACTIVATION, record, output)
     with new_folder(out, "agent", force) as folder:
         agent.write(folder, env_id)
     path.unlink(missing_ok=True)

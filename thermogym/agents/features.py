@@ -1,0 +1,38 @@
+"""Inputs that make a policy quicker to learn. They are linear in the observations, so they fold into its first layer."""
+
+import numpy as np
+
+from thermogym.agents.network import Layers
+from thermogym.envs.accounting import LOOK_AHEAD_HOURS
+from thermogym.envs.task import Task
+
+# The best policies work within tenths of a kelvin of a band's edge, which is a small change in an observation.
+MARGIN_GAIN = 3.0
+PRICE_RISE_GAIN = 2.0
+
+
+class Features:
+    """The observations, each temperature's margin to its band's edges, and the coming changes in price."""
+
+    def __init__(self, task: Task) -> None:
+        readings = {reading.name: reading for reading in task.observations}
+        unit = dict(zip(readings, np.eye(len(readings)), strict=True))
+        columns = [(column, 0.0) for column in unit.values()]
+        for role, (_, high) in task.bands.items():
+            temp = readings[role]
+            edges = [readings[name] for name in (f"{role}_low", f"{role}_high") if name in readings]
+            margins = [(-edge.scale * unit[edge.name], edge.centre) for edge in edges] or [(0 * unit[role], high)]
+            for column, centre in margins:
+                gain = MARGIN_GAIN / temp.scale
+                columns.append((gain * (temp.scale * unit[role] + column), gain * (temp.centre - centre)))
+        columns += [(PRICE_RISE_GAIN * (unit[f"price_next_{h}h"] - unit["price"]), 0.0) for h in LOOK_AHEAD_HOURS]
+        self.weights = np.stack([column for column, _ in columns], axis=1).astype(np.float32)
+        self.biases = np.array([bias for _, bias in columns], np.float32)
+
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
+        return observations @ self.weights + self.biases
+
+    def folded_into(self, layers: Layers) -> Layers:
+        """The same network, on observations."""
+        (weights, biases), *rest = layers
+        return [(self.weights @ weights, self.biases @ weights + biases), *rest]
