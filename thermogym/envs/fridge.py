@@ -119,7 +119,8 @@ class FridgeTask(Task):
             **{name: episode.normal(name, step) for name in self.plant.shock_names},
         }
         before = {name: state[name] for name in self.plant.state_names}
-        after, outputs = self.plant.step(xp, params, before, self._inputs(levels, defrosting), disturbance, self.step_s)
+        inputs = self._inputs(levels, defrosting) | {"running": protection[f"{self.compressor.name}_running"]}
+        after, outputs = self.plant.step(xp, params, before, inputs, disturbance, self.step_s)
 
         # Summing flows keeps float32 accurate where the stored heat is huge beside one step's change in it.
         gained_j = state["heat_gained_j"] + (outputs["heat_in_w"] - outputs["cooling_w"]) * self.step_s

@@ -75,6 +75,7 @@ class Fridge:
 
         `action` has a level for each of `inputs` but `door`. `disturbance` has `ambient_temp`, `hour`, the shocks,
         `door` if that is an input, and optionally `ZONE_extra_w`, heat added to a compartment's air.
+        `action` may have `running`, 1 or 0: power is linear in it, which gives switching its true slope.
         The outputs are means over the step: electric `power_w`, `cooling_w` drawn by the compressor and all other
         `heat_in_w`, so that the stored heat changes by `(heat_in_w − cooling_w)·step_s`.
         """
@@ -112,7 +113,8 @@ class Fridge:
             "ambient_power_w_per_k": level * (disturbance["ambient_temp"] - params["mean_ambient_temp"]),
         }
         if self.variable_speed:
-            terms |= {"running_power_w": xp.minimum(level * 100, 1.0), "speed_power_w": level * level}
+            running = action.get("running", xp.minimum(level * 100, 1.0))
+            terms |= {"running_power_w": running, "speed_power_w": level * level}
         for name in ("freezer_fan", "fresh_fan", "heater", "defrost"):
             if name in self.inputs:
                 terms[f"{name}_power_w"] = action[name]
