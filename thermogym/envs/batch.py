@@ -35,10 +35,14 @@ class Batch:
     def finished(self) -> bool:
         return self._step == self.task.episode_steps
 
+    @property
+    def progress(self) -> driver.Progress | None:
+        return None if self._seeds is None else driver.Progress(self._seeds, self._draws, self._step)
+
     def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         pinned = driver.pinned_draw(self.task, options, self.count)
         self._seeds = self._seeds_from(seed)
-        episode, draws = driver.begin(self.task, self._seeds, pinned)
+        episode, self._draws = driver.begin(self.task, self._seeds, pinned)
         state = self.task.start(NUMPY, episode)
         self._state = self._full(list(state.values()))
         self._constants = self._program.constants(episode.params.values(), episode.key)
@@ -47,7 +51,7 @@ class Batch:
         if self._chart:
             self._chart.clear()
         observations = self._stacked(self.task.observation(NUMPY, episode, state, 0.0), np.float32).T
-        return observations, {"draw": draws, "seed": self._seeds.astype(np.int64)}
+        return observations, {"draw": self._draws.copy(), "seed": self._seeds.astype(np.int64)}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         if self._seeds is None:

@@ -32,11 +32,11 @@ class Clock:
             raise InputError(f"episode_hours={episode_s / HOUR_S:g} is not a whole number of {self.step_s:g} s steps.")
         any_hour = settings.start_hour == "random"
         hour = 0.0 if any_hour else number("start_hour, unless 'random',", settings.start_hour, 0, 24)
-        self._hour_choices = round(DAY_S / self.step_s) if any_hour else 1
-        self._reach = self._hour_choices - 1 + self.episode_steps
+        self.hour_choices = round(DAY_S / self.step_s) if any_hour else 1
+        self._reach = self.hour_choices - 1 + self.episode_steps
         days = _start_days(settings.start_day, series, hour * HOUR_S, self._reach * self.step_s)
-        self._day_ticks = np.floor(np.arange(len(days)) * DAY_S / self.step_s)
-        ticks = int(self._day_ticks[-1]) + self._reach + 1
+        self.day_ticks = np.floor(np.arange(len(days)) * DAY_S / self.step_s)
+        ticks = int(self.day_ticks[-1]) + self._reach + 1
         if ticks > MOST_TICKS:
             raise InputError(f"The episodes span {ticks:,} steps, and the limit is {MOST_TICKS:,}. Shorten them.")
         self.times_s = days[0] * DAY_S + hour * HOUR_S + np.arange(ticks) * self.step_s
@@ -51,13 +51,13 @@ class Clock:
         """A table's lowest entry within reach of each starting day, to look up by `day`."""
         if len(table) == 1:
             return table
-        return compact(np.array([table[int(tick) : int(tick) + self._reach].min() for tick in self._day_ticks]))
+        return compact(np.array([table[int(tick) : int(tick) + self._reach].min() for tick in self.day_ticks]))
 
     def day(self, episode: "Episode") -> Value:
-        return episode.integer("start day", len(self._day_ticks))
+        return episode.integer("start day", len(self.day_ticks))
 
     def tick(self, xp: Namespace, episode: "Episode", step: Value) -> Value:
-        return step + (at(xp, self._day_ticks, self.day(episode)) + episode.integer("start hour", self._hour_choices))
+        return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))
 
     def whole_steps(self, duration_s: float) -> int:
         """The fewest steps that last this long."""

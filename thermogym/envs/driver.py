@@ -1,6 +1,6 @@
 """What the drivers share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -75,6 +75,14 @@ def pinned_draw(task: Task, options: dict[str, Any] | None, count: int) -> np.nd
     if draws.shape not in ((), (count,)):
         raise InputError(f"Give one draw, or one for each of the {count} environments, not shape {draws.shape}.")
     return np.broadcast_to(draws, count).astype(int)
+
+
+class Progress(NamedTuple):
+    """The episodes under way, and their steps so far. A controller that reads this is an oracle."""
+
+    seeds: np.ndarray
+    draws: np.ndarray
+    step: int
 
 
 def begin(task: Task, seeds: np.ndarray, draws: np.ndarray | None) -> tuple[Episode, np.ndarray]:

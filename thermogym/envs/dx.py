@@ -100,7 +100,7 @@ class DXTask(Task):
         self.cap = DemandCap(clock, settings.demand_cap, count * rated["rated_power_w"])
         extra_kpis = ("indoor_rh", "humid_h", "outside_envelope_h", "over_cap_kwh")
         self.accounts = Accounts(settings, clock, prices, carbon, TYPICAL_LOAD_W * self.size / cop, extra_kpis)
-        self._over_cap_weight = number("over_cap_weight", settings.over_cap_weight, 0) / self.accounts.typical_power_w
+        self.over_cap_weight = number("over_cap_weight", settings.over_cap_weight, 0) / self.accounts.typical_power_w
         self.observations = (*self._plant_observations(), *self.outdoors.observations, *self.accounts.observations)
 
     def start(self, xp: Namespace, episode: Episode) -> dict[str, Value]:
@@ -163,7 +163,7 @@ class DXTask(Task):
             "heat_gained_j": state["heat_gained_j"] + heat_j,
             "water_gained_kg": state["water_gained_kg"] + water_kg,
         }
-        return after | equipment | totals | gained, reward - excess_w * self._over_cap_weight, quantities
+        return after | equipment | totals | gained, reward - excess_w * self.over_cap_weight, quantities
 
     def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> dict[str, Value]:
         tick, temp = self.clock.tick(xp, episode, step), state["indoor_temp"]

@@ -74,14 +74,14 @@ class DemandCap:
         cap = merged("demand_cap", given or {"share": 1.0}, {"share": None, "hours": (14, 17)})
         share = number("demand_cap share", cap["share"], 0, 1)
         window = daily_window("demand_cap hours", cap["hours"]) if given else Series.constant(0.0)
-        self.cap_w, self._capped = share * rated_power_w, clock.table(window)
+        self.cap_w, self.capped = share * rated_power_w, clock.table(window)
         self._seen = {
-            "cap_cut": self._capped * (1 - share),
+            "cap_cut": self.capped * (1 - share),
             f"cap_cut_next_{CAP_NOTICE_H}h": clock.table(window, CAP_NOTICE_H * HOUR_S) * (1 - share),
         }
 
     def excess_w(self, xp: Namespace, tick: Value, power_w: Value) -> Value:
-        return at(xp, self._capped, tick) * xp.maximum(power_w - self.cap_w, 0.0)
+        return at(xp, self.capped, tick) * xp.maximum(power_w - self.cap_w, 0.0)
 
     def observe(self, xp: Namespace, tick: Value) -> dict[str, Value]:
         return {name: at(xp, table, tick) for name, table in self._seen.items()}

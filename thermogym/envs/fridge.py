@@ -132,7 +132,7 @@ class FridgeTask(Task):
             "power_w": outputs["power_w"],
             "violation_kh": violation_k * (self.step_s / HOUR_S),
             "starts": starts,
-            "settlement_kwh": self._owed_kwh(xp, params, gained_j) - self._owed_kwh(xp, params, state["heat_gained_j"]),
+            "settlement_kwh": self.owed_kwh(xp, params, gained_j) - self.owed_kwh(xp, params, state["heat_gained_j"]),
         }
         totals, reward, quantities = self.accounts.step(xp, episode, state, step, measured)
         carried = {
@@ -179,7 +179,7 @@ class FridgeTask(Task):
         inputs = dict.fromkeys(self.plant.inputs, 0.0) | {"defrost": defrosting}
         return inputs | {key: factor * levels[name] for name in levels for key, factor in self.drives[name].items()}
 
-    def _owed_kwh(self, xp: Namespace, params: Values, gained_j: Value) -> Value:
+    def owed_kwh(self, xp: Namespace, params: Values, gained_j: Value) -> Value:
         """The electricity that would put the stored heat back where it began."""
         owed_kwh = gained_j / (params["nominal_cop"] * J_PER_KWH)
         if "heater" not in self.plant.inputs:

@@ -44,7 +44,7 @@ class WarmFood:
     def __init__(self, clock: Clock, per_day: float, capacity_w: float) -> None:
         self._kept = math.exp(-clock.step_s / FOOD_COOLING_S)
         first_w = capacity_w * FOOD_CAPACITY_S * (1 - self._kept) / clock.step_s
-        self._events = Events("food", clock, events_per_s(number("warm_food_per_day", per_day, 0, 100)), first_w)
+        self.events = Events("food", clock, events_per_s(number("warm_food_per_day", per_day, 0, 100)), first_w)
 
     def heat_w(self, xp: Namespace, episode: Episode, last_w: Value, step: Value, tick: Value) -> Value:
-        return last_w * self._kept + self._events.amount(xp, episode, step, tick)
+        return last_w * self._kept + self.events.amount(xp, episode, step, tick)

@@ -108,20 +108,26 @@ class FunctionalEnv(driver.Driver):
 
 
 def _replay(xp: Arrays, trace: Trace, state: State, action: jax.Array) -> tuple[Any, ...]:
-    """Run the traced step on JAX.
-
-    On a CPU, XLA computes a shared expression again for each result that needs it, unless it ends in a division.
-    So long shared expressions are divided by a 1 that XLA can't see through, which changes no value.
-    """
+    """Run the traced step on JAX."""
     step = state.step.astype(float)
-    one = jnp.minimum(step + 1, 1.0)
     known: dict[Value, Value] = {trace.key: state.key, trace.step: step}
     known |= {node: state.params[name] for name, node in trace.params.items()}
     known |= {node: state.values[name] for name, node in trace.state.items()}
     known |= zip(trace.action, action.reshape(-1), strict=True)
     nodes, tables = trace.cut(trace.results, Stage.EPISODE)
     known |= {node: trace.tables[node.name] for node in tables}
-    uses = Counter([*set(trace.results), *(value for node in nodes for value in set(node.operands))])
+    work_out(xp, nodes, trace.results, known, jnp.minimum(step + 1, 1.0))
+    results = (trace.after, trace.observation, trace.reward, trace.quantities)
+    return jax.tree.map(lambda value: known.get(value, value), results)
+
+
+def work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Value, Value], one: Value) -> None:
+    """Add each node's value to `known`.
+
+    On a CPU, XLA computes a shared expression again for each result that needs it, unless it ends in a division.
+    So long shared expressions are divided by `one`, a 1 that XLA can't see through, which changes no value.
+    """
+    uses = Counter([*set(results), *(value for node in nodes for value in set(node.operands))])
     repeated: dict[Node, set[Node]] = {}
     for node in nodes:
         known[node] = getattr(xp, node.operation)(*(known.get(value, value) for value in node.operands))
@@ -131,8 +137,6 @@ def _replay(xp: Arrays, trace: Trace, state: State, action: jax.Array) -> tuple[
                 known[node] = known[node] / one
             else:
                 repeated[node] = work
-    results = (trace.after, trace.observation, trace.reward, trace.quantities)
-    return jax.tree.map(lambda value: known.get(value, value), results)
 
 
 def _seed_of(key: Any) -> jax.Array:

@@ -42,14 +42,14 @@ class Zone:
         self.plant, self._model, self._clock, self._outdoors = plant, model, clock, outdoors
         means = exposure(plant, weather, clock.times_s - DAY_S, DAY_S)
         self._day_before = {name: compact(values) for name, values in means.items()}
-        self._sun = {name: outdoors.sun_on(faces) for name, faces in sunlit_faces(plant).items()}
+        self.sun = {name: outdoors.sun_on(faces) for name, faces in sunlit_faces(plant).items()}
 
     def day_before(self, xp: Namespace, tick: Value) -> dict[str, Value]:
         """The mean weather that the walls have settled to."""
         return {name: at(xp, table, tick) for name, table in self._day_before.items()}
 
     def around(self, *when: Any) -> dict[str, Value]:
-        return {"outdoor_temp": self._outdoors.temp(*when), **{name: sun(*when) for name, sun in self._sun.items()}}
+        return {"outdoor_temp": self._outdoors.temp(*when), **{name: sun(*when) for name, sun in self.sun.items()}}
 
 
 class LayeredZone(Zone):
@@ -132,7 +132,7 @@ class FittedZone(Zone):
         }
         after, outputs = self.plant.step(xp, episode.params, state, action, around, step_s)
         gained_j = state["heat_gained_j"] + (outputs["heat_in_w"] - outputs["cooling_w"]) * step_s
-        owed_j = self._owed_j(gained_j) - self._owed_j(state["heat_gained_j"])
+        owed_j = self.owed_j(gained_j) - self.owed_j(state["heat_gained_j"])
         owed_kwh = owed_j / (episode.params["nominal_cop"] * J_PER_KWH)
         return after | {"heat_gained_j": gained_j}, outputs | {"settlement_kwh": owed_kwh}
 
@@ -140,7 +140,7 @@ class FittedZone(Zone):
         rh = moist_air.relative_humidity(xp, state["indoor_temp"], self._outdoors.humidity_ratio(xp, episode, tick))
         return {"indoor_temp": state["indoor_temp"], "indoor_rh": xp.minimum(rh, 100.0)}
 
-    def _owed_j(self, gained_j: Value) -> Value:
+    def owed_j(self, gained_j: Value) -> Value:
         """Cold is an asset to a cooler and warmth to a heater. With both, either has to be put back."""
         if len(self.inputs) > 1:
             return abs(gained_j)

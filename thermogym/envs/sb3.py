@@ -21,6 +21,10 @@ class NativeVecEnv(driver.Driver, VecEnv):
         VecEnv.__init__(self, num_envs, driver.observation_space(self.task), driver.action_space(self.task))
         self._returns, self._began = np.zeros(num_envs), time.monotonic()
 
+    @property
+    def progress(self) -> driver.Progress | None:
+        return self._batch.progress
+
     def reset(self) -> np.ndarray:
         seeds: Any = None if self._seeds[0] is None else self._seeds
         options = {key: [each.get(key) for each in self._options] for key in set().union(*self._options)}

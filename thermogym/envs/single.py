@@ -45,7 +45,7 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
             self._seed = self.np_random.integers(2**32, size=1, dtype=np.uint32)
         else:
             self._seed = noise.next_seed(self._seed)
-        episode, draws = driver.begin(self.task, self._seed, pinned)
+        episode, self._draws = driver.begin(self.task, self._seed, pinned)
         state = self.task.start(NUMPY, episode)
         self._state = np.hstack(list(state.values())).tolist()
         self._constant_arrays = self._program.constants(episode.params.values(), episode.key)
@@ -54,7 +54,7 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
         if self._chart:
             self._chart.clear()
         observation = np.hstack(self.task.observation(NUMPY, episode, state, 0.0)).astype(np.float32)
-        return observation, {"draw": draws.item(), "seed": self._seed.item()}
+        return observation, {"draw": self._draws.item(), "seed": self._seed.item()}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         rows = self._rows or self._plan()
@@ -80,6 +80,10 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
     def hidden_state(self) -> dict[str, float]:
         """The true state, for tests and plots. A controller that reads it is an oracle."""
         return dict(zip(self._program.state_names, self._state, strict=True))
+
+    @property
+    def progress(self) -> driver.Progress | None:
+        return None if self._seed is None else driver.Progress(self._seed, self._draws, self._planned - len(self._rows))
 
     def _checked(self, action: Any) -> list[float]:
         if self.task.discrete and isinstance(action, int | np.integer) and 0 <= action < self.task.action_count:

@@ -33,6 +33,10 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
+    @property
+    def progress(self) -> driver.Progress | None:
+        return self._batch.progress
+
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         """Environment i plays the episode of seed + i, or of the i-th seed in a list."""
         options = dict(options or {})
