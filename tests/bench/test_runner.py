@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import thermogym
-from thermogym.agents import make
+from thermogym.agents import catalog, make
 from thermogym.agents.rollout import Rollout
 from thermogym.bench import leaderboard, run
-from thermogym.bench.results import Entry
+from thermogym.bench.results import KPIS, Entry
 from thermogym.errors import InputError
 
 FRIDGE = "thermogym/Fridge-v0"
@@ -83,17 +83,45 @@ def test_a_label_stays_text_and_python_objects_give_no_command(benched):
     assert f"'{HOSTILE}" in set(pd.read_csv(benched[1] / "results.csv").agent)
 
 
-def test_the_headline_passes_over_a_saving_paid_for_in_comfort(benched):
-    def entry(cost, violation_kh):
-        scores = {"return": -cost, "cost": cost, "violation_kh": violation_kh}
-        return Entry("", None, Rollout({name: value * np.arange(1.0, 5) for name, value in scores.items()}, {}))
+def made_up(results, **agents):
+    """Each agent is a (cost, violation) for each training seed. The four episodes scale them by 1, 2, 3 and 4."""
+    entries = {}
+    for name, runs in agents.items():
+        cost, violation_kh = (np.outer(column, [1.0, 2, 3, 4]).ravel() for column in zip(*runs, strict=True))
+        scores = dict.fromkeys(KPIS, cost) | {"return": -cost, "violation_kh": violation_kh}
+        entries[name] = Entry("", list(range(len(runs))), Rollout(scores, {}, decision_s=0.16))
+    return replace(results, entries=entries)
 
-    entries = {"thermostat": entry(10, 1), "warm": entry(5, 1.1), "honest": entry(9, 1)}
-    results = replace(benched[0], entries=entries)
+
+def test_the_headline_passes_over_the_oracle_and_a_saving_paid_for_in_comfort(benched):
+    agents = {"thermostat": [(10, 1)], "warm": [(5, 1.1)], "oracle": [(4, 0)]}
+    results = made_up(benched[0], **agents, honest=[(9, 1)])
     assert leaderboard.headline(results).startswith("honest costs 10.0% less")
     assert results.verdict("warm") == "cheaper, more violation"
-    del entries["honest"]
-    assert leaderboard.headline(replace(results, entries=entries)).startswith("No agent")
+    assert leaderboard.headline(made_up(benched[0], **agents)).startswith("No controller is")
+
+
+def test_the_summary_worked_by_hand(benched):
+    results = made_up(benched[0], thermostat=[(10, 1)], oracle=[(6, 0)], rl=[(7, 0), (8, 0), (9, 0), (12, 0)])
+    rows = results.summary.set_index(["agent", "score"]).loc["rl"]
+    by_hand = {"runs": 4, "mean": -22.5, "difference": 2.5, "iqm_difference": 3.75, "oracle_share": 25}
+    assert rows.loc["return", list(by_hand)].to_dict() == pytest.approx(by_hand)
+    assert rows.loc["cost", "percent"] == pytest.approx(-10)
+    assert rows.loc["cost", "worst_tenth"] == pytest.approx((48 + 0.6 * 36) / 1.6)
+    assert results.decision_ms("rl") == pytest.approx(160 / (16 * 20))
+    # Every episode agrees on 10%, but one training seed in four lost.
+    assert results.verdict("rl") == "no clear saving"
+
+
+def test_training_seeds_enter_as_one_agent_and_one_failure_fails_it(tmp_path):
+    agents = {"pair": [Constant(-1.0), Constant(1.0)], "on": Constant(1.0), "half": [Constant(1.0), Raises()]}
+    results = run("fridge", tmp_path / "out", agents=agents, trajectories=True, **SHORT)
+    table = pd.read_csv(tmp_path / "out" / "results.csv").set_index(["agent", "train_seed"]).sort_index()
+    assert table.loc["pair", 1].cost.tolist() == table.loc["on"].cost.tolist() != table.loc["pair", 0].cost.tolist()
+    steps = pd.read_csv(tmp_path / "out" / "trajectories.csv").query("agent == 'pair'")
+    np.testing.assert_allclose(steps.groupby(["train_seed", "seed"]).cost.sum(), table.loc["pair"].cost)
+    assert list(results.failures) == ["half"]
+    assert "Interquartile means" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_nominal_power_is_reported_in_percent_and_a_measured_log_as_measured(tmp_path):
@@ -107,9 +135,11 @@ def test_nominal_power_is_reported_in_percent_and_a_measured_log_as_measured(tmp
     assert {row["Agent"]: row["Energy, %"] for row in leaderboard.means(results)}["thermostat"] == "100"
 
 
-def test_default_agents_are_those_that_fit():
-    assert list(run("fridge", **SHORT).entries) == ["thermostat", "paper", "random", "ppo"]
-    assert list(run("fridge", model="cold-room", **SHORT).entries) == ["thermostat", "paper", "random"]
+def test_default_agents_are_those_that_fit(monkeypatch):
+    monkeypatch.setattr(catalog, "names", lambda _: ["thermostat", "ppo", "smrnn", "random"])
+    monkeypatch.setitem(catalog.RULES["fridge"], "smrnn", catalog.RULES["room"]["smrnn"])
+    assert list(run("fridge", **SHORT).entries) == ["thermostat", "ppo", "random"]
+    assert list(run("fridge", model="cold-room", **SHORT).entries) == ["thermostat", "random"]
 
 
 def test_the_shipped_ppo_beats_the_tuned_thermostat_under_time_of_use():
@@ -121,6 +151,14 @@ def test_the_shipped_ppo_beats_the_tuned_thermostat_under_time_of_use():
     [
         ({"agents": ["paper", "paper"]}, "Two agents"),
         ({"agents": {"thermostat": "random"}}, "belongs to the tuned baseline"),
+        ({"agents": {"oracle": "random"}}, "belongs to the plan"),
+        ({"agents": ["best=thermostat"]}, "can't enter as"),
+        ({"agents": {"rl": ["ppo", "ppo"]}}, "one repeats"),
+        ({"agents": {"rl": ["ppo", "paper"]}}, "no training seeds"),
+        ({"agents": {"rl": []}}, "is empty"),
+        ({"agents": ["rl=nowhere/ppo-*"]}, "No folder matches"),
+        ({"agents": ["no_such_module:make"]}, "neither installed nor in this folder"),
+        ({"agents": ["paper"], "jobs": -1}, "jobs must be"),
         ({"agents": [3]}, "object with predict"),
         ({"agents": [make("paper", gym.make(FRIDGE, fresh_setpoint=5))]}, "another environment"),
         ({"episodes": 1}, "episodes must be"),

@@ -1,9 +1,12 @@
 import json
 import shlex
+import shutil
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from thermogym.agents.catalog import SHIPPED
 from thermogym.cli import main
 
 
@@ -16,14 +19,29 @@ def bench(tmp_path, monkeypatch):
 def test_the_recorded_command_repeats_the_run(bench, tmp_path):
     out = tmp_path / "it's; $mine"
     settings = "--set episode_hours=0.5 --set bands.fresh_temp=[2,6] --set defrost=none --set start_hour=random"
-    result = bench(f"fridge --agents 'random, paper' --episodes 3 --seed 5 {settings} --out {shlex.quote(out.name)}")
+    result = bench(
+        f"fridge --agents 'random, paper' --episodes 3 --seed 5 --jobs 0 {settings} --out {shlex.quote(out.name)}"
+    )
     assert "the baseline" in result.output
     first = (out / "results.csv").read_text()
     assert ",1000000005," in first
     (out / "results.csv").unlink()
     words = shlex.split(json.loads((out / "results.json").read_text())["command"])
-    assert CliRunner().invoke(main, words[1:]).exit_code == 0
+    assert CliRunner().invoke(main, [*words[1:], "--jobs", "0"]).exit_code == 0
     assert (out / "results.csv").read_text() == first
+
+
+def test_a_pattern_enters_training_seeds_as_one_agent(bench, tmp_path):
+    for seed in (4, 7):
+        file = shutil.copytree(SHIPPED / "fridge" / "ppo", tmp_path / "runs" / f"ppo-{seed}") / "agent.json"
+        described = json.loads(file.read_text())
+        described["training"]["seed"] = seed
+        file.write_text(json.dumps(described))
+    options = "fridge --agents rl=runs/ppo-*,rl=ppo --episodes 2 --set episode_hours=0.5 --jobs 0"
+    assert bench(f"{options} --out out").exit_code == 0
+    assert pd.read_csv("out/results.csv").query("agent == 'rl'").train_seed.tolist() == [4, 4, 7, 7, 0, 0]
+    assert "thermostat,rl=runs/ppo-4,rl=runs/ppo-7,rl=ppo " in (tmp_path / "out" / "results.json").read_text()
+    assert "it holds the input" in bench(f"{options} --out runs --force").output
 
 
 @pytest.mark.parametrize(
@@ -34,6 +52,8 @@ def test_the_recorded_command_repeats_the_run(bench, tmp_path):
         ("fridge --scenario time_of_use", "Did you mean 'time-of-use'"),
         ("fridge --model cold-room --agents ppo", "trained for another environment"),
         ("fridge --set episode_hour=2", "Did you mean 'episode_hours'"),
+        ("fridge --agents =ppo", "LABEL=AGENT"),
+        ("fridge --jobs 2 --scheduler unused", "not both"),
         ("fridge --set episode_hours", "KEY=VALUE"),
         ("fridge --set model=paper", "use --model"),
         ("fridge --set num_envs=2", "not a setting"),

@@ -55,6 +55,11 @@ class TunedRule(Agent):
             _TUNED[key] = search(cls, env_id, task)
         return cls(task, _TUNED[key])
 
+    @classmethod
+    def remember(cls, env_id: str, task: Task, parameters: dict[str, float]) -> None:
+        """Take what `tuned` found in another process, and so skip the search in this one."""
+        _TUNED[cls, env_id, frozen(keywords_of(task))] = parameters
+
 
 def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed: int = 0) -> dict[str, float]:
     """The cross-entropy method, and then a final between the leaders on many more episodes.

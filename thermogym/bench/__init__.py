@@ -1,6 +1,7 @@
 """Controllers compared on the same test episodes: runs, statistics and the report."""
 
+from thermogym.bench.recording import record
 from thermogym.bench.results import Results
-from thermogym.bench.runner import run
+from thermogym.bench.runner import cached, run
 
-__all__ = ["Results", "run"]
+__all__ = ["Results", "cached", "record", "run"]

@@ -2,8 +2,10 @@
 
 import math
 
-from thermogym.bench.results import BASELINE, ELECTRIC_KPIS, KPIS, Results
-from thermogym.bench.statistics import Difference, headline_saving
+import numpy as np
+
+from thermogym.bench.results import BASELINE, ELECTRIC_KPIS, ORACLE, Results
+from thermogym.bench.statistics import Difference, worst_tenth
 from thermogym.report.page import shown
 
 LABELS = {
@@ -21,53 +23,86 @@ LABELS = {
     "outside_envelope_h": "Outside envelope, h",
     "over_cap_kwh": "Over cap, kWh",
 }
+MAIN_SCORES = ("return", "cost", "violation_kh")
 ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
 
 
 def headline(results: Results) -> str:
-    """The largest saving that counts, or that there is none."""
-    others = [name for name in results.rollouts if name != BASELINE]
-    costs = {name: results.difference(name, "cost", percent=True) for name in others}
-    savers = [name for name in others if headline_saving(costs[name], results.difference(name, "violation_kh"))]
-    if savers:
-        best = min(savers, key=costs.__getitem__)
+    """The largest saving that counts, or that there is none. The oracle is no controller, so it never leads."""
+    others = [name for name in results.rollouts if name not in (BASELINE, ORACLE)]
+    costs = {name: results.difference(name, "cost", percent=True) for name in others if results.saves(name)}
+    if costs:
+        best = min(costs, key=costs.__getitem__)
         mean, lo, hi = costs[best]
         return (
             f"{best} costs {-mean:.1f}% less than the tuned thermostat (95% interval {-hi:.1f} to {-lo:.1f}%), "
             "with no more violation."
         )
     if not others:
-        return "Only the tuned thermostat has results, so there is nothing to compare."
-    return "No agent is clearly cheaper than the tuned thermostat without more violation."
+        return "No controller but the tuned thermostat has results, so there is nothing to compare."
+    return "No controller is clearly cheaper than the tuned thermostat without more violation."
 
 
 def ranking(results: Results) -> list[dict[str, str]]:
     """A row for each agent, best mean return first."""
-    rows = [
-        {
-            "Agent": name,
-            "Verdict": results.verdict(name),
-            **{f"Δ {_label(score, True).lower()}": _change(results, name, score) for score in ("return", "cost")},
-            "Δ violation, K·h": _change(results, name, "violation_kh"),
-        }
-        for name in results.rollouts
-    ]
+    rows = []
+    for name in results.rollouts:
+        row = {"Agent": name, "Verdict": results.verdict(name)}
+        row |= dict(_change(results, name, score) for score in MAIN_SCORES)
+        if ORACLE in results.rollouts:
+            row["Oracle's gain, %"] = _share(results, name)
+        rows.append(row)
     return rows + [dict.fromkeys(rows[0], "") | {"Agent": name, "Verdict": "failed"} for name in results.failures]
 
 
 def means(results: Results) -> list[dict[str, str]]:
-    """The return and every KPI. Where power is nominal, those that rest on it are in percent of the thermostat's."""
-    scores = ["return", *_kpis(results)]
-    return [{"Agent": name} | dict(_mean(results, name, score) for score in scores) for name in results.rollouts]
+    scores = ["return", *results.kpis]
+    return [
+        {"Agent": name} | dict(_level(results, score, results.mean(name, score)) for score in scores)
+        for name in results.rollouts
+    ]
+
+
+def worst_tenths(results: Results) -> list[dict[str, str]]:
+    """With the episodes in which each agent does worst against the thermostat, which need not be the hardest."""
+    rows = []
+    for name in results.rollouts:
+        gains = results.scores(name, "return") - results.scores(BASELINE, "return")
+        row = {"Agent": name, "Δ return": "" if name == BASELINE else shown(worst_tenth(gains, higher_is_better=True))}
+        rows.append(row | dict(_level(results, s, results.worst_tenth(name, s)) for s in ("return", *results.kpis)))
+    return rows
 
 
 def changes(results: Results) -> list[dict[str, str]]:
     """The KPIs that the ranking leaves out, as differences from the thermostat."""
-    rest = [kpi for kpi in _kpis(results) if kpi not in ("cost", "violation_kh")]
+    rest = [kpi for kpi in results.kpis if kpi not in MAIN_SCORES]
     return [
-        {"Agent": name} | {_label(kpi, True): _change(results, name, kpi) for kpi in rest}
+        {"Agent": name} | dict(_change(results, name, kpi) for kpi in rest)
         for name in results.rollouts
         if name != BASELINE
+    ]
+
+
+def over_training_seeds(results: Results) -> list[dict[str, str]]:
+    """Interquartile means, for the agents that entered with several training seeds."""
+    rows = []
+    for name in results.rollouts:
+        gains = results.scores(name, "return").mean(axis=1) - results.mean(BASELINE, "return")
+        if len(gains) > 1:
+            row = {"Agent": name, "Seeds": str(len(gains))}
+            row |= dict(_change(results, name, score, iqm=True) for score in MAIN_SCORES)
+            rows.append(row | {"Δ return, worst to best seed": f"{shown(gains.min())} to {shown(gains.max())}"})
+    return rows
+
+
+def cpu_times(results: Results) -> list[dict[str, str]]:
+    return [
+        {
+            "Agent": name,
+            "Decision, ms a step": np.format_float_positional(results.decision_ms(name), 2, False, False, "-"),
+            "Set-up, s": f"{results.entries[name].setup_s:.0f}",
+        }
+        for name in results.rollouts
     ]
 
 
@@ -79,34 +114,36 @@ def as_text(results: Results) -> str:
     return "\n".join([*table, "", headline(results), *[ASSUMED_POWER] * results.assumed_power])
 
 
-def _kpis(results: Results) -> list[str]:
-    """The shared KPIs, and then any that the plant adds."""
-    scores = results.rollouts[BASELINE].scores
-    return [*KPIS, *(name for name in scores if name not in (*KPIS, "draw", "return", "settlement_kwh"))]
-
-
 def _label(score: str, percent: bool) -> str:
     label = LABELS.get(score, score)
     return f"{label.partition(',')[0]}, %" if percent and score in ELECTRIC_KPIS else label
 
 
-def _mean(results: Results, agent: str, kpi: str) -> tuple[str, str]:
-    mean, percent = results.mean(agent, kpi), results.nominal_power and kpi in ELECTRIC_KPIS
-    if percent:
-        mean = 100 * mean / (results.mean(BASELINE, kpi) or math.nan)
-    return _label(kpi, percent), shown(mean)
+def _level(results: Results, score: str, value: float) -> tuple[str, str]:
+    """A label and a cell. Where power is nominal, what rests on it is in percent of the thermostat's mean."""
+    if percent := results.nominal_power and score in ELECTRIC_KPIS:
+        value = 100 * value / (results.mean(BASELINE, score) or math.nan)
+    return _label(score, percent), shown(value)
 
 
-def _change(results: Results, agent: str, score: str) -> str:
-    if agent == BASELINE:
+def _change(results: Results, agent: str, score: str, iqm: bool = False) -> tuple[str, str]:
+    label = _label(score, True)
+    label = f"Δ {label[0].lower()}{label[1:]}" if label[1:2].islower() else f"Δ {label}"
+    return label, "" if agent == BASELINE else interval(results.difference(agent, score, score in ELECTRIC_KPIS, iqm))
+
+
+def _share(results: Results, agent: str) -> str:
+    if agent in (BASELINE, ORACLE):
         return ""
-    return _interval(results.difference(agent, score, percent=score in ELECTRIC_KPIS))
+    share = results.oracle_share(agent)
+    # A loss many times the oracle's gain has no useful size.
+    return "< -100" if share.hi < -100 else interval(share).removeprefix("+")
 
 
-def _interval(difference: Difference) -> str:
+def interval(difference: Difference) -> str:
     """All three with the decimals that the interval's width calls for.
 
-    >>> _interval(Difference(-4.321, -5.05, -3.2)), _interval(Difference(2134.2, 2011.0, 2260.9))
+    >>> interval(Difference(-4.321, -5.05, -3.2)), interval(Difference(2134.2, 2011.0, 2260.9))
     ('-4.3 [-5.0, -3.2]', '+2134 [2011, 2261]')
     """
     width = difference.hi - difference.lo

@@ -2,21 +2,14 @@
 
 from pathlib import Path
 
-import numpy as np
-from matplotlib.figure import Figure
-
-from thermogym.bench import leaderboard
-from thermogym.bench.results import BASELINE, Results, versions
+from thermogym.bench import figures, leaderboard
+from thermogym.bench.results import ORACLE, Results, versions
 from thermogym.bench.statistics import RESAMPLES
 from thermogym.data.series import HOUR_S
 from thermogym.envs import plant_name
-from thermogym.envs.rendering import READINGS
-from thermogym.report import plots
 from thermogym.report.page import Page
 
 FEW_EPISODES = 30
-PLOTTED_AGENTS = 3
-MARKERS = "osD^vP"
 
 
 def write_report(results: Results, path: Path, out: object) -> None:
@@ -41,27 +34,43 @@ def write_report(results: Results, path: Path, out: object) -> None:
         "A saving counts only if its interval excludes zero and the mean violation, the kelvin-hours outside the "
         "band, is no more than the thermostat's."
     )
-    page.table(
-        leaderboard.ranking(results),
-        "Best mean return first. Δ is the paired difference from the thermostat, with its 95% bootstrap interval.",
-    )
-    page.table(leaderboard.means(results), "Means per episode.")
-    if changes := leaderboard.changes(results):
-        page.table(changes, "The other paired differences from the thermostat.")
+    caption = "Best mean return first. Δ is the paired difference from the thermostat, with its 95% interval."
+    if ORACLE in results.rollouts:
+        caption += (
+            " The oracle knows the draw and the future: it is the best plan found, not a controller or a proven bound."
+            " The last column is the share of its gain in return, where that gain is clear."
+        )
+    page.table(leaderboard.ranking(results), caption)
+    if seeds := leaderboard.over_training_seeds(results):
+        page.table(seeds, "Interquartile means over training seeds. These agents' intervals cover training luck.")
 
     page.heading("Cost against violation")
     page.figure(
-        _cost_against_violation(results),
-        "Means, with the 95% intervals of their differences from the thermostat. Lower left is better.",
+        figures.cost_against_violation(results),
+        "Means, with the 95% intervals of their differences from the thermostat. Lower left is better, and only "
+        "savings in the shaded corner can count.",
     )
     page.heading("One episode")
     page.figure(
-        _episode(results),
-        f"The first test episode (seed {results.seeds[0]}) under the thermostat and the best other agents. "
-        "Temperatures are true values, not readings, and the allowed band is shaded.",
+        figures.episode(results),
+        f"The first test episode (seed {results.seeds[0]}) under the thermostat and the best other agents, each with "
+        "its first training seed. Temperatures are true values, not readings, and the allowed band is shaded.",
     )
+
+    page.heading("Every KPI")
+    page.table(leaderboard.means(results), "Means per episode.")
+    if changes := leaderboard.changes(results):
+        page.table(changes, "The other paired differences from the thermostat.")
+    page.table(leaderboard.worst_tenths(results), "Means of the worst tenth of episodes, chosen anew for each column.")
+
     page.heading("Agents")
-    page.table([{"Agent": name, "What it is": entry.description} for name, entry in results.entries.items()])
+    page.table([{"Agent": name, "What it is": results.entries[name].description} for name in results.rollouts])
+    page.table(
+        leaderboard.cpu_times(results),
+        "CPU time, which varies from run to run. thermogym's agents decide for all episodes as one batch, and share "
+        "its time among them, compilation included, so one plant alone would wait longer. Other agents are timed one "
+        "episode at a time. Set-up is the time to make or tune the agent, without training.",
+    )
 
     page.heading("Repeat it")
     if command := results.command(out):
@@ -70,7 +79,8 @@ def write_report(results: Results, path: Path, out: object) -> None:
         page.text("This run was given Python objects, so no command repeats it. The same Python call does.")
     page.text(
         f"The test seeds are {results.seeds[0]} to {results.seeds[-1]}; tuning and thermogym train never use them. "
-        f"Intervals come from {RESAMPLES:,} resamples of the episodes, and leave out the luck of a training run."
+        f"Intervals come from {RESAMPLES:,} resamples of the episodes. They leave out the luck of training for an "
+        "agent with one training seed, and whatever the model's structure leaves out."
     )
     page.facts(
         {"Environment": results.env_id, "Step": f"{task.step_s:g} s", "Actions": task.settings.actions, **versions()}
@@ -92,69 +102,3 @@ def _notices(results: Results) -> list[str]:
     if len(results.seeds) < FEW_EPISODES:
         notices.append(f"With fewer than {FEW_EPISODES} episodes, bootstrap intervals are too narrow.")
     return notices
-
-
-def _colour(results: Results, agent: str) -> str:
-    others = [name for name in results.rollouts if name != BASELINE]
-    return plots.INK if agent == BASELINE else plots.COLOURS[others.index(agent) % len(plots.COLOURS)]
-
-
-def _cost_against_violation(results: Results) -> Figure:
-    fig, ((ax,),) = plots.figure(height=4)
-    allowed_kh = results.mean(BASELINE, "violation_kh")
-    for index, name in enumerate(results.rollouts):
-        cost, violation = results.difference(name, "cost", percent=True), results.difference(name, "violation_kh")
-        colour, violation_kh = _colour(results, name), results.mean(name, "violation_kh")
-        ax.plot([violation_kh] * 2, [cost.lo, cost.hi], color=colour)
-        ax.plot(np.maximum(allowed_kh + np.array([violation.lo, violation.hi]), 0), [cost.mean] * 2, color=colour)
-        marker = MARKERS[index % len(MARKERS)]
-        ax.plot(violation_kh, cost.mean, marker, color=colour, label=plots.plain(name), clip_on=False)
-    ax.axhline(0, color=plots.INK, linewidth=0.6, linestyle=":")
-    ax.axvline(allowed_kh, color=plots.INK, linewidth=0.6, linestyle=":")
-    linear_kh = 10 ** np.ceil(np.log10(max(allowed_kh, 0.01)))
-    worst_kh = ax.dataLim.xmax
-    ax.set(xlabel="violation, K·h per episode", ylabel="cost against the thermostat, %")
-    ax.set_xlim(0, max(1.1 * worst_kh, 0.01))
-    if worst_kh > 3 * linear_kh:
-        ax.set_xscale("symlog", linthresh=linear_kh)
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.set_xlabel(f"{ax.get_xlabel()} (logarithmic beyond {linear_kh:g})")
-    plots.legend(ax)
-    return fig
-
-
-def _episode(results: Results) -> Figure:
-    """A column for each agent, since cycling lines drawn over each other can't be read."""
-    task = results.task
-    agents = [BASELINE, *[name for name in results.rollouts if name != BASELINE][: PLOTTED_AGENTS - 1]]
-    panels = {}
-    for label, quantities in task.chart_panels().items():
-        for quantity in quantities:
-            panels[quantity] = label if len(quantities) == 1 and quantity not in task.action_names else quantity
-    if results.nominal_power:
-        panels["power_w"] = "power, % of most"
-    most_w = max(results.rollouts[name].steps["power_w"][0].max() for name in agents) or 1.0
-    hours = np.arange(task.episode_steps + 1) * task.step_s / HOUR_S
-    fig, axes = plots.figure(len(panels), len(agents), height=0.8 + 1.15 * len(panels), sharex=True)
-    for row, (quantity, label) in zip(axes, panels.items(), strict=True):
-        row[0].set_ylabel(plots.plain(label), fontsize=9)
-        for ax, name in zip(row, agents, strict=True):
-            values, colour = results.rollouts[name].steps[quantity][0], _colour(results, name)
-            if quantity in task.bands:
-                low, high = task.bands[quantity]
-                tops = results.rollouts[name].steps.get(f"{quantity}_high", np.full((1, len(values)), high))[0]
-                ax.stairs(tops, hours, baseline=low, fill=True, color=plots.COLOURS[2], alpha=0.1, linewidth=0)
-            if quantity.endswith(READINGS):
-                ax.plot(hours[1:], values, color=colour, linewidth=0.9)
-            else:
-                scale = 100 / most_w if quantity == "power_w" and results.nominal_power else 1
-                ax.stairs(values * scale, hours, color=colour, fill=True, alpha=0.7, linewidth=0)
-            if ax is not row[0]:
-                ax.sharey(row[0])
-                ax.tick_params(labelleft=False)
-        row[0].autoscale(axis="y")
-    for top, bottom, name in zip(axes[0], axes[-1], agents, strict=True):
-        top.set_title(plots.plain(name if len(name) <= 30 else f"…{name[-29:]}"), fontsize=10, fontweight="bold")
-        bottom.set(xlabel="hours from the start", xlim=(0, hours[-1]))
-    fig.align_ylabels()
-    return fig

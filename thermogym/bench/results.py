@@ -4,7 +4,7 @@ import json
 import platform
 import shlex
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,25 +13,28 @@ import numpy as np
 import pandas as pd
 
 from thermogym.agents.rollout import Rollout
-from thermogym.bench.statistics import Difference, headline_saving, paired_difference
+from thermogym.bench import statistics
+from thermogym.bench.statistics import Difference
 from thermogym.data.csv_out import write_csv
 from thermogym.envs import plant_name
 from thermogym.envs.task import Task
+from thermogym.errors import InputError, unknown_name
 
 FORMAT_VERSION = 1
-BASELINE = "thermostat"
+BASELINE, ORACLE = "thermostat", "oracle"
 KPIS = ("energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts")
 ELECTRIC_KPIS = ("energy_kwh", "cost", "emissions_kg", "peak_kw")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One agent's run. `failure` says why it has no rollout."""
+    """One agent. Its rollout has all the episodes of each training seed in turn, or else `failure` says why not."""
 
     description: str
-    train_seed: int | None
+    train_seeds: list[int | None]
     rollout: Rollout | None
     failure: str = ""
+    setup_s: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,7 @@ class Results:
     task: Task = field(repr=False)
     entries: dict[str, Entry] = field(repr=False)
     options: list[tuple[str, ...]] | None = field(repr=False)
+    _differences: dict[tuple[Any, ...], Difference] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -65,30 +69,91 @@ class Results:
         finished = {name: entry.rollout for name, entry in self.entries.items() if entry.rollout}
         return dict(sorted(finished.items(), key=lambda item: -item[1].scores["return"].mean()))
 
+    @property
+    def kpis(self) -> list[str]:
+        """The shared KPIs, and then any that the plant adds."""
+        scores = self.rollouts[BASELINE].scores
+        return [*KPIS, *(name for name in scores if name not in (*KPIS, "draw", "return", "settlement_kwh"))]
+
     @cached_property
     def episodes(self) -> pd.DataFrame:
-        """A row for each agent and episode, as in results.csv."""
+        """A row for each agent, training seed and episode, as in results.csv."""
         tables = []
         for name, entry in self.entries.items():
             if entry.rollout:
                 scores = entry.rollout.scores
-                labels = {"env": self.env_id, "scenario": self.scenario, "agent": name, "train_seed": entry.train_seed}
                 ordered = {column: scores[column] for column in ("draw", "return", *KPIS, *scores)}
-                tables.append(pd.DataFrame({**labels, "seed": self.seeds, **ordered}).astype({"train_seed": "Int64"}))
+                tables.append(
+                    pd.DataFrame({"env": self.env_id, "scenario": self.scenario, **self._index(name), **ordered})
+                )
         return pd.concat(tables, ignore_index=True)
 
-    def mean(self, agent: str, score: str) -> float:
-        return float(self.rollouts[agent].scores[score].mean())
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each agent and score, as in summary.csv."""
 
-    def difference(self, agent: str, score: str, percent: bool = False) -> Difference:
-        """From the thermostat, on the same episodes, with a 95% interval."""
-        return paired_difference(self.rollouts[agent].scores[score], self.rollouts[BASELINE].scores[score], percent)
+        def columns(name: str, difference: Difference) -> dict[str, float]:
+            return dict(zip((name, f"{name}_lo", f"{name}_hi"), difference, strict=True))
+
+        rows = []
+        for name in self.rollouts:
+            runs = len(self.entries[name].train_seeds)
+            for score in ("return", *self.kpis):
+                row = {"agent": name, "score": score, "runs": runs, "mean": self.mean(name, score)}
+                row |= {"worst_tenth": self.worst_tenth(name, score)}
+                row |= columns("difference", self.difference(name, score))
+                if score in ELECTRIC_KPIS:
+                    row |= columns("percent", self.difference(name, score, percent=True))
+                if runs > 1:
+                    row |= columns("iqm_difference", self.difference(name, score, iqm=True))
+                if score == "return" and ORACLE in self.rollouts:
+                    row |= columns("oracle_share", self.oracle_share(name))
+                rows.append(row)
+        return pd.DataFrame(rows)
+
+    def scores(self, agent: str, score: str) -> np.ndarray:
+        """As [training seed, episode]."""
+        if agent not in self.rollouts:
+            raise InputError(f"{agent!r} has no results. These have: {', '.join(self.rollouts)}.")
+        if score not in self.rollouts[agent].scores:
+            raise unknown_name("score", score, self.rollouts[agent].scores)
+        return self.rollouts[agent].scores[score].reshape(-1, len(self.seeds))
+
+    def mean(self, agent: str, score: str) -> float:
+        return float(self.scores(agent, score).mean())
+
+    def worst_tenth(self, agent: str, score: str) -> float:
+        """The mean of the lowest tenth of returns, or of the highest tenth of a KPI."""
+        return statistics.worst_tenth(self.scores(agent, score), higher_is_better=score == "return")
+
+    def difference(self, agent: str, score: str, percent: bool = False, iqm: bool = False) -> Difference:
+        """From the thermostat, on the same episodes, with a 95% interval. With `iqm`, training seeds are combined by
+        their interquartile mean."""
+        if (key := (agent, score, percent, iqm)) not in self._differences:
+            centre = statistics.interquartile_mean if iqm else statistics.plain_mean
+            pair = self.scores(agent, score), self.scores(BASELINE, score)
+            self._differences[key] = statistics.paired_difference(*pair, percent, centre)
+        return self._differences[key]
+
+    def oracle_share(self, agent: str) -> Difference:
+        """The gain in return over the thermostat, in percent of the oracle's. NaN unless that is clearly above 0."""
+        return statistics.share_of_gain(*(self.scores(name, "return") for name in (agent, BASELINE, ORACLE)))
+
+    def decision_ms(self, agent: str) -> float:
+        """CPU time in `predict` for each step of each episode. A batch shares it among its episodes."""
+        return 1000 * self.rollouts[agent].decision_s / (self.scores(agent, "return").size * self.task.episode_steps)
+
+    def saves(self, agent: str) -> bool:
+        """Whether it is clearly cheaper than the thermostat, with no more violation."""
+        return statistics.headline_saving(
+            self.difference(agent, "cost", percent=True), self.difference(agent, "violation_kh")
+        )
 
     def verdict(self, agent: str) -> str:
         if agent == BASELINE:
             return "the baseline"
         cost, violation = self.difference(agent, "cost", percent=True), self.difference(agent, "violation_kh")
-        if headline_saving(cost, violation):
+        if self.saves(agent):
             return f"saves {-cost.mean:.1f}%"
         price = "cheaper" if cost.hi < 0 else "costs more" if cost.lo > 0 else "no clear saving"
         return f"{price}, more violation" if violation.mean > 0 else price
@@ -101,6 +166,7 @@ class Results:
 
     def write_tables(self, folder: Path, out: object, trajectories: bool) -> None:
         write_csv(self.episodes, folder / "results.csv")
+        write_csv(self.summary, folder / "summary.csv")
         if trajectories:
             write_csv(self._trajectories(), folder / "trajectories.csv")
         described = {
@@ -113,21 +179,31 @@ class Results:
             "seeds": {"first": self.seeds[0], "last": self.seeds[-1]},
             "agents": {name: entry.description for name, entry in self.entries.items()},
             "failures": self.failures,
+            "cpu_time": {
+                name: {"decision_ms": self.decision_ms(name), "setup_s": self.entries[name].setup_s}
+                for name in self.rollouts
+            },
             "command": self.command(out),
             "versions": versions(),
         }
         (folder / "results.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
 
+    def _index(self, agent: str, rows_each: int = 1) -> dict[str, Any]:
+        """The columns that name each episode."""
+        runs, seeds = pd.array(self.entries[agent].train_seeds, "Int64"), np.repeat(self.seeds, rows_each)
+        return {"agent": agent, "train_seed": runs.repeat(len(seeds)), "seed": np.tile(seeds, len(runs))}
+
     def _trajectories(self) -> pd.DataFrame:
         count, tables = self.task.episode_steps, []
-        steps = np.tile(np.arange(count), len(self.seeds))
-        index = {"seed": np.repeat(self.seeds, count), "step": steps, "elapsed_s": steps * self.task.step_s}
         for name, rollout in self.rollouts.items():
+            steps = np.tile(np.arange(count), len(rollout.scores["return"]))
             columns = {quantity: values.ravel() for quantity, values in rollout.steps.items()}
-            tables.append(pd.DataFrame({"agent": name, **index, **columns}))
+            times = {"step": steps, "elapsed_s": steps * self.task.step_s}
+            tables.append(pd.DataFrame({**self._index(name, count), **times, **columns}))
         return pd.concat(tables, ignore_index=True)
 
 
-def versions() -> dict[str, Any]:
-    libraries = {name: version(name) for name in ("thermogym", "gymnasium", "numpy", "scipy")}
-    return libraries | {"Python": platform.python_version()}
+@cache
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("thermogym", "gymnasium", "numpy", "scipy", "jax", "optax")}
+    return libraries | {"Python": ".".join(platform.python_version_tuple()[:2])}

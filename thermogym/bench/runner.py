@@ -1,20 +1,26 @@
 """Run agents on the test episodes."""
 
 import json
+import shutil
 from collections.abc import Iterable, Mapping
-from pathlib import PurePath
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
 from tqdm import tqdm
 
-from thermogym.agents import Agent, catalog
-from thermogym.agents.network import first_difference, interface
-from thermogym.agents.rollout import keywords_of, play, play_in_turn
+from thermogym.agents import catalog
+from thermogym.agents.network import Misfit
+from thermogym.agents.rollout import joined
 from thermogym.agents.seeds import LARGEST_SEED, TEST, whole_number
 from thermogym.agents.training import model_name
+from thermogym.bench.cache import Cache
+from thermogym.bench.entrants import Entrant, entrants, labelled, train_seeds
+from thermogym.bench.factories import Stamps
+from thermogym.bench.jobs import Job, Outcome, cut
 from thermogym.bench.report import write_report
 from thermogym.bench.results import BASELINE, Entry, Results
-from thermogym.envs.single import SingleEnv
+from thermogym.bench.workers import Workers, workers
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 from thermogym.outputs import StrPath, check_folder, new_folder
@@ -22,116 +28,156 @@ from thermogym.outputs import StrPath, check_folder, new_folder
 EPISODES = 100
 MOST_EPISODES = 10_000
 MOST_TRAJECTORY_ROWS = 5_000_000
+Agents = Iterable[Any] | Mapping[str, Any] | None
 
 
 def run(
     env: str,
     out: StrPath | None = None,
     *,
-    agents: Iterable[Any] | Mapping[str, Any] | None = None,
-    model: Any = None,
-    scenario: StrPath = "default",
-    episodes: int = EPISODES,
-    seed: int = 0,
-    trajectories: bool = False,
+    agents: Agents = None,
+    jobs: int = 0,
+    scheduler: str | None = None,
+    cache: StrPath | None = None,
     force: bool = False,
     progress: bool = False,
     **keywords: Any,
 ) -> Results:
     """Compare agents with the tuned thermostat, which always runs, and write the results to `out` if that is given.
 
-    An agent is a name, a folder from `train` or any object with `predict`; a dict gives each a label. By default all
-    the shipped agents that fit the environment run. Other keywords go to the environment.
+    An agent is a name, a folder from `train`, "module:factory" or any object with `predict`. A dict gives each a label,
+    and a list under one label holds training seeds. By default all the shipped agents that fit the environment run.
+
+    They run in this process, in `jobs` worker processes, or on the Dask cluster at `scheduler`. Finished jobs stay in
+    the folder `cache` for later runs, or else beside `out` until this run has ended.
+
+    Other keywords are `episodes`, `seed`, `trajectories` and those of the environment.
     """
-    first, episodes = whole_number("seed", seed, 0, LARGEST_SEED), whole_number("episodes", episodes, 2, MOST_EPISODES)
-    seeds, envs = (
-        TEST[first : first + episodes],
-        NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords),
-    )
-    sources = None if agents is None else _labelled(agents)
+    trial, jobs = _Trial(env, agents, **keywords), whole_number("jobs", jobs, 0, 1024)
+    unfinished = None
     if out is not None:
-        check_folder(out, "bench", force)
-    rows = len(sources or catalog.names(env)) * episodes * envs.task.episode_steps
-    if trajectories and rows > MOST_TRAJECTORY_ROWS:
-        raise InputError(
-            f"The trajectories would have {rows:,} rows, over {MOST_TRAJECTORY_ROWS:,}. Run fewer episodes."
-        )
-
-    # A mistaken name is found before the slow tuning starts.
-    others = {name: _agent(name, source, envs) for name, source in (sources or {}).items() if name != BASELINE}
-    with tqdm(desc="Tuning the thermostat", unit="agent", disable=None if progress else True, leave=False) as bar:
-        players = catalog.fitting(envs) if sources is None else {BASELINE: catalog.make(BASELINE, envs), **others}
-        bar.reset(len(players))
-        entries = {}
-        for name, agent in players.items():
-            bar.set_description(f"Running {name}")
-            entries[name] = _entry(agent, envs, seeds, episodes if trajectories else 1)
-            bar.update()
-    if entries[BASELINE].failure:
-        raise InputError(f"The thermostat failed, so there is nothing to compare with: {entries[BASELINE].failure}")
-
-    given = {"model": model, "scenario": scenario, "episodes": episodes, "seed": first}
-    options = _options(given, sources or {name: name for name in players}, keywords, trajectories)
-    results = Results(envs.env_id, model_name(envs.task, model), str(scenario), seeds, envs.task, entries, options)
+        check_folder(out, "bench", force, keep=[*trial.inputs, *([Path(cache)] if cache else [])])
+        unfinished = Path(out).resolve().with_name(f".{Path(out).resolve().name}.unfinished")
+    if cache is not None and Path(cache).exists() and not Path(cache).is_dir():
+        raise InputError(f"The cache must be a folder, but {cache} is a file.")
+    kept = Cache(unfinished if cache is None else Path(cache), trial.envs.task)
+    trial.read(kept)
+    with workers(jobs, scheduler) as pool:
+        trial.finish(pool, kept, progress)
+    results = trial.results()
     if out is not None:
         with new_folder(out, "bench", force) as folder:
-            results.write_tables(folder, out, trajectories)
+            results.write_tables(folder, out, trial.trajectories)
             write_report(results, folder / "report.html", out)
+    if unfinished and unfinished.exists():
+        shutil.rmtree(unfinished)
     return results
 
 
-def _labelled(agents: Any) -> dict[str, Any]:
-    if isinstance(agents, str | PurePath) or hasattr(agents, "predict"):
-        agents = [agents]
-    if isinstance(agents, Mapping):
-        pairs = [(str(label), each) for label, each in agents.items()]
-    else:
-        pairs = [(str(each) if isinstance(each, str | PurePath) else type(each).__name__, each) for each in agents]
-    sources: dict[str, Any] = {}
-    for label, source in pairs:
-        if label in sources:
-            raise InputError(f"Two agents are called {label!r}. Name each once or, in Python, label them with a dict.")
-        if label == BASELINE and not (isinstance(source, str) and source == BASELINE):
-            raise InputError(f"The label {BASELINE!r} belongs to the tuned baseline. Choose another.")
-        sources[label] = source
-    return {BASELINE: BASELINE} | sources
+def cached(env: str, cache: StrPath, *, agents: Agents = None, **keywords: Any) -> Results | None:
+    """As `run`, but with only the agents that `cache` holds in full, and None if the thermostat isn't among them."""
+    trial = _Trial(env, agents, **keywords)
+    trial.read(Cache(Path(cache), trial.envs.task))
+    return trial.results() if trial.jobs[0] in trial.outcomes else None
 
 
-def _agent(name: str, source: Any, envs: NativeVectorEnv) -> Any:
-    if isinstance(source, str | PurePath):
-        return catalog.make(source, envs)
-    if not callable(getattr(source, "predict", None)):
-        raise InputError(f"The agent {name} must be a name, a folder or an object with predict, not {source!r:.60}.")
-    ours = interface(envs.env_id, envs.task)
-    if isinstance(source, Agent) and (difference := first_difference(interface(envs.env_id, source.task), ours)):
-        raise InputError(f"The agent {name} was made for another environment: {difference}.")
-    return source
+class _Trial:
+    """A benchmark's jobs, the baseline's first, and what has come of them."""
 
+    def __init__(
+        self,
+        env: str,
+        agents: Agents,
+        model: Any = None,
+        scenario: StrPath = "default",
+        episodes: int = EPISODES,
+        seed: int = 0,
+        trajectories: bool = False,
+        **keywords: Any,
+    ) -> None:
+        seed = whole_number("seed", seed, 0, LARGEST_SEED)
+        episodes = whole_number("episodes", episodes, 2, MOST_EPISODES)
+        self.seeds, self.trajectories, self._only_fitting = TEST[seed : seed + episodes], trajectories, agents is None
+        self._given = {"model": model, "scenario": scenario, "episodes": episodes, "seed": seed}
+        self.envs, self._keywords = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords), keywords
+        self.entrants: dict[str, list[Entrant]] = {}
+        for label, sources in labelled(catalog.names(env) if agents is None else agents).items():
+            try:
+                self.entrants[label] = entrants(label, sources, self.envs)
+            except Misfit:
+                if not self._only_fitting:
+                    raise
+        runs = [(label, each) for label, listed in self.entrants.items() for each in listed]
+        rows = len(runs) * episodes * self.envs.task.episode_steps
+        if trajectories and rows > MOST_TRAJECTORY_ROWS:
+            raise InputError(
+                f"The trajectories would have {rows:,} rows, over {MOST_TRAJECTORY_ROWS:,}. Run fewer episodes."
+            )
+        recorded = episodes if trajectories else 1
+        self.jobs = [job for label, each in runs for job in cut(label, each, self.envs, self.seeds, recorded)]
+        self.inputs = [each.folder for _, each in runs if each.folder]
+        self.inputs += [Path(path) for path in (model, scenario) if isinstance(path, str | PurePath)]
+        self.inputs = [path for path in self.inputs if path.exists()]
+        self.outcomes: dict[Job, Outcome] = {}
+        self._failed: dict[str, Outcome] = {}
 
-def _entry(agent: Any, envs: NativeVectorEnv, seeds: range, recorded: int) -> Entry:
-    ours = isinstance(agent, Agent)
-    description = getattr(agent, "description", "") if ours else ""
-    described = description or f"A {type(agent).__name__} given in Python.", agent.train_seed if ours else None
-    try:
-        if ours:
-            return Entry(*described, play(envs, agent, seeds, recorded))
-        return Entry(*described, play_in_turn(SingleEnv(envs.env_id, **keywords_of(envs.task)), agent, seeds, recorded))
-    except Exception as error:  # whatever one agent does, the others finish
-        return Entry(*described, None, f"{type(error).__name__}: {' '.join(str(error).split()):.300}")
+    def read(self, cache: Cache) -> None:
+        self.outcomes = {job: outcome for job in self.jobs if (outcome := cache.read(job))}
 
+    def finish(self, pool: Workers, cache: Cache, progress: bool) -> None:
+        """The thermostat goes first, and hands on its tuning to the agents that start from it."""
+        total, done, shown = len(self.jobs), len(self.outcomes), None if progress else True
+        with tqdm(total=total, initial=done, unit="job", disable=shown, leave=False) as bar:
+            for doing, jobs in (("Tuning the thermostat", self.jobs[:1]), ("Running agents", self.jobs[1:])):
+                bar.set_description(doing)
+                baseline = self.outcomes.get(self.jobs[0], Outcome()).parameters
+                sent = {replace(job, baseline=baseline): job for job in jobs if job not in self.outcomes}
+                for job, outcome in pool.outcomes(sent, self._failed):
+                    self.outcomes[sent[job]] = outcome
+                    cache.write(sent[job], outcome)
+                    if outcome.failure:
+                        self._failed.setdefault(job.label, outcome)
+                    bar.update()
+                if failure := self._failed.get(BASELINE):
+                    raise InputError(f"The thermostat failed, so there is nothing to compare with: {failure.failure}")
 
-def _options(
-    given: dict[str, Any], sources: dict[str, Any], keywords: dict[str, Any], trajectories: bool
-) -> list[tuple[str, ...]] | None:
-    """The command's options for this run, or None if it can't be typed."""
-    if not all(isinstance(source, str | PurePath) and "," not in str(source) for source in sources.values()):
-        return None
-    if not isinstance(given["model"], str | PurePath | None):
-        return None
-    try:
-        settings = [("--set", f"{key}={json.dumps(value, ensure_ascii=False)}") for key, value in keywords.items()]
-    except TypeError:
-        return None
-    named = [(f"--{name}", str(value)) for name, value in given.items() if value is not None]
-    agents = ("--agents", ",".join(map(str, sources.values())))
-    return [*named, agents, *settings, *([("--trajectories",)] if trajectories else [])]
+    def results(self) -> Results:
+        entries = {label: entry for label in self.entrants if (entry := self._entry(label))}
+        model, scenario = model_name(self.envs.task, self._given["model"]), str(self._given["scenario"])
+        return Results(self.envs.env_id, model, scenario, self.seeds, self.envs.task, entries, self._options(entries))
+
+    def _entry(self, label: str) -> Entry | None:
+        """One failed training seed fails the agent, since the survivors alone would flatter it."""
+        seeds, jobs = train_seeds(self.entrants[label]), [job for job in self.jobs if job.label == label]
+        if failure := self._failed.get(label):
+            return None if failure.misfit and self._only_fitting else Entry("", seeds, None, failure.failure)
+        if any(job not in self.outcomes for job in jobs):
+            return None
+        outcomes, stamps = [self.outcomes[job] for job in jobs], Stamps()
+        for path, stamp in (pair for outcome in outcomes for pair in outcome.stamps.items()):
+            if (first := stamps.setdefault(path, stamp)) and first != stamp:
+                return Entry("", seeds, None, f"{path} changed while it ran, so its episodes would mix two agents.")
+        description = outcomes[0].description
+        if len(seeds) > 1:
+            description = f"{len(seeds)} training seeds ({', '.join(map(str, seeds))}). The first: {description}"
+        rollout = joined([outcome.rollout for outcome in outcomes if outcome.rollout])
+        return Entry(description, seeds, rollout, setup_s=sum(outcome.setup_s for outcome in outcomes))
+
+    def _options(self, labels: Iterable[str]) -> list[tuple[str, ...]] | None:
+        """The command's options for this run, or None if it can't be typed."""
+        words = []
+        for label in labels:
+            for each in self.entrants[label]:
+                bare = each.typed == label and len(self.entrants[label]) == 1
+                if each.typed is None or "," in label + each.typed or ("=" in label and not bare):
+                    return None
+                words.append(label if bare else f"{label}={each.typed}")
+        if not isinstance(self._given["model"], str | PurePath | None):
+            return None
+        try:
+            pairs = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self._keywords.items()]
+        except TypeError:
+            return None
+        options: list[tuple[str, ...]] = [(f"--{n}", str(v)) for n, v in self._given.items() if v is not None]
+        options += [("--agents", ",".join(words)), *(("--set", pair) for pair in pairs)]
+        return [*options, ("--trajectories",)] if self.trajectories else options

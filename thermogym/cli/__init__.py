@@ -7,7 +7,7 @@ import click
 
 from thermogym.errors import ThermogymError
 
-COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "bench")
+COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "bench", "record")
 
 
 class _Commands(click.Group):

@@ -11,18 +11,34 @@ from thermogym.cli.env_options import env_options
 @click.command("bench")
 @env_options()
 @click.option("--out", required=True, metavar="DIR", help="The folder for results.csv and report.html.")
-@click.option("--agents", multiple=True, metavar="A,B", help="Names, or folders from `train`. Default: all that fit.")
+@click.option(
+    "--agents",
+    multiple=True,
+    metavar="A,B",
+    help="Names, folders from `train`, or module:factory. LABEL=runs/ppo-* enters several training seeds as one agent. "
+    "Default: all that fit.",
+)
 @click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Test episodes for each agent.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth test episode.")
 @click.option("--trajectories", is_flag=True, help="Also save every step, as trajectories.csv.")
+@click.option("--jobs", type=int, metavar="N", help="Worker processes, or 0 for none. Default: one for each core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@click.option("--cache", metavar="DIR", help="Keep each agent's results here, and reuse them while nothing changes.")
 @click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
-def command(env: str, out: str, agents: tuple[str, ...], settings: dict[str, Any], **options: Any) -> None:
-    """Compare agents with the tuned thermostat on ENV, such as fridge."""
+def command(
+    env: str, out: str, agents: tuple[str, ...], jobs: int | None, settings: dict[str, Any], **options: Any
+) -> None:
+    """Compare agents with the tuned thermostat on ENV, such as fridge. A killed run resumes when repeated."""
+    from joblib import cpu_count
+
     from thermogym.bench import run
     from thermogym.bench.leaderboard import as_text
 
+    if jobs is not None and options["scheduler"]:
+        raise click.UsageError("Give --jobs or --scheduler, not both: a cluster uses all its workers.")
     names = [name.strip() for name in ",".join(agents).split(",") if name.strip()]
-    results = run(env, out, agents=names or None, progress=True, **options, **settings)
+    jobs = cpu_count() if jobs is None else jobs
+    results = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
     click.echo(as_text(results))
     for name, failure in results.failures.items():
         click.echo(f"{name} failed. {failure}", err=True)

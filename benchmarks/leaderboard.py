@@ -1,0 +1,299 @@
+"""Rebuild leaderboard.md, .csv and .png beside this file, and the headline rows of README.md.
+
+    python benchmarks/leaderboard.py                                  # all that is missing or out of date
+    python benchmarks/leaderboard.py --env dx --agents mpc,oracle     # a part; the rest comes from what is kept
+
+Each agent's result in each scenario is kept in build/leaderboard, and reused until the agent, the environment or a
+library's version changes. Missing training seeds are trained first, into build/agents.
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+from joblib import cpu_count
+
+import thermogym
+from thermogym.agents.catalog import SHIPPED
+from thermogym.bench import Results, figures, leaderboard
+from thermogym.bench.results import BASELINE, ORACLE, versions
+from thermogym.bench.statistics import Difference, paired_difference
+from thermogym.data.csv_out import write_csv
+from thermogym.outputs import new_file
+from thermogym.report import plots
+from thermogym.report.page import shown
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+HEADLINE, EPISODES = "time-of-use", 50
+SCENARIOS = {
+    "fridge": ("default", HEADLINE, "heavy-use"),
+    "dx": ("default", HEADLINE, "demand-response"),
+    "room": ("default", HEADLINE, "mild"),
+}
+CELLS = [(plant, scenario) for plant, scenarios in SCENARIOS.items() for scenario in scenarios]
+LEARNERS, EXTRA_SEEDS = ("ppo", "sac", "gradient"), (1, 2)
+HEADLINE_AGENTS = (ORACLE, "mpc", *LEARNERS, "schedule", "pid", BASELINE)
+# The least share of the oracle's gain, in percent, for the best agent of each group.
+TARGETS = {("mpc",): 80, ("gradient",): 80, ("ppo", "sac"): 50}
+IDLE = ("random", "off")
+MARKED = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
+Cells = dict[tuple[str, str], Results]
+
+
+def entrants(plant: str, scenario: str) -> dict[str, list]:
+    """Seed 0 of a learner is the shipped agent."""
+    agents = {}
+    for name in thermogym.agents.names(plant):
+        shipped = SHIPPED / plant / name
+        agents[name] = [shipped if (shipped / "agent.json").exists() else name]
+        if scenario == HEADLINE and name in LEARNERS:
+            agents[name] += [BUILD / "agents" / plant / f"{name}-{seed}" for seed in EXTRA_SEEDS]
+    return agents
+
+
+def untrained(sources: list) -> list[Path]:
+    return [source for source in sources if isinstance(source, Path) and not (source / "agent.json").exists()]
+
+
+def play(plant: str, scenario: str, given: argparse.Namespace) -> bool:
+    """Whether every chosen agent finished."""
+    agents = {name: each for name, each in entrants(plant, scenario).items() if name in (given.agents or [name])}
+    for name, sources in agents.items():
+        for folder in untrained(sources):
+            recipe = [sys.executable, ROOT / "agents" / "train_shipped.py", plant, name, "--out", folder]
+            subprocess.run([*recipe, "--seed", folder.name.rpartition("-")[2]], check=True)
+    print(f"\n{plant}, {scenario}", flush=True)
+    where = {"jobs": given.jobs, "scheduler": given.scheduler, "cache": BUILD / "leaderboard"}
+    results = thermogym.bench.run(
+        plant, agents=agents, scenario=scenario, episodes=given.episodes, progress=True, **where
+    )
+    print(leaderboard.as_text(results), *(f"{name} failed. {why}" for name, why in results.failures.items()), sep="\n")
+    return not results.failures
+
+
+def kept_cells(episodes: int) -> Cells:
+    cells = {}
+    for plant, scenario in CELLS:
+        agents = {name: each for name, each in entrants(plant, scenario).items() if not untrained(each)}
+        found = thermogym.bench.cached(
+            plant, BUILD / "leaderboard", agents=agents, scenario=scenario, episodes=episodes
+        )
+        if found:
+            cells[plant, scenario] = found
+    return cells
+
+
+def absent(cells: Cells, plant: str, scenario: str) -> list[str]:
+    finished = cells[plant, scenario].rollouts if (plant, scenario) in cells else ()
+    return [name for name in thermogym.agents.names(plant) if name not in finished]
+
+
+def share_checks(cells: Cells) -> list[dict[str, str]]:
+    rows = []
+    for plant in SCENARIOS:
+        results = cells.get((plant, HEADLINE))
+        for group, target in TARGETS.items():
+            row = {"Environment": plant, "Agent": " or ".join(group), "Target, %": f"≥ {target}"}
+            if not results or not {ORACLE, *group} <= set(results.rollouts):
+                rows.append(row | {"Met": "not run"})
+                continue
+            best = max(group, key=lambda name: results.mean(name, "return"))
+            share, excess_kh = results.oracle_share(best), results.difference(best, "violation_kh").mean
+            faults = ["too small a share"] * (not share.mean >= target) + ["more violation"] * (excess_kh > 0)
+            measured = {
+                "Agent": best,
+                "Share of oracle's gain, %": leaderboard.interval(share),
+                "Δ violation, K·h": shown(excess_kh),
+                "Oracle's Δ cost, %": leaderboard.interval(results.difference(ORACLE, "cost", percent=True)),
+            }
+            rows.append(row | measured | {"Met": f"no: {', '.join(faults)}" if faults else "yes"})
+    return rows
+
+
+def order_checks(cells: Cells) -> list[dict[str, str]]:
+    """The oracle against the best other agent, and the better idle agent against the worst controller."""
+    rows = []
+    for (plant, scenario), results in cells.items():
+        row = {"Environment": plant, "Scenario": scenario, "Oracle is best": "not run", "Idle are worst": "not run"}
+        controllers = [name for name in results.rollouts if name not in (ORACLE, *IDLE)]
+        if ORACLE in results.rollouts:
+            rival = next(name for name in results.rollouts if name != ORACLE)
+            behind = gap(results, rival, ORACLE)
+            row["Oracle is best"] = f"{'yes' if behind.mean < 0 else 'no'}: {rival} {leaderboard.interval(behind)}"
+        if set(IDLE) <= set(results.rollouts):
+            idle = next(name for name in results.rollouts if name in IDLE)
+            closest = min(controllers, key=lambda name: gap(results, name, idle).lo)
+            ahead = gap(results, closest, idle)
+            verdict = "yes" if ahead.lo > 0 else "no"
+            row["Idle are worst"] = f"{verdict}: {closest} {leaderboard.interval(ahead)} on {idle}"
+        rows.append(row)
+    return rows
+
+
+def gap(results: Results, agent: str, other: str) -> Difference:
+    return paired_difference(*(results.scores(name, "return") for name in (agent, other)))
+
+
+def targets(cells: Cells) -> str:
+    missing = [
+        f"- {plant}, {scenario}: {', '.join(names)}"
+        for plant, scenario in CELLS
+        if (names := absent(cells, plant, scenario))
+    ]
+    return paragraphs(
+        f"Under `{HEADLINE}`, `mpc`, `gradient` and the better of `ppo` and `sac` should each reach a share of the "
+        "oracle's gain in return, with no more violation than the thermostat.",
+        table(share_checks(cells)),
+        "The oracle's mean return should be the best, and every controller should clearly beat the idle agents, "
+        "`random` and `off`. Each cell gives the closest rival's difference in return.",
+        table(order_checks(cells)),
+        "\n".join(["Not run, or out of date:\n", *missing]) if missing else "",
+    )
+
+
+def page(cells: Cells, episodes: int) -> str:
+    parts = [
+        "# Leaderboard",
+        f"`python benchmarks/leaderboard.py` writes this page. All results are simulated, on each environment's "
+        f"default model and the same {episodes} test episodes for every agent. Δ is the paired difference from the "
+        "tuned thermostat, with its 95% interval; [the manual](../docs/benchmark.md) explains the statistics, and "
+        "[leaderboard.csv](leaderboard.csv) has every KPI. The oracle knows the draw and the future, and is the best "
+        f"plan found, not a proven bound. Under `{HEADLINE}`, each learner has {1 + len(EXTRA_SEEDS)} training seeds; "
+        "elsewhere it is the shipped agent alone. Decision time is CPU time in a batch of all the episodes.",
+        "![Cost against violation](leaderboard.png)",
+        "## Targets",
+        targets(cells),
+    ]
+    for (plant, scenario), results in cells.items():
+        rows = leaderboard.ranking(results)
+        for row, times in zip(rows, leaderboard.cpu_times(results), strict=True):
+            row["Worst tenth's return"] = shown(results.worst_tenth(row["Agent"], "return"))
+            row["Decision, ms a step"] = times["Decision, ms a step"]
+        level = {score: shown(results.mean(BASELINE, score)) for score in ("return", "violation_kh")}
+        parts += [
+            f"## {plant}, {scenario}",
+            f"{leaderboard.headline(results)} The thermostat's mean return is {level['return']}, and its violation "
+            f"{level['violation_kh']} K·h. The model is `{results.model}`, from {results.task.model.source}. "
+            + leaderboard.ASSUMED_POWER
+            * results.assumed_power,
+            table(rows),
+        ]
+        if seeds := leaderboard.over_training_seeds(results):
+            parts += ["Interquartile means over training seeds:", table(seeds)]
+    return paragraphs(*parts, "## Versions", ", ".join(map(" ".join, versions().items())) + ".") + "\n"
+
+
+def headline_rows(cells: Cells, episodes: int) -> str:
+    """A column for each environment, so that the README's table stays short."""
+    headline = {plant: results for (plant, scenario), results in cells.items() if scenario == HEADLINE}
+    rows = {name: {"Agent": f"`{name}`"} for name in HEADLINE_AGENTS if name != BASELINE}
+    for plant, results in headline.items():
+        for name, row in rows.items():
+            row[plant] = "not run"
+            if name in results.rollouts:
+                cost, excess_kh = (
+                    results.difference(name, "cost", percent=True),
+                    results.difference(name, "violation_kh"),
+                )
+                text = leaderboard.interval(cost)
+                text += f", with {excess_kh.mean:.2g} K·h more violation" * (excess_kh.mean > 0)
+                row[plant] = f"**{text}**" if results.saves(name) and name != ORACLE else text
+    return paragraphs(
+        f"Simulated cost against the tuned thermostat under `{HEADLINE}`, in percent, with 95% intervals over "
+        f"{episodes} paired episodes and, for the learners, {1 + len(EXTRA_SEEDS)} training seeds. Bold is a clear "
+        "saving with no more violation. The oracle knows the future. [The leaderboard](benchmarks/leaderboard.md) has "
+        "the rest.",
+        table(list(rows.values())),
+        "![Cost against violation](benchmarks/leaderboard.png)\n",
+    )
+
+
+def picture(cells: Cells, path: Path) -> None:
+    fig, (axes,) = plots.figure(1, len(SCENARIOS), height=3.8)
+    styles, markers = figures.styles_of(HEADLINE_AGENTS), {}
+    for ax, plant in zip(axes, SCENARIOS, strict=True):
+        if results := cells.get((plant, HEADLINE)):
+            agents = [name for name in HEADLINE_AGENTS if name in results.rollouts]
+            figures.draw_cost_against_violation(ax, results, agents, styles)
+            markers |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+        ax.set_title(f"{plant}, {HEADLINE}", loc="left", fontsize=11, fontweight="bold")
+        ax.set_ylabel(ax.get_ylabel() if ax is axes[0] else "")
+    fig.legend(markers.values(), markers, loc="outside lower center", ncols=len(HEADLINE_AGENTS), frameon=False)
+    with new_file(path) as file:
+        fig.savefig(file, dpi=120, metadata={"Software": None})
+
+
+def summary(cells: Cells) -> pd.DataFrame:
+    tables = pd.concat({cell: results.summary for cell, results in cells.items()}, names=["env", "scenario", "row"])
+    return tables.reset_index().drop(columns="row").map(lambda x: float(f"{x:.4g}") if isinstance(x, float) else x)
+
+
+def table(rows: list[dict[str, str]]) -> str:
+    columns = list(max(rows, key=len))
+    lines = [columns, ["---"] * len(columns), *([row.get(column, "") for column in columns] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part.rstrip(" ") for part in parts if part)
+
+
+def publish(cells: Cells, episodes: int, folder: Path, readme: Path) -> None:
+    before = (ROOT / "README.md").read_text(encoding="utf-8")
+    after, found = MARKED.subn(lambda _: headline_rows(cells, episodes), before)
+    if found != 1:
+        sys.exit("README.md must have the lines <!-- leaderboard --> and <!-- /leaderboard -->, once each.")
+    write_csv(summary(cells), folder / "leaderboard.csv")
+    picture(cells, folder / "leaderboard.png")
+    for path, text in {folder / "leaderboard.md": page(cells, episodes), readme: after}.items():
+        with new_file(path) as file:
+            file.write_text(text, encoding="utf-8")
+    print(f"Wrote {folder / 'leaderboard'}.md, .csv and .png, and {readme}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    known = {
+        "env": set(SCENARIOS),
+        "scenario": {scenario for _, scenario in CELLS},
+        "agents": {name for plant in SCENARIOS for name in thermogym.agents.names(plant)},
+    }
+    for option, names in known.items():
+        parser.add_argument(f"--{option}", type=lambda text: text.split(","), help=f"any of {','.join(sorted(names))}")
+    parser.add_argument("--episodes", type=int, default=EPISODES, help=f"under {EPISODES}, it writes to build/trial")
+    parser.add_argument("--jobs", type=int, default=cpu_count(), help="worker processes")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to use instead")
+    parser.add_argument("--fresh", action="store_true", help="first drop all kept results, but not the trained agents")
+    parser.add_argument("--no-run", action="store_true", help="only write out what is kept")
+    given = parser.parse_args()
+    for option, names in known.items():
+        if unknown := set(getattr(given, option) or ()) - names:
+            parser.error(f"--{option} has no {', '.join(unknown)}; choose from {', '.join(sorted(names))}")
+    if given.fresh:
+        shutil.rmtree(BUILD / "leaderboard", ignore_errors=True)
+
+    finished = [
+        play(plant, scenario, given)
+        for plant, scenario in CELLS
+        if plant in (given.env or [plant]) and scenario in (given.scenario or [scenario]) and not given.no_run
+    ]
+    if not (cells := kept_cells(given.episodes)):
+        sys.exit("No results are kept for the present code, so nothing was written.")
+    print(f"\n{targets(cells)}\n")
+    if given.episodes < EPISODES:
+        publish(cells, given.episodes, BUILD / "trial", BUILD / "trial" / "README.md")
+    else:
+        publish(cells, given.episodes, ROOT / "benchmarks", ROOT / "README.md")
+    sys.exit(0 if all(finished) else "Some agents failed: see above.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except thermogym.ThermogymError as error:
+        sys.exit(str(error))

@@ -1,0 +1,49 @@
+"""From an agent's actions to results.csv, against values worked out by hand."""
+
+import numpy as np
+import pandas as pd
+
+import thermogym
+from thermogym.agents import tuning
+from thermogym.physics import factory
+
+RUNNING_W = 12_000.0
+
+
+class SquareWave:
+    """On for the first 10 minutes of every half hour."""
+
+    def predict(self, observation, state=None, **_):
+        step = state or 0
+        return np.array([1.0 if step % 6 < 2 else -1.0]), step + 1
+
+
+def test_a_square_wave_of_12_kw_from_15_to_17_oclock(tmp_path, monkeypatch):
+    """Four runs of 2 kWh: two at 0.12 and 0.2 kg a kWh, and two at 0.36 and 0.6. The unit's power is pinned, so that
+    only the settlement, which is priced at the lowest of each, depends on the plant."""
+    step = factory.step
+
+    def pinned(xp, building, state, cooling, *rest):
+        after, flows = step(xp, building, state, cooling, *rest)
+        return after, flows | {"power_w": xp.where(cooling.power_w > 0, RUNNING_W, 0.0)}
+
+    monkeypatch.setattr(factory, "step", pinned)
+    monkeypatch.setattr(tuning, "_TUNED", {})
+    keywords = {"units": 1, "start_hour": 15, "episode_hours": 2, "min_on_s": 0, "min_off_s": 0, "start_lag_s": 0}
+    keywords |= {"carbon": [0.2] * 16 + [0.6] * 8, "bands": {"indoor_temp": (20, 24)}, "scenario": "time-of-use"}
+    thermogym.bench.run("dx", tmp_path, agents=[SquareWave()], episodes=3, trajectories=True, **keywords)
+    rows, steps = (
+        pd.read_csv(tmp_path / f"{name}.csv").query("agent == 'SquareWave'") for name in ("results", "trajectories")
+    )
+    settled_kwh, temps = rows.settlement_kwh, steps.indoor_temp.to_numpy().reshape(3, 24)
+    by_hand = {
+        "energy_kwh": 8 + settled_kwh,
+        "cost": 4 * 0.12 + 4 * 0.36 + 0.12 * settled_kwh,
+        "emissions_kg": 4 * 0.2 + 4 * 0.6 + 0.2 * settled_kwh,
+        "violation_kh": abs(temps - temps.clip(20, 24)).sum(axis=1) / 12,
+        "peak_kw": 8,
+        "starts": 4,
+    }
+    for kpi, expected in by_hand.items():
+        assert rows[kpi].min() > 0
+        np.testing.assert_allclose(rows[kpi], expected, err_msg=kpi)

@@ -1,0 +1,68 @@
+import sys
+from pathlib import Path
+
+import minari
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from thermogym.agents.seeds import TRAINING
+from thermogym.cli import main
+
+EAGER = """
+class Eager:
+    def predict(self, obs, state=None, **_):
+        return [5.0, float(obs[0]), -1.0], state
+"""
+
+
+@pytest.fixture
+def record(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    Path("eager.py").write_text(EAGER)
+    return lambda arguments: CliRunner().invoke(main, f"record {arguments} --set episode_hours=1 --out mine-v1")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fridge --agent eager:Eager --scenario heavy-use",
+        "dx --agent random --set actions=discrete",
+        "room --agent random",
+    ],
+)
+def test_minari_loads_it_and_its_environment_replays_it(record, arguments):
+    assert "Wrote 12 episodes" in record(f"{arguments} --episodes 12 --seed 3").output
+    dataset = minari.load_dataset("mine-v1")
+    env, episode, (about,) = dataset.recover_environment(), dataset[11], dataset.storage.get_episode_metadata([11])
+    assert about["seed"] == TRAINING[14]
+    observations, rewards = [env.reset(seed=int(about["seed"]))[0]], []
+    for step, action in enumerate(episode.actions):
+        assert action in dataset.action_space
+        observation, reward, terminated, truncated, info = env.step(action)
+        assert (terminated, truncated) == (episode.terminations[step], episode.truncations[step])
+        assert info["power_w"] == pytest.approx(episode.infos["power_w"][step + 1])
+        observations.append(observation)
+        rewards.append(reward)
+    np.testing.assert_allclose(episode.observations, observations, atol=1e-6)
+    np.testing.assert_allclose(episode.rewards, rewards, atol=1e-9)
+    assert about["cost"] == pytest.approx(info["kpis"]["cost"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("dx --agent eager:Eager --set units=1", "nothing was recorded"),
+        ("fridge --agent papr", "Did you mean 'paper'"),
+        ("fridge --episodes 10000 --set step_s=10", "Record several sets"),
+    ],
+)
+def test_mistakes_are_named_and_leave_nothing(record, arguments, message):
+    assert message in record(arguments).output
+    assert not Path("mine-v1").exists()
+
+
+def test_a_missing_extra_is_named(record, monkeypatch):
+    monkeypatch.setitem(sys.modules, "minari", None)
+    assert "pip install 'thermogym[offline]'" in record("fridge").output

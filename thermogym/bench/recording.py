@@ -1,0 +1,112 @@
+"""Save an agent's episodes as a Minari data set, for offline RL."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from thermogym.agents.rollout import Rollout, joined
+from thermogym.agents.seeds import LARGEST_SEED, TRAINING, whole_number
+from thermogym.agents.training import model_name
+from thermogym.bench.entrants import entrants
+from thermogym.bench.jobs import cut, perform, with_absolute_paths
+from thermogym.bench.results import BASELINE, versions
+from thermogym.bench.runner import EPISODES, MOST_EPISODES
+from thermogym.envs import plant_name
+from thermogym.envs.vector import NativeVectorEnv
+from thermogym.errors import InputError, ThermogymError
+from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
+
+MOST_STEPS = 2_000_000
+
+
+def record(
+    env: str,
+    out: StrPath,
+    *,
+    agent: Any = BASELINE,
+    model: Any = None,
+    scenario: StrPath = "default",
+    episodes: int = EPISODES,
+    seed: int = 0,
+    force: bool = False,
+    **keywords: Any,
+) -> Any:
+    """Play training episodes, never the benchmark's, and return the `MinariDataset` that was written to `out`.
+
+    `agent` is any that `run` takes. Other keywords go to the environment.
+    """
+    try:
+        import h5py  # noqa: F401 (Minari asks for it only once the episodes are played)
+        import minari
+    except ModuleNotFoundError as error:
+        raise ThermogymError(f"record needs {error.name}. Install it with: pip install 'thermogym[offline]'") from error
+
+    first, episodes = whole_number("seed", seed, 0, LARGEST_SEED), whole_number("episodes", episodes, 1, MOST_EPISODES)
+    envs = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords)
+    if (steps := episodes * envs.task.episode_steps) > MOST_STEPS:
+        raise InputError(f"That is {steps:,} steps, over {MOST_STEPS:,}. Record several sets, and combine them.")
+    label = str(agent) if isinstance(agent, str | PurePath) else type(agent).__name__
+    (entrant,), seeds = entrants(label, [agent], envs), TRAINING[first : first + episodes]
+    check_folder(out, "record", force, keep=filter(Path.exists, paths_among([agent, model, scenario])))
+    rollouts = []
+    for job in cut(label, entrant, envs, seeds, episodes, transitions=True):
+        if not (outcome := perform(job)).rollout:
+            raise InputError(f"{label} failed, so nothing was recorded. {outcome.failure}")
+        rollouts.append(outcome.rollout)
+
+    name = Path(out).resolve().name
+    metadata = {
+        "dataset_id": name if re.fullmatch(r"[-\w]+-v\d+", name) else f"{plant_name(env)}-v0",
+        "minari_version": minari.__version__,
+        "algorithm_name": label,
+        "description": f"Simulated on the model {model_name(envs.task, model)}, in {scenario}. {outcome.description}",
+        "requirements": [f"thermogym=={versions()['thermogym']}"],
+        "observation_names": envs.observation_names,
+        "action_names": envs.action_names,
+    }
+    with new_folder(out, "record", force) as folder:
+        _write(folder / "data", envs, seeds, joined(rollouts), metadata)
+    return minari.MinariDataset(Path(out) / "data")
+
+
+def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, metadata: dict[str, Any]) -> None:
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+
+    space, count = envs.single_action_space, envs.task.episode_steps
+    actions = rollout.transitions["actions"]
+    actions = (actions if envs.task.discrete else np.clip(actions, -1, 1)).astype(space.dtype)
+    storage = MinariStorage.new(folder, envs.single_observation_space, space, _spec(envs))
+    storage.update_metadata(metadata)
+    storage.update_episodes(
+        EpisodeBuffer(
+            seed=seed,
+            observations=rollout.transitions["observations"][index],
+            actions=actions[index],
+            rewards=rollout.steps["reward"][index],
+            terminations=np.zeros(count, bool),
+            truncations=np.arange(count) == count - 1,
+            # Minari's infos line up with the observations, and the first of those follows no step.
+            infos={name: np.r_[np.nan, rows[index]] for name, rows in rollout.steps.items() if name != "reward"},
+        )
+        for index, seed in enumerate(seeds)
+    )
+    storage.update_episode_metadata(
+        [{name: values[index].item() for name, values in rollout.scores.items()} for index in range(len(seeds))]
+    )
+
+
+def _spec(envs: NativeVectorEnv) -> gymnasium.envs.registration.EnvSpec | None:
+    """What `recover_environment` needs, unless a keyword is a Python object."""
+    spec, keywords = gymnasium.spec(envs.env_id), with_absolute_paths(envs.make_kwargs)
+    if isinstance(model := keywords["model"], str | PurePath) and (Path(model) / "model.json").exists():
+        keywords["model"] = str(Path(model).absolute())
+    try:
+        return replace(spec, kwargs=json.loads(json.dumps(spec.kwargs | keywords)))
+    except TypeError:
+        return None

@@ -1,0 +1,24 @@
+"""`thermogym record`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from thermogym.cli.env_options import env_options
+
+
+@click.command("record")
+@env_options()
+@click.option("--out", required=True, metavar="DIR", help="The data set's folder.")
+@click.option("--agent", default="thermostat", show_default=True, help="A name, a folder or module:factory.")
+@click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Episodes to record.")
+@click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth training episode.")
+@click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
+def command(env: str, out: str, settings: dict[str, Any], **options: Any) -> None:
+    """Save an agent's episodes on ENV as a Minari data set, for offline RL."""
+    from thermogym.bench import record
+
+    dataset = record(env, out, **options, **settings)
+    click.echo(f"Wrote {dataset.total_episodes:,} episodes, {dataset.total_steps:,} steps in all, to {out}")
+    click.echo(f"Open them with minari.MinariDataset({str(Path(out) / 'data')!r})")
