@@ -15,6 +15,7 @@ from thermogym.physics.fridge import Fridge
 
 PLANT = Fridge(("fresh",), ("compressor",))
 STEP_S, STEPS = 180, 1920
+FIRST_SEED = 100  # The method was developed on lower seeds.
 TYPICAL = {
     "fresh_j_per_k": 15e3,
     "fresh_contents_j_per_k": 60e3,
@@ -76,7 +77,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=20)
     rows = []
-    for seed in range(parser.parse_args().logs):
+    for seed in range(FIRST_SEED, FIRST_SEED + parser.parse_args().logs):
         log, truth = simulate(seed)
         try:
             model = thermogym.fit("fridge", log, draws=800, hold_out=0, seed=seed, simulated=True, progress=False)

@@ -80,14 +80,19 @@ class Calibration:
         """The sampled quantities at the mode."""
         return _sampled(self.problem, np, self._mode)
 
+    @property
+    def log_posterior(self) -> float:
+        """At the mode, up to a constant that problems on the same timeline share."""
+        with jax.enable_x64(True):
+            return -_LANDSCAPE.at(self._mode, self._both)[0]
+
     def evidence_for(self, inputs: Sequence[str]) -> float:
         """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
         windows = self._both.windows
         with jax.enable_x64(True):
             flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
             blind = self._both._replace(windows=windows._replace(inputs={**windows.inputs, **flat}))
-            without = _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
-            return without - _LANDSCAPE.at(self._mode, self._both)[0]
+            return self.log_posterior + _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
 
     def posterior(self, draws: int, seed: int, progress: bool, tree_depth: int = TREE_DEPTH) -> Posterior:
         with jax.enable_x64(True):
@@ -99,7 +104,9 @@ class Calibration:
 
     def _choose_likelihood(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
-        mode = _LANDSCAPE.mode(self._mode, self._exact)
+        # Two lags in series can swap places, which makes a second, lower mode. So search from the prior's centre too.
+        modes = [_LANDSCAPE.mode(start, self._exact) for start in (self._mode, np.zeros_like(self._mode))]
+        mode = min(modes, key=lambda z: _LANDSCAPE.at(z, self._exact)[0])
         exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self._mode))
         axes, misfit = _axes_and_misfit(mode, self._exact)
         found = {"one_step_misfit": misfit, "one_step_rmse_ratio": float(exact_k / both_k)}

@@ -23,6 +23,7 @@ from thermogym.physics.fridge_paper import PaperFridge
 
 NOMINAL_POWER_W = 100.0
 NOMINAL_FAN_SHARE = 0.03
+LEAST_PROBE_LAG_EVIDENCE = 5.0
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,14 @@ def _power(
 def _calibration(
     plant: Fridge, usual: dict[str, float], fixed: dict[str, float], timeline: Timeline, step_s: float
 ) -> tuple[Fridge, Calibration]:
-    """Keep the probes' lag only if it is long enough for the log to show."""
+    """Keep the probes' lag only if the log clearly shows it. Otherwise it trades off against the other lags."""
     lagging = dataclasses.replace(plant, slow_probes=True)
     calibration = Calibration(FridgeProblem(lagging, usual, fixed), timeline)
-    if max(calibration.best[f"{zone}_probe_lag_s"] for zone in plant.compartments) > step_s:
+    plain = Calibration(FridgeProblem(plant, usual, fixed), timeline, start=calibration)
+    lag_s = max(calibration.best[f"{zone}_probe_lag_s"] for zone in plant.compartments)
+    if lag_s > step_s and calibration.log_posterior - plain.log_posterior > LEAST_PROBE_LAG_EVIDENCE:
         return lagging, calibration
-    return plant, Calibration(FridgeProblem(plant, usual, fixed), timeline, start=calibration)
+    return plant, plain
 
 
 def _notes(
