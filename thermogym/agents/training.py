@@ -24,6 +24,7 @@ from thermogym.outputs import StrPath, check_folder, new_folder
 # The first is the default. Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES, a `Learner`, and ACTIONS: the kinds
 # of action that it learns, its default first. It may name its network's OUTPUT.
 ALGORITHMS = {
+    "gradient": "thermogym.agents.gradient",
     "ppo": "thermogym.agents.ppo",
     "sac": "thermogym.agents.sac",
     "dqn": "thermogym.agents.dqn",
