@@ -40,8 +40,11 @@ def test_fixed_runs_at_full_fan_and_staging_beats_it():
 
 
 def test_the_benchmark_tunes_the_rules_and_says_what_is_assumed(tmp_path):
-    results = thermogym.bench.run("dx", tmp_path / "out", episodes=8, units=1, start_hour=10, episode_hours=1)
-    assert list(results.rollouts) == ["thermostat", "fixed", "random"]
+    agents = ["thermostat", "fixed", "random"]
+    results = thermogym.bench.run(
+        "dx", tmp_path / "out", agents=agents, episodes=8, units=1, start_hour=10, episode_hours=1
+    )
+    assert list(results.rollouts) == agents
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "our assumption" in page and "Outside envelope" in page and "up to 32" in page
 

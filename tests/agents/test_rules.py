@@ -113,7 +113,7 @@ def test_the_tuned_thermostat_beats_the_untuned_agents_on_any_plant(model):
 
 
 @pytest.mark.parametrize("actions", ["continuous", "discrete"])
-@pytest.mark.parametrize("name", ["thermostat", "paper", "random"])
+@pytest.mark.parametrize("name", ["thermostat", "pid", "paper", "random", "off"])
 def test_a_batch_acts_as_its_episodes_do_alone(name, actions):
     envs = gym.make_vec(FRIDGE, 3, episode_hours=1, actions=actions)
     env, agent = gym.make(FRIDGE, episode_hours=1, actions=actions), make(name, envs)
@@ -123,7 +123,7 @@ def test_a_batch_acts_as_its_episodes_do_alone(name, actions):
     assert env.action_space.contains(agent.predict(env.reset(seed=0)[0])[0])
 
 
-@given(st.sampled_from(["thermostat", "paper", "random"]), st.integers(0, 2**31), st.booleans())
+@given(st.sampled_from(["thermostat", "pid", "paper", "random", "off"]), st.integers(0, 2**31), st.booleans())
 def test_episode_start_forgets_that_episode_only(env, name, seed, flag):
     agent = make(name, env)
     before, now = np.random.default_rng(seed).uniform(-1.5, 1.5, (2, 2, *env.observation_space.shape))

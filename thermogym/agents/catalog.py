@@ -6,10 +6,11 @@ from typing import Any
 
 from thermogym.agents import network
 from thermogym.agents.base import Agent, task_of
-from thermogym.agents.dx_rules import FixedFan, Sequencer
-from thermogym.agents.fridge_rules import PaperAppliance, Thermostat
+from thermogym.agents.dx_rules import DXPID, DXSchedule, FixedFan, Sequencer
+from thermogym.agents.fridge_rules import FridgePID, FridgeSchedule, PaperAppliance, Thermostat
+from thermogym.agents.off import Off
 from thermogym.agents.random_agent import RandomAgent
-from thermogym.agents.room_rules import RoomThermostat
+from thermogym.agents.room_rules import RoomPID, RoomSchedule, RoomThermostat
 from thermogym.agents.smrnn import GuardedSmRNN, PaperSmRNN
 from thermogym.agents.tuning import TunedRule
 from thermogym.envs import plant_name
@@ -18,9 +19,31 @@ from thermogym.outputs import StrPath
 
 SHIPPED = Path(__file__).parent / "shipped"
 RULES: dict[str, dict[str, type[Agent]]] = {
-    "fridge": {"thermostat": Thermostat, "paper": PaperAppliance, "random": RandomAgent},
-    "room": {"thermostat": RoomThermostat, "smrnn": GuardedSmRNN, "smrnn-paper": PaperSmRNN, "random": RandomAgent},
-    "dx": {"thermostat": Sequencer, "fixed": FixedFan, "random": RandomAgent},
+    "fridge": {
+        "thermostat": Thermostat,
+        "schedule": FridgeSchedule,
+        "pid": FridgePID,
+        "paper": PaperAppliance,
+        "random": RandomAgent,
+        "off": Off,
+    },
+    "room": {
+        "thermostat": RoomThermostat,
+        "schedule": RoomSchedule,
+        "pid": RoomPID,
+        "smrnn": GuardedSmRNN,
+        "smrnn-paper": PaperSmRNN,
+        "random": RandomAgent,
+        "off": Off,
+    },
+    "dx": {
+        "thermostat": Sequencer,
+        "schedule": DXSchedule,
+        "pid": DXPID,
+        "fixed": FixedFan,
+        "random": RandomAgent,
+        "off": Off,
+    },
 }
 
 

@@ -1,4 +1,4 @@
-"""Inputs that make a policy quicker to learn. They are linear in the observations, so they fold into its first layer."""
+"""Inputs that speed up learning. They are linear in the observations, so they fold into its first layer."""
 
 import numpy as np
 

@@ -1,42 +1,37 @@
 """Rules for the fridge. They work from what each control drives, so they suit any fitted model."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
-from thermogym.agents.tuning import Knob, TunedRule
-from thermogym.physics.values import Value
+from thermogym.agents.loops import LoopRule, calls
+from thermogym.agents.pid import PID
+from thermogym.agents.schedule import Schedule
+from thermogym.agents.tuning import Knob
+from thermogym.physics.values import Value, Values
 
 PAPER_DEADBAND_K = {"fresh": 2.0, "freezer": 3.0}
 
 
-def calls(excess_k: Value, deadband_k: Value, called: np.ndarray) -> np.ndarray:
-    """A switch that closes half a deadband above its set point, and opens as far below.
-
-    >>> calls(np.array([0.6, 0.4, -0.4, -0.6]), 1.0, np.array([0, 0, 1, 1])).tolist()
-    [True, False, True, False]
-    """
-    return excess_k > deadband_k * (0.5 - called)
-
-
-class Thermostat(TunedRule):
+class Thermostat(LoopRule):
     """Each compartment has a switch that calls for the compressor, at a speed of its own, and for its fan.
 
     A fan or valve has one level while its compartment calls, and another while it doesn't. A heater has its own switch,
     and waits while the compressor is called for.
     """
 
+    summary = "Set points, deadbands and fixed speeds."
+
     def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
         super().__init__(task, parameters)
         self._zones, self._duties = _zones(task), _duties(task)
-        self.memory_size = len(self._zones) + 1
 
-    @property
-    def description(self) -> str:  # type: ignore[override]
-        settings = ", ".join(f"{name} {value:.2f}" for name, value in self.parameters.items())
-        return f"Set points, deadbands and fixed speeds, tuned for mean return on training seeds: {settings}."
+    @classmethod
+    def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
+        loops = {zone: task.bands[f"{zone}_temp"] for zone in _zones(task)}
+        return loops | ({"heating": loops[_zones(task)[0]]} if "heater" in _duties(task).values() else {})
 
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
@@ -57,26 +52,43 @@ class Thermostat(TunedRule):
                 knobs[f"{name}_idle"] = Knob(*span, off_share=0.5)
         return knobs
 
-    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
-        seen, knobs, zones = self.task.readings(observations), self.parameters, self._zones
-        cooling = {
-            zone: calls(seen[f"{zone}_temp"] - knobs[f"{zone}_setpoint"], knobs[f"{zone}_deadband_k"], called)
-            for zone, called in zip(zones, memory, strict=False)
-        }
-        any_cooling, heating = np.logical_or.reduce(list(cooling.values())), memory[-1]
-        if "heating_setpoint" in knobs:
-            shortfall_k = knobs["heating_setpoint"] - seen[f"{zones[0]}_temp"]
-            heating = calls(shortfall_k, knobs["heating_deadband_k"], heating) & ~any_cooling
+    def loop(
+        self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
+    ) -> tuple[np.ndarray, Memory]:
+        called = calls(excess_k, knobs[f"{name}_deadband_k"], *memory)
+        return called * least, (called,)
+
+    def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
+        zones, controls = self._zones, {self._duties[control.name]: control for control in self.task.controls}
+
+        def asked(loop: str, duty: str, excess_k: Value) -> np.ndarray:
+            most = controls[duty].high
+            speed = np.maximum(knobs.get(f"{controls[duty].name}_for_{loop}", most), 1e-9)
+            level, memories[loop] = self.loop(loop, knobs, excess_k, speed, most, memories[loop])
+            return level
+
+        cooling = {z: asked(z, "compressor", seen[f"{z}_temp"] - knobs[f"{z}_setpoint"]) for z in zones}
+        compressor = np.max(list(cooling.values()), axis=0)
         levels = {}
         for name, duty in self._duties.items():
             if duty == "compressor":
-                levels[name] = np.max([cooling[zone] * knobs.get(f"{name}_for_{zone}", 1.0) for zone in zones], axis=0)
+                levels[name] = compressor
             elif duty == "heater":
-                levels[name] = heating * knobs.get(f"{name}_for_heating", 1.0)
+                shortfall_k = knobs["heating_setpoint"] - seen[f"{zones[0]}_temp"]
+                levels[name] = asked("heating", duty, shortfall_k) * (compressor == 0)
             else:
-                called = any_cooling if duty == "fans" else cooling[zones[0] if duty == "valve" else duty]
-                levels[name] = np.where(called, knobs[f"{name}_called"], knobs[f"{name}_idle"])
-        return self.task.action(levels), (*cooling.values(), heating)
+                called = compressor if duty == "fans" else cooling[zones[0] if duty == "valve" else duty]
+                levels[name] = np.where(called > 0, knobs[f"{name}_called"], knobs[f"{name}_idle"])
+        return levels
+
+
+class FridgeSchedule(Schedule, Thermostat):
+    starts_from = Thermostat
+    scheduled: ClassVar = {"coast": ("_setpoint", "_for_"), "charge": ("_setpoint", "_for_", "_called")}
+
+
+class FridgePID(PID, Thermostat):
+    starts_from = Thermostat
 
 
 class PaperAppliance(Agent):

@@ -14,18 +14,18 @@ from thermogym.envs.task import Task
 
 STEPS = 8_000_000
 ACTIONS = ("continuous", "discrete")
-ACTIVATION = "tanh"
+ACTIVATION = "relu"
 LIBRARIES = ("stable-baselines3", "torch")
 SETTINGS: dict[str, Any] = {
     "envs": 480,
     "twins": 4,
     "n_steps": 32,
     "batch_size": 1024,
-    "n_epochs": 3,
-    "first_learning_rate": 3e-3,
+    "n_epochs": 2,
+    "first_learning_rate": 2.5e-3,
     "gae_lambda": 0.9,
-    "log_std_init": -1.0,
-    "last_log_std": -3.0,
+    "first_log_std": -1.0,
+    "last_log_std": -2.8,
     "hidden_units": [64, 64],
     "discount_horizon_h": 8.0,
 }
@@ -46,16 +46,19 @@ class Learner(SB3Learner):
         return PPO(
             "MlpPolicy",
             envs,
-            **self.common(envs, SETTINGS, log_std_init=SETTINGS["log_std_init"]),
+            **self.common(envs, SETTINGS, activation_fn=torch.nn.ReLU),
             **{name: SETTINGS[name] for name in ("n_epochs", "gae_lambda")},
             rollout_buffer_class=_TwinBuffer,
         )
 
     def anneal(self) -> None:
-        """Noise around a switching point acts as a duty cycle. The saved policy has none, so wean it off."""
+        """Noise around a switching point acts as a duty cycle. The saved policy has none, so wean it off.
+
+        Left to learn its noise, a policy drops it before it has found out that precooling pays.
+        """
         if hasattr(self.model.policy, "log_std"):
-            most = np.interp(self.share_done, (0, 1), (SETTINGS["log_std_init"], SETTINGS["last_log_std"]))
-            self.model.policy.log_std.data.clamp_(max=most)
+            log_std = np.interp(self.share_done, (0, 1), (SETTINGS["first_log_std"], SETTINGS["last_log_std"]))
+            self.model.policy.log_std.requires_grad_(False).fill_(log_std)
 
     def actor(self) -> list[torch.nn.Module]:
         return [*self.model.policy.mlp_extractor.policy_net, self.model.policy.action_net]

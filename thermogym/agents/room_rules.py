@@ -1,34 +1,33 @@
-"""The room's baseline. It knows when people come and go, but not the prices or the forecast."""
+"""The room's rules. They know when people come and go, but not the forecast."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from thermogym.agents.base import Memory
-from thermogym.agents.fridge_rules import calls
-from thermogym.agents.tuning import Knob, TunedRule
-from thermogym.physics.values import Value
+from thermogym.agents.loops import LoopRule, calls
+from thermogym.agents.pid import PID
+from thermogym.agents.schedule import Schedule
+from thermogym.agents.tuning import Knob
+from thermogym.physics.values import Value, Values
 
 # With these signs, one rule serves a cooler and a heater.
 _SIGNS = {"cooling": 1.0, "heating": -1.0}
 
 
-class RoomThermostat(TunedRule):
+class RoomThermostat(LoopRule):
     """A programmable thermostat, with one set point while people are in, one while they are out, and an early start.
 
     A switch with a deadband calls for each control, whose level then rises with the distance from the set point, and
     creeps while that lasts.
     """
 
-    def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
-        super().__init__(task, parameters)
-        self.memory_size = 2 * len(task.controls)
+    summary = "A modulating thermostat with set-back and an early start."
+    loop_memory = 2
 
-    @property
-    def description(self) -> str:  # type: ignore[override]
-        settings = ", ".join(f"{name} {value:.2f}" for name, value in self.parameters.items())
-        return f"A modulating thermostat with set-back and an early start, tuned on training seeds: {settings}."
+    @classmethod
+    def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
+        return dict.fromkeys(task.action_names, task.bands["indoor_temp"])
 
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
@@ -41,26 +40,38 @@ class RoomThermostat(TunedRule):
             knobs |= {"least_level": Knob(0.0, 0.6), "gain_per_k": Knob(0.0, 0.6), "creep_per_k": Knob(0.0, 0.3)}
         return knobs
 
-    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
-        seen, knobs = self.task.readings(observations), self.parameters
-        levels = {}
-        remembered: list[np.ndarray] = []
-        for control, was_called, base in zip(self.task.controls, memory[::2], memory[1::2], strict=True):
-            excess_k = self._excess_k(seen, control.name)
-            # A heater waits while the cooler is called for.
-            called = calls(excess_k, knobs["deadband_k"], was_called) & ~np.any(remembered[::2], axis=0)
-            level: Value = control.high
-            if not control.on_off:
-                base = np.clip(base + knobs["creep_per_k"] * excess_k, 0.0, control.high)
-                level = np.maximum(base + knobs["gain_per_k"] * excess_k, knobs["least_level"] * control.high + 1e-9)
-            levels[control.name] = called * level
-            remembered += [called, base]
-        return self.task.action(levels), tuple(remembered)
+    def loop(
+        self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
+    ) -> tuple[np.ndarray, Memory]:
+        called = calls(excess_k, knobs["deadband_k"], memory[0])
+        base = np.clip(memory[1] + knobs.get("creep_per_k", 0.0) * excess_k, 0.0, most)
+        return called * np.maximum(base + knobs.get("gain_per_k", 0.0) * excess_k, least), (called, base)
 
-    def _excess_k(self, seen: Mapping[str, Value], name: str) -> np.ndarray:
+    def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
+        levels: dict[str, Value] = {}
+        for control in self.task.controls:
+            name, most = control.name, control.high
+            least = most if control.on_off else knobs["least_level"] * most + 1e-9
+            level, memories[name] = self.loop(
+                name, knobs, self._excess_k(seen, knobs, name), least, most, memories[name]
+            )
+            # A heater waits while the cooler is called for.
+            levels[name] = level * (sum(levels.values()) == 0)
+        return levels
+
+    def _excess_k(self, seen: Values, knobs: Values, name: str) -> np.ndarray:
         """How far the room is beyond the set point, which ramps from the idle one ahead of an arrival."""
-        knobs, sign = self.parameters, _SIGNS[name]
+        sign = _SIGNS[name]
         occupied, idle = sign * knobs[f"{name}_setpoint"], sign * knobs[f"{name}_idle_setpoint"]
         slack_k = np.maximum(seen["next_arrival_h"] - knobs["lead_h"], 0.0) / (knobs["hours_per_k"] + 1e-6)
         setpoint = np.where(seen["next_arrival_h"] > 1e-3, np.minimum(occupied + slack_k, idle), occupied)
         return sign * seen["indoor_temp"] - setpoint
+
+
+class RoomSchedule(Schedule, RoomThermostat):
+    starts_from = RoomThermostat
+    scheduled: ClassVar = {"coast": ("_setpoint",), "charge": ("_setpoint", "least_level")}
+
+
+class RoomPID(PID, RoomThermostat):
+    starts_from = RoomThermostat

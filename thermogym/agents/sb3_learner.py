@@ -29,6 +29,8 @@ class SB3Learner(ABC):
         self.envs: TrainingEnvs = self.model.env
         # The default logger leaves a folder in the temporary directory on each call of learn.
         self.model.set_logger(Logger(None, []))
+        # Nothing reads the statistics that this gathers from every environment at every step.
+        self.model._update_info_buffer = lambda infos, dones=None: None
 
     @abstractmethod
     def build(self, env_id: str, tasks: Sequence[Task]) -> Any:

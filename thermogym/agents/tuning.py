@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,30 +17,62 @@ from thermogym.errors import InputError
 from thermogym.physics.values import Value
 
 EPISODES_AT_ONCE = 2048
-CANDIDATES, ELITE, FINALISTS = 64, 12, 16
+ELITE_SHARE, FINALISTS = 3 / 16, 16
+# The spread of a knob's travel where nothing is known of it: that of a uniform draw.
+WIDE = 12**-0.5
 
 _TUNED: dict[Hashable, dict[str, float]] = {}
 
 
 @dataclass(frozen=True)
 class Knob:
-    """A parameter's range. The first `off_share` of the knob's travel means 0, for a level that may also be off."""
+    """A parameter's range. The first `off_share` of the knob's travel means 0, for a level that may also be off.
+
+    A `power` above 1 gives more of the travel to low values, for a gain whose size is unknown.
+    """
 
     low: float
     high: float
     off_share: float = 0.0
+    power: float = 1.0
 
     def value(self, travel: np.ndarray) -> np.ndarray:
         share = (np.clip(travel, 0, 1) - self.off_share) / (1 - self.off_share)
-        return np.where(share < 0, 0.0, self.low + share * (self.high - self.low))
+        return np.where(share < 0, 0.0, self.low + np.maximum(share, 0) ** self.power * (self.high - self.low))
+
+    def travel(self, value: float) -> float:
+        """The inverse of `value`.
+
+        >>> knob = Knob(1.0, 5.0, off_share=0.2, power=2)
+        >>> knob.value(np.array([knob.travel(0.0), knob.travel(2.0)])).round(9).tolist()
+        [0.0, 2.0]
+        """
+        if self.off_share and value == 0:
+            return self.off_share / 2
+        share = (value - self.low) / (self.high - self.low or 1.0)
+        return self.off_share + (1 - self.off_share) * max(share, 0.0) ** (1 / self.power)
 
 
 class TunedRule(Agent):
     """A rule whose `parameters` are numbers or, during the search, arrays with an entry for each episode."""
 
+    summary: str
+    starts_from: ClassVar[type["TunedRule"] | None] = None
+    """A simpler rule, whose tuned parameters the search starts near."""
+
     def __init__(self, task: Task, parameters: Mapping[str, Value]) -> None:
         super().__init__(task)
         self.parameters = dict(parameters)
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        settings = ", ".join(f"{name} {value:.2f}" for name, value in self.parameters.items())
+        return f"{self.summary} Tuned for mean return on training seeds: {settings}."
+
+    @classmethod
+    def first_guess(cls, task: Task, tuned: dict[str, float]) -> dict[str, tuple[float, float]]:
+        """Given the parameters of `starts_from`, a value for some knobs, and the spread of their travel around it."""
+        return {name: (value, 0.1) for name, value in tuned.items()}
 
     @classmethod
     @abstractmethod
@@ -68,6 +100,12 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed
     suit a few lucky days. `effort` multiplies the episodes and the generations, to check for convergence.
     """
     knobs, rng = rule.knobs(task), np.random.default_rng(seed)
+    guess: dict[str, Any] = {}
+    if rule.starts_from:
+        tuned: dict[str, Any] = rule.starts_from.tuned(env_id, task).parameters
+        if tuned.keys() == knobs.keys():
+            return tuned
+        guess = rule.first_guess(task, tuned)
     envs = NativeVectorEnv(env_id, EPISODES_AT_ONCE * effort, **keywords_of(task))
 
     def values(travel: np.ndarray) -> dict[str, np.ndarray]:
@@ -79,18 +117,29 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed
         returns = _returns(envs, rule(task, values(np.repeat(travel, episodes, axis=0))), seeds)
         return travel[np.argsort(-returns.reshape(len(travel), episodes).mean(axis=1), kind="stable")]
 
-    weights = np.log(ELITE + 0.5) - np.log(np.arange(1, ELITE + 1))
+    starts = [
+        (knob.travel(guess[name][0]), guess[name][1]) if name in guess else (0.5, WIDE) for name, knob in knobs.items()
+    ]
+    first, widths = np.array(starts).T
+    centres, spread = [first], np.diag(widths**2)
+    # A rule that starts from another has more knobs but a shorter way to go: more candidates, for fewer generations.
+    count, memory, generations = (128, 0.4, 24) if guess else (64, 0.25, 2 + 2 * len(knobs))
+    weights = np.log(count * ELITE_SHARE + 0.5) - np.log(np.arange(1, count * ELITE_SHARE + 1))
     weights /= weights.sum()
-    population, centres = rng.random((CANDIDATES, len(knobs))), [np.full(len(knobs), 0.5)]
-    spread = np.eye(len(knobs)) / 12
-    for _ in range((2 + 2 * len(knobs)) * effort):
-        elite = best_first(population)[:ELITE]
+
+    def drawn() -> np.ndarray:
+        return np.clip(rng.multivariate_normal(centres[-1], spread, count, method="cholesky"), 0, 1)
+
+    population = drawn() if guess else rng.random((count, len(knobs)))
+    for _ in range(generations * effort):
+        elite = best_first(population)[: len(weights)]
         # Measured from the old centre, the spread stays wide along the way that the search is moving.
         moves = elite - centres[-1]
-        spread = 0.25 * spread + 0.75 * (moves.T * weights) @ moves + 1e-8 * np.eye(len(knobs))
+        spread = memory * spread + (1 - memory) * (moves.T * weights) @ moves + 1e-8 * np.eye(len(knobs))
         centres.append(weights @ elite)
-        population = np.clip(rng.multivariate_normal(centres[-1], spread, CANDIDATES, method="cholesky"), 0, 1)
-    finalists = np.vstack([np.mean(centres[-3:], axis=0), *centres[-3:], elite])[:FINALISTS]
+        population = drawn()
+    # With the first guess in the final, a rule that contains the one it starts from can't end up worse.
+    finalists = np.vstack([np.mean(centres[-3:], axis=0), *centres[-3:], *[first] * bool(guess), elite])[:FINALISTS]
     return {name: float(value) for name, value in values(best_first(finalists)[0]).items()}
 
 
