@@ -66,7 +66,7 @@ def test_schedule_follows_a_tariff_of_any_hours_and_currency():
     moved, plain = (play(envs, rule, range(8), 8).steps["compressor"].reshape(8, 24, -1).mean((0, 2)) for rule in rules)
     np.testing.assert_array_equal(moved[:7], plain[:7])
     assert moved[7] > plain[7] + 0.1
-    assert moved[8:10].mean() < plain[8:10].mean() - 0.1
+    assert moved[8:10].mean() < plain[8:10].mean() / 2
 
 
 def test_under_a_flat_tariff_schedule_is_the_thermostat(quick_search):
