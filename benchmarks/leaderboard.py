@@ -8,6 +8,7 @@ library's version changes. Missing training seeds are trained first, into build/
 """
 
 import argparse
+import math
 import re
 import shutil
 import subprocess
@@ -104,7 +105,8 @@ def share_checks(cells: Cells) -> list[dict[str, str]]:
                 continue
             best = max(group, key=lambda name: results.mean(name, "return"))
             share, excess_kh = results.oracle_share(best), results.difference(best, "violation_kh").mean
-            faults = ["too small a share"] * (not share.mean >= target) + ["more violation"] * (excess_kh > 0)
+            faults = ["too small a share"] * (share.mean < target) + ["more violation"] * (excess_kh > 0)
+            faults += ["the oracle has no clear gain"] * math.isnan(share.mean)
             measured = {
                 "Agent": best,
                 "Share of oracle's gain, %": leaderboard.interval(share),

@@ -95,7 +95,7 @@ def _played(job: Job) -> Outcome:
             env = SingleEnv(job.env_id, **job.keywords)
             rollout = play_in_turn(env, agent, job.seeds, job.recorded, job.transitions)
     origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
-    description = str(getattr(agent, "description", "") or f"A {type(agent).__name__} {origin}.")
+    description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
     parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None
     return Outcome(rollout, description, setup_s, parameters, stamps)
 

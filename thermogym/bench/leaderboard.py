@@ -23,7 +23,7 @@ LABELS = {
     "outside_envelope_h": "Outside envelope, h",
     "over_cap_kwh": "Over cap, kWh",
 }
-MAIN_SCORES = ("return", "cost", "violation_kh")
+MAIN_SCORES = ("cost", "violation_kh", "return")
 ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
 
 
@@ -50,7 +50,7 @@ def ranking(results: Results) -> list[dict[str, str]]:
         row = {"Agent": name, "Verdict": results.verdict(name)}
         row |= dict(_change(results, name, score) for score in MAIN_SCORES)
         if ORACLE in results.rollouts:
-            row["Oracle's gain, %"] = _share(results, name)
+            row["Share of oracle's gain, %"] = _share(results, name)
         rows.append(row)
     return rows + [dict.fromkeys(rows[0], "") | {"Agent": name, "Verdict": "failed"} for name in results.failures]
 
@@ -127,7 +127,7 @@ def _level(results: Results, score: str, value: float) -> tuple[str, str]:
 
 
 def _change(results: Results, agent: str, score: str, iqm: bool = False) -> tuple[str, str]:
-    label = _label(score, True)
+    label = _label(score, True) if score in ELECTRIC_KPIS else _label(score, False).replace("%", "points")
     label = f"Δ {label[0].lower()}{label[1:]}" if label[1:2].islower() else f"Δ {label}"
     return label, "" if agent == BASELINE else interval(results.difference(agent, score, score in ELECTRIC_KPIS, iqm))
 

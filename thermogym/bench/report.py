@@ -1,5 +1,6 @@
 """The benchmark's report.html."""
 
+from functools import partial
 from pathlib import Path
 
 from thermogym.bench import figures, leaderboard
@@ -16,6 +17,7 @@ def write_report(results: Results, path: Path, out: object) -> None:
     """`out` is the folder that the repeating command names."""
     task, count = results.task, len(results.seeds)
     page = Page(f"Controllers compared: {plant_name(results.env_id)}", leaderboard.headline(results))
+    table = partial(page.table, compact=True)
     page.facts(
         {
             "Model": results.model,
@@ -40,9 +42,9 @@ def write_report(results: Results, path: Path, out: object) -> None:
             " The oracle knows the draw and the future: it is the best plan found, not a controller or a proven bound."
             " The last column is the share of its gain in return, where that gain is clear."
         )
-    page.table(leaderboard.ranking(results), caption)
+    table(leaderboard.ranking(results), caption)
     if seeds := leaderboard.over_training_seeds(results):
-        page.table(seeds, "Interquartile means over training seeds. These agents' intervals cover training luck.")
+        table(seeds, "Interquartile means over training seeds. These agents' intervals cover training luck.")
 
     page.heading("Cost against violation")
     page.figure(
@@ -58,14 +60,15 @@ def write_report(results: Results, path: Path, out: object) -> None:
     )
 
     page.heading("Every KPI")
-    page.table(leaderboard.means(results), "Means per episode.")
+    table(leaderboard.means(results), "Means per episode.")
     if changes := leaderboard.changes(results):
-        page.table(changes, "The other paired differences from the thermostat.")
-    page.table(leaderboard.worst_tenths(results), "Means of the worst tenth of episodes, chosen anew for each column.")
+        table(changes, "The other paired differences from the thermostat.")
+    table(leaderboard.worst_tenths(results), "Means of the worst tenth of episodes, chosen anew for each column.")
 
     page.heading("Agents")
-    page.table([{"Agent": name, "What it is": results.entries[name].description} for name in results.rollouts])
-    page.table(
+    for name in results.rollouts:
+        page.text(f"{name}: {results.entries[name].description}")
+    table(
         leaderboard.cpu_times(results),
         "CPU time, which varies from run to run. thermogym's agents decide for all episodes as one batch, and share "
         "its time among them, compilation included, so one plant alone would wait longer. Other agents are timed one "

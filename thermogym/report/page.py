@@ -41,14 +41,19 @@ class Page:
         """Labelled values, as tiles."""
         self._add("facts", facts=[(label, shown(value)) for label, value in facts.items()])
 
-    def table(self, rows: pd.DataFrame | Sequence[Mapping[str, object]], caption: str = "") -> None:
-        """Numbers get three significant digits; pass strings for another format. A named index becomes columns."""
+    def table(
+        self, rows: pd.DataFrame | Sequence[Mapping[str, object]], caption: str = "", compact: bool = False
+    ) -> None:
+        """Numbers get three significant digits; pass strings for another format. A named index becomes columns.
+
+        A `compact` table wraps its text, puts each "[interval]" under its number, and pins its first column.
+        """
         frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
         if any(name is not None for name in frame.index.names):
             frame = frame.reset_index()
         cells = [[shown(value) for value in row] for row in frame.itertuples(index=False)]
         numeric = [all(_starts_as_number(row[column]) for row in cells) for column in range(frame.shape[1])]
-        self._add("table", columns=list(frame.columns), cells=cells, numeric=numeric, caption=caption)
+        self._add("table", columns=list(frame.columns), cells=cells, numeric=numeric, caption=caption, compact=compact)
 
     def figure(self, fig: Figure, caption: str) -> None:
         image = io.BytesIO()
