@@ -8,6 +8,7 @@ library's version changes. Missing training seeds are trained first, into build/
 """
 
 import argparse
+import json
 import math
 import re
 import shutil
@@ -41,6 +42,7 @@ LEARNERS, EXTRA_SEEDS = ("ppo", "sac", "gradient"), (1, 2)
 HEADLINE_AGENTS = (ORACLE, "mpc", *LEARNERS, "schedule", "pid", BASELINE)
 # The least share of the oracle's gain, in percent, for the best agent of each group.
 TARGETS = {("mpc",): 80, ("gradient",): 80, ("ppo", "sac"): 50}
+RECIPE = ("model", "scenarios", "steps", "settings")
 IDLE = ("random", "off")
 MARKED = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
 Cells = dict[tuple[str, str], Results]
@@ -141,6 +143,17 @@ def gap(results: Results, agent: str, other: str) -> Difference:
     return paired_difference(*(results.scores(name, "return") for name in (agent, other)))
 
 
+def mixed_recipes(cells: Cells) -> list[str]:
+    """A shipped agent and the seeds in build/agents can fall out of step, and are then no sample of one recipe."""
+    notes = []
+    for plant, name in ((plant, name) for plant, scenario in cells if scenario == HEADLINE for name in LEARNERS):
+        if len(folders := entrants(plant, HEADLINE).get(name, [])) > 1 and not untrained(folders):
+            first, *rest = (json.loads((folder / "agent.json").read_bytes())["training"] for folder in folders)
+            if parts := [part for part in RECIPE if any(other[part] != first[part] for other in rest)]:
+                notes.append(f"The training seeds of `{name}` on {plant} differ in their {', '.join(parts)}.")
+    return notes
+
+
 def targets(cells: Cells) -> str:
     missing = [
         f"- {plant}, {scenario}: {', '.join(names)}"
@@ -154,6 +167,7 @@ def targets(cells: Cells) -> str:
         "The oracle's mean return should be the best, and every controller should clearly beat the idle agents, "
         "`random` and `off`. Each cell gives the closest rival's difference in return.",
         table(order_checks(cells)),
+        *mixed_recipes(cells),
         "\n".join(["Not run, or out of date:\n", *missing]) if missing else "",
     )
 
@@ -180,7 +194,7 @@ def page(cells: Cells, episodes: int) -> str:
         parts += [
             f"## {plant}, {scenario}",
             f"{leaderboard.headline(results)} The thermostat's mean return is {level['return']}, and its violation "
-            f"{level['violation_kh']} K·h. The model is `{results.model}`, from {results.task.model.source}. "
+            f"{level['violation_kh']} K·h. The model is `{results.model}` ({results.task.model.source} behind it). "
             + leaderboard.ASSUMED_POWER
             * results.assumed_power,
             table(rows),
@@ -216,13 +230,13 @@ def headline_rows(cells: Cells, episodes: int) -> str:
 
 
 def picture(cells: Cells, path: Path) -> None:
-    fig, (axes,) = plots.figure(1, len(SCENARIOS), height=3.8)
+    plants = [plant for plant, scenario in cells if scenario == HEADLINE]
+    fig, (axes,) = plots.figure(1, len(plants) or 1, height=3.8)
     styles, markers = figures.styles_of(HEADLINE_AGENTS), {}
-    for ax, plant in zip(axes, SCENARIOS, strict=True):
-        if results := cells.get((plant, HEADLINE)):
-            agents = [name for name in HEADLINE_AGENTS if name in results.rollouts]
-            figures.draw_cost_against_violation(ax, results, agents, styles)
-            markers |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+    for ax, plant in zip(axes, plants, strict=False):
+        agents = [name for name in HEADLINE_AGENTS if name in cells[plant, HEADLINE].rollouts]
+        figures.draw_cost_against_violation(ax, cells[plant, HEADLINE], agents, styles)
+        markers |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
         ax.set_title(f"{plant}, {HEADLINE}", loc="left", fontsize=11, fontweight="bold")
         ax.set_ylabel(ax.get_ylabel() if ax is axes[0] else "")
     fig.legend(markers.values(), markers, loc="outside lower center", ncols=len(HEADLINE_AGENTS), frameon=False)

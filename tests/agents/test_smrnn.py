@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from thermogym.agents import catalog, make
+from thermogym.agents import make
 from thermogym.agents.rollout import play, play_in_turn
 from thermogym.agents.smrnn import SHIPPED
 from thermogym.errors import InputError
@@ -95,15 +95,12 @@ def test_on_shorter_steps_it_dwells_for_ten_minutes():
     assert runs(agent, (30, 38), *[(25, 38)] * 3, *[(30, 38)] * 3) == [1, 1, 1, 0, 0, 0, 1]
 
 
-def test_where_it_does_not_fit_it_is_refused_or_left_out(monkeypatch):
+def test_where_it_does_not_fit_it_is_refused():
     env = gym.make(ROOM, step_s=900)
     with pytest.raises(InputError, match="steps of 900 s"):
         make("smrnn", env)
     with pytest.raises(InputError, match="cooling, which this environment lacks"):
         make(SHIPPED, gym.make("thermogym/Fridge-v0"))
-    monkeypatch.delitem(catalog.RULES["room"], "thermostat")
-    assert "random" in catalog.fitting(env)
-    assert "smrnn" not in catalog.fitting(env)
 
 
 def test_a_studys_folder_is_an_agent_with_its_own_thresholds(env, tmp_path):

@@ -16,7 +16,7 @@ from thermogym.cli.env_options import env_options
     multiple=True,
     metavar="A,B",
     help="Names, folders from `train`, or module:factory. LABEL=runs/ppo-* enters several training seeds as one agent. "
-    "Default: all that fit.",
+    "Default: all that fit, except mpc and oracle.",
 )
 @click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Test episodes for each agent.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth test episode.")
