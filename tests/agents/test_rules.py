@@ -160,7 +160,7 @@ def test_shipped_agents_run_on_numpy_alone():
     program = """
 import sys, gymnasium, thermogym
 env = gymnasium.make("thermogym/Fridge-v0", episode_hours=0.5)
-for name in thermogym.agents.names("fridge"):
+for name in thermogym.agents.names("fridge", planners=False):
     env.step(thermogym.agents.make(name, env).predict(env.reset(seed=0)[0])[0])
 print(sorted({"jax", "torch", "pandas", "matplotlib", "scipy"} & set(sys.modules)))
 """

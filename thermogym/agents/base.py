@@ -23,9 +23,14 @@ class Agent(ABC):
     def __init__(self, task: Task) -> None:
         self.task = task
 
+    @property
+    def memory_shapes(self) -> list[tuple[int, ...]]:
+        """The shape of each array of one episode's memory. Most agents keep single numbers."""
+        return [()] * self.memory_size
+
     @abstractmethod
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
-        """A batch's actions and next memory: `memory_size` arrays, which hold 0 where an episode starts."""
+        """A batch's actions and next memory: an array for each of `memory_shapes`, with 0 where an episode starts."""
 
     def predict(
         self,
@@ -41,12 +46,13 @@ class Agent(ABC):
         if not np.isfinite(given).all():
             raise InputError("An observation must be finite, but this one holds NaN or an infinity.")
         batch = np.atleast_2d(given)
+        shapes = [(len(batch), *shape) for shape in self.memory_shapes]
         if state is None:
-            state = tuple(np.zeros(len(batch)) for _ in range(self.memory_size))
-        elif [np.shape(part) for part in state] != [(len(batch),)] * self.memory_size:
+            state = tuple(map(np.zeros, shapes))
+        elif [np.shape(part) for part in state] != shapes:
             raise InputError(f"state must be None, or what this agent returned for a batch of {len(batch)}.")
-        elif episode_start is not None:
-            state = tuple(np.where(episode_start, 0.0, part) for part in state)
+        elif episode_start is not None and np.any(episode_start):
+            state = tuple(np.where(episode_start, 0.0, np.transpose(part)).T for part in state)
         actions, state = self.act(batch, state)
         return actions if given.ndim == 2 else actions[0], state
 

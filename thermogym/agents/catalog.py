@@ -1,6 +1,5 @@
 """The agents by name. A new rule adds one line to `RULES`, and a trained agent a folder under `shipped/PLANT`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,23 +44,34 @@ RULES: dict[str, dict[str, type[Agent]]] = {
         "off": Off,
     },
 }
+PLANNERS = {"mpc": "thermogym.agents.planning.mpc", "oracle": "thermogym.agents.planning.oracle"}
+"""They suit every plant. They need JAX and take a minute, so they run only when asked for by name."""
 
 
-def names(env: str) -> list[str]:
+def names(env: str, planners: bool = True) -> list[str]:
     """The agents that come with an environment, given its id or its plant."""
     plant = plant_name(env)
-    return [*RULES[plant], *sorted(file.parent.name for file in SHIPPED.glob(f"{plant}/*/agent.json"))]
+    trained = sorted(file.parent.name for file in SHIPPED.glob(f"{plant}/*/agent.json"))
+    return [*RULES[plant], *trained, *(PLANNERS if planners else ())]
 
 
 def make(name: StrPath, env: Any) -> Agent:
     """The agent of this name, or from a folder of `train` or `study room`, for a single, vector or SB3 environment.
 
-    A rule's name always means the rule. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
+    A rule's or planner's name means that. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
     """
     task, env_id = task_of(env), getattr(env, "unwrapped", env).env_id
     plant = plant_name(env_id)
     if rule := RULES[plant].get(name) if isinstance(name, str) else None:
         return rule.tuned(env_id, task) if issubclass(rule, TunedRule) else rule(task)
+    if name == "mpc":
+        from thermogym.agents.planning.mpc import MPC
+
+        return MPC(task)
+    if name == "oracle":
+        from thermogym.agents.planning.oracle import Oracle
+
+        return Oracle(getattr(env, "unwrapped", env), make("thermostat", env))
     if (Path(name) / "agent.json").exists():
         return network.read(Path(name), str(name), env_id, task)
     if (Path(name) / "smrnn.json").exists():
@@ -71,16 +81,3 @@ def make(name: StrPath, env: Any) -> Agent:
     if Path(name).exists():
         raise InputError(f"{name} is not an agent's folder: it has no agent.json. `thermogym train` writes one.")
     raise unknown_name("agent or agent folder", str(name), names(plant))
-
-
-def fitting(env: Any) -> dict[str, Agent]:
-    """Each agent that comes with the environment and suits its model and settings."""
-    env_id = getattr(env, "unwrapped", env).env_id
-    plant, agents = plant_name(env_id), {}
-    for name in names(plant):
-        with suppress(network.Misfit):
-            if name in RULES[plant]:
-                agents[name] = make(name, env)
-            else:
-                agents[name] = network.read(SHIPPED / plant / name, name, env_id, task_of(env))
-    return agents

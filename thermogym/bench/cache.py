@@ -76,7 +76,8 @@ class Cache:
             # It may use any of our agents. Its own files are checked when it is read.
             identity, modules = repr(player), [catalog.__name__]
         elif isinstance(player, str):
-            identity, modules = player, [rules[player].__module__, rules[BASELINE].__module__]
+            own = catalog.PLANNERS.get(player) or rules[player].__module__
+            identity, modules = player, [own, rules[BASELINE].__module__]
         else:
             identity, modules = _digest(sorted(Path(job.entrant.folder or "").iterdir())), [type(player).__module__]
         code = code_behind([*modules, type(self._task).__module__, *_DRIVERS])

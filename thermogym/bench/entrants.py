@@ -98,7 +98,7 @@ def _matches(source: Any) -> list[Any]:
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     plant = plant_name(envs.env_id)
-    if isinstance(source, str) and source in catalog.RULES[plant]:
+    if isinstance(source, str) and source in (*catalog.RULES[plant], *catalog.PLANNERS):
         return Entrant(source, source)
     if isinstance(source, str) and (factory := Factory.named(source)):
         return Entrant(factory, source)

@@ -46,7 +46,7 @@ def run(
     """Compare agents with the tuned thermostat, which always runs, and write the results to `out` if that is given.
 
     An agent is a name, a folder from `train`, "module:factory" or any object with `predict`. A dict gives each a label,
-    and a list under one label holds training seeds. By default all the shipped agents that fit the environment run.
+    and a list under one label holds training seeds. The default is the shipped agents that fit, less the planners.
 
     They run in this process, in `jobs` worker processes, or on the Dask cluster at `scheduler`. Finished jobs stay in
     the folder `cache` for later runs, or else beside `out` until this run has ended.
@@ -101,7 +101,7 @@ class _Trial:
         self._given = {"model": model, "scenario": scenario, "episodes": episodes, "seed": seed}
         self.envs, self._keywords = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords), keywords
         self.entrants: dict[str, list[Entrant]] = {}
-        for label, sources in labelled(catalog.names(env) if agents is None else agents).items():
+        for label, sources in labelled(catalog.names(env, planners=False) if agents is None else agents).items():
             try:
                 self.entrants[label] = entrants(label, sources, self.envs)
             except Misfit:

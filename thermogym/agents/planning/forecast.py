@@ -1,0 +1,102 @@
+"""What lies ahead, from the observations, the task's public schedule and the daily pattern of training episodes."""
+
+import re
+
+import numpy as np
+
+from thermogym.agents.planning.disturbances import Disturbance, disturbances
+from thermogym.agents.planning.model import CALENDAR
+from thermogym.data.series import HOUR_S
+from thermogym.envs.namespace import NUMPY
+from thermogym.envs.task import Episode, Task
+from thermogym.physics.values import Values
+
+# Assumed: the share of a disturbance's variance that is left once the one that it follows is known.
+UNEXPLAINED_SHARE = 0.1
+# Keeps a ratio near 1 where the pattern is near 0, as the sun's is at night. A share of the pattern's peak.
+_RATIO_FLOOR = 0.05
+
+
+class Forecaster:
+    """A calendar is an array with a row for each of `CALENDAR`, and a column for each episode."""
+
+    def __init__(self, task: Task, samples: Episode) -> None:
+        self._task, self._clock, self._all = task, task.clock, disturbances(task)
+        steps = np.arange(task.episode_steps, dtype=float)[:, None]
+        ticks = task.clock.tick(NUMPY, samples, steps) + np.zeros(len(samples.key))
+        self._patterns = {each.name: self._pattern(each, samples, steps, ticks) for each in self._all}
+        days, hours = np.indices((len(task.clock.day_ticks), task.clock.hour_choices)).reshape(2, -1)
+        self._starts = np.array([days, hours], float)
+
+    def calendar(self, seen: Values, step: int, guess: np.ndarray) -> np.ndarray:
+        """The guess while it agrees with the clock and the tariff, or else the first start that agrees best."""
+        calendar = guess.copy()
+        for index in np.flatnonzero(self._mismatch(seen, guess, step) > 1e-4):
+            own = {name: values[index] for name, values in seen.items()}
+            calendar[:2, index] = self._starts[:, np.argmin(self._mismatch(own, self._starts, step))]
+        if defrost := getattr(self._task, "defrost", None):
+            calendar[2] = (-np.rint(seen["next_defrost_h"] * HOUR_S / self._task.step_s) - step) % defrost.period_steps
+        return calendar
+
+    def ahead(self, seen: Values, calendar: np.ndarray, step: int, count: int) -> dict[str, np.ndarray]:
+        """The calendar, the step and each disturbance's expected value in the next `count` steps."""
+        now_h, leads_h = self._hour(calendar, step), np.arange(count) * (self._task.step_s / HOUR_S)
+        expected = dict(zip(CALENDAR, calendar, strict=True)) | {"step": step + np.arange(float(count))[:, None]}
+        for each in self._all:
+            expected[each.name] = usual = self._usual(each.name, now_h + leads_h[:, None])
+            if each.follows:
+                departure = self._departure(each, seen, now_h, leads_h)
+                floor = self._floor(each.name)
+                expected[each.name] = (
+                    np.maximum(usual + (usual + floor) * departure, 0.0) if each.proportional else usual + departure
+                )
+        return expected
+
+    def spreads(self, calendar: np.ndarray, step: int) -> dict[str, np.ndarray]:
+        """The standard deviation, before the step, of each disturbance that is not observed by then."""
+        return {
+            each.name: np.sqrt(self._usual(each.name, self._hour(calendar, step), 1) * share)
+            for each in self._all
+            if (share := UNEXPLAINED_SHARE * (each.follows != each.name) if each.follows else 1.0)
+        }
+
+    def _departure(self, each: Disturbance, seen: Values, now_h: np.ndarray, leads_h: np.ndarray) -> np.ndarray:
+        """Straight lines between what is observed and forecast, and then fading."""
+        leader = str(each.follows)
+        found = (re.fullmatch(rf"{leader}(?:_in_(\d+)h)?", name) for name in seen)
+        told = dict(sorted((float(match[1] or 0), match[0]) for match in found if match))
+        departure = np.zeros((len(leads_h), len(now_h)))
+        for (lead_h, name), corner in zip(told.items(), np.eye(len(told)), strict=True):
+            usual = self._usual(leader, now_h + lead_h)
+            scale = usual + self._floor(leader) if each.proportional else 1.0
+            departure += np.interp(leads_h, list(told), corner)[:, None] * ((seen[name] - usual) / scale)
+        return departure * np.exp(-np.maximum(leads_h - max(told), 0.0) / each.memory_h)[:, None]
+
+    def _pattern(self, each: Disturbance, samples: Episode, steps: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+        """The mean, the variance and the hour for each time of day. Rare events are pooled by the hour."""
+        values, hours = each.sample(samples, steps, ticks).ravel(), self._clock.hours[ticks.astype(int)].ravel()
+        slots = np.floor(hours * (HOUR_S / self._task.step_s if each.follows else 1.0) + 1e-6).astype(int)
+        counts = np.bincount(slots)
+        mean, square, hour = (
+            np.bincount(slots, v)[counts > 0] / counts[counts > 0] for v in (values, values**2, hours)
+        )
+        return np.array([mean, np.maximum(square - mean**2, 0.0), hour])
+
+    def _usual(self, name: str, hours: np.ndarray, moment: int = 0) -> np.ndarray:
+        return np.interp(hours, self._patterns[name][2], self._patterns[name][moment], period=24)
+
+    def _floor(self, name: str) -> float:
+        return _RATIO_FLOOR * self._patterns[name][0].max() + 1e-9
+
+    def _tick(self, calendar: np.ndarray, step: int) -> np.ndarray:
+        return (self._clock.day_ticks[calendar[0].astype(int)] + calendar[1] + step).astype(int)
+
+    def _hour(self, calendar: np.ndarray, step: int) -> np.ndarray:
+        return self._clock.hours[self._tick(calendar, step)]
+
+    def _mismatch(self, seen: Values, calendar: np.ndarray, step: int) -> np.ndarray:
+        accounts = self._task.accounts
+        public = accounts.observe(NUMPY, self._tick(calendar, step))
+        return np.sum(
+            np.broadcast_arrays(*(abs(public[r.name] - seen[r.name]) / r.scale for r in accounts.observations)), 0
+        )

@@ -1,0 +1,194 @@
+"""A task's own step, traced with everything that chance decides left as an input. It has no noise key to leak."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from thermogym.agents.planning.disturbances import disturbances
+from thermogym.envs.clock import at
+from thermogym.envs.functional import work_out
+from thermogym.envs.namespace import NUMPY, Arrays
+from thermogym.envs.specs import Control
+from thermogym.envs.task import Episode, Task
+from thermogym.envs.tracing import Node, Stage, Trace, Tracer
+from thermogym.errors import InputError
+from thermogym.physics.values import Namespace, Value, Values
+
+CALENDAR = ("start day", "start hour", "defrost phase")
+"""Random whole numbers that the observations give away."""
+
+
+@dataclass(frozen=True)
+class _ByLevel(Control):
+    """Its command is the step's mean level. Between 0 and `low` that is a relaxation: it runs for part of the step."""
+
+    def wanted(self, xp: Namespace, command: Value) -> Value:
+        return xp.minimum(command / self.low, 1.0)
+
+    def running_level(self, xp: Namespace, command: Value) -> Value:
+        return self.high if self.on_off else xp.maximum(command, self.low)
+
+
+class _Inputs:
+    """Stands in for an `Episode`. Each stream of noise becomes an input of its name."""
+
+    def __init__(self, xp: Tracer, names: Sequence[str]) -> None:
+        self.xp, self.params = xp, {name: xp.input(Stage.EPISODE) for name in names}
+        self.streams: dict[str, Node] = {}
+        self.counts: dict[str, int] = {}
+
+    def normal(self, stream: str, counter: Value = 0) -> Node:
+        return self.streams.setdefault(stream, self.xp.input(Stage.TIME))
+
+    def integer(self, stream: str, count: int) -> Value:
+        self.counts[stream] = count
+        return self.normal(stream) if count > 1 else 0.0
+
+
+class Model(Trace):
+    """The step gives the next state, the reward within all limits, and for each limit its excess and its weight.
+
+    A planner rounds off the corner at each limit for itself. The state has only what the reward or a sensor needs.
+    Methods take `inputs`, arrays by name: the parameters, `CALENDAR`, the disturbances, the `shocks` and `step`, and
+    `closing`, which is 1 in a plan's last step.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self.task, xp = task, Tracer()
+        twin: Any = type(task)(task.model, task.settings)
+        twin.controls = self.controls = tuple(_ByLevel(c.name, max(c.low, c.high / 1e4), c.high) for c in task.controls)
+        episode: Any = _Inputs(xp, list(task.draws))
+        step, closing = episode.normal("step"), episode.normal("closing")
+        first = task.start(NUMPY, Episode(NUMPY, task.draws, np.zeros(1, np.uint32)))
+        self.state = {name: xp.input(Stage.STEP) for name in first}
+        self.action = [xp.input(Stage.STEP) for _ in self.controls]
+        met = {each.name: episode.normal(each.name) for each in disturbances(twin)}
+        for each in disturbances(twin):
+            each.replace(met[each.name])
+        self._settle_once(twin, closing)
+
+        twin.accounts.violation_weight = twin.over_cap_weight = 0.0
+        commands = dict(zip(task.action_names, self.action, strict=True))
+        after, self.reward, self.quantities = twin.step(xp, episode, self.state | met, step, commands)
+        self.excesses, self.weights = self._limits(xp, twin.clock.tick(xp, episode, step))
+        seen = twin.observe(xp, episode, after, step)
+        self.sensors = {name: seen[name] for name in task.observation_names if f"{name} sensor" in episode.streams}
+        self.tables, self._nodes = xp.tables, xp.nodes
+
+        self._scored = [self.reward, *self.excesses, *self.weights]
+        self._scored += self.quantities.values() if task.settings.reward_fn else []
+        self.after = self._needed(after, [*self._scored, *self.sensors.values()])
+        self.results = [*self.after.values(), *self._scored]
+        used = self._sources([*self.results, *self.sensors.values()])
+        self._inputs = {name: node for name, node in (episode.params | episode.streams).items() if node in used}
+        self.counts = {name: count for name, count in episode.counts.items() if name in CALENDAR}
+        self.shocks = [
+            n for n in episode.streams if n in self._inputs and n not in (*met, *CALENDAR, "step", "closing")
+        ]
+        self.parameters = [name for name in task.draws if name in self._inputs]
+        self._stepped, earlier = self.cut(self.results, Stage.STEP)
+        self._row = [node for node in earlier if node.stage > Stage.FIXED]
+
+    @cached_property
+    def equipment(self) -> list[str]:
+        """The states that only remember the last actions."""
+        parts = ("running", "wait", "reached", "level")
+        return [name for c in self.controls for part in parts if (name := f"{c.name}_{part}") in self.after]
+
+    @cached_property
+    def steered(self) -> list[str]:
+        """The other states that actions move."""
+        moved = set(self.action)
+        for _ in self.after:
+            moved |= {self.state[name] for name, node in self.after.items() if moved & self._sources([node])}
+        return [name for name in self.after if self.state[name] in moved and name not in self.equipment]
+
+    def rows(self, inputs: Values) -> np.ndarray:
+        """All that the step needs besides the state and the action, as [step, value, episode]."""
+        values = self._on_numpy(self._row, inputs, {})
+        shape = np.broadcast_shapes(*map(np.shape, inputs.values()))
+        return np.stack([np.broadcast_to(value, shape) for value in values], axis=1, dtype=np.float32)
+
+    def step(self, row: jax.Array, state: Values, levels: Sequence[Value]) -> tuple[dict[str, Value], Value, Any, Any]:
+        """On JAX, for arrays that broadcast with the row's entries."""
+        known: dict[Value, Value] = dict(zip(self._row, row, strict=True)) | self._given(state, levels)
+        work_out(Arrays(jnp), self._stepped, self.results, known, jnp.minimum(jnp.abs(row[0]) + 1, 1.0))
+        shape = jnp.broadcast_shapes(row.shape[1:], *map(jnp.shape, (*state.values(), *levels)))
+        results = (self.after, self.reward, self.excesses, self.weights)
+        after, reward, excesses, weights = jax.tree.map(lambda v: jnp.broadcast_to(known.get(v, v), shape), results)
+        if self.task.settings.reward_fn:
+            quantities = {name: known.get(value, value) for name, value in self.quantities.items()}
+            reward, weights = self._own_reward(quantities | {"reward": reward}, weights)
+        return after, reward, excesses, weights
+
+    def predict(self, inputs: Values, state: Values, levels: Sequence[Value]) -> tuple[dict[str, Value], Any, Any]:
+        """On NumPy: the next state, the readings of the sensors there, and the excesses."""
+        groups, tree = jax.tree.flatten((self.after, list(self.sensors.values()), self.excesses))
+        return jax.tree.unflatten(tree, self._on_numpy(groups, inputs, self._given(state, levels)))
+
+    def _settle_once(self, twin: Any, closing: Node) -> None:
+        """Where heat is settled either way, each step's share has a corner that the next step takes back."""
+        for owner, slot in ((twin, "owed_kwh"), (getattr(twin, "zone", None), "owed_j")):
+            if owed := getattr(owner, slot, None):
+                before = self.state["heat_gained_j"]
+                setattr(owner, slot, lambda *given, f=owed, b=before: 0.0 if given[-1] is b else closing * f(*given))
+
+    def _limits(self, xp: Tracer, tick: Node) -> tuple[list[Value], list[Value]]:
+        """Each band's top and bottom in K, and any cap on power, in units of the typical power."""
+        task: Any = self.task
+        excesses, found = [], self.quantities
+        for role, (low, high) in task.bands.items():
+            excesses += [found[role] - found.get(f"{role}_high", high), found.get(f"{role}_low", low) - found[role]]
+        weights = [task.accounts.violation_weight] * len(excesses)
+        if getattr(task.settings, "demand_cap", None):
+            typical_w = task.accounts.typical_power_w
+            excesses.append((found["power_w"] - task.cap.cap_w) / typical_w)
+            weights.append(at(xp, task.cap.capped, tick) * (task.over_cap_weight * typical_w))
+        return excesses, weights
+
+    def _own_reward(self, quantities: dict[str, Value], weights: list[Value]) -> tuple[Value, list[Value]]:
+        """The user's reward within all limits, and what it loses for one unit beyond each."""
+        task: Any = self.task
+        step_h, banded = task.step_s / 3600, 2 * len(task.bands)
+        within = quantities | {name: 0.0 for name in ("violation_kh", "over_cap_kwh") if name in quantities}
+        beyond = [{"violation_kh": step_h}] * banded + [{"over_cap_kwh": task.accounts.typical_power_w * step_h / 1000}]
+        try:
+            reward = task.settings.reward_fn(within) + 0 * within["reward"]
+            losses = [
+                reward - task.settings.reward_fn(within | change | {"reward": within["reward"] - weight})
+                for change, weight in zip(beyond, weights, strict=False)
+            ]
+        except TypeError as error:
+            raise InputError("A planner runs reward_fn on JAX, so write it with arithmetic or jax.numpy.") from error
+        return reward, [
+            jnp.maximum(loss, 0.0) * (index < banded or weights[index] > 0) for index, loss in enumerate(losses)
+        ]
+
+    def _sources(self, results: Sequence[Value]) -> set[Node]:
+        nodes, _ = self.cut(results, Stage.EPISODE)
+        values = (*results, *(value for node in nodes for value in node.operands))
+        return {value for value in values if isinstance(value, Node) and not value.operands}
+
+    def _needed(self, after: Values, results: list[Value]) -> dict[str, Value]:
+        needed: dict[str, Value] = {}
+        while True:
+            sources = self._sources([*results, *needed.values()])
+            if (more := {name: after[name] for name in self.state if self.state[name] in sources}) == needed:
+                return needed
+            needed = more
+
+    def _given(self, state: Values, levels: Sequence[Value]) -> dict[Value, Value]:
+        return {self.state[name]: state[name] for name in self.after} | dict(zip(self.action, levels, strict=True))
+
+    def _on_numpy(self, results: Sequence[Value], inputs: Values, known: dict[Value, Value]) -> list[Value]:
+        nodes, tables = self.cut(results, Stage.EPISODE)
+        known |= {node: self.tables[node.name] for node in tables}
+        known |= {node: inputs[name] for name, node in self._inputs.items()}
+        for node in nodes:
+            known[node] = getattr(NUMPY, node.operation)(*(known.get(value, value) for value in node.operands))
+        return [known.get(value, value) for value in results]

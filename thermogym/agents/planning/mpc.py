@@ -1,0 +1,132 @@
+"""Model predictive control from observations alone. It is built from the task, and never meets the environment."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from thermogym.agents.base import Agent, Memory
+from thermogym.agents.planning.descent import Guide, Problem
+from thermogym.agents.planning.estimator import Belief, Estimator
+from thermogym.agents.planning.forecast import Forecaster
+from thermogym.agents.planning.model import CALENDAR
+from thermogym.agents.planning.planner import planner_for
+from thermogym.agents.planning.search import throw_dice
+from thermogym.agents.seeds import TRAINING
+from thermogym.data.series import HOUR_S
+from thermogym.envs import driver
+from thermogym.envs.task import Task
+from thermogym.physics.values import Values
+
+HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
+LEAST_SEARCH_STEPS, WIDTH = 6, 12
+SAMPLE_EPISODES = 512
+CAUTION = 0.4
+"""Each limit's corner is rounded off over this share of the uncertainty in the next step's excess."""
+BARRIER = 0.003
+ROUNDS = 4
+
+
+class Mind(NamedTuple):
+    """An episode's memory. Episodes come first in each array."""
+
+    step: Any
+    observation: Any
+    calendar: Any
+    belief: Belief
+    guide: Guide
+
+
+class MPC(Agent):
+    """Every hour it plans the next day with switching relaxed. Every step it searches the next few with exact switching,
+    values where they end by that plan, and takes the first."""
+
+    description = (
+        "Model predictive control, with a Kalman filter for the state and the parameters, and the noisy forecasts. "
+        "It knows the posterior and the tariff, but not the draw."
+    )
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._planner = planner_for(task)
+        samples = driver.begin(task, np.array(TRAINING[:SAMPLE_EPISODES], np.uint32), None)[0]
+        self._estimator, self._forecaster = Estimator(self._planner.model, samples), Forecaster(task, samples)
+        self._dice = throw_dice(self._planner.model, WIDTH)
+        horizon, self._replan, depth = (task.clock.whole_steps(h * HOUR_S) for h in (HORIZON_H, REPLAN_H, SEARCH_H))
+        self._depth = max(depth, LEAST_SEARCH_STEPS)
+        self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
+        blank = np.zeros((1, len(task.observations)))
+        guide = _episodes_first(self._planner.blind_guide(np.zeros((self._horizon, len(task.controls), 1))))
+        mind = Mind(
+            np.zeros(1), blank, np.zeros((1, len(CALENDAR))), self._estimator.first(task.readings(blank)), guide
+        )
+        parts, self._layout = jax.tree.flatten(mind)
+        self._shapes = [part.shape[1:] for part in parts]
+
+    @property
+    def memory_shapes(self) -> list[tuple[int, ...]]:
+        return self._shapes
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        steps = memory[0].astype(int) % self.task.episode_steps
+        if not np.ptp(steps):
+            actions, mind = self._decide(int(steps[0]), observations, jax.tree.unflatten(self._layout, memory))
+            return actions, tuple(jax.tree.leaves(mind))
+        groups = [np.flatnonzero(steps == step) for step in np.unique(steps)]
+        answers = [self.act(observations[group], tuple(part[group] for part in memory)) for group in groups]
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[np.argsort(np.concatenate(groups))], *answers)
+
+    def _decide(self, step: int, observations: np.ndarray, mind: Mind) -> tuple[np.ndarray, Mind]:
+        planner, seen = self._planner, self.task.readings(observations)
+        calendar = self._forecaster.calendar(seen, step, mind.calendar.T * (step > 0))
+        # Observations are float32, so a level that was read may lie just outside its range.
+        ran = np.array([np.clip(seen[c.name], c.low, c.high) * (seen[c.name] > 0) for c in planner.model.controls])
+        belief, doubt = self._learnt(step, seen, calendar, ran, mind)
+        values, since = self._estimator.values(belief), step % self._replan
+        last = min(step - since + self._horizon, self.task.episode_steps) - 1
+
+        def problem(count: int) -> Problem:
+            ahead = self._forecaster.ahead(seen, calendar, step, count)
+            inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
+            return planner.relaxed(inputs, values, ahead["step"] <= last, CAUTION * doubt + 1e-3)
+
+        guide = _episodes_last(mind.guide)
+        if not since:
+            guide = self._replanned(problem(self._horizon), guide, step)
+        near = Guide(*(part[since : since + self._depth] for part in guide))
+        window = problem(self._depth)
+        levels = planner.search(window, near, self._dice, ran)[0]
+        mind = Mind(
+            np.full(len(observations), step + 1.0), observations.copy(), calendar.T, belief, _episodes_first(guide)
+        )
+        return planner.actions(levels), mind
+
+    @property
+    def _quiet(self) -> dict[str, float]:
+        return dict.fromkeys(self._planner.model.shocks, 0.0)
+
+    def _learnt(
+        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, mind: Mind
+    ) -> tuple[Belief, np.ndarray]:
+        """The belief now, and each limit's uncertainty a step ahead. At the start, a made-up step measures that."""
+        before, past = (self.task.readings(mind.observation), step - 1) if step else (seen, 0)
+        belief = mind.belief if step else self._estimator.first(seen)
+        inputs = self._forecaster.ahead(before, calendar, past, 1) | self._quiet | {"closing": 0.0}
+        after, doubt = self._estimator.advanced(belief, inputs, self._forecaster.spreads(calendar, past), ran, seen)
+        return after if step else belief, doubt
+
+    def _replanned(self, problem: Problem, guide: Guide, step: int) -> Guide:
+        planner = self._planner
+        if not step:
+            blind = planner.blind_guide(np.full(guide.shares.shape, 0.3))
+            return planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
+        later = np.minimum(np.arange(self._horizon) + self._replan, self._horizon - 1)
+        return planner.descend(problem, Guide(*(part[later] for part in guide)), np.full(ROUNDS, BARRIER))
+
+
+def _episodes_first(guide: Guide) -> Guide:
+    return Guide(*(np.moveaxis(part, -1, 0) for part in guide))
+
+
+def _episodes_last(guide: Guide) -> Guide:
+    return Guide(*(np.moveaxis(part, 0, -1) for part in guide))

@@ -1,0 +1,123 @@
+"""The best plan that we can find for an episode, knowing all of it in advance."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thermogym.agents.base import Agent, Memory
+from thermogym.agents.planning.descent import Guide, Problem
+from thermogym.agents.planning.disturbances import disturbances
+from thermogym.agents.planning.planner import planner_for
+from thermogym.agents.planning.search import stepped, throw_dice
+from thermogym.agents.rollout import keywords_of
+from thermogym.envs import driver
+from thermogym.envs.namespace import NUMPY
+from thermogym.envs.vector import NativeVectorEnv
+from thermogym.errors import InputError
+
+WIDTH = 48
+GUIDE_SOFTNESS_K = (0.03, 0.01, 0.003)
+SHARP_K = 1e-4
+
+
+class Plan(NamedTuple):
+    """`levels` are [step, control, episode], and `observations` those that the real plant then gives."""
+
+    levels: np.ndarray
+    observations: np.ndarray
+    returns: np.ndarray
+
+
+class Oracle(Agent):
+    """It reads each episode's seed and draw from the environment that it was made with, and acts in no other."""
+
+    description = (
+        "The best plan found for each episode, knowing the draw, the true state and the whole future. "
+        "No real controller knows as much. It is not a proven bound."
+    )
+
+    def __init__(self, env: Any, rival: Agent) -> None:
+        """The plan is never worse than what the `rival` does in the same episode."""
+        super().__init__(env.task)
+        self._env, self._rival, self._planner = env, rival, planner_for(env.task)
+        self._planned: tuple[bytes, Plan] | None = None
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        progress = self._env.progress
+        if progress is None or len(progress.seeds) != len(observations):
+            raise InputError("The oracle acts only in the environment that it was made with, once that is reset.")
+        episodes = progress.seeds.tobytes() + progress.draws.tobytes()
+        if self._planned is None or self._planned[0] != episodes:
+            self._planned = episodes, self.plan(progress.seeds, progress.draws)
+        plan, step = self._planned[1], progress.step
+        if not np.allclose(observations, plan.observations[step].T, atol=1e-3):
+            raise InputError(
+                f"The observation at step {step} is not the one that the oracle planned for. It acts only in the "
+                "environment that it was made with, from an episode's start, with actions and observations unchanged."
+            )
+        return self._planner.actions(plan.levels[min(step, len(plan.levels) - 1)]), memory
+
+    def plan(self, seeds: np.ndarray, draws: np.ndarray) -> Plan:
+        """Every candidate is replayed on the real plant, and each episode keeps its best."""
+        planner, problem = self._planner, self._problem(seeds, draws)
+        envs = NativeVectorEnv(self._env.env_id, len(seeds), **keywords_of(self.task))
+
+        def better(best: Plan, levels: np.ndarray) -> Plan:
+            plan = self._played(envs, seeds, draws, levels)
+            return Plan(*(np.where(plan.returns > best.returns, *pair) for pair in zip(plan, best, strict=True)))
+
+        def softened(softness_k: float) -> Problem:
+            return problem._replace(softness=problem.softness * softness_k)
+
+        best = self._played(envs, seeds, draws, None)
+        guide = planner.blind_guide(0.5 * best.levels / planner.highs + 0.25)
+        guide = planner.descend(
+            softened(GUIDE_SOFTNESS_K[0]), guide, np.geomspace(0.1, 0.005, 20), np.geomspace(10, 1, 20)
+        )
+        for seed, softness_k in enumerate(GUIDE_SOFTNESS_K):
+            guide = planner.descend(softened(softness_k), guide, np.full(10, softness_k / 10))
+            dice = throw_dice(planner.model, WIDTH, seed)
+            best = better(best, planner.search(softened(SHARP_K), guide, dice, 0 * best.levels[0], best.levels))
+            if not all(stepped(planner.model, control) for control in self.task.controls):
+                best = better(best, self._polished(softened(3 * SHARP_K), best.levels))
+        return best
+
+    def _problem(self, seeds: np.ndarray, draws: np.ndarray) -> Problem:
+        task, model, episode = self.task, self._planner.model, driver.begin(self.task, seeds, draws)[0]
+        steps = np.arange(task.episode_steps, dtype=float)[:, None]
+        ticks = task.clock.tick(NUMPY, episode, steps) + np.zeros(len(seeds))
+        inputs = {
+            **episode.params,
+            **{name: episode.integer(name, count) for name, count in model.counts.items()},
+            **{name: episode.normal(name, steps) for name in model.shocks},
+            **{each.name: each.sample(episode, steps, ticks) for each in disturbances(task)},
+            "step": steps,
+            "closing": 1.0 * (steps == steps[-1]),
+        }
+        return self._planner.relaxed(inputs, task.start(NUMPY, episode), np.ones(1), np.ones(1))
+
+    def _polished(self, problem: Problem, levels: np.ndarray) -> np.ndarray:
+        """The best continuous levels for the same switching."""
+        model, highs = self._planner.model, self._planner.highs
+        lows = np.array([[control.low] for control in model.controls])
+        free = (levels > 0) & ~np.array([[stepped(model, control)] for control in self.task.controls])
+        base, span = np.where(free, lows, levels), free * (highs - lows)
+        fixed = problem._replace(base=base, span=span, relaxed=~problem.relaxed)
+        guide: Guide = self._planner.blind_guide((levels - base) / np.where(free, span, 1.0))
+        guide = self._planner.descend(fixed, guide, np.geomspace(3e-3, 1e-4, 20), np.geomspace(30, 1, 20))
+        return base + span * guide.shares
+
+    def _played(self, envs: NativeVectorEnv, seeds: np.ndarray, draws: np.ndarray, levels: np.ndarray | None) -> Plan:
+        """Without `levels`, the rival plays."""
+        actions = None if levels is None else self._planner.actions(levels)
+        seen, ran, state = [envs.reset(seed=seeds, options={"draw": draws})[0]], [], None
+        returns = np.zeros(len(seeds))
+        for step in range(self.task.episode_steps):
+            action, state = self._rival.predict(seen[-1], state) if actions is None else (actions[step], None)
+            observations, rewards, _, _, info = envs.step(action)
+            seen.append(observations)
+            ran.append([info[name] for name in self.task.action_names])
+            returns += rewards
+        if levels is None:
+            return self._played(envs, seeds, draws, np.array(ran))
+        return Plan(levels, np.array(seen).swapaxes(1, 2), returns)

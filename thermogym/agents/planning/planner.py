@@ -1,0 +1,96 @@
+"""What both planners do with a model, compiled once, on NumPy arrays for any number of episodes."""
+
+from collections.abc import Callable, Hashable
+from functools import cache, partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from thermogym.agents.fingerprint import frozen
+from thermogym.agents.planning.descent import Guide, Problem, descend
+from thermogym.agents.planning.model import Model
+from thermogym.agents.planning.search import Dice, search
+from thermogym.agents.rollout import keywords_of
+from thermogym.envs.task import Task
+from thermogym.physics.values import Values
+
+# XLA rounds differently for each shape. In groups of one size, a plan doesn't depend on its companions.
+GROUP = 8
+MOST_ROUNDS = 64
+
+_LATEST: dict[Hashable, "Planner"] = {}
+
+
+class Planner:
+    def __init__(self, task: Task) -> None:
+        self.model = Model(task)
+        self.highs = np.array([[control.high] for control in task.controls])
+        compiled = partial(jax.jit, compiler_options=_quick_to_compile())
+        self._descend, self._search = (compiled(partial(each, self.model)) for each in (descend, search))
+
+    def relaxed(self, inputs: Values, first: Values, active: np.ndarray, softness: np.ndarray) -> Problem:
+        """Any mean level is allowed in each step."""
+        rows = self.model.rows(inputs)
+        base, count = np.zeros((len(rows), len(self.highs), rows.shape[-1])), rows.shape[-1]
+        first = {name: np.broadcast_to(first[name], count) for name in self.model.after}
+        softness = np.broadcast_to(softness, (len(self.model.excesses), count))
+        return Problem(
+            rows,
+            first,
+            np.broadcast_to(active, base[:, 0].shape),
+            softness,
+            base,
+            base + self.highs,
+            np.ones(count, bool),
+        )
+
+    def blind_guide(self, shares: np.ndarray) -> Guide:
+        """These shares, whatever happens."""
+        (steps, m, count), n = shares.shape, len(self.model.steered)
+        states, gains, curvature = (np.zeros((steps, *shape, count)) for shape in ((n,), (m, n), (n, n)))
+        return Guide(states, np.clip(shares, 0.01, 0.99), gains, states, states, curvature)
+
+    def descend(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any = 1.0) -> Guide:
+        """One round for each barrier."""
+        rounds = len(barriers)
+        barriers, easing = (np.resize(each, MOST_ROUNDS).astype(np.float32) for each in (barriers, easing))
+        return _in_groups(lambda *given: self._descend(*given, barriers, easing, rounds), problem, guide)
+
+    def search(self, problem: Problem, guide: Guide, dice: Dice, last: np.ndarray, known: Any = None) -> np.ndarray:
+        return _in_groups(lambda p, g, *levels: self._search(p, g, dice, *levels), problem, guide, last, known)
+
+    def actions(self, levels: np.ndarray) -> np.ndarray:
+        """The environment's actions, for levels as [..., control, episode]."""
+        task = self.model.task
+        return task.action(dict(zip(task.action_names, np.moveaxis(levels, -2, 0), strict=True)))
+
+
+def planner_for(task: Task) -> Planner:
+    """Compiling is slow, so agents for the same settings share the latest planner."""
+    key = type(task), frozen(keywords_of(task))
+    if key not in _LATEST:
+        _LATEST.clear()
+        _LATEST[key] = Planner(task)
+    return _LATEST[key]
+
+
+@cache
+def _quick_to_compile() -> dict[str, Any]:
+    """XLA's older code generator compiles these programs in half the time, in the versions that still have it."""
+    options = {"xla_cpu_use_fusion_emitters": False}
+    try:
+        jax.jit(abs, compiler_options=options)(1.0)
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return options
+
+
+def _in_groups(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Every array has the episodes last."""
+    count, results = jax.tree.leaves(arguments)[0].shape[-1], []
+    for first in range(0, count, GROUP):
+        members = np.minimum(np.arange(first, first + GROUP), count - 1)
+        group = jax.tree.map(lambda each, at=members: each.take(at, axis=-1).astype(np.float32), arguments)
+        results.append(jax.device_get(function(*group)))
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :count], *results)
