@@ -15,7 +15,7 @@ from thermogym.physics.fridge import Fridge
 
 PLANT = Fridge(("fresh",), ("compressor",))
 STEP_S, STEPS = 180, 1920
-FIRST_SEED = 100  # The method was developed on lower seeds.
+FIRST_SEED = 200  # The method was developed on lower seeds.
 TYPICAL = {
     "fresh_j_per_k": 15e3,
     "fresh_contents_j_per_k": 60e3,

@@ -43,7 +43,7 @@ def sample(
 ) -> tuple[np.ndarray, int]:
     """Return `[chain, draw, coordinate]` and the number of divergent transitions.
 
-    Chains that haven't mixed run longer, and are thinned to `draws` in all.
+    Chains that haven't mixed draw again with trajectories twice as long, which cross a ridge in a quarter of the draws.
     """
     per_chain = math.ceil(draws / CHAINS)
     total = CHAINS * (2 * _WARM_UP + _EARLY_DRAWS + per_chain)
@@ -52,13 +52,11 @@ def sample(
     parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=use_one_thread)
     with parallel, tqdm(total=total, desc="NUTS", unit="draw", disable=not progress) as bar:
 
-        def run(states: list[Any], count: int) -> tuple[list[Any], np.ndarray, int]:
+        def run(states: list[Any], count: int, depth: int = tree_depth) -> tuple[list[Any], np.ndarray, int]:
             chunks, divergences = [], 0
             for done in range(0, count, _CHUNK):
                 size = min(_CHUNK, count - done)
-                results = parallel(
-                    delayed(_run)(landscape.potential, tree_depth, frame, state, size) for state in states
-                )
+                results = parallel(delayed(_run)(landscape.potential, depth, frame, state, size) for state in states)
                 states = [state for state, _, _ in results]
                 chunks.append([points for _, points, _ in results])
                 divergences += sum(diverged for _, _, diverged in results)
@@ -75,13 +73,12 @@ def sample(
         states = [state._replace(adapt_state=state.adapt_state._replace(step_size=step_size)) for state in states]
 
         states, chains, divergences = run(states, per_chain)
-        kept, rounds = chains, 1
-        while rounds < _MOST_ROUNDS and split_gelman_rubin(kept).max() >= GOOD_R_HAT:
+        for depth in range(tree_depth + 1, tree_depth + _MOST_ROUNDS):
+            if split_gelman_rubin(chains).max() < GOOD_R_HAT:
+                break
             bar.total += CHAINS * per_chain
-            states, more, diverged = run(states, per_chain)
-            chains, divergences, rounds = np.concatenate([chains, more], axis=1), divergences + diverged, rounds + 1
-            kept = chains[:, rounds - 1 :: rounds]
-    return kept, divergences
+            states, chains, divergences = run(states, per_chain, depth)
+    return chains, divergences
 
 
 def use_one_thread() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -48,7 +49,7 @@ class Posterior:
 
 
 class Calibration:
-    """A problem and a timeline. Making one finds the mode under both horizons; `start` may say where to look.
+    """A problem and a timeline. Making one finds the mode under both horizons.
 
     Each of `guesses` starts a search of its own, with these quantities so many prior spreads from their centres.
     """
@@ -57,11 +58,9 @@ class Calibration:
         self,
         problem: Problem,
         timeline: Timeline,
-        start: "Calibration | None" = None,
         guesses: Sequence[dict[str, float]] = ({},),
     ) -> None:
         self.problem, self.priors = problem, _priors(problem)
-        near = dict(zip(start.priors, start._mode, strict=True)) if start else {}
         filtered, mixed = cut_windows(timeline, open_loop=False), cut_windows(timeline, open_loop=True)
         if not (mixed.scored & mixed.open_loop).any() or not (mixed.scored & ~mixed.open_loop).any():
             raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
@@ -71,7 +70,7 @@ class Calibration:
         with jax.enable_x64(True):
             self._exact = Evidence(problem, jax.device_put(filtered), np.ones_like(weights))
             self._both = Evidence(problem, jax.device_put(mixed), weights)
-            firsts = (np.array([(near | guess).get(name, 0.0) for name in self.priors]) for guess in guesses)
+            firsts = (np.array([guess.get(name, 0.0) for name in self.priors]) for guess in guesses)
             modes = (_LANDSCAPE.mode(first, self._both) for first in firsts)
             self._mode: np.ndarray = min(modes, key=lambda z: _LANDSCAPE.at(z, self._both)[0])
 
@@ -81,10 +80,24 @@ class Calibration:
         return _sampled(self.problem, np, self._mode)
 
     @property
-    def log_posterior(self) -> float:
-        """At the mode, up to a constant that problems on the same timeline share."""
+    def as_guess(self) -> dict[str, float]:
+        """The mode, as a start for a related problem."""
+        return dict(zip(self.priors, self._mode, strict=True))
+
+    @cached_property
+    def _exact_mode(self) -> np.ndarray:
+        # Two lags in series can swap places, which makes a second, lower mode. So search from the prior's centre too.
+        modes = [_LANDSCAPE.mode(start, self._exact) for start in (self._mode, np.zeros_like(self._mode))]
+        return min(modes, key=lambda z: _LANDSCAPE.at(z, self._exact)[0])
+
+    def evidence_over(self, other: "Calibration") -> float:
+        """How much higher the log posterior peaks than another problem's, under the likelihood that says least."""
         with jax.enable_x64(True):
-            return -_LANDSCAPE.at(self._mode, self._both)[0]
+            both, exact = (
+                _LANDSCAPE.at(other._mode, other._both)[0] - _LANDSCAPE.at(self._mode, self._both)[0],
+                _LANDSCAPE.at(other._exact_mode, other._exact)[0] - _LANDSCAPE.at(self._exact_mode, self._exact)[0],
+            )
+        return min(both, exact)
 
     def evidence_for(self, inputs: Sequence[str]) -> float:
         """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
@@ -92,7 +105,8 @@ class Calibration:
         with jax.enable_x64(True):
             flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
             blind = self._both._replace(windows=windows._replace(inputs={**windows.inputs, **flat}))
-            return self.log_posterior + _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
+            without = _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
+            return without - _LANDSCAPE.at(self._mode, self._both)[0]
 
     def posterior(self, draws: int, seed: int, progress: bool, tree_depth: int = TREE_DEPTH) -> Posterior:
         with jax.enable_x64(True):
@@ -104,9 +118,7 @@ class Calibration:
 
     def _choose_likelihood(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
-        # Two lags in series can swap places, which makes a second, lower mode. So search from the prior's centre too.
-        modes = [_LANDSCAPE.mode(start, self._exact) for start in (self._mode, np.zeros_like(self._mode))]
-        mode = min(modes, key=lambda z: _LANDSCAPE.at(z, self._exact)[0])
+        mode = self._exact_mode
         exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self._mode))
         axes, misfit = _axes_and_misfit(mode, self._exact)
         found = {"one_step_misfit": misfit, "one_step_rmse_ratio": float(exact_k / both_k)}

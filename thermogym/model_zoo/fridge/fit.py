@@ -118,9 +118,9 @@ def _calibration(
     """Keep the probes' lag only if the log clearly shows it. Otherwise it trades off against the other lags."""
     lagging = dataclasses.replace(plant, slow_probes=True)
     calibration = Calibration(FridgeProblem(lagging, usual, fixed), timeline)
-    plain = Calibration(FridgeProblem(plant, usual, fixed), timeline, start=calibration)
+    plain = Calibration(FridgeProblem(plant, usual, fixed), timeline, guesses=(calibration.as_guess, {}))
     lag_s = max(calibration.best[f"{zone}_probe_lag_s"] for zone in plant.compartments)
-    if lag_s > step_s and calibration.log_posterior - plain.log_posterior > LEAST_PROBE_LAG_EVIDENCE:
+    if lag_s > step_s and calibration.evidence_over(plain) > LEAST_PROBE_LAG_EVIDENCE:
         return lagging, calibration
     return plant, plain
 
