@@ -19,12 +19,14 @@ _EDGE = 1e-4
 class Problem(NamedTuple):
     """Each level is `base` + `span` · share, for a share from 0 to 1. Only `active` steps count.
 
-    If `relaxed`, equipment starts and stops freely. `softness` is how widely each limit's corner is rounded off.
+    If `relaxed`, equipment starts and stops freely. Each limit moves in by its `margin`, and its corner is
+    rounded off over its `softness`.
     """
 
     rows: Any
     first: Values
     active: Any
+    margin: Any
     softness: Any
     base: Any
     span: Any
@@ -80,7 +82,8 @@ def _step(model: Model, problem: Problem, row: Any, state: Values, levels: Any) 
         f"{c.name}_{part}": v for c in model.controls for part, v in (("running", 1), ("wait", 0), ("reached", c.high))
     }
     freed = {name: jnp.where(problem.relaxed, free[name], state[name]) for name in free if name in state}
-    return model.step(row, {**state, **freed}, list(levels))
+    after, reward, excesses, weights = model.step(row, {**state, **freed}, list(levels))
+    return after, reward, [each + margin for each, margin in zip(excesses, problem.margin, strict=True)], weights
 
 
 def _best_stride(model: Model, problem: Problem, guide: Guide, shifts: Any, barrier: Any) -> tuple[Any, ...]:

@@ -21,8 +21,8 @@ from thermogym.physics.values import Values
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
 LEAST_SEARCH_STEPS, WIDTH = 6, 12
 SAMPLE_EPISODES = 512
-CAUTION = 0.4
-"""Each limit's corner is rounded off over this share of the uncertainty in the next step's excess."""
+MARGIN, SOFTNESS = 1.0, 0.15
+"""For each limit, in standard deviations of the next step's excess."""
 BARRIER = 0.003
 ROUNDS = 4
 
@@ -35,11 +35,12 @@ class Mind(NamedTuple):
     calendar: Any
     belief: Belief
     guide: Guide
+    levels: Any
 
 
 class MPC(Agent):
-    """Every hour it plans the next day with switching relaxed. Every step it searches the next few with exact switching,
-    values where they end by that plan, and takes the first."""
+    """Every hour it plans the next day with switching relaxed. Every step it searches the next few with exact
+    switching, values where they end by that plan, and takes the first."""
 
     description = (
         "Model predictive control, with a Kalman filter for the state and the parameters, and the noisy forecasts. "
@@ -57,9 +58,8 @@ class MPC(Agent):
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
         guide = _episodes_first(self._planner.blind_guide(np.zeros((self._horizon, len(task.controls), 1))))
-        mind = Mind(
-            np.zeros(1), blank, np.zeros((1, len(CALENDAR))), self._estimator.first(task.readings(blank)), guide
-        )
+        belief, levels = self._estimator.first(task.readings(blank)), np.zeros((1, self._depth, len(task.controls)))
+        mind = Mind(np.zeros(1), blank, np.zeros((1, len(CALENDAR))), belief, guide, levels)
         parts, self._layout = jax.tree.flatten(mind)
         self._shapes = [part.shape[1:] for part in parts]
 
@@ -88,18 +88,16 @@ class MPC(Agent):
         def problem(count: int) -> Problem:
             ahead = self._forecaster.ahead(seen, calendar, step, count)
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
-            return planner.relaxed(inputs, values, ahead["step"] <= last, CAUTION * doubt + 1e-3)
+            return planner.relaxed(inputs, values, ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3)
 
         guide = _episodes_last(mind.guide)
         if not since:
             guide = self._replanned(problem(self._horizon), guide, step)
         near = Guide(*(part[since : since + self._depth] for part in guide))
-        window = problem(self._depth)
-        levels = planner.search(window, near, self._dice, ran)[0]
-        mind = Mind(
-            np.full(len(observations), step + 1.0), observations.copy(), calendar.T, belief, _episodes_first(guide)
-        )
-        return planner.actions(levels), mind
+        known = _later(np.moveaxis(mind.levels, 0, -1), 1) * (step > 0)
+        levels = planner.search(problem(self._depth), near, self._dice, ran, known)
+        kept = calendar.T, belief, _episodes_first(guide), np.moveaxis(levels, -1, 0)
+        return planner.actions(levels[0]), Mind(np.full(len(observations), step + 1.0), observations.copy(), *kept)
 
     @property
     def _quiet(self) -> dict[str, float]:
@@ -120,8 +118,14 @@ class MPC(Agent):
         if not step:
             blind = planner.blind_guide(np.full(guide.shares.shape, 0.3))
             return planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
-        later = np.minimum(np.arange(self._horizon) + self._replan, self._horizon - 1)
-        return planner.descend(problem, Guide(*(part[later] for part in guide)), np.full(ROUNDS, BARRIER))
+        return planner.descend(
+            problem, Guide(*(_later(part, self._replan) for part in guide)), np.full(ROUNDS, BARRIER)
+        )
+
+
+def _later(plan: np.ndarray, steps: int) -> np.ndarray:
+    """The plan from `steps` on, filled up with its last entry."""
+    return plan[np.minimum(np.arange(len(plan)) + steps, len(plan) - 1)]
 
 
 def _episodes_first(guide: Guide) -> Guide:

@@ -94,7 +94,7 @@ class Oracle(Agent):
             "step": steps,
             "closing": 1.0 * (steps == steps[-1]),
         }
-        return self._planner.relaxed(inputs, task.start(NUMPY, episode), np.ones(1), np.ones(1))
+        return self._planner.relaxed(inputs, task.start(NUMPY, episode))
 
     def _polished(self, problem: Problem, levels: np.ndarray) -> np.ndarray:
         """The best continuous levels for the same switching."""

@@ -29,21 +29,16 @@ class Planner:
         compiled = partial(jax.jit, compiler_options=_quick_to_compile())
         self._descend, self._search = (compiled(partial(each, self.model)) for each in (descend, search))
 
-    def relaxed(self, inputs: Values, first: Values, active: np.ndarray, softness: np.ndarray) -> Problem:
+    def relaxed(
+        self, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
+    ) -> Problem:
         """Any mean level is allowed in each step."""
         rows = self.model.rows(inputs)
-        base, count = np.zeros((len(rows), len(self.highs), rows.shape[-1])), rows.shape[-1]
+        steps, _, count = rows.shape
         first = {name: np.broadcast_to(first[name], count) for name in self.model.after}
-        softness = np.broadcast_to(softness, (len(self.model.excesses), count))
-        return Problem(
-            rows,
-            first,
-            np.broadcast_to(active, base[:, 0].shape),
-            softness,
-            base,
-            base + self.highs,
-            np.ones(count, bool),
-        )
+        base, limits = np.zeros((steps, len(self.highs), count)), np.zeros((len(self.model.excesses), count))
+        active, relaxed = np.broadcast_to(active, (steps, count)), np.ones(count, bool)
+        return Problem(rows, first, active, limits + margin, limits + softness, base, base + self.highs, relaxed)
 
     def blind_guide(self, shares: np.ndarray) -> Guide:
         """These shares, whatever happens."""
@@ -57,7 +52,7 @@ class Planner:
         barriers, easing = (np.resize(each, MOST_ROUNDS).astype(np.float32) for each in (barriers, easing))
         return _in_groups(lambda *given: self._descend(*given, barriers, easing, rounds), problem, guide)
 
-    def search(self, problem: Problem, guide: Guide, dice: Dice, last: np.ndarray, known: Any = None) -> np.ndarray:
+    def search(self, problem: Problem, guide: Guide, dice: Dice, last: np.ndarray, known: np.ndarray) -> np.ndarray:
         return _in_groups(lambda p, g, *levels: self._search(p, g, dice, *levels), problem, guide, last, known)
 
     def actions(self, levels: np.ndarray) -> np.ndarray:

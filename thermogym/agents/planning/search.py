@@ -50,12 +50,12 @@ def stepped(model: Model, control: Control) -> bool:
     return model.task.discrete or control.on_off or isinstance(control, SteppedControl)
 
 
-def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, known: Any = None) -> Any:
+def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, known: Any) -> Any:
     """The best path's levels, as [step, control, episode], after the `last` levels that ran.
 
-    One path always follows the `known` levels, if given, and any other may copy them. So the result is no worse.
+    One path always follows the `known` levels, and any other may copy them. So the result is no worse.
     """
-    width, branches, count = dice.rounding.shape[2], dice.rounding.shape[3] + (known is not None), len(last[0])
+    width, branches, count = dice.rounding.shape[2], dice.rounding.shape[3] + 1, len(last[0])
     episodes = jnp.arange(count)[:, None]
 
     def grow(paths: tuple[Any, ...], given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Any]:
@@ -65,10 +65,10 @@ def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, 
         departures = [state[name] - here.states[i] for i, name in enumerate(model.steered)]
         thrown = jax.tree.map(lambda each: each[index % len(each)], dice)
         levels = _branches(model, steered_to(here.shares, here.gains, departures), before, thrown)
-        if usual is not None:
-            levels = jnp.concatenate([levels, usual + 0 * levels[..., :1]], axis=-1)
+        levels = jnp.concatenate([levels, usual + 0 * levels[..., :1]], axis=-1)
         after, reward, excesses, weights = model.step(row, state, list(levels))
-        total = earned[..., None] + active * (reward - penalty(excesses, weights, problem.softness[..., None, None]))
+        tightened = jnp.stack(excesses) + problem.margin[..., None, None]
+        total = earned[..., None] + active * (reward - penalty(tightened, weights, problem.softness[..., None, None]))
         off = [after[name] - here.after[i] for i, name in enumerate(model.steered)]
         bent = [here.slope[i] + sum(here.curvature[i, j] * o for j, o in enumerate(off)) / 2 for i in range(len(off))]
         merit = (total - sum(o * b for o, b in zip(off, bent, strict=True))).reshape(count, -1)
@@ -79,8 +79,7 @@ def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, 
         places = jnp.arange(width * branches)
         winner = jnp.full((count, CELLS), -1).at[episodes, cell].max(jnp.where(merit >= best, places, -1))
         kept = jax.lax.top_k(jnp.where(winner[episodes, cell] == places, merit, merit - _OUTRANKED), width)[1]
-        if usual is not None:
-            kept = kept.at[:, -1].set(width * branches - 1)
+        kept = kept.at[:, -1].set(width * branches - 1)
         paths = jax.tree.map(
             lambda each: each.reshape(*each.shape[:-2], -1)[..., episodes, kept], (after, levels, total)
         )
