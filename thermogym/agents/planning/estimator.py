@@ -67,10 +67,10 @@ class Estimator:
         nudges = _NUDGE * np.eye(1 + size + len(spreads))[:, None, 1:]
         values = self.values(belief._replace(mean=belief.mean + nudges[..., :size]))
         noisy = {
-            name: seen.get(name, inputs[name]) + spread * nudges[..., size + index]
+            name: seen.get(name, inputs.get(name, 0.0)) + spread * nudges[..., size + index]
             for index, (name, spread) in enumerate(spreads.items())
         }
-        after, sensors, excesses = model.predict({**inputs, **values, **noisy}, values, levels)
+        after, sensors, excesses = model.predict({"closing": 0.0, **inputs, **values, **noisy}, values, levels)
         scaled = [(after[name] - self._centre[i]) / self._unit[i] for i, name in enumerate(self._hidden)]
         shape = (len(nudges), len(belief.mean))
         outputs = np.array([np.broadcast_to(each, shape) for each in (*scaled, *sensors, *excesses)]).transpose(2, 0, 1)

@@ -63,6 +63,9 @@ class MPC(Agent):
         parts, self._layout = jax.tree.flatten(mind)
         self._shapes = [part.shape[1:] for part in parts]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MPC, (self.task,)
+
     @property
     def memory_shapes(self) -> list[tuple[int, ...]]:
         return self._shapes
@@ -109,7 +112,7 @@ class MPC(Agent):
         """The belief now, and each limit's uncertainty a step ahead. At the start, a made-up step measures that."""
         before, past = (self.task.readings(mind.observation), step - 1) if step else (seen, 0)
         belief = mind.belief if step else self._estimator.first(seen)
-        inputs = self._forecaster.ahead(before, calendar, past, 1) | self._quiet | {"closing": 0.0}
+        inputs = self._forecaster.ahead(before, calendar, past, 1)
         after, doubt = self._estimator.advanced(belief, inputs, self._forecaster.spreads(calendar, past), ran, seen)
         return after if step else belief, doubt
 

@@ -5,19 +5,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
-from thermogym.agents.planning.descent import Guide, Problem
+from thermogym.agents.planning.descent import Problem
 from thermogym.agents.planning.disturbances import disturbances
+from thermogym.agents.planning.model import Model
 from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import stepped, throw_dice
 from thermogym.agents.rollout import keywords_of
 from thermogym.envs import driver
 from thermogym.envs.namespace import NUMPY
+from thermogym.envs.task import Episode
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 
-WIDTH = 48
-GUIDE_SOFTNESS_K = (0.03, 0.01, 0.003)
-SHARP_K = 1e-4
+WIDTH, SHARP_K = 48, 1e-4
+
+
+class Attempt(NamedTuple):
+    """A relaxed descent, which starts `trust` of the way from half power to the best plan so far. Its limits are
+    `easing` times softer at first."""
+
+    trust: float
+    rounds: int
+    easing: float
+    softness_k: float
+
+
+# From the rival's trajectory, from scratch, and then ever closer around the best plan.
+ATTEMPTS = Attempt(0.5, 25, 15, 0.03), Attempt(0, 55, 150, 0.01), Attempt(1, 4, 1, 0.03), Attempt(1, 10, 1, 0.02)
 
 
 class Plan(NamedTuple):
@@ -59,7 +73,8 @@ class Oracle(Agent):
 
     def plan(self, seeds: np.ndarray, draws: np.ndarray) -> Plan:
         """Every candidate is replayed on the real plant, and each episode keeps its best."""
-        planner, problem = self._planner, self._problem(seeds, draws)
+        planner, episode = self._planner, driver.begin(self.task, seeds, draws)[0]
+        problem = planner.relaxed(true_inputs(planner.model, episode), self.task.start(NUMPY, episode))
         envs = NativeVectorEnv(self._env.env_id, len(seeds), **keywords_of(self.task))
 
         def better(best: Plan, levels: np.ndarray) -> Plan:
@@ -70,31 +85,15 @@ class Oracle(Agent):
             return problem._replace(softness=problem.softness * softness_k)
 
         best = self._played(envs, seeds, draws, None)
-        guide = planner.blind_guide(0.5 * best.levels / planner.highs + 0.25)
-        guide = planner.descend(
-            softened(GUIDE_SOFTNESS_K[0]), guide, np.geomspace(0.1, 0.005, 20), np.geomspace(10, 1, 20)
-        )
-        for seed, softness_k in enumerate(GUIDE_SOFTNESS_K):
-            guide = planner.descend(softened(softness_k), guide, np.full(10, softness_k / 10))
+        for seed, attempt in enumerate(ATTEMPTS):
+            guide = planner.blind_guide(0.5 + attempt.trust * (best.levels / planner.highs - 0.5))
+            easing = np.geomspace(attempt.easing, 1, attempt.rounds)
+            guide = planner.descend(softened(attempt.softness_k), guide, easing * attempt.softness_k / 10, easing)
             dice = throw_dice(planner.model, WIDTH, seed)
             best = better(best, planner.search(softened(SHARP_K), guide, dice, 0 * best.levels[0], best.levels))
             if not all(stepped(planner.model, control) for control in self.task.controls):
                 best = better(best, self._polished(softened(3 * SHARP_K), best.levels))
         return best
-
-    def _problem(self, seeds: np.ndarray, draws: np.ndarray) -> Problem:
-        task, model, episode = self.task, self._planner.model, driver.begin(self.task, seeds, draws)[0]
-        steps = np.arange(task.episode_steps, dtype=float)[:, None]
-        ticks = task.clock.tick(NUMPY, episode, steps) + np.zeros(len(seeds))
-        inputs = {
-            **episode.params,
-            **{name: episode.integer(name, count) for name, count in model.counts.items()},
-            **{name: episode.normal(name, steps) for name in model.shocks},
-            **{each.name: each.sample(episode, steps, ticks) for each in disturbances(task)},
-            "step": steps,
-            "closing": 1.0 * (steps == steps[-1]),
-        }
-        return self._planner.relaxed(inputs, task.start(NUMPY, episode))
 
     def _polished(self, problem: Problem, levels: np.ndarray) -> np.ndarray:
         """The best continuous levels for the same switching."""
@@ -103,7 +102,7 @@ class Oracle(Agent):
         free = (levels > 0) & ~np.array([[stepped(model, control)] for control in self.task.controls])
         base, span = np.where(free, lows, levels), free * (highs - lows)
         fixed = problem._replace(base=base, span=span, relaxed=~problem.relaxed)
-        guide: Guide = self._planner.blind_guide((levels - base) / np.where(free, span, 1.0))
+        guide = self._planner.blind_guide((levels - base) / np.where(free, span, 1.0))
         guide = self._planner.descend(fixed, guide, np.geomspace(3e-3, 1e-4, 20), np.geomspace(30, 1, 20))
         return base + span * guide.shares
 
@@ -121,3 +120,17 @@ class Oracle(Agent):
         if levels is None:
             return self._played(envs, seeds, draws, np.array(ran))
         return Plan(levels, np.array(seen).swapaxes(1, 2), returns)
+
+
+def true_inputs(model: Model, episode: Episode) -> dict[str, np.ndarray]:
+    """The model's inputs through these episodes, as they will really be."""
+    steps = np.arange(model.task.episode_steps, dtype=float)[:, None]
+    ticks = model.task.clock.tick(NUMPY, episode, steps) + np.zeros(len(episode.key))
+    return {
+        **episode.params,
+        **{name: episode.integer(name, count) for name, count in model.counts.items()},
+        **{name: episode.normal(name, steps) for name in model.shocks},
+        **{each.name: each.sample(episode, steps, ticks) for each in disturbances(model.task)},
+        "step": steps,
+        "closing": 1.0 * (steps == steps[-1]),
+    }
