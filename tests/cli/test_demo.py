@@ -1,6 +1,7 @@
 import json
 
 import pandas as pd
+import pytest
 from click.testing import CliRunner
 
 from thermogym import load_model
@@ -8,8 +9,8 @@ from thermogym.bench import demo
 from thermogym.cli import main
 
 
-def test_the_demo_hands_its_log_to_fit_and_benches_the_fitted_model(tmp_path, monkeypatch):
-    """The fit has tests of its own, and takes too long to repeat here."""
+def test_the_demo_hands_its_log_to_fit_and_benches_an_agent_trained_on_the_model(tmp_path, monkeypatch):
+    """The fit has tests of its own, and takes too long to repeat here. One update gives a poor agent."""
     logs = []
 
     def fit(plant, log, out, simulated, **_):
@@ -17,13 +18,18 @@ def test_the_demo_hands_its_log_to_fit_and_benches_the_fitted_model(tmp_path, mo
         logs.append(log)
         out.mkdir()
         load_model(f"{plant}/cold-room").write(out)
+        return load_model(out)
 
     monkeypatch.setattr(demo, "fit", fit)
+    monkeypatch.setattr("thermogym.agents.gradient.STEPS", 1)
     monkeypatch.chdir(tmp_path)
-    assert "the baseline" in CliRunner().invoke(main, "demo --out out").output
+    with pytest.warns(UserWarning, match="worse than a roughly tuned thermostat"):
+        assert "the baseline" in CliRunner().invoke(main, "demo --out out").output
     assert pd.read_csv("out/log.csv").freezer_temp.tolist() == logs[0].freezer_temp.tolist()
     command = json.loads((tmp_path / "out/results/results.json").read_text())["command"]
     assert command.startswith("thermogym bench fridge --model out/model --scenario time-of-use")
+    assert "gradient=out/agent" in command
+    assert "gradient" in set(pd.read_csv("out/results/results.csv").agent)
     assert command.endswith("--out out/results")
     assert ".out." not in (tmp_path / "out/results/report.html").read_text()
 

@@ -30,7 +30,7 @@ SETTINGS: dict[str, Any] = {
     "warm_up_updates": 10,
     "first_action_noise": 0.2,
     # At the reward's own weight, the best policy trades some comfort for cost, and a saving counts at equal comfort.
-    "violation_weight_factor": 2.5,
+    "violation_weight_factor": 2.25,
     "largest_episode_over_median": 4.0,
     "saturation_weight": 0.1,
 }

@@ -10,10 +10,11 @@ from jax.lax import stop_gradient
 
 from thermogym.agents.rollout import keywords_of
 from thermogym.envs.functional import FunctionalEnv
-from thermogym.envs.specs import Control
+from thermogym.envs.specs import Control, SteppedControl
 from thermogym.envs.task import Task
 
-SWITCH_WIDTH = 0.2
+# A switch's slope distorts that of a variable level beside it. Where there are only switches, theirs must overlap.
+NARROW_SWITCH, WIDE_SWITCH = 0.1, 0.2
 # Slopes are in reward for a unit of action, and a typical step's reward is −1.
 LARGEST_FED_BACK_SLOPE = 0.5
 
@@ -38,7 +39,9 @@ class Rollouts:
             "actions": "continuous",
             "violation_weight": task.accounts.violation_weight * (1.0 if own_reward else caution),
         }
-        self._env = FunctionalEnv(env_id, "straight-through", SWITCH_WIDTH, **keywords_of(task) | changes)
+        switched = task.discrete or any(each.on_off or isinstance(each, SteppedControl) for each in task.controls)
+        self._width = WIDE_SWITCH if switched else NARROW_SWITCH
+        self._env = FunctionalEnv(env_id, "straight-through", self._width, **keywords_of(task) | changes)
 
     def play(self, policy: Callable[[jax.Array], jax.Array], seeds: jax.Array, noise: jax.Array) -> Episodes:
         """`noise` is added to the policy's commands, and has an entry for each step, episode and control."""
@@ -65,7 +68,8 @@ class Rollouts:
         for name, (running, wait) in equipment.items():
             index = names.index(name)
             margin = commands[..., index] - self.task.controls[index].threshold
-            slopes = slopes.at[..., index].add(self._start_weight * starts_saved(margin, running > 0, wait <= 0))
+            saved = starts_saved(margin, running > 0, wait <= 0, self._width)
+            slopes = slopes.at[..., index].add(self._start_weight * saved)
         return Episodes(observations, slopes)
 
     def _rounded(self, commands: jax.Array) -> jax.Array:
@@ -83,15 +87,15 @@ def boundaries(control: Control) -> np.ndarray:
     return np.append(control.threshold, (running[1:] + running[:-1]) / 2)
 
 
-def starts_saved(margin: jax.Array, running: jax.Array, free: jax.Array) -> jax.Array:
+def starts_saved(margin: jax.Array, running: jax.Array, free: jax.Array, width: float) -> jax.Array:
     """The slope of the starts that longer cycles save, in each command.
 
     Putting off a switch only moves it, so straight-through gradients see no gain, and machines learn to cycle as fast
     as they may. But one more step in spells of n steps stretches the cycle by 1/n, and so saves 1/n of a start.
     """
-    starts, soft = (running[1:] & ~running[:-1]).sum(0), jax.nn.sigmoid(margin / SWITCH_WIDTH)
+    starts, soft = (running[1:] & ~running[:-1]).sum(0), jax.nn.sigmoid(margin / width)
     per_step = jnp.where(running, starts / (running.sum(0) + 1), -starts / ((~running).sum(0) + 1))
-    return free * per_step * soft * (1 - soft) / SWITCH_WIDTH
+    return free * per_step * soft * (1 - soft) / width
 
 
 @jax.custom_vjp

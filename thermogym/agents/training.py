@@ -1,6 +1,7 @@
 """Train an agent, keep its best checkpoint and save it. A new algorithm adds one line to `ALGORITHMS`."""
 
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
@@ -10,12 +11,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from thermogym.agents.catalog import RULES
 from thermogym.agents.checkpoint import Arrays, Checkpoint, path_beside, refusal
 from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.network import Layers, Network, first_difference, interface
 from thermogym.agents.rollout import keywords_of, play
 from thermogym.agents.seeds import LARGEST_SEED, VALIDATION, whole_number
-from thermogym.envs import make_task, resolve
+from thermogym.agents.tuning import search
+from thermogym.envs import make_task, plant_name, resolve
 from thermogym.envs.task import Task
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, unknown_name
@@ -32,6 +35,8 @@ ALGORITHMS = {
 DEFAULT_ALGORITHM = next(iter(ALGORITHMS))
 CHECKPOINTS = 10
 VALIDATION_EPISODES = 128
+# Enough of a search to tell a failed run by, in a fifth of the time that the baseline's takes.
+ROUGH_EFFORT = 0.25
 
 
 class Learner(Protocol):
@@ -111,6 +116,12 @@ def train(
     with new_folder(out, "agent", force) as folder:
         agent.write(folder, env_id)
     path.unlink(missing_ok=True)
+    if (ours := run.returns[run.best_steps]) < (theirs := _rough_thermostat_return(env_id, judges)):
+        warnings.warn(
+            f"The agent in {out} is worse than a roughly tuned thermostat: its validation return is {ours:.1f}, "
+            f"against {theirs:.1f}. Train for more steps, or with another seed or algorithm.",
+            stacklevel=2,
+        )
     return agent
 
 
@@ -119,6 +130,13 @@ def model_name(task: Task, model: Any) -> str:
     if model is None:
         return task.default_model
     return str(model) if isinstance(model, str | PathLike) else "given in Python"
+
+
+def _rough_thermostat_return(env_id: str, judges: list[NativeVectorEnv]) -> float:
+    rule: Any = RULES[plant_name(env_id)]["thermostat"]
+    agents = [rule(envs.task, search(rule, env_id, envs.task, ROUGH_EFFORT)) for envs in judges]
+    seeds = VALIDATION[:VALIDATION_EPISODES]
+    return float(np.mean([play(*pair, seeds).scores["return"] for pair in zip(judges, agents, strict=True)]))
 
 
 def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers], float], force: bool) -> Checkpoint:

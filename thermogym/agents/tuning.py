@@ -93,11 +93,11 @@ class TunedRule(Agent):
         _TUNED[cls, env_id, frozen(keywords_of(task))] = parameters
 
 
-def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed: int = 0) -> dict[str, float]:
+def search(rule: type[TunedRule], env_id: str, task: Task, effort: float = 1, seed: int = 0) -> dict[str, float]:
     """The cross-entropy method, and then a final between the leaders on many more episodes.
 
     Within a generation all candidates meet the same episodes. Each generation has new ones, so that the result doesn't
-    suit a few lucky days. `effort` multiplies the episodes and the generations, to check for convergence.
+    suit a few lucky days. `effort` multiplies the episodes and the generations: more checks for convergence.
     """
     knobs, rng = rule.knobs(task), np.random.default_rng(seed)
     guess: dict[str, Any] = {}
@@ -106,7 +106,7 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed
         if tuned.keys() == knobs.keys():
             return tuned
         guess = rule.first_guess(task, tuned)
-    envs = NativeVectorEnv(env_id, EPISODES_AT_ONCE * effort, **keywords_of(task))
+    envs = NativeVectorEnv(env_id, round(EPISODES_AT_ONCE * effort), **keywords_of(task))
 
     def values(travel: np.ndarray) -> dict[str, np.ndarray]:
         return {name: knob.value(column) for (name, knob), column in zip(knobs.items(), travel.T, strict=True)}
@@ -131,7 +131,7 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: int = 1, seed
         return np.clip(rng.multivariate_normal(centres[-1], spread, count, method="cholesky"), 0, 1)
 
     population = drawn() if guess else rng.random((count, len(knobs)))
-    for _ in range(generations * effort):
+    for _ in range(max(round(generations * effort), 3)):
         elite = best_first(population)[: len(weights)]
         # Measured from the old centre, the spread stays wide along the way that the search is moving.
         moves = elite - centres[-1]

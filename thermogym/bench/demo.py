@@ -21,7 +21,7 @@ RULES = ["thermostat", "paper", "random"]
 
 
 def demo(out: StrPath, force: bool = False, progress: bool = False) -> Results:
-    """Write `log.csv`, the fitted `model` with its report, the trained `agent`, and the benchmark's `results` with theirs."""
+    """Write `log.csv`, the fitted `model`, the trained `agent` and the benchmark's `results`, and two reports."""
     with new_folder(out, "demo", force) as folder:
         log = simulate_household(minutes=LOG_MINUTES)[COLUMNS]
         write_csv(log, folder / "log.csv")

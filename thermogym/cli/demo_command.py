@@ -6,14 +6,16 @@ import click
 
 
 @click.command("demo")
-@click.option("--out", required=True, metavar="DIR", help="The folder for the log, the model and both reports.")
+@click.option(
+    "--out", required=True, metavar="DIR", help="The folder for the log, the model, the agent and both reports."
+)
 @click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
 def command(out: str, force: bool) -> None:
-    """Run the whole job: simulate a freezer's log, fit a model to it, and compare controllers."""
+    """Run the whole job: simulate a freezer's log, fit a model to it, train an agent, and compare controllers."""
     from thermogym.bench.demo import demo
     from thermogym.bench.leaderboard import as_text
 
-    click.echo("Fitting a model to a simulated freezer's log, then comparing controllers on it.")
+    click.echo("Fitting a model to a simulated freezer's log, then training and comparing controllers on it.")
     click.echo(as_text(demo(out, force, progress=True)))
     click.echo(f"The fit's report:       {Path(out) / 'model' / 'report.html'}")
     click.echo(f"The benchmark's report: {Path(out) / 'results' / 'report.html'}")
