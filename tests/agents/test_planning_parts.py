@@ -1,0 +1,125 @@
+"""The planners' model, forecasts and filter, on NumPy. Nothing here compiles."""
+
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from thermogym.agents.planning.disturbances import disturbances
+from thermogym.agents.planning.estimator import Estimator
+from thermogym.agents.planning.forecast import Forecaster
+from thermogym.agents.planning.model import CALENDAR, Model
+from thermogym.agents.planning.oracle import true_inputs
+from thermogym.agents.seeds import TRAINING, VALIDATION
+from thermogym.data.series import Series
+from thermogym.envs import driver, make_task
+from thermogym.envs.namespace import NUMPY
+
+
+def episodes(task, seeds=VALIDATION[:16]):
+    return driver.begin(task, np.array(seeds, np.uint32), None)[0]
+
+
+def walk(task, episode):
+    """The real task under random levels: what it shows and holds before each step, the levels, and the reward."""
+    rng, state = np.random.default_rng(0), task.start(NUMPY, episode)
+    count = len(episode.key)
+    for step in range(task.episode_steps):
+        seen = {name: v + np.zeros(count) for name, v in task.observe(NUMPY, episode, state, float(step)).items()}
+        levels = np.array([rng.choice(c.levels[1:], count) * (rng.random(count) < 0.5) for c in task.controls])
+        commands = {c.name: c.command(level) for c, level in zip(task.controls, levels, strict=True)}
+        after, reward, _ = task.step(NUMPY, episode, state, float(step), commands)
+        yield {name: seen[name] for name in task.observation_names}, state, levels, reward
+        state = after
+
+
+@pytest.mark.parametrize(
+    ("plant", "keywords"),
+    [
+        ("fridge", {"scenario": "heavy-use", "defrost": {"period_s": 3600}}),
+        ("fridge", {"model": "fermenter"}),
+        ("dx", {"demand_cap": {"share": 0.2, "hours": (0, 12)}}),
+        ("dx", {"model": "nist", "units": 2}),
+        ("room", {"scenario": "time-of-use"}),
+    ],
+)
+def test_given_the_true_inputs_the_model_earns_the_real_return(plant, keywords):
+    task = make_task(plant, episode_hours=1, start_hour="random", **keywords)
+    model, episode = Model(task), episodes(task)
+    rows, real, planned = model.rows(true_inputs(model, episode)), 0.0, 0.0
+    state = task.start(NUMPY, episode)
+    for row, (_, _, levels, reward) in zip(rows, walk(task, episode), strict=True):
+        state, within, excesses, weights = model.step(row, state, list(levels))
+        planned += within - sum(w * np.maximum(excess, 0) for w, excess in zip(weights, excesses, strict=True))
+        real += reward
+    assert np.ptp(real) > 1
+    assert np.asarray(planned) == pytest.approx(real, rel=1e-3, abs=2e-3)
+
+
+def weather_file(path, warmer_k, sun):
+    times = pd.date_range("2024-07-01", periods=96, freq="h")
+    temps = 25 + warmer_k * np.sin(np.arange(96) / 5)
+    sun = sun * np.maximum(np.cos((times.hour - 12) * np.pi / 12), 0)
+    pd.DataFrame({"time": times, "outdoor_temp": temps, "outdoor_rh": 60, "solar": sun}).to_csv(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize("plant", ["dx", "room"])
+def test_no_weather_reaches_the_model_except_through_its_inputs(plant, tmp_path):
+    files = weather_file(tmp_path / "a.csv", 2, 100), weather_file(tmp_path / "b.csv", 7, 300)
+    first, other = (Model(make_task(plant, weather=file, episode_hours=6)) for file in files)
+    inputs = true_inputs(first, episodes(first.task))
+    assert np.array_equal(first.rows(inputs), other.rows(inputs))
+    assert not np.array_equal(first.rows(inputs), other.rows(true_inputs(other, episodes(other.task))))
+
+
+def test_the_calendar_is_read_from_the_observations():
+    prices = Series.regular(np.random.default_rng(0).uniform(0.1, 0.4, 24 * 6))
+    task = make_task("fridge", prices=prices, start_hour="random", episode_hours=2)
+    forecaster, episode = Forecaster(task, episodes(task, TRAINING[:32])), episodes(task)
+    true, calendar = true_inputs(Model(task), episode), np.zeros((3, 16))
+    for step, (seen, *_) in enumerate(islice(walk(task, episode), 3)):
+        calendar = forecaster.calendar(seen, step, calendar)
+        assert calendar.tolist() == [true[name].tolist() for name in CALENDAR]
+
+
+@pytest.mark.parametrize(("name", "lead_steps", "least_k", "most_k"), [("now", 0, 0, 1e-9), ("3 h", 18, 0.4, 1.0)])
+def test_the_forecast_is_exact_now_and_has_the_stated_error_later(name, lead_steps, least_k, most_k):
+    task = make_task("room", episode_hours=24)
+    forecaster, episode = Forecaster(task, episodes(task, TRAINING[:256])), episodes(task, VALIDATION[:128])
+    seen = next(walk(task, episode))[0]
+    expected = forecaster.ahead(seen, np.zeros((3, 128)), 0, 19)["outdoor_temp"]
+    errors_k = (expected - true_inputs(Model(task), episode)["outdoor_temp"][:19])[lead_steps]
+    assert least_k <= np.sqrt(np.mean(errors_k**2)) <= most_k
+
+
+@pytest.mark.parametrize(
+    ("plant", "hours", "hidden"),
+    [("fridge", 3, "freezer_drift_w"), ("dx", 6, "capacity_scale"), ("room", 12, "melt_temp")],
+)
+def test_the_filter_beats_the_sensor_or_the_prior(plant, hours, hidden):
+    task = make_task(plant, episode_hours=hours, start_hour=6)
+    model, samples, episode = Model(task), episodes(task, TRAINING[:512]), episodes(task, VALIDATION[:32])
+    estimator, forecaster, calendar = Estimator(model, samples), Forecaster(task, samples), np.zeros((3, 32))
+    role, before, errors_k = next(iter(task.bands)), None, []
+    for step, (seen, state, _, _) in enumerate(walk(task, episode)):
+        calendar = forecaster.calendar(seen, step, calendar)
+        if before is None:
+            belief = prior = estimator.first(seen)
+        else:
+            inputs, spreads = forecaster.ahead(before, calendar, step - 1, 1), forecaster.spreads(calendar, step - 1)
+            belief, _ = estimator.advanced(belief, inputs, spreads, [seen[name] for name in task.action_names], seen)
+        before = seen
+        errors_k.append([estimator.values(belief)[role] - state[role], seen[role] - state[role]])
+    filtered_k, sensed_k = np.sqrt(np.mean(np.square(errors_k), axis=(0, 2)))
+    learnt, assumed = (
+        np.std(estimator.values(each)[hidden] - {**episode.params, **state}[hidden]) for each in (belief, prior)
+    )
+    assert filtered_k < sensed_k
+    assert learnt < 0.9 * assumed
+
+
+def test_every_observed_disturbance_is_an_observation():
+    for task in map(make_task, ("fridge", "dx", "room")):
+        assert {each.follows for each in disturbances(task)} - {None} <= set(task.observation_names)
