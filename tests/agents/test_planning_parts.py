@@ -50,7 +50,7 @@ def test_given_the_true_inputs_the_model_earns_the_real_return(plant, keywords):
     rows, real, planned = model.rows(true_inputs(model, episode)), 0.0, 0.0
     state = task.start(NUMPY, episode)
     for row, (_, _, levels, reward) in zip(rows, walk(task, episode), strict=True):
-        state, within, excesses, weights = model.step(row, state, list(levels))
+        state, within, excesses, weights = model.advance(row, state, list(levels))
         planned += within - sum(w * np.maximum(excess, 0) for w, excess in zip(weights, excesses, strict=True))
         real += reward
     assert np.ptp(real) > 1

@@ -1,4 +1,4 @@
-"""Controllers that follow Stable-Baselines3's `predict` protocol and run on NumPy alone, and their training."""
+"""Controllers that follow Stable-Baselines3's `predict` protocol and their training. Only planners import JAX."""
 
 from thermogym.agents.base import Agent
 from thermogym.agents.catalog import make, names

@@ -82,7 +82,7 @@ def _step(model: Model, problem: Problem, row: Any, state: Values, levels: Any) 
         f"{c.name}_{part}": v for c in model.controls for part, v in (("running", 1), ("wait", 0), ("reached", c.high))
     }
     freed = {name: jnp.where(problem.relaxed, free[name], state[name]) for name in free if name in state}
-    after, reward, excesses, weights = model.step(row, {**state, **freed}, list(levels))
+    after, reward, excesses, weights = model.advance(row, {**state, **freed}, list(levels))
     return after, reward, [each + margin for each, margin in zip(excesses, problem.margin, strict=True)], weights
 
 
@@ -90,14 +90,14 @@ def _best_stride(model: Model, problem: Problem, guide: Guide, shifts: Any, barr
     """Follow the guide with each of `STRIDES` times the shifts, and keep the cheapest."""
     strides = jnp.array(STRIDES)[:, None]
 
-    def forward(state: Values, given: tuple[Any, ...]) -> tuple[Values, Any]:
+    def forward(state: Any, given: Any) -> tuple[Any, Any]:
         row, active, base, span, states, old, gains, shift = given
         departures = [state[name] - states[index] for index, name in enumerate(model.steered)]
         old = old[:, None]
         shares = steered_to(old + strides * shift[:, None], gains[:, :, None], departures)
         shares = jnp.clip(shares, jnp.maximum(old / 10, _EDGE), 1 - jnp.maximum((1 - old) / 10, _EDGE))
-        after, reward, *limits = _step(model, problem, row, state, base[:, None] + span[:, None] * shares)
-        cost = penalty(*limits, problem.softness) - reward - barrier * sum(jnp.log(shares * (1 - shares)))
+        after, reward, excesses, weights = _step(model, problem, row, state, base[:, None] + span[:, None] * shares)
+        cost = penalty(excesses, weights, problem.softness) - reward - barrier * sum(jnp.log(shares * (1 - shares)))
         return after, (jnp.stack([state[name] for name in model.after]), shares, active * cost)
 
     first = {name: value + 0 * strides for name, value in problem.first.items()}
@@ -140,7 +140,7 @@ def _backward(
 
     def earlier(later: tuple[Any, Any], given: tuple[Any, ...]) -> tuple[tuple[Any, Any], Any]:
         (slope, curvature), (move, own_slope, diagonal, root) = later, given
-        weighed = sum(curvature[:, i, None] * move[i] for i in range(n))
+        weighed: Any = sum(curvature[:, i, None] * move[i] for i in range(n))
         square = sum(move[i][:, None] * weighed[i] for i in range(n)) + sum(each[:, None] * each for each in root)
         square = square + jnp.eye(n + m)[..., None] * diagonal
         table = jnp.concatenate([square, (own_slope + sum(move[i] * slope[i] for i in range(n)))[:, None]], axis=1)

@@ -1,6 +1,6 @@
 """An extended Kalman filter for the hidden state and the parameters together. Its prior is the model's posterior."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Estimator:
         self._centre, spread = prior.mean(axis=1), prior.std(axis=1)
         self._unit = np.where(spread > 1e-9, spread, 1.0)
         # A parameter stays within its draws' range, where the physics is sure to make sense.
-        ends = [(-np.inf, np.inf)] * len(self._hidden) + [np.quantile(task.draws[name], (0, 1)) for name in learnt]
+        ends: Any = [(-np.inf, np.inf)] * len(self._hidden) + [np.quantile(task.draws[name], (0, 1)) for name in learnt]
         self._ends = (np.transpose(ends) - self._centre) / self._unit
         drifts = [STATE_DRIFT * (name in model.steered) for name in self._hidden] + [PARAMETER_DRIFT] * len(learnt)
         self._drift = np.diag(np.square(drifts) * (task.step_s / HOUR_S))
@@ -70,7 +70,7 @@ class Estimator:
             name: seen.get(name, inputs.get(name, 0.0)) + spread * nudges[..., size + index]
             for index, (name, spread) in enumerate(spreads.items())
         }
-        after, sensors, excesses = model.predict({"closing": 0.0, **inputs, **values, **noisy}, values, levels)
+        after, sensors, excesses = model.predict({"closing": 0.0, **inputs, **values, **noisy}, values, list(levels))
         scaled = [(after[name] - self._centre[i]) / self._unit[i] for i, name in enumerate(self._hidden)]
         shape = (len(nudges), len(belief.mean))
         outputs = np.array([np.broadcast_to(each, shape) for each in (*scaled, *sensors, *excesses)]).transpose(2, 0, 1)

@@ -114,9 +114,11 @@ class Model(Trace):
         shape = np.broadcast_shapes(*map(np.shape, inputs.values()))
         return np.stack([np.broadcast_to(value, shape) for value in values], axis=1, dtype=np.float32)
 
-    def step(self, row: jax.Array, state: Values, levels: Sequence[Value]) -> tuple[dict[str, Value], Value, Any, Any]:
+    def advance(
+        self, row: jax.Array, state: Values, levels: Sequence[Value]
+    ) -> tuple[dict[str, Value], Value, Any, Any]:
         """On JAX, for arrays that broadcast with the row's entries."""
-        known: dict[Value, Value] = dict(zip(self._row, row, strict=True)) | self._given(state, levels)
+        known: Any = dict(zip(self._row, row, strict=True)) | self._given(state, levels)
         work_out(Arrays(jnp), self._stepped, self.results, known, jnp.minimum(jnp.abs(row[0]) + 1, 1.0))
         shape = jnp.broadcast_shapes(row.shape[1:], *map(jnp.shape, (*state.values(), *levels)))
         results = (self.after, self.reward, self.excesses, self.weights)

@@ -16,6 +16,7 @@ from thermogym.agents.seeds import TRAINING
 from thermogym.data.series import HOUR_S
 from thermogym.envs import driver
 from thermogym.envs.task import Task
+from thermogym.errors import ThermogymError
 from thermogym.physics.values import Values
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
@@ -117,13 +118,19 @@ class MPC(Agent):
         return after if step else belief, doubt
 
     def _replanned(self, problem: Problem, guide: Guide, step: int) -> Guide:
-        planner = self._planner
-        if not step:
+        """From the last plan, or from scratch at the start and wherever that fails."""
+        planner, kept = self._planner, np.zeros(guide.shares.shape[-1], bool)
+        if step:
+            later = Guide(*(_later(part, self._replan) for part in guide))
+            guide = planner.descend(problem, later, np.full(ROUNDS, BARRIER))
+            kept = np.isfinite(guide.gains).all(axis=(0, 1, 2))
+        if not kept.all():
             blind = planner.blind_guide(np.full(guide.shares.shape, 0.3))
-            return planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
-        return planner.descend(
-            problem, Guide(*(_later(part, self._replan) for part in guide)), np.full(ROUNDS, BARRIER)
-        )
+            fresh = planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
+            if not (kept | np.isfinite(fresh.gains).all(axis=(0, 1, 2))).all():
+                raise ThermogymError(f"MPC found no plan at step {step}: the model or the reward is not finite there.")
+            guide = Guide(*(np.where(kept, *pair) for pair in zip(guide, fresh, strict=True)))
+        return guide
 
 
 def _later(plan: np.ndarray, steps: int) -> np.ndarray:

@@ -104,7 +104,7 @@ class Oracle(Agent):
         fixed = problem._replace(base=base, span=span, relaxed=~problem.relaxed)
         guide = self._planner.blind_guide((levels - base) / np.where(free, span, 1.0))
         guide = self._planner.descend(fixed, guide, np.geomspace(3e-3, 1e-4, 20), np.geomspace(30, 1, 20))
-        return base + span * guide.shares
+        return base + span * np.nan_to_num(guide.shares)
 
     def _played(self, envs: NativeVectorEnv, seeds: np.ndarray, draws: np.ndarray, levels: np.ndarray | None) -> Plan:
         """Without `levels`, the rival plays."""

@@ -18,7 +18,8 @@ from thermogym.physics.values import Value
 
 CELLS, CELLS_ACROSS_BAND = 1021, 60
 MOST_BRANCHES = 16
-HOLD_SHARE, OFF_SHARE, SPREADS = 0.2, 0.07, (0.005, 0.3)
+HOLD_SHARE, OFF_SHARE = 0.2, 0.07
+LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
 _OUTRANKED = 1e3
 
 
@@ -39,7 +40,9 @@ def throw_dice(model: Model, width: int, seed: int = 0) -> Dice:
         choices = np.unravel_index(np.arange(task.action_count), [len(control.levels) for control in task.controls])
         shares = np.array([c.levels[choice] / c.high for c, choice in zip(task.controls, choices, strict=True)])
         return Dice(None, np.broadcast_to(shares[:, None], shape).astype(np.float32), None)
-    shift = rng.standard_normal(shape) * np.exp(rng.uniform(*np.log(SPREADS), (shape[0], 1, *shape[2:])))
+    shift = (
+        rng.standard_normal(shape) * LEAST_SHIFT * (MOST_SHIFT / LEAST_SHIFT) ** rng.random((shape[0], 1, *shape[2:]))
+    )
     shift[rng.random(shape) < OFF_SHARE] = -1.0
     hold = rng.random(shape) < HOLD_SHARE
     shift[..., 0], hold[..., 0] = 0.0, False
@@ -66,7 +69,7 @@ def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, 
         thrown = jax.tree.map(lambda each: each[index % len(each)], dice)
         levels = _branches(model, steered_to(here.shares, here.gains, departures), before, thrown)
         levels = jnp.concatenate([levels, usual + 0 * levels[..., :1]], axis=-1)
-        after, reward, excesses, weights = model.step(row, state, list(levels))
+        after, reward, excesses, weights = model.advance(row, state, list(levels))
         tightened = jnp.stack(excesses) + problem.margin[..., None, None]
         total = earned[..., None] + active * (reward - penalty(tightened, weights, problem.softness[..., None, None]))
         off = [after[name] - here.after[i] for i, name in enumerate(model.steered)]
