@@ -18,7 +18,8 @@ def run(tmp_path, monkeypatch):
     """Trains briefly, and is interrupted on reaching the checkpoint `stop_at`. `run.written` counts checkpoints."""
     write = Checkpoint.write
     for module, settings in SMALL.values():
-        monkeypatch.setattr(module, "SETTINGS", module.SETTINGS | settings)
+        for name, value in settings.items():
+            monkeypatch.setitem(module.SETTINGS, name, value)
     monkeypatch.setattr("thermogym.agents.training.CHECKPOINTS", 4)
 
     def run(out="agent", stop_at=None, **keywords):
@@ -45,7 +46,7 @@ def test_an_interrupted_run_goes_on_to_the_same_agent(run, tmp_path, algo):
     assert run.written == 2
     assert resumed.training == whole.training
     assert len(set(whole.training["validation_returns"].values())) > 2
-    np.testing.assert_array_equal(resumed.layers[0][0], whole.layers[0][0])
+    np.testing.assert_array_equal(resumed.layers[-1][0], whole.layers[-1][0])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["agent", "whole"]
 
 

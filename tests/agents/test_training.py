@@ -40,8 +40,8 @@ def test_the_seed_fixes_the_agent(tmp_path):
     first, again, other = (
         train("fridge", tmp_path / "a", algo="ppo", steps=1, seed=s, episode_hours=1).layers for s in (0, 0, 1)
     )
-    np.testing.assert_array_equal(first[0][0], again[0][0])
-    assert not np.allclose(first[0][0], other[0][0])
+    np.testing.assert_array_equal(first[-1][0], again[-1][0])
+    assert not np.allclose(first[-1][0], other[-1][0])
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_sb3_can_evaluate_our_agents():
 
 def test_every_training_episode_has_a_new_training_seed():
     tasks = [make_task("fridge", scenario=name, episode_hours=0.1) for name in ("default", "time-of-use")]
-    envs, seen = TrainingEnvs(FRIDGE, tasks, 6, 1.0), set()
+    envs, seen = TrainingEnvs(FRIDGE, tasks, sac.SETTINGS | {"envs": 6}), set()
     envs.reset()
     for _ in range(19):
         envs.step(np.zeros((6, 3)))

@@ -1,15 +1,12 @@
 """DQN through Stable-Baselines3."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3 import DQN
 
-from thermogym.agents.sb3_envs import TrainingEnvs
 from thermogym.agents.sb3_learner import ReplayLearner
-from thermogym.envs.task import Task
 
 STEPS = 3_000_000
 ACTIONS = ("discrete",)
@@ -27,6 +24,8 @@ SETTINGS: dict[str, Any] = {
     "target_update_interval": 1920,
     # The share of random actions, by the share of the run that is done.
     "exploration": [[0.0, 0.2, 1.0], [0.5, 0.08, 0.01]],
+    "violation_weight_factor": 2.0,
+    "penalty_knee": 2.0,
     "hidden_units": [64, 64],
     "discount_horizon_h": 4.0,
 }
@@ -35,9 +34,10 @@ SETTINGS: dict[str, Any] = {
 class Learner(ReplayLearner):
     counters = (*ReplayLearner.counters, "_n_calls")
 
-    def build(self, env_id: str, tasks: Sequence[Task]) -> DQN:
-        envs = TrainingEnvs(env_id, tasks, SETTINGS["envs"], SETTINGS["discount_horizon_h"])
-        return DQN("MlpPolicy", envs, **self.common(envs, SETTINGS))
+    settings = SETTINGS
+
+    def build(self) -> DQN:
+        return DQN(**self.common())
 
     def anneal(self) -> None:
         self.model.exploration_rate = rate = float(np.interp(self.share_done, *SETTINGS["exploration"]))

@@ -1,6 +1,5 @@
 """PPO through Stable-Baselines3."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,14 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import RolloutBuffer
 
-from thermogym.agents.sb3_envs import TrainingEnvs
 from thermogym.agents.sb3_learner import SB3Learner
-from thermogym.envs.task import Task
 
 STEPS = 8_000_000
 ACTIONS = ("continuous", "discrete")
 ACTIVATION = "relu"
 LIBRARIES = ("stable-baselines3", "torch")
 SETTINGS: dict[str, Any] = {
-    "envs": 480,
+    "envs": 576,
     "twins": 4,
     "n_steps": 32,
     "batch_size": 1024,
@@ -25,30 +22,39 @@ SETTINGS: dict[str, Any] = {
     "first_learning_rate": 2.5e-3,
     "gae_lambda": 0.9,
     "first_log_std": -1.0,
-    "last_log_std": -2.8,
+    "last_log_std": -2.7,
+    "violation_weight_factor": 2.0,
     "hidden_units": [64, 64],
     "discount_horizon_h": 8.0,
 }
 
 
 class _TwinBuffer(RolloutBuffer):
-    """Twins meet the same draw, weather and doors. What their advantages share is luck, so it is taken out."""
+    """Twins meet the same draw, weather and doors. What their advantages share is luck, so it is taken out.
+
+    Each scenario's advantages then get the same spread, or one with large penalties would drown the others.
+    """
+
+    def __init__(self, *arguments: Any, scenarios: int, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._scenarios = scenarios
 
     def compute_returns_and_advantage(self, last_values: torch.Tensor, dones: np.ndarray) -> None:
         super().compute_returns_and_advantage(last_values, dones)
-        twins = self.advantages.reshape(self.buffer_size, -1, SETTINGS["twins"])
-        twins -= twins.mean(axis=-1, keepdims=True)
+        grouped = self.advantages.reshape(self.buffer_size, self._scenarios, -1, SETTINGS["twins"])
+        grouped -= grouped.mean(axis=-1, keepdims=True)
+        grouped /= grouped.std(axis=(0, 2, 3), keepdims=True) + 1e-12
 
 
 class Learner(SB3Learner):
-    def build(self, env_id: str, tasks: Sequence[Task]) -> PPO:
-        envs = TrainingEnvs(env_id, tasks, SETTINGS["envs"], SETTINGS["discount_horizon_h"], SETTINGS["twins"])
+    settings = SETTINGS
+
+    def build(self) -> PPO:
         return PPO(
-            "MlpPolicy",
-            envs,
-            **self.common(envs, SETTINGS, activation_fn=torch.nn.ReLU),
+            **self.common(activation_fn=torch.nn.ReLU),
             **{name: SETTINGS[name] for name in ("n_epochs", "gae_lambda")},
             rollout_buffer_class=_TwinBuffer,
+            rollout_buffer_kwargs={"scenarios": len(self.envs.parts)},
         )
 
     def anneal(self) -> None:

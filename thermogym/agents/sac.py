@@ -1,16 +1,13 @@
 """SAC through Stable-Baselines3."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from stable_baselines3 import SAC
 
-from thermogym.agents.sb3_envs import TrainingEnvs
 from thermogym.agents.sb3_learner import ReplayLearner
-from thermogym.envs.task import Task
 
-STEPS = 900_000
+STEPS = 800_000
 ACTIONS = ("continuous",)
 ACTIVATION = "relu"
 OUTPUT = "tanh"
@@ -21,22 +18,26 @@ SETTINGS: dict[str, Any] = {
     "gradient_steps": 32,
     "batch_size": 256,
     "buffer_size": 150_000,
-    "n_steps": 5,
-    "first_learning_rate": 3e-3,
+    "n_steps": 3,
+    "first_learning_rate": 2e-3,
     "tau": 0.04,
     "target_update_interval": 2,
     # In the environment's reward for each nat. It falls geometrically, as the saved policy has no noise.
-    "first_entropy_weight": 0.1,
-    "last_entropy_weight": 0.005,
+    "first_entropy_weight": 0.04,
+    "last_entropy_weight": 0.002,
+    "violation_weight_factor": 2.0,
+    # Penalties beyond this, in the environment's reward, grow only as their logarithm.
+    "penalty_knee": 2.0,
     "hidden_units": [64, 64],
-    "discount_horizon_h": 5.0,
+    "discount_horizon_h": 4.0,
 }
 
 
 class Learner(ReplayLearner):
-    def build(self, env_id: str, tasks: Sequence[Task]) -> SAC:
-        envs = TrainingEnvs(env_id, tasks, SETTINGS["envs"], SETTINGS["discount_horizon_h"])
-        return SAC("MlpPolicy", envs, ent_coef=1.0, **self.common(envs, SETTINGS))
+    settings = SETTINGS
+
+    def build(self) -> SAC:
+        return SAC(**self.common(), ent_coef=1.0)
 
     def anneal(self) -> None:
         first, last = SETTINGS["first_entropy_weight"], SETTINGS["last_entropy_weight"]

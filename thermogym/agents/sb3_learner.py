@@ -22,19 +22,21 @@ class SB3Learner(ABC):
 
     counters: tuple[str, ...] = ("num_timesteps",)
 
+    settings: dict[str, Any]
+
     def __init__(self, env_id: str, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self.steps, self.seed = steps, seed
+        self.envs = TrainingEnvs(env_id, tasks, self.settings)
         with _repeatable(seed, 0):
-            self.model = self.build(env_id, tasks)
-        self.envs: TrainingEnvs = self.model.env
+            self.model = self.build()
         # The default logger leaves a folder in the temporary directory on each call of learn.
         self.model.set_logger(Logger(None, []))
         # Nothing reads the statistics that this gathers from every environment at every step.
         self.model._update_info_buffer = lambda infos, dones=None: None
 
     @abstractmethod
-    def build(self, env_id: str, tasks: Sequence[Task]) -> Any:
-        """SB3's model, on `TrainingEnvs`."""
+    def build(self) -> Any:
+        """SB3's model, on `envs`."""
 
     @abstractmethod
     def actor(self) -> list[torch.nn.Module]:
@@ -44,11 +46,14 @@ class SB3Learner(ABC):
     def anneal(self) -> None:
         """Set what depends on `share_done`, before an update."""
 
-    def common(self, envs: TrainingEnvs, settings: dict[str, Any], **policy: Any) -> dict[str, Any]:
+    def common(self, **policy: Any) -> dict[str, Any]:
         """The keywords that every algorithm takes. The learning rate falls to a hundredth."""
+        settings = self.settings
         return {
+            "policy": "MlpPolicy",
+            "env": self.envs,
             "learning_rate": lambda _: settings["first_learning_rate"] * (1 - 0.99 * self.share_done),
-            "gamma": envs.gamma,
+            "gamma": self.envs.gamma,
             "n_steps": settings["n_steps"],
             "batch_size": settings["batch_size"],
             "policy_kwargs": {"net_arch": settings["hidden_units"], "optimizer_kwargs": {"fused": True}, **policy},
@@ -99,12 +104,12 @@ class SB3Learner(ABC):
 class ReplayLearner(SB3Learner):
     """An off-policy algorithm, whose state includes its replay buffer."""
 
-    _SETTINGS = ("train_freq", "gradient_steps", "buffer_size", "tau", "target_update_interval")
+    _KEYWORDS = ("train_freq", "gradient_steps", "buffer_size", "tau", "target_update_interval")
     _STORED = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 
-    def common(self, envs: TrainingEnvs, settings: dict[str, Any], **policy: Any) -> dict[str, Any]:
-        own = {name: settings[name] for name in self._SETTINGS}
-        return super().common(envs, settings, **policy) | own | {"learning_starts": 0}
+    def common(self, **policy: Any) -> dict[str, Any]:
+        own = {name: self.settings[name] for name in self._KEYWORDS}
+        return super().common(**policy) | own | {"learning_starts": 0}
 
     def state(self) -> Arrays:
         buffer = self.model.replay_buffer
