@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,14 @@ from thermogym.envs.task import Task
 from thermogym.errors import InputError
 
 FORMAT_VERSION = 1
-ACTIVATIONS = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
-OUTPUTS = {"clip": lambda values: np.clip(values, -1, 1), "tanh": np.tanh}
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "tanh": np.tanh,
+    "relu": lambda values: np.maximum(values, 0),
+}
+OUTPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "clip": lambda values: np.clip(values, -1, 1),
+    "tanh": np.tanh,
+}
 Layers = Sequence[tuple[np.ndarray, np.ndarray]]
 
 

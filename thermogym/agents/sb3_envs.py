@@ -108,8 +108,9 @@ class TrainingEnvs(VecEnvWrapper):
 
 def _staggered(env_id: str, task: Task, count: int, violation_factor: float) -> NativeVecEnv:
     """Episodes start at any time of day, so that each update sees all of it, unless the user's series are too short."""
-    keywords = keywords_of(task) | {"violation_weight": violation_factor * task.accounts.violation_weight}
+    keywords = keywords_of(task)
+    keywords["violation_weight"] = violation_factor * task.accounts.violation_weight
     try:
-        return NativeVecEnv(env_id, count, **keywords | {"start_hour": "random"})
+        return NativeVecEnv(env_id, count, **dict[str, Any](keywords, start_hour="random"))
     except InputError:
         return NativeVecEnv(env_id, count, **keywords)
