@@ -195,8 +195,7 @@ def page(cells: Cells, episodes: int) -> str:
             f"## {plant}, {scenario}",
             f"{leaderboard.headline(results)} The thermostat's mean return is {level['return']}, and its violation "
             f"{level['violation_kh']} K·h. The model is `{results.model}` ({results.task.model.source} behind it). "
-            + leaderboard.ASSUMED_POWER
-            * results.assumed_power,
+            + " ".join(leaderboard.cautions(results)),
             table(rows),
         ]
         if seeds := leaderboard.over_training_seeds(results):

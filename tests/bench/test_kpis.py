@@ -5,6 +5,7 @@ import pandas as pd
 
 import thermogym
 from thermogym.agents import tuning
+from thermogym.bench.leaderboard import as_text
 from thermogym.physics import factory
 
 RUNNING_W = 12_000.0
@@ -47,3 +48,9 @@ def test_a_square_wave_of_12_kw_from_15_to_17_oclock(tmp_path, monkeypatch):
     for kpi, expected in by_hand.items():
         assert rows[kpi].min() > 0
         np.testing.assert_allclose(rows[kpi], expected, err_msg=kpi)
+
+
+def test_an_episode_too_short_for_its_plant_is_flagged():
+    """The cold room's contents coast through a whole hour, so the compressor's work is nearly all settled."""
+    text = as_text(thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1))
+    assert "settled at the end" in text and "--set episode_hours=24" in text

@@ -25,6 +25,21 @@ LABELS = {
 }
 MAIN_SCORES = ("cost", "violation_kh", "return")
 ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
+MOST_SETTLED_SHARE = 0.1
+
+
+def cautions(results: Results) -> list[str]:
+    """What a reader must know before quoting a saving."""
+    found = [ASSUMED_POWER] * results.assumed_power
+    settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "energy_kwh"))
+    if abs(settled_kwh) > MOST_SETTLED_SHARE * used_kwh > 0:
+        share, days = abs(settled_kwh) / used_kwh, results.task.episode_steps * results.task.step_s / 86_400
+        found.append(
+            f"This plant stores much heat for so short an episode: {share:.0%} of the thermostat's electricity is "
+            "settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
+            f"For continuous running, pass --set episode_hours={24 * math.ceil(days * share / MOST_SETTLED_SHARE)}."
+        )
+    return found
 
 
 def headline(results: Results) -> str:
@@ -111,7 +126,7 @@ def as_text(results: Results) -> str:
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([*table, "", headline(results), *[ASSUMED_POWER] * results.assumed_power])
+    return "\n".join([*table, "", headline(results), *cautions(results)])
 
 
 def _label(score: str, percent: bool) -> str:

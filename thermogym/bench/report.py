@@ -100,8 +100,7 @@ def _notices(results: Results) -> list[str]:
             "The model's log had no power, so its electricity use is nominal. Energy, cost, CO₂ and peak are given in "
             "percent of the thermostat's. In results.csv only their ratios mean anything."
         )
-    if results.assumed_power:
-        notices.append(leaderboard.ASSUMED_POWER)
+    notices += leaderboard.cautions(results)
     if len(results.seeds) < FEW_EPISODES:
         notices.append(f"With fewer than {FEW_EPISODES} episodes, bootstrap intervals are too narrow.")
     return notices
