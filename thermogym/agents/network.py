@@ -130,7 +130,7 @@ def read(folder: Path, name: str, env_id: str, task: Task) -> Network:
             )
         with np.load(folder / "weights.npz", allow_pickle=False) as stored:
             layers = layers_in(stored, shape["layers"])
-        agent = Network(task, layers, shape["activation"], described["training"], shape.get("output", "clip"))
+        agent = Network(task, layers, shape["activation"], described["training"], shape["output"])
         _check_layers(layers, task, agent.output)
         return agent
     except InputError:
