@@ -4,7 +4,8 @@
     python benchmarks/leaderboard.py --env dx --agents mpc,oracle     # a part; the rest comes from what is kept
 
 Each agent's result in each scenario is kept in build/leaderboard, and reused until the agent, the environment or a
-library's version changes. Missing training seeds are trained first, into build/agents.
+library's version changes. Missing training seeds are trained first, into build/agents; delete that folder after
+changing a model or an environment.
 """
 
 import argparse
@@ -181,6 +182,9 @@ def page(cells: Cells, episodes: int) -> str:
         "[leaderboard.csv](leaderboard.csv) has every KPI. The oracle knows the draw and the future, and is the best "
         f"plan found, not a proven bound. Under `{HEADLINE}`, each learner has {1 + len(EXTRA_SEEDS)} training seeds; "
         "elsewhere it is the shipped agent alone. Decision time is CPU time in a batch of all the episodes.",
+        "The rules are tuned for the return as it is. The learners train with about twice its weight on violation, and "
+        "MPC keeps a margin, so a rule misses the test of no more violation more often; the return compares them all "
+        "alike. `dqn` does not ship, and is left out.",
         "![Cost against violation](leaderboard.png)",
         "## Targets",
         targets(cells),

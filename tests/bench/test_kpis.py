@@ -1,5 +1,7 @@
 """From an agent's actions to results.csv, against values worked out by hand."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -54,3 +56,13 @@ def test_an_episode_too_short_for_its_plant_is_flagged():
     """The cold room's contents coast through a whole hour, so the compressor's work is nearly all settled."""
     text = as_text(thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1))
     assert "settled at the end" in text and "--set episode_hours=24" in text
+
+
+def test_a_run_records_its_keywords_and_says_that_dated_days_are_shared(tmp_path):
+    hours = pd.date_range("2024-01-01", periods=72, freq="h")
+    pd.DataFrame({"time": hours, "price": 0.1 + hours.day / 100}).to_csv(tmp_path / "prices.csv", index=False)
+    keywords = {"prices": tmp_path / "prices.csv", "episode_hours": 1, "units": 1}
+    results = thermogym.bench.run("dx", tmp_path / "out", agents=[SquareWave()], episodes=2, **keywords)
+    described = json.loads((tmp_path / "out" / "results.json").read_text())
+    assert described["keywords"] == keywords | {"prices": str(tmp_path / "prices.csv")}
+    assert described["fitted_to"] == "no log" and "one of 3 dated days" in as_text(results)

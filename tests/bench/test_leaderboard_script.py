@@ -22,7 +22,8 @@ def cells(**changes):
         costs = cost * np.arange(1.0, 5)
         scores = dict.fromkeys(KPIS, costs) | {"return": -costs, "violation_kh": np.full(4, 0.5 * (name == "gradient"))}
         entries[name] = Entry("", [None], Rollout(scores, {}))
-    results = Results("thermogym/Fridge-v0", "household", "time-of-use", range(4), make_task("fridge"), entries, None)
+    task = make_task("fridge")
+    results = Results("thermogym/Fridge-v0", "household", "time-of-use", range(4), task, {}, entries, None)
     return {("fridge", "time-of-use"): results}
 
 

@@ -89,7 +89,7 @@ def train(
         "algo": algo,
         "model": model_name(tasks[0], model),
         "scenarios": [str(each) for each in scenarios],
-        "keywords": json.loads(json.dumps(keywords, default=lambda value: type(value).__name__, skipkeys=True)),
+        "keywords": as_json(keywords),
         "steps": steps,
         "seed": seed,
         "settings": algorithm.SETTINGS,
@@ -123,6 +123,17 @@ def train(
             stacklevel=2,
         )
     return agent
+
+
+def as_json(keywords: dict[str, Any]) -> dict[str, Any]:
+    """For the record. A Python object is shown by its type."""
+
+    def named(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        return str(value) if isinstance(value, PathLike) else type(value).__name__
+
+    return json.loads(json.dumps(keywords, default=named, skipkeys=True))
 
 
 def model_name(task: Task, model: Any) -> str:

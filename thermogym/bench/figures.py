@@ -83,9 +83,11 @@ def episode(results: Results) -> Figure:
         for ax, name in zip(row, agents, strict=True):
             values, colour = results.rollouts[name].steps[quantity][0], styles[name][0]
             if quantity in task.bands:
-                low, high = task.bands[quantity]
-                tops = results.rollouts[name].steps.get(f"{quantity}_high", np.full((1, len(values)), high))[0]
-                ax.stairs(tops, hours, baseline=low, fill=True, color=plots.COLOURS[2], alpha=0.1, linewidth=0)
+                bottoms, tops = (
+                    results.rollouts[name].steps.get(f"{quantity}_{end}", np.full((1, len(values)), limit))[0]
+                    for end, limit in zip(("low", "high"), task.bands[quantity], strict=True)
+                )
+                ax.stairs(tops, hours, baseline=bottoms, fill=True, color=plots.COLOURS[2], alpha=0.1, linewidth=0)
             if quantity.endswith(READINGS):
                 ax.plot(hours[1:], values, color=colour, linewidth=0.9)
             else:

@@ -30,14 +30,24 @@ MOST_SETTLED_SHARE = 0.1
 
 def cautions(results: Results) -> list[str]:
     """What a reader must know before quoting a saving."""
+    model, days = results.task.model, len(results.task.clock.day_ticks)
     found = [ASSUMED_POWER] * results.assumed_power
+    if "assumed_ranges" in model.provenance:
+        found.append("The model was fitted to no log: its draws cover ranges that we assume.")
+    elif model.plant == "room":
+        found.append("A fitted room's electricity is its heat over one constant COP, which the log can't check.")
+    if days > 1:
+        found.append(
+            f"Episodes start on one of {days:,} dated days, which tuning and training see too, with other noise and "
+            "draws. To test on unseen days, give train and bench different ranges of start_day."
+        )
     settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "energy_kwh"))
     if abs(settled_kwh) > MOST_SETTLED_SHARE * used_kwh > 0:
-        share, days = abs(settled_kwh) / used_kwh, results.task.episode_steps * results.task.step_s / 86_400
+        share, length_d = abs(settled_kwh) / used_kwh, results.task.episode_steps * results.task.step_s / 86_400
         found.append(
             f"This plant stores much heat for so short an episode: {share:.0%} of the thermostat's electricity is "
             "settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
-            f"For continuous running, pass --set episode_hours={24 * math.ceil(days * share / MOST_SETTLED_SHARE)}."
+            f"For continuous running, pass --set episode_hours={24 * math.ceil(length_d * share / MOST_SETTLED_SHARE)}."
         )
     return found
 

@@ -23,6 +23,7 @@ def write_report(results: Results, path: Path, out: object) -> None:
             "Model": results.model,
             "Fitted to": task.model.source,
             "Scenario": results.scenario,
+            **{name: f"{value!s:.200}" for name, value in results.keywords.items()},
             "Test episodes": f"{count:,} of {task.episode_steps * task.step_s / HOUR_S:g} h",
             **{f"{role} band": task.band_in_words(role) for role in task.bands},
         }

@@ -39,13 +39,14 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """`options` are the command's, in its order, or None where only Python can give them."""
+    """`keywords` went to the environment. `options` are the command's, or None where only Python can give them."""
 
     env_id: str
     model: str
     scenario: str
     seeds: range
     task: Task = field(repr=False)
+    keywords: dict[str, Any] = field(repr=False)
     entries: dict[str, Entry] = field(repr=False)
     options: list[tuple[str, ...]] | None = field(repr=False)
     _differences: dict[tuple[Any, ...], Difference] = field(default_factory=dict, init=False, repr=False)
@@ -173,9 +174,10 @@ class Results:
             "format_version": FORMAT_VERSION,
             "env": self.env_id,
             "model": self.model,
-            "simulated": self.task.model.provenance["simulated"],
+            "fitted_to": self.task.model.source,
             "power": self.task.model.task["power"],
             "scenario": self.scenario,
+            "keywords": self.keywords,
             "seeds": {"first": self.seeds[0], "last": self.seeds[-1]},
             "agents": {name: entry.description for name, entry in self.entries.items()},
             "failures": self.failures,

@@ -13,7 +13,7 @@ from thermogym.agents import catalog
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import joined
 from thermogym.agents.seeds import LARGEST_SEED, TEST, whole_number
-from thermogym.agents.training import model_name
+from thermogym.agents.training import as_json, model_name
 from thermogym.bench.cache import Cache
 from thermogym.bench.entrants import Entrant, entrants, labelled, train_seeds
 from thermogym.bench.factories import Stamps
@@ -144,7 +144,8 @@ class _Trial:
     def results(self) -> Results:
         entries = {label: entry for label in self.entrants if (entry := self._entry(label))}
         model, scenario = model_name(self.envs.task, self._given["model"]), str(self._given["scenario"])
-        return Results(self.envs.env_id, model, scenario, self.seeds, self.envs.task, entries, self._options(entries))
+        keywords, options = as_json(self._keywords), self._options(entries)
+        return Results(self.envs.env_id, model, scenario, self.seeds, self.envs.task, keywords, entries, options)
 
     def _entry(self, label: str) -> Entry | None:
         """One failed training seed fails the agent, since the survivors alone would flatter it."""
