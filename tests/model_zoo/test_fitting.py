@@ -1,4 +1,4 @@
-"""`fit` and `predict`, on a log from a plain two-node plant that shares no code with the fitted one."""
+"""`fit` and `predict`, on a log from a plain three-node plant that shares no code with the fitted one."""
 
 import gymnasium as gym
 import numpy as np
@@ -15,15 +15,17 @@ from thermogym.model_zoo import FitRejected
 @pytest.fixture(scope="module")
 def log():
     rng = np.random.default_rng(0)
-    air, coil, on, rows = 4.0, 4.0, 0.0, []
+    air, coil, food, on, rows = 4.0, 4.0, 4.0, 0.0, []
     for step in range(1000):
-        reading = air + rng.normal(0, 0.05)
+        reading, ambient = air + rng.normal(0, 0.05), 22 + 4 * np.sin(step / 30)
         on = float(reading > 3 + step // 250 % 2 * 2 + (-1 if on else 1))
-        rows.append((pd.Timestamp("2024-03-01") + pd.Timedelta(minutes=3 * step), reading, 22.0, on, 2 + 90 * on))
+        rows.append((pd.Timestamp("2024-03-01") + pd.Timedelta(minutes=3 * step), reading, ambient, on, 2 + 90 * on))
         load_w = rng.normal(0, 4)
         for _ in range(180):
-            drawn_w = 10 * (air - coil)
-            air, coil = air + (3 * (22 - air) + load_w - drawn_w) / 30e3, coil + (drawn_w - 150 * on) / 4e3
+            drawn_w, stored_w = 10 * (air - coil), 10 * (air - food)
+            air += (3 * (ambient - air) + load_w - drawn_w - stored_w) / 30e3
+            coil += (drawn_w - 5 * (coil + 40) * on) / 4e3
+            food += stored_w / 60e3
     return pd.DataFrame(rows, columns=["time", "fresh_temp", "ambient_temp", "compressor", "power"])
 
 
@@ -31,7 +33,7 @@ def log():
 def folder(log, tmp_path_factory):
     place = tmp_path_factory.mktemp("fit")
     log.to_csv(place / "<i>log.csv", index=False)
-    arguments = ["fit", "fridge", str(place / "<i>log.csv"), "--out", str(place / "model"), "--draws", "400"]
+    arguments = ["fit", "fridge", str(place / "<i>log.csv"), "--out", str(place / "model"), "--draws", "600"]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return place / "model"
@@ -45,7 +47,10 @@ def test_the_fit_beats_the_plain_baselines_and_finds_the_plant(folder):
     assert model.provenance["rows"] == 850
     assert np.median(model.draws["fresh_temp_noise_k"]) == pytest.approx(0.05, rel=0.2)
     assert np.median(model.draws["compressor_power_w"]) == pytest.approx(90)
-    assert np.median(model.draws["cooling_w"] / model.draws["fresh_wall_w_per_k"]) == pytest.approx(50, rel=0.3)
+    air_j_per_k = model.draws["fresh_j_per_k"]
+    assert np.median(air_j_per_k / model.draws["fresh_wall_w_per_k"]) == pytest.approx(30e3 / 3, rel=0.3)
+    true_w = 5 * (model.draws["reference_temp"] + 40)
+    assert np.median(model.draws["cooling_w"] / air_j_per_k / (true_w / 30e3)) == pytest.approx(1, rel=0.15)
     assert "fresh_drift_memory_s" in model.diagnostics["not_pinned_down"]
 
 
@@ -71,7 +76,7 @@ def test_a_prediction_uses_earlier_rows_only(folder, log):
     before, after = thermogym.predict(folder, log), thermogym.predict(folder, changed)
     assert list(before) == ["time", "fresh_temp_mean", "fresh_temp_lo", "fresh_temp_hi"]
     pd.testing.assert_frame_equal(before[:501], after[:501])
-    assert after["fresh_temp_mean"][501] > before["fresh_temp_mean"][501] + 1
+    assert after["fresh_temp_mean"][501] > before["fresh_temp_mean"][501] + 0.5
 
 
 def test_an_open_loop_forecast_is_the_plants_own_run(folder, log):
@@ -81,7 +86,7 @@ def test_an_open_loop_forecast_is_the_plants_own_run(folder, log):
     still = dict.fromkeys(plant.shock_names, 0.0)
     state = plant.start(np, params, {"fresh_temp": log["fresh_temp"][:850].mean()}, still)
     for step in range(99):
-        around = still | {"ambient_temp": 22.0, "hour": (step + 0.5) / 20}
+        around = still | {"ambient_temp": log["ambient_temp"][step], "hour": (step + 0.5) / 20}
         state, _ = plant.step(np, params, state, log.iloc[step], around, 180.0)
     assert predicted[99] == pytest.approx(state["fresh_temp"].mean(), abs=0.03)
 
@@ -94,7 +99,7 @@ def test_predict_answers_every_row_in_the_files_order(folder, log, tmp_path):
         thermogym.predict(folder, log.drop(columns="ambient_temp"))
 
 
-def test_a_compressor_without_effect_is_rejected(folder, log):
+def test_a_compressor_without_effect_is_rejected(folder, log, near_the_mode):
     noise = 4 + np.random.default_rng(1).normal(0, 0.1, len(log))
     before = (folder / "draws.npz").read_bytes()
     with pytest.raises(FitRejected, match="no effect"):

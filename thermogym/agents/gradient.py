@@ -87,8 +87,8 @@ class Learner:
         return arrays | {"updates": np.array(self._updates), "done": np.array(self._done)}
 
     def restore(self, state: Arrays) -> None:
-        shape = jax.tree.structure(self._learned)
-        self._learned = shape.unflatten(jnp.asarray(state[f"learned_{index}"]) for index in range(shape.num_leaves))
+        leaves, shape = jax.tree.flatten(self._learned)
+        self._learned = jax.tree.unflatten(shape, [jnp.asarray(state[f"learned_{i}"]) for i in range(len(leaves))])
         self._updates, self._done = int(state["updates"]), int(state["done"])
 
     def _commands(self, matrices: Matrices, observations: jax.Array) -> jax.Array:

@@ -145,7 +145,7 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
         sky = sky_temp(np, temp, dew_point, cover)
     end_s = rows.start_s + rows.count * rows.step_s
     temps = (Series(rows.grid_s, values, end_s, rows.repeats) for values in (temp, dew_point, sky, direct, diffuse))
-    return Weather(*temps, site=site, sun=sun, notes=tuple(notes))  # type: ignore[misc]
+    return Weather(*temps, site=site, sun=sun, notes=tuple(notes))  # type: ignore[misc, arg-type]
 
 
 def _direct_and_diffuse(

@@ -199,4 +199,4 @@ def _on_wall_clock(weather: Weather, zone: Any, utc_offset_h: float) -> Weather:
         for name, value in vars(weather).items()
         if isinstance(value, Series)
     }
-    return replace(weather, **moved, sun=weather.sun and weather.sun._make(part[kept] for part in weather.sun))
+    return replace(weather, **moved, sun=weather.sun and weather.sun._make(part[kept] for part in weather.sun))  # type: ignore[call-arg, arg-type]

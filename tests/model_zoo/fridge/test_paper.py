@@ -36,7 +36,7 @@ def timeline():
 
 
 def test_recovers_what_the_log_can_show_and_warns_of_the_rest(timeline):
-    fit = paper.fit_paper(PLANT, timeline, FIXED, progress=False)
+    fit = paper.fit_paper(PLANT, timeline, FIXED, 1500, 0, False, "one-step")
     params, (warning,) = fit.params, fit.warnings
     assert "freezer_alpha and freezer_beta move together" in warning
     assert {draws.shape for draws in params.values()} == {(4, 375)}
@@ -87,7 +87,7 @@ def test_open_loop_errors_match_a_plain_simulation(timeline):
 def test_refuses_readings_that_show_nothing(timeline, temp, cause):
     useless = replace(timeline, readings=timeline.readings | {"fresh_temp": np.full(len(timeline), temp)})
     with pytest.raises(InputError, match=cause):
-        paper.fit_paper(PLANT, useless, FIXED)
+        paper.fit_paper(PLANT, useless, FIXED, 1500, 0, False, "one-step")
 
 
 def test_the_coordinates_keep_the_prior_uniform():

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 import thermogym
 from thermogym.cli import main
 from thermogym.errors import InputError
-from thermogym.model_zoo.calibration import posterior
 from thermogym.model_zoo.room.problem import RoomProblem, loss_w_per_k
 from thermogym.model_zoo.room.usage import level_scales, with_levels
 from thermogym.physics.room_fitted import INPUTS, FittedRoom
+
+# NUTS would take minutes here. It has its own tests, and benchmarks/armadillo.py runs it on rooms.
+pytestmark = pytest.mark.usefixtures("near_the_mode")
 
 
 def simulated_log(days, melting_temp, heater_w=2000):
@@ -36,25 +38,13 @@ def simulated_log(days, melting_temp, heater_w=2000):
     return pd.DataFrame(rows, columns=["time", "indoor_temp", "outdoor_temp", "heating"])
 
 
-@pytest.fixture(scope="module", autouse=True)
-def near_the_mode():
-    """NUTS would take minutes here. It has its own tests, and benchmarks/armadillo.py runs it on rooms."""
-
-    def sample(landscape, data, mode, axes, draws, *_):
-        return mode + np.random.default_rng(0).normal(0, 0.1, (4, draws // 4, len(mode))) @ axes.T, 0
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(posterior, "sample", sample)
-        yield
-
-
 @pytest.fixture(scope="module")
 def log():
     return simulated_log(10, 27.0)
 
 
 @pytest.fixture(scope="module")
-def folder(log, tmp_path_factory):
+def folder(log, tmp_path_factory, near_the_mode):
     place = tmp_path_factory.mktemp("fit")
     log.assign(reference_temp=log["indoor_temp"].shift(-1)).to_csv(place / "log.csv", index=False)
     arguments = ["fit", "room", str(place / "log.csv"), "--out", str(place / "model"), "--latent"]

@@ -52,7 +52,7 @@ class Settings:
         for name, (least, most) in _LIMITS.items():
             kind, words = (Integral, "whole number") if name in ("hidden", "epochs") else (Real, "number")
             value: Any = getattr(self, name)
-            if not isinstance(value, kind) or not least <= float(value) <= most:  # type: ignore[arg-type]
+            if not isinstance(value, kind) or not least <= float(value) <= most:
                 raise InputError(f"{name} must be a {words} from {least:g} to {most:g}, not {value!r}.")
 
 
