@@ -20,7 +20,7 @@ def cells(**changes):
     entries = {}
     for name, cost in (COSTS | changes).items():
         costs = cost * np.arange(1.0, 5)
-        scores = dict.fromkeys((*KPIS, "settlement_kwh"), costs) | {"return": -costs, "violation_kh": np.full(4, 0.5 * (name == "gradient"))}
+        scores = dict.fromkeys(KPIS, costs) | {"return": -costs, "violation_kh": np.full(4, 0.5 * (name == "gradient"))}
         entries[name] = Entry("", [None], Rollout(scores | {"settlement_kwh": 0 * costs}, {}))
     task = make_task("fridge")
     results = Results("thermogym/Fridge-v0", "household", "time-of-use", range(4), task, {}, entries, None)
