@@ -83,12 +83,13 @@ def test_a_label_stays_text_and_python_objects_give_no_command(benched):
     assert f"'{HOSTILE}" in set(pd.read_csv(benched[1] / "results.csv").agent)
 
 
-def made_up(results, **agents):
+def made_up(results, settled=0.0, **agents):
     """Each agent is a (cost, violation) for each training seed. The four episodes scale them by 1, 2, 3 and 4."""
     entries = {}
     for name, runs in agents.items():
         cost, violation_kh = (np.outer(column, [1.0, 2, 3, 4]).ravel() for column in zip(*runs, strict=True))
         scores = dict.fromkeys(KPIS, cost) | {"return": -cost, "violation_kh": violation_kh}
+        scores["settlement_kwh"] = settled * cost
         entries[name] = Entry("", list(range(len(runs))), Rollout(scores, {}, decision_s=0.16))
     return replace(results, entries=entries)
 
@@ -99,6 +100,7 @@ def test_the_headline_passes_over_the_oracle_and_a_saving_paid_for_in_comfort(be
     assert leaderboard.headline(results).startswith("honest costs 10.0% less")
     assert results.verdict("warm") == "cheaper, more violation"
     assert leaderboard.headline(made_up(benched[0], **agents)).startswith("No controller is")
+    assert "no saving is headlined" in leaderboard.headline(made_up(benched[0], 0.5, **agents, honest=[(9, 1)]))
 
 
 def test_the_summary_worked_by_hand(benched):

@@ -41,9 +41,8 @@ def cautions(results: Results) -> list[str]:
             f"Episodes start on one of {days:,} dated days, which tuning and training see too, with other noise and "
             "draws. To test on unseen days, give train and bench different ranges of start_day."
         )
-    settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "energy_kwh"))
-    if abs(settled_kwh) > MOST_SETTLED_SHARE * used_kwh > 0:
-        share, length_d = abs(settled_kwh) / used_kwh, results.task.episode_steps * results.task.step_s / 86_400
+    if (share := _settled_share(results)) > MOST_SETTLED_SHARE:
+        length_d = results.task.episode_steps * results.task.step_s / 86_400
         found.append(
             f"This plant stores much heat for so short an episode: {share:.0%} of the thermostat's electricity is "
             "settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
@@ -52,10 +51,17 @@ def cautions(results: Results) -> list[str]:
     return found
 
 
+def _settled_share(results: Results) -> float:
+    settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "energy_kwh"))
+    return abs(settled_kwh) / used_kwh if used_kwh > 0 else 0.0
+
+
 def headline(results: Results) -> str:
     """The largest saving that counts, or that there is none. The oracle is no controller, so it never leads."""
     others = [name for name in results.rollouts if name not in (BASELINE, ORACLE)]
     costs = {name: results.difference(name, "cost", percent=True) for name in others if results.saves(name)}
+    if costs and _settled_share(results) > MOST_SETTLED_SHARE:
+        return "These episodes are too short for this plant's stored heat, so no saving is headlined."
     if costs:
         best = min(costs, key=costs.__getitem__)
         mean, lo, hi = costs[best]

@@ -1,5 +1,6 @@
 """`thermogym train`."""
 
+import warnings
 from typing import Any
 
 import click
@@ -22,7 +23,10 @@ def command(env: str, out: str, settings: dict[str, Any], **options: Any) -> Non
 
     If it is interrupted, the same command goes on from the last checkpoint.
     """
-    kept = train(env, out, progress=True, **options, **settings).training["kept"]
+    with warnings.catch_warnings(record=True) as caught:
+        kept = train(env, out, progress=True, **options, **settings).training["kept"]
+    for warning in caught:
+        click.echo(f"Warning: {warning.message}", err=True)
     click.echo(
         f"Kept the checkpoint at {kept['steps']:,} steps, with validation return {kept['validation_return']:.1f}"
     )
