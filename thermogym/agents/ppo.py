@@ -24,6 +24,7 @@ SETTINGS: dict[str, Any] = {
     "first_log_std": -1.0,
     "last_log_std": -2.7,
     "violation_weight_factor": 2.0,
+    "most_spread_ratio": 3.0,
     "hidden_units": [64, 64],
     "discount_horizon_h": 8.0,
 }
@@ -32,7 +33,7 @@ SETTINGS: dict[str, Any] = {
 class _TwinBuffer(RolloutBuffer):
     """Twins meet the same draw, weather and doors. What their advantages share is luck, so it is taken out.
 
-    Each scenario's advantages then get the same spread, or one with large penalties would drown the others.
+    A scenario with large penalties would drown the others, so its spread is capped at a multiple of the median.
     """
 
     def __init__(self, *arguments: Any, scenarios: int, **keywords: Any) -> None:
@@ -43,7 +44,8 @@ class _TwinBuffer(RolloutBuffer):
         super().compute_returns_and_advantage(last_values, dones)
         grouped = self.advantages.reshape(self.buffer_size, self._scenarios, -1, SETTINGS["twins"])
         grouped -= grouped.mean(axis=-1, keepdims=True)
-        grouped /= grouped.std(axis=(0, 2, 3), keepdims=True) + 1e-12
+        spreads = grouped.std(axis=(0, 2, 3), keepdims=True) + 1e-12
+        grouped /= np.maximum(spreads / (SETTINGS["most_spread_ratio"] * np.median(spreads)), 1.0)
 
 
 class Learner(SB3Learner):
