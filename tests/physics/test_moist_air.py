@@ -20,7 +20,6 @@ def test_every_function_is_within_a_fifth_of_a_percent_of_psychrolib(temp, rh, p
         (air.humidity_ratio_from_dew_point(np, dew_point, pressure_pa), ratio),
         (air.relative_humidity(np, temp, ratio, pressure_pa), rh),
         (air.enthalpy_j_per_kg(temp, ratio), psychrolib.GetMoistAirEnthalpy(temp, ratio)),
-        (air.density_kg_m3(temp, ratio, pressure_pa), psychrolib.GetMoistAirDensity(temp, ratio, pressure_pa)),
     ]
     for ours, theirs in pairs:
         assert ours == pytest.approx(theirs, rel=0.002)
@@ -31,4 +30,3 @@ def test_every_function_is_within_a_fifth_of_a_percent_of_psychrolib(temp, rh, p
 def test_enthalpy_inverts(temp, ratio):
     enthalpy = air.enthalpy_j_per_kg(temp, ratio)
     assert air.temp_from_enthalpy(enthalpy, ratio) == pytest.approx(temp, abs=1e-9)
-    assert air.humidity_ratio_from_enthalpy(enthalpy, temp) == pytest.approx(ratio, abs=1e-12)

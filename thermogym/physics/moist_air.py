@@ -10,7 +10,6 @@ STANDARD_DENSITY_KG_M3 = 1.2
 DRY_AIR_J_PER_KG_K = 1006.0
 VAPOUR_J_PER_KG_K = 1860.0
 VAPORISATION_J_PER_KG = 2_501_000.0
-_DRY_AIR_GAS_CONSTANT = 287.042
 _MOLAR_MASS_RATIO = 0.621945
 _FREEZING_PRESSURE_PA = 611.21
 _OVER_WATER, _OVER_ICE = (18.678, 234.5, 257.14), (23.036, 333.7, 279.82)
@@ -71,16 +70,6 @@ def enthalpy_j_per_kg(temp: Value, humidity_ratio: Value) -> Value:
 
 def temp_from_enthalpy(enthalpy: Value, humidity_ratio: Value) -> Value:
     return (enthalpy - VAPORISATION_J_PER_KG * humidity_ratio) / specific_heat_j_per_kg_k(humidity_ratio)
-
-
-def humidity_ratio_from_enthalpy(enthalpy: Value, temp: Value) -> Value:
-    return (enthalpy - DRY_AIR_J_PER_KG_K * temp) / (VAPORISATION_J_PER_KG + VAPOUR_J_PER_KG_K * temp)
-
-
-def density_kg_m3(temp: Value, humidity_ratio: Value, pressure_pa: Value = STANDARD_PRESSURE_PA) -> Value:
-    """Of the mixture, water included."""
-    dry_kg_m3 = (pressure_pa - _vapour_pressure_pa(humidity_ratio, pressure_pa)) / _DRY_AIR_GAS_CONSTANT
-    return dry_kg_m3 / (temp + 273.15) * (1 + humidity_ratio)
 
 
 def _vapour_pressure_pa(humidity_ratio: Value, pressure_pa: Value) -> Value:

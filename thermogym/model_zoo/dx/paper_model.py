@@ -1,8 +1,6 @@
 """The shipped `paper` model: published values, and draws over ranges that we assume."""
 
-import numpy as np
-
-from thermogym import __version__
+from thermogym.model_zoo.assumed import assumed_draws, assumed_provenance
 from thermogym.model_zoo.dx.structure import ASSUMED_TIMES, ratings
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.physics import dx
@@ -24,9 +22,7 @@ CREDIT = (
 
 def paper_dx_model(draws: int = 500, seed: int = 0) -> Model:
     central = dx.PAPER_PARAMS | NOISE | {"nominal_cop": dx.PAPER_RATED_CAPACITY_W / dx.PAPER_RATED_POWER_W}
-    values, rng = {name: np.full(draws, value) for name, value in central.items()}, np.random.default_rng(seed)
-    for name, (low, high) in ASSUMED_RANGES.items():
-        values[name][1:] = rng.uniform(low, high, draws - 1)
+    values = assumed_draws(central, ASSUMED_RANGES, draws, seed)
     rated = ratings(dx.PaperUnit(), central, dx.PAPER_AIRFLOWS_M3_S[-1])
     return Model(
         plant="dx",
@@ -35,14 +31,6 @@ def paper_dx_model(draws: int = 500, seed: int = 0) -> Model:
         task={"airflows_m3_s": list(dx.PAPER_AIRFLOWS_M3_S), **rated, **ASSUMED_TIMES, "power": "assumed"},
         data_range={"roles": {role: {"min": low, "max": high} for role, (low, high) in dx.PAPER_ENVELOPE.items()}},
         units={name: unit_of(name) for name in values},
-        provenance={
-            "thermogym": __version__,
-            "logs": [],
-            "rows": 0,
-            "simulated": False,
-            "credit": CREDIT,
-            "assumed_ranges": {name: list(ends) for name, ends in ASSUMED_RANGES.items()},
-            "seed": seed,
-        },
+        provenance=assumed_provenance(CREDIT, ASSUMED_RANGES, seed),
         diagnostics={"notes": []},
     )

@@ -4,10 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from thermogym import __version__
 from thermogym.errors import unknown_name
+from thermogym.model_zoo.assumed import assumed_draws, assumed_provenance
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.model_zoo.room.materials import PCMS, changed
 from thermogym.physics.room import Element, LayeredRoom, Patch
@@ -133,12 +131,10 @@ def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> M
     """A model for `PCMRoom-v0`. Draw 0 is the central one. See docs/room.md for the `changes`."""
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
-    (room, central, credit), rng = PRESETS[preset], np.random.default_rng(seed)
+    room, central, credit = PRESETS[preset]
     ranges = {name: [central[name] * (1 - share), central[name] * (1 + share)] for name, share in SPREAD.items()}
     ranges["melt_temp"] = [central["melt_temp"] - MELT_SPREAD_K, central["melt_temp"] + MELT_SPREAD_K]
-    values = {name: np.full(draws, value) for name, value in central.items()}
-    for name, (low, high) in ranges.items():
-        values[name][1:] = rng.uniform(low, high, draws - 1)
+    values = assumed_draws(central, ranges, draws, seed)
     model = Model(
         plant="room",
         structure={"name": "layered", **json.loads(json.dumps(asdict(room)))},
@@ -146,15 +142,7 @@ def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> M
         task=TASK,
         data_range={"roles": {}},
         units={name: unit_of(name) for name in values},
-        provenance={
-            "thermogym": __version__,
-            "logs": [],
-            "rows": 0,
-            "simulated": False,
-            "credit": f"{credit} {ASSUMED}",
-            "assumed_ranges": {name: [float(f"{end:.4g}") for end in ends] for name, ends in ranges.items()},
-            "seed": seed,
-        },
+        provenance=assumed_provenance(f"{credit} {ASSUMED}", ranges, seed),
         diagnostics={"notes": []},
     )
     return changed(model, changes)
