@@ -1,7 +1,8 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class ThermogymError(Exception):
@@ -10,6 +11,10 @@ class ThermogymError(Exception):
 
 class InputError(ThermogymError, ValueError):
     """A file, option or argument that can't be used."""
+
+
+class NewerFormat(InputError):
+    """A file from a later release."""
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
@@ -22,3 +27,24 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def check_format(name: object, kind: str, version: object, newest: int) -> None:
+    if type(version) is not int or version < 1:
+        raise InputError(f"format_version must be a whole number, 1 or more, not {version!r:.40}.")
+    if version > newest:
+        raise NewerFormat(f"{name} has {kind} format {version}, and this thermogym reads up to {newest}. Upgrade it.")
+
+
+@contextmanager
+def blamed_on(file: object, remedy: str) -> Iterator[None]:
+    """Whatever fails in the block means that this stored file is damaged. Decoders raise errors of every kind."""
+    try:
+        yield
+    except (NewerFormat, MemoryError, PermissionError):
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{file} is missing. {remedy}") from error
+    except Exception as error:
+        cause = f"it lacks or misnames {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"{file} is damaged: {cause:.300}. {remedy}") from error

@@ -52,6 +52,7 @@ def test_units_come_from_the_option_the_header_or_the_cells(role, unit, written,
         ("power", ["1.234,5", "5.822", "20,5", "1 000"], [1234.5, 5822, 20.5, 1000]),
         ("power", ["1,234.5", "5,822", "20.5", "1E+03"], [1234.5, 5822, 20.5, 1000]),
         ("door", ["Open", "CLOSED", "unavailable", "1"], [1, 0, NAN, 1]),
+        ("price", ["€0.25", "-$0.05", "0.30 €"], [0.25, -0.05, 0.3]),
         ("compressor", [True, False], [1, 0]),
         ("compressor", [0, 1500, 3000], [0, 1500, 3000]),
         ("fresh_temp", [85, 4, -127, 4, 85, 85, 4, np.inf, 4, 4], [NAN, 4, NAN, 4, NAN, NAN, 4, NAN, 4, 4]),
@@ -72,9 +73,10 @@ def test_cells(role, cells, expected):
         ("power", None, [0, 0.12], "--unit power=kW"),
         ("airflow", None, [1, 600], "--unit airflow=cfm"),
         ("power", "power (kWh)", [5000, 5001], "given in kWh"),
-        ("fresh_temp", None, ["4 °C", "39 °F"], "°C and °F"),
+        ("fresh_temp", "fresh_temp (°C)", ["39 °F"], "°C and °F"),
         ("power", None, ["1,234", "80"], "row 1.*--decimal"),
         ("fresh_temp", None, ["3.5", "3.5.1"], "row 2.*not a number"),
+        ("freezer_temp", None, ["18.4-", "18.5-"], "row 1.*not a number"),
         ("fresh_temp", None, ["warm", "cold"], "no numbers"),
         ("compressor", None, ["on", "waiting"], "row 2.*--on compressor"),
         ("compressor", None, [1, -1], "row 2.*negative"),
@@ -121,6 +123,7 @@ def test_a_join_holds_inputs_but_not_across_gaps_and_never_readings():
     np.testing.assert_array_equal(run["power"][probe["time"]], [NAN, 100, 40, NAN, 50, NAN])
     assert run["fresh_temp"][plug["time"]].isna().all()
     assert list(log.row_times[0]) == list(run.index)
+    assert "missing" not in log.describe()
 
 
 def test_a_list_of_switching_events_holds_through_long_rests():
@@ -138,7 +141,8 @@ def test_home_assistant_history():
         }
     )
     options = ReadOptions(columns={"compressor": "switch.plug", "fresh_temp": "sensor.air"})
-    run = read_log(history, "fridge", options).runs[0]
+    log = read_log(history, "fridge", options)
+    run = log.runs[0].set_index("time").loc[log.row_times[0]]
     np.testing.assert_array_equal(run["compressor"], [1, 1, 1, NAN, 0, 0])
     np.testing.assert_array_equal(run["fresh_temp"], [NAN, 4.5, NAN, NAN, NAN, 3])
 

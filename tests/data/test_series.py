@@ -49,10 +49,13 @@ def test_holes_and_doubtful_units_are_refused():
         read_series(hourly("2024-03-01", 48, carbon=0.4), "carbon")
 
 
-def test_published_grid_files_load(shared_data):
-    folder = shared_data / "grid" / "germany-2023"
-    prices = read_series(folder / "DE-LU_electricity_prices_2023.csv", "price")
-    carbon = read_series(folder / "DE-LU_2023_hourly.csv", "carbon", column="5", timezone="Europe/Berlin")
-    assert prices.mean(prices.start_s, prices.end_s) == pytest.approx(0.0952, abs=1e-4)
-    assert carbon.mean(carbon.start_s, carbon.end_s) == pytest.approx(0.308, abs=1e-3)
-    assert carbon.start_s - prices.start_s == HOUR
+def test_utc_stamps_need_the_local_zone_and_offsets_keep_their_time_of_day():
+    frame = hourly("2024-03-30", 72, price=1.0)
+    frame["time"] = frame["time"].dt.tz_localize("UTC")
+    with pytest.raises(InputError, match="timezone="):
+        read_series(frame, "price")
+    local = frame["time"].dt.tz_convert("Europe/Berlin")
+    written = frame.assign(time=local.dt.strftime("%FT%T%z"), price=local.dt.hour, fresh_temp="not read")
+    series = read_series(written, "price")
+    assert (series.times_s // HOUR % 24 == series.values).all()
+    assert (read_series(frame, "price", timezone="Europe/Berlin").times_s == series.times_s).all()

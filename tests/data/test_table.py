@@ -5,7 +5,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from thermogym.data import table
+from thermogym.data import table, times
 from thermogym.data.log import read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError
@@ -13,7 +13,7 @@ from thermogym.errors import InputError
 CLEAN = "time,fresh_temp,compressor,power\n" + "".join(
     f"2024-03-13 10:{minute:02}:00,{3.5 + minute / 4},{minute % 2},{1200.5 * (minute % 2)}\n" for minute in range(8)
 )
-EXPECTED = pd.read_csv(io.StringIO(CLEAN), parse_dates=["time"]).astype({"compressor": float})
+EXPECTED = pd.read_csv(io.StringIO(CLEAN), parse_dates=["time"]).astype({"time": "M8[us]", "compressor": float})
 HEADER, _, BODY = CLEAN.partition("\n")
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 BY_POSITION = {"columns": {"time": 1, "fresh_temp": 2, "compressor": 3, "power": 4}}
@@ -32,6 +32,8 @@ FORMS = {
     "no header": (BODY, BY_POSITION),
     "no header, decimal commas": (GERMAN.partition("\n")[2], BY_POSITION),
     "byte-order mark": (CLEAN.encode("utf-8-sig"), {}),
+    "byte-order mark, named": (CLEAN.encode("utf-8-sig"), {"encoding": "utf-8-sig"}),
+    "utf-8 that could be windows text": (CLEAN.replace("fresh_temp", "é;µs €"), {"columns": {"fresh_temp": "é;µs €"}}),
     "utf-16": (CLEAN.encode("utf-16"), {}),
     "windows": (GERMAN.replace("_temp", " Temp (°C)").replace("\n", "\r\n").encode("cp1252"), {}),
     "korean": (
@@ -59,6 +61,13 @@ def test_forms_of_text_agree(tmp_path, form):
     pd.testing.assert_frame_equal(read(tmp_path, content, **options), EXPECTED)
 
 
+@pytest.mark.parametrize("form", ["decimal commas", "empty rows", "comment, second header and total", "power cut"])
+def test_a_file_read_in_chunks_agrees(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(table, "CHUNK_ROWS", 3)
+    monkeypatch.setattr(times, "CHUNK_ROWS", 3)
+    pd.testing.assert_frame_equal(read(tmp_path, FORMS[form][0]), EXPECTED)
+
+
 def test_a_row_of_units_under_the_header(tmp_path):
     assert read(tmp_path, f"{HEADER}\n,°C,,kW\n{BODY}")["power"][1] == 1200500
 
@@ -82,13 +91,6 @@ def test_parquet_under_a_name_that_looks_like_a_glob(tmp_path):
     pd.testing.assert_frame_equal(read(tmp_path, (tmp_path / "a.parquet").read_bytes(), "[b].parquet"), EXPECTED)
 
 
-def test_a_name_that_looks_like_a_url_is_a_local_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "file:").mkdir()
-    (tmp_path / "file:" / "log.csv").write_text(CLEAN)
-    pd.testing.assert_frame_equal(read_log("file://log.csv").runs[0], EXPECTED)
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -96,6 +98,7 @@ def test_a_name_that_looks_like_a_url_is_a_local_path(tmp_path, monkeypatch):
         (HEADER, "no rows"),
         ("hello\nworld\n", "one column"),
         (BODY, "--map"),
+        ("time;fresh_temp;power\n0;4;20\n60;4;1.200\n", "row 3.*--decimal"),
         (CLEAN.replace("4.25", "4,25"), "row 5: more cells"),
         ("Title\n\n" + CLEAN.replace("4.25", "4.2.5"), "row 7, column 2 'fresh_temp'"),
         (CLEAN + "time,power,fresh_temp,compressor\n2024-03-13 11:00:00,20,4,1", "row 10: a second header"),
@@ -110,13 +113,3 @@ def test_a_name_that_looks_like_a_url_is_a_local_path(tmp_path, monkeypatch):
 def test_bad_files_are_refused_by_name(tmp_path, content, message):
     with pytest.raises(InputError, match=f"log.csv.*{message}"):
         read(tmp_path, content)
-
-
-def test_size_limit(tmp_path, monkeypatch):
-    with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(table.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="size limit"):
-        read_log(tmp_path / "huge.csv")
-    monkeypatch.setattr(table, "MAX_BYTES", 10_000)
-    with pytest.raises(InputError, match="size limit"):
-        read(tmp_path, gzip.compress(CLEAN.encode() * 100) + gzip.compress(b"\n"))

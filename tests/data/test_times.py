@@ -50,6 +50,8 @@ def test_ambiguous_dates_name_the_option_that_settles_them():
 def test_numbers():
     assert times_of(UNIX_S) == times_of(UNIX_S * 1000) == list(TIMES.tz_localize("UTC"))
     assert times_of((45363 + 22 / 24 + pd.RangeIndex(60) / 48).round(6)) == list(TIMES)
+    for cells in (["0.0", "1,800.0"], ["0,0", "1.800"], ["0", "1\u00a0800"]):
+        assert times_of(cells)[1] == pd.Timestamp("1970-01-01 00:30")
     assert times_of([0, 90])[1] == times_of({"time (min)": [0, 1.5]})[1] == pd.Timestamp("1970-01-01 00:01:30")
 
 
@@ -57,6 +59,19 @@ def test_numbers():
 @pytest.mark.parametrize("date", [TIMES.strftime("%d/%m/%Y"), TIMES.normalize()])
 def test_separate_date_and_time(date, clock):
     assert times_of({"Date": date, "Time": clock}) == list(TIMES)
+
+
+@pytest.mark.parametrize("zero", ["1899-12-30", "1900-01-01", "1970-01-01"])
+def test_a_time_of_day_on_a_programs_day_zero_takes_the_date_beside_it(zero):
+    assert times_of({"Date": TIMES.strftime("%F"), "Time": pd.to_datetime(TIMES.strftime(f"{zero} %T"))}) == list(TIMES)
+
+
+def test_a_stamp_outranks_a_date_and_an_hour():
+    assert times_of({"date": TIMES.strftime("%F"), "hour": TIMES.hour, "timestamp": TIMES}) == list(TIMES)
+
+
+def test_a_row_of_totals_under_a_column_of_hours():
+    assert times_of({"Date": ["2024-03-13", "2024-03-13", "Total"], "Hour": [20, 21, 41]}) == list(TIMES[44:47:2])
 
 
 def test_dates_without_a_year_run_on_through_midnight_and_new_year():
@@ -87,6 +102,7 @@ def test_an_offset_keeps_the_local_time_of_day():
         (["23:59", "00:00"], "no date"),
         ([0, 0.0833, 0.1667], "--unit time=h"),
         ([0, 60, 120, 1e30], "row 4.*out of range"),
+        (["0", "1,800", "3,600"], "--decimal"),
         (["soon", "later"], "can't read 'soon'"),
     ],
 )

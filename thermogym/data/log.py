@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from thermogym.data.options import ReadOptions
-from thermogym.data.roles import PLANTS, ROLES
+from thermogym.data.roles import PLANTS, ROLES, TEMPERATURE
 from thermogym.data.streams import FileReading, Layout, Stream, check_options_apply, expected_names, read_file
 from thermogym.data.table import Source, read_table
 from thermogym.data.times import GAP_STEPS, usual_step
 from thermogym.errors import InputError, unknown_name
+
+# Where rows come only with a change, a join adds some to a silence, which would otherwise look like a gap.
+LONGEST_QUIET = pd.Timedelta(minutes=5)
+LONGEST_SILENCE = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +29,7 @@ class Log:
         runs: A frame for each run: `time`, strictly increasing, and a float column per role in its default unit,
             NaN where missing. A DX log may have no `time`.
         row_times: For each run, the time of every data row in the file's own order, repeats included; for a join,
-            the joined times; NaT for a log without time.
+            the times of all its files; NaT for a log without time.
     """
 
     runs: list[pd.DataFrame] = field(repr=False)
@@ -47,6 +52,10 @@ class Log:
         """The columns that were given no role."""
         return [name for file in self._files for name in file.ignored]
 
+    def in_one_file(self, *roles: str) -> bool:
+        """Whether some file has values of all these roles, and so has them on one clock."""
+        return any(file.units.keys() >= set(roles) for file in self._files)
+
     def to_frame(self) -> pd.DataFrame:
         """All runs in one table, in time order. Runs that overlap in time can't share one."""
         if "time" not in self.runs[0]:
@@ -68,10 +77,18 @@ class Log:
                 lines.append(f"  Ignored: {', '.join(file.ignored[:12])}{more}")
             lines += [f"  Note: {note}" for note in dict.fromkeys(file.notes)]
             lines += [f"  {_describe_steps(stream)}" for stream in file.streams if "time" in stream.frame]
+        streams = [stream for file in self._files for stream in file.streams]
+        levels = {role for file in self._files for role, unit in file.units.items() if unit in ("level", "%")}
         for number, run in enumerate(self.runs, 1):
             lines.append(f"Run {number}: {len(run):,} rows{_describe_span(run['time']) if 'time' in run else ''}")
-            lines += [f"  {role:<20} {_describe_values(role, run[role])}" for role in self.roles]
+            # A join is blank at the rows of its other files, where nothing went missing.
+            own = [stream.frame for stream in streams] if len(streams) > len(self.runs) else [run]
+            for role in self.roles:
+                missing = sum(frame[role].isna().sum() for frame in own if role in frame)
+                lines.append(f"  {role:<20} {_describe_values(role, run[role], role in levels, missing)}")
         lines += [f"Note: {note}" for note in self._notes]
+        if "time" in self.runs[0] and in_utc(self.runs[0]["time"]):
+            lines.append("Note: times are in UTC; for the local time of day, give --timezone")
         return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
 
 
@@ -97,19 +114,24 @@ def read_log(
     """
     if plant is not None and plant not in PLANTS:
         raise unknown_name("plant", plant, PLANTS)
-    wanted = PLANTS[plant].roles if plant else set(ROLES)
-    log = sources if isinstance(sources, Log) else _read(sources, wanted, options or ReadOptions())
-    log = _without(log, [role for role in log.roles if role not in wanted], "this plant has no such role")
+    options = options or ReadOptions()
+    wanted = [role for role in ROLES if (not plant or role in PLANTS[plant].roles) and role not in options.ignore]
+    log = sources if isinstance(sources, Log) else _read(sources, wanted, options)
+    log = _without(log, [role for role in log.roles if role not in wanted], "not used here")
     empty = [role for role in log.roles if all(run[role].isna().all() for run in log.runs)]
     log = _without(log, [role for role in empty if readings_required or ROLES[role].kind != "reading"], "no values")
     if plant:
-        _check_needs(log, plant, readings_required)
+        _check_needs(log, plant, readings_required, options)
     elif not log.roles:
         raise InputError(f"{', '.join(log.names)}: no values in {', '.join(empty)}.")
     return log
 
 
-def _read(sources: Source | Sequence[Source], wanted: set[str], options: ReadOptions) -> Log:
+def in_utc(times: pd.Series) -> bool:
+    return str(times.dt.tz) == "UTC"
+
+
+def _read(sources: Source | Sequence[Source], wanted: list[str], options: ReadOptions) -> Log:
     listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else sources
     if not isinstance(listed, Sequence) or not listed:
         raise InputError("A log is a path, a DataFrame, or a list of one or more of them.")
@@ -117,21 +139,33 @@ def _read(sources: Source | Sequence[Source], wanted: set[str], options: ReadOpt
     check_options_apply(layouts, options)
     files = [read_file(layout, wanted) for layout in layouts]
     for file, layout in zip(files, layouts, strict=True):
-        if not file.streams:
+        if not file.streams and not (file.left_out and any(other.streams for other in files)):
+            example = next((role for role in wanted if role != "time"), "ROLE")
             raise InputError(
-                f"{file.name}: no column is named after a role. Name them, as in --map fresh_temp=COLUMN. "
-                f"Columns: {', '.join(layout.choices('any'))}. Roles: {', '.join(filter(wanted.__contains__, ROLES))}."
+                f"{file.name}: no column is named after a role. Name them, as in --map {example}=COLUMN. "
+                f"Columns: {', '.join(layout.choices('any'))}. Roles: {', '.join(wanted)}."
             )
     names = ", ".join(file.name for file in files)
+    _check_temperature_units(files, names)
     streams = [stream for file in files for stream in file.streams]
     if len({frozenset(stream.frame.columns) for stream in streams}) == 1:
         if any(a.frame.equals(b.frame) for a, b in itertools.combinations(streams, 2)):
             raise InputError(f"{names}: the same log is given twice, which would count its evidence twice.")
         runs, row_times = [stream.frame for stream in streams], [stream.row_times for stream in streams]
     else:
-        runs = [_join(streams, names)]
-        row_times = [runs[0]["time"]]
+        run, times = _join(streams, names)
+        runs, row_times = [run], [times]
     return Log(runs, row_times, files)
+
+
+def _check_temperature_units(files: list[FileReading], names: str) -> None:
+    """A cold day in °F would pass for a warm one in °C."""
+    units = [(role, unit) for file in files for role, unit in file.units.items() if ROLES[role].quantity is TEMPERATURE]
+    fixes = dict.fromkeys(f"--unit {role}=F" for role, unit in units if unit is None)
+    if fixes and any(unit == "F" for _, unit in units):
+        raise InputError(
+            f"{names}: some temperatures are in °F, and others have no unit. Add {' '.join(fixes)} (or =C)."
+        )
 
 
 def _in_one_zone(frames: list[pd.DataFrame], names: str) -> list[pd.DataFrame]:
@@ -140,44 +174,54 @@ def _in_one_zone(frames: list[pd.DataFrame], names: str) -> list[pd.DataFrame]:
         return frames
     if not all(zones):
         raise InputError(f"{names}: only some of these say which zone their clock is in. Name it with --timezone.")
-    return [frame.assign(time=frame["time"].dt.tz_convert(zones[0])) for frame in frames]
+    local = next((frame["time"].dt.tz for frame in frames if not in_utc(frame["time"])), zones[0])
+    return [frame.assign(time=frame["time"].dt.tz_convert(local)) for frame in frames]
 
 
-def _join(streams: list[Stream], names: str) -> pd.DataFrame:
+def _join(streams: list[Stream], names: str) -> tuple[pd.DataFrame, pd.Series]:
+    """The joined run, and those of its times at which a file has a row."""
     if any("time" not in stream.frame for stream in streams):
         raise InputError(f"{names}: logs with different roles are joined by time, so each needs --map time=COLUMN.")
     frames = [frame.set_index("time") for frame in _in_one_zone([stream.frame for stream in streams], names)]
-    times = frames[0].index.append([frame.index for frame in frames[1:]]).unique().sort_values()
+    times = logged = frames[0].index.append([frame.index for frame in frames[1:]]).unique().sort_values()
+    if any(stream.logs_changes for stream in streams):
+        times = _with_quiet_rows(logged)
     joined = pd.DataFrame(index=times)
     for role in ROLES:
-        parts = [
-            (frame[role], stream.logs_changes) for frame, stream in zip(frames, streams, strict=True) if role in frame
-        ]
+        parts = [(frame[role], stream) for frame, stream in zip(frames, streams, strict=True) if role in frame]
         parts.sort(key=lambda part: part[0].index[0])
         for (earlier, _), (later, _) in itertools.pairwise(parts):
             if later.index[0] < earlier.index[-1]:
                 raise InputError(
                     f"{names}: two of these give {role} for the same period. Use --map {role}=FILE:COLUMN."
                 )
-        for values, logs_changes in parts:
-            spread = values.reindex(times) if ROLES[role].kind == "reading" else _hold(values, times, logs_changes)
+        for values, stream in parts:
+            spread = values.reindex(times) if ROLES[role].kind == "reading" else _hold(values, times, stream)
             joined[role] = spread.where(times >= values.index[0], joined.get(role))
     spans = [
         (values.first_valid_index(), values.last_valid_index())
         for _, values in joined.dropna(axis=1, how="all").items()
     ]
-    if spans and max(start for start, _ in spans) > min(end for _, end in spans) and len(times) > 2 * len(streams):
+    if spans and max(start for start, _ in spans) > min(end for _, end in spans) and len(logged) > 2 * len(streams):
         covered = "; ".join(f"{role} from {joined[role].first_valid_index()}" for role in joined)
         raise InputError(f"{names}: these have different roles, but no period in common to join on ({covered}).")
-    return joined.astype(float).reset_index()
+    return joined.astype(float).reset_index(), pd.Series(logged)
 
 
-def _hold(values: pd.Series, times: pd.Index, logs_changes: bool) -> pd.Series:
+def _with_quiet_rows(times: pd.Index) -> pd.Index:
+    silences = (times[1:] - times[:-1]).to_numpy()
+    counts = np.where(silences <= LONGEST_SILENCE, np.ceil(silences / LONGEST_QUIET) - 1, 0).astype(int)
+    numbers = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts) + 1
+    return times.append(times[:-1].repeat(counts) + numbers * LONGEST_QUIET).sort_values().as_unit("us").rename("time")
+
+
+def _hold(values: pd.Series, times: pd.Index, stream: Stream) -> pd.Series:
     """Hold each value until the next row; into a gap or past the end, for one usual step only."""
-    held = values.reindex(times, method="ffill")
-    if logs_changes:
-        return held
-    own = values.index.to_series()
+    held, own = values.reindex(times, method="ffill"), values.index.to_series()
+    if stream.logs_changes:
+        # No row says when such a log stopped, so it is trusted for as long as it has been silent before.
+        end = own.iloc[-1] + (own.diff().max() if len(own) > 1 else pd.Timedelta(0))
+        return held.where(times <= max(end, stream.file_end or end))
     step = usual_step(own)
     following = own.shift(-1)
     expiry = following.where(following - own <= GAP_STEPS * step, own + max(step, pd.Timedelta(1, "us")))
@@ -191,10 +235,10 @@ def _without(log: Log, roles: list[str], reason: str) -> Log:
     return replace(log, runs=[run.drop(columns=roles) for run in log.runs], _notes=(*log._notes, note))
 
 
-def _check_needs(log: Log, plant: str, readings_required: bool) -> None:
+def _check_needs(log: Log, plant: str, readings_required: bool, options: ReadOptions) -> None:
     present = set(log.runs[0].columns)
     if not readings_required:
-        present |= {name for name, role in ROLES.items() if role.kind == "reading"}
+        present |= {name for name, role in ROLES.items() if role.kind == "reading" or name in options.ignore}
     for need in PLANTS[plant].needed:
         if not any(present.issuperset(choice.split(" with ")) for choice in need):
             ignored = log.ignored
@@ -218,16 +262,15 @@ def _describe_steps(stream: Stream) -> str:
 
 def _describe_span(times: pd.Series) -> str:
     first, last = times.iloc[0], times.iloc[-1]
-    zone = f" {times.dt.tz}" if times.dt.tz else ""
-    return f", {first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S}{zone} ({_duration(last - first)})"
+    return f", {first.isoformat(' ', 'seconds')} to {last.isoformat(' ', 'seconds')} ({_duration(last - first)})"
 
 
-def _describe_values(role: str, values: pd.Series) -> str:
+def _describe_values(role: str, values: pd.Series, as_level: bool, missing: int) -> str:
     if values.isna().all():
         return "no values"
-    unit = "" if ROLES[role].kind == "level" else f" {ROLES[role].unit}"
-    missing = f", {values.isna().sum():,} missing" if values.isna().any() else ""
-    return f"{values.min():.5g} to {values.max():.5g}{unit}, mean {values.mean():.4g}{missing}"
+    unit = "" if ROLES[role].kind == "level" or (as_level and ROLES[role].may_be_state) else f" {ROLES[role].unit}"
+    lacking = f", {missing:,} missing" if missing else ""
+    return f"{values.min():.5g} to {values.max():.5g}{unit}, mean {values.mean():.4g}{lacking}"
 
 
 def _duration(span: pd.Timedelta) -> str:

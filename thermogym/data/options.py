@@ -1,8 +1,9 @@
 """What a user can tell the reader about a file. Free of pandas, so that `--help` stays quick."""
 
 import codecs
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from thermogym.data.roles import ROLES, require_unit
@@ -20,12 +21,14 @@ class ReadOptions:
             columns are summed for `power`, and are the date and the time of day for `time`.
         units: Role to the unit that the file uses, such as "F", "kW", "cfm" or "%".
         on_values: On/off role to the codes or words that mean on. All others then mean off.
+        ignore: Roles to leave unread, though a column is named after them.
         skip_rows: Rows to pass over at the top of the file.
         encoding: Text encoding, if not UTF-8, UTF-16 or Windows-1252.
         separator: The character between cells.
         decimal: The decimal mark, "." or ",".
         sheet: The sheet of a workbook that has several.
         timezone: Zone of the logger's clock, such as "Europe/Berlin". Stamps with an offset are converted to it.
+        file_timezones: File name to the zone of its clock, where that differs from `timezone`.
         date_format: "day-first", "month-first", "year-first" or a strftime pattern.
         key_column: In a long file, the column that says which sensor a row belongs to.
         value_column: In a long file, the column that holds the values.
@@ -34,12 +37,14 @@ class ReadOptions:
     columns: Mapping[str, Cell | Sequence[Cell]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     on_values: Mapping[str, Cell | Sequence[Cell]] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
     skip_rows: int = 0
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
     timezone: str | None = None
+    file_timezones: Mapping[str, str] = field(default_factory=dict)
     date_format: str | None = None
     key_column: Cell | None = None
     value_column: Cell | None = None
@@ -48,6 +53,10 @@ class ReadOptions:
         for role in (*self.columns, *self.units):
             if role != "time" and role not in ROLES:
                 raise unknown_name("role", role, ["time", *ROLES])
+        object.__setattr__(self, "ignore", tuple(_as_texts(self.ignore)))
+        for role in self.ignore:
+            if role not in ROLES:
+                raise unknown_name("role to ignore", role, ROLES)
         levels = [name for name, role in ROLES.items() if role.may_be_state]
         for role in self.on_values:
             if role not in levels:
@@ -56,6 +65,8 @@ class ReadOptions:
             require_unit(role, unit)
         if self.skip_rows < 0:
             raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '\r\n"'):
             raise InputError(f"--separator must be one plain character, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
@@ -68,10 +79,14 @@ class ReadOptions:
             codecs.encode("", self.encoding or "utf-8").decode(self.encoding or "utf-8")
         except (LookupError, TypeError, AttributeError):
             raise InputError(f"Unknown encoding {self.encoding!r}. Examples: utf-8, latin-1, cp949.") from None
-        try:
-            ZoneInfo(self.timezone or "UTC")
-        except (KeyError, ValueError, OSError):
-            raise InputError(f"Unknown time zone {self.timezone!r}. Examples: UTC, Europe/Berlin.") from None
+        for zone in (self.timezone or "UTC", *self.file_timezones.values()):
+            try:
+                ZoneInfo(zone)
+            except (KeyError, ValueError, OSError, TypeError):
+                raise InputError(f"Unknown time zone {zone!r}. Examples: UTC, Europe/Berlin.") from None
+
+    def ignoring(self, roles: Iterable[str]) -> "ReadOptions":
+        return replace(self, ignore=(*self.ignore, *roles))
 
     def mapped(self, role: str) -> list[str]:
         """The columns given for `role`."""
@@ -80,6 +95,14 @@ class ReadOptions:
     def on(self, role: str) -> list[str]:
         """The values that mean that `role` is on."""
         return _as_texts(self.on_values.get(role, ()))
+
+
+def from_keywords(kind: str, given: Mapping[str, Any], others: Iterable[str] = ()) -> ReadOptions:
+    """Options from the keywords that a function passes on. It takes the `others` itself."""
+    known = vars(ReadOptions())
+    for name in given.keys() - known.keys():
+        raise unknown_name(f"{kind} option", name, [*others, *known])
+    return ReadOptions(**given)
 
 
 DATE_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%Y %m %d"}

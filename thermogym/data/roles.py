@@ -131,6 +131,7 @@ PLANTS = {
 _UNIT_SYNONYMS = {
     **{"celsius": "c", "fahrenheit": "f", "kelvin": "k", "percent": "%", "%rh": "%", "watt": "w", "watts": "w"},
     **{"ft3/min": "cfm", "btu/hr": "btu/h", "sec": "s", "seconds": "s", "minutes": "min", "hours": "h", "days": "d"},
+    **{"lbs/mwh": "lb/mwh", "kilowatts": "kw", "btuh": "btu/h", "rh%": "%"},
 }
 
 
@@ -141,7 +142,9 @@ def find_unit(role: str, spelling: str) -> str | None:
     ('F', '/MWh', None)
     """
     if role == "price":
-        spelling = re.sub(r"^([A-Z]{3}|[$€£¥₩]|per )/?", "/", spelling)
+        spelling = re.sub(r"^[^/\d]*?(/|\bper )", "/", spelling)
+    elif role == "carbon":
+        spelling = re.sub(r"(?i)\s*CO[2₂]\s*-?(eq?\.?)?", "", spelling)
     return next((unit for unit in units_of(role) if _unit_key(unit) == _unit_key(spelling)), None)
 
 

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thermogym.data.log import read_log
-from thermogym.data.options import ReadOptions
+from thermogym.data.log import in_utc, read_log
+from thermogym.data.options import from_keywords
+from thermogym.data.roles import ROLES
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.data.table import Source
-from thermogym.errors import InputError
+from thermogym.errors import InputError, unknown_name
 
+ROLES_OF_SERIES = ("price", "carbon")
 # No grid is this clean all year, so such a column holds kilograms.
 LEAST_PEAK_CARBON_G_PER_KWH = 2.0
 
@@ -23,12 +25,22 @@ def read_series(
     Each stamp starts its interval. Times count from 1970 on the local clock, so that files line up by date.
     A file that covers exactly one day repeats every day.
     """
-    given = ReadOptions(columns={role: column} if column else {}, units={role: unit} if unit else {}, **options)
-    log = read_log(source, options=given)
+    if role not in ROLES_OF_SERIES:
+        raise unknown_name("series", role, ROLES_OF_SERIES)
+    for field, value in (("columns", column), ("units", unit)):
+        options[field] = {**options.get(field, {}), **({role: value} if value else {})}
+    given = from_keywords("series", options, ["column", "unit"])
+    log = read_log(source, options=given.ignoring(ROLES.keys() - {role}))
     name = ", ".join(log.names)
     frame = log.to_frame()
     if role not in frame or "time" not in frame:
         raise InputError(f"{name} needs a column of times and one named {role}.")
+    if in_utc(frame["time"]) and not given.timezone:
+        raise InputError(
+            f"{name} is stamped in UTC, and {role} runs on the local clock. Name its zone, as in "
+            f"read_series(path, {role!r}, timezone='Europe/Berlin'), or save it so with `thermogym inspect --timezone "
+            "ZONE --out FILE.csv`. If the local clock is UTC too, save the stamps without an offset."
+        )
     stamps, values = frame["time"].dt.tz_localize(None), frame[role].to_numpy()
     if np.isnan(values).any():
         raise InputError(f"{name} has no {role} at {stamps[np.isnan(values)].iloc[0]}. Fill it in, or cut the file.")

@@ -2,11 +2,9 @@
 
 import csv
 import functools
-import gzip
-import io
-import itertools
 import os
 import re
+import shutil
 import tempfile
 import warnings
 import zipfile
@@ -14,21 +12,23 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import charset_normalizer
 import duckdb
 import pandas as pd
 
+from thermogym.data.local_files import Text, check_size, check_workbook_size, count_lines, find_encoding, open_unpacked
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, unknown_name
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-MAX_BYTES = 4_000_000_000  # unpacked; a year of 1 s rows with five columns is about 1.4 GB
-MAX_ROWS = 100_000_000
-MAX_CELLS = 1_000_000_000
+EITHER_MARK = "either"  # where decimal commas are the custom, so that even 1.234 is in doubt
+_POINT_OR_THOUSANDS = re.compile(r"(?<![\d.:])[1-9]\d{0,2}\.\d{3}(?!\d)")
+_PLAIN_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?")
+CHUNK_ROWS = 200_000
 HEAD_ROWS = 2000  # the header must be among these
+SNIFFED_ROWS = 100  # the last of those, which are the least likely to be titles
 
 
 @dataclass(frozen=True)
@@ -50,25 +50,28 @@ def read_table(source: Source, options: ReadOptions, expected: Collection[str] =
         return _from_frame("DataFrame", source, options)
     path, names = Path(source), {plain_name(name) for name in expected} - {""}
     try:
-        content = _unpack(path)
-        if content.startswith(b"PAR1"):
-            return _from_frame(path.name, _parquet(path.name, content), options)
-        if content.startswith(b"PK\x03\x04"):
-            return _from_workbook(path.name, content, options, names)
-        if content.startswith((b"\xd0\xcf\x11\xe0", b"%PDF")):
+        line_count = count_lines(path)
+        with open_unpacked(path) as stream:
+            signature = stream.read(4)
+        if signature == b"PAR1":
+            return _from_frame(path.name, _parquet(path), options)
+        if signature == b"PK\x03\x04":
+            return _from_workbook(path, options, names)
+        if signature in (b"\xd0\xcf\x11\xe0", b"%PDF"):
             raise InputError(f"{path.name} is a PDF, an old .xls or a locked workbook. Save it as CSV or .xlsx.")
-        content = _as_utf8(path.name, content, options.encoding)
-        return _from_text(path.name, content, options, names)
+        return _from_text(path, line_count, options, names)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror or error}.") from error
     except (EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pd.errors.ParserError, duckdb.Error) as error:
         raise InputError(f"{path.name} is damaged or is not a table: {str(error).splitlines()[0]}") from error
 
 
-def read_text(path: Path) -> str:
-    """A text file, gzipped or not, for a format with a header of its own."""
+def read_head(path: Path, count: int) -> list[str]:
+    """The first lines of a text file, gzipped or not, for a format with a header of its own."""
     try:
-        return _as_utf8(path.name, _unpack(path), None).decode()
+        count_lines(path)
+        with Text(path, find_encoding(path)) as text:
+            return text.lines(0, count)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Can't read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
@@ -80,64 +83,37 @@ def plain_name(name: str) -> str:
     >>> plain_name(" Fresh Temp (°F)")
     'freshtemp'
     """
-    return re.sub(r"\(.*?\)|\[.*?\]|°\w|[\W_]", "", name.casefold())
+    return re.sub(r"\(.*?\)|\[.*?\]|[°º]\s?\w|[\W_]", "", name.casefold())
 
 
-def _check_size(name: str, size_bytes: int = 0, rows: int = 0, columns: int = 0) -> None:
-    if size_bytes > MAX_BYTES or rows > MAX_ROWS or rows * columns > MAX_CELLS:
-        raise InputError(
-            f"{name} is past the size limit of {MAX_BYTES / 1e9:g} GB unpacked, {MAX_ROWS:,} rows and "
-            f"{MAX_CELLS:,} cells. Split it, or log less often."
-        )
-
-
-def _unpack(path: Path) -> bytes:
-    if path.exists() and not path.is_file():
-        raise InputError(f"Can't read {path}: it is a folder, a pipe or a device. Name a file.")
-    _check_size(path.name, path.stat().st_size)
-    content = path.read_bytes()
-    if not content.startswith(b"\x1f\x8b"):
-        return content
-    with gzip.open(io.BytesIO(content)) as stream:
-        # Count before keeping anything: the size in gzip's trailer wraps round, and covers only the last member.
-        for size_bytes in itertools.accumulate(map(len, iter(lambda: stream.read(1 << 20), b""))):
-            _check_size(path.name, size_bytes)
-    return gzip.decompress(content)
-
-
-def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10).best()
-    if match is None:
-        raise InputError(f"{name} is not text in {' or '.join(encodings)}. If it is text, name its --encoding.")
-    # A logger that loses power leaves runs of NUL bytes, at which the parser would cut cells short.
-    return str(match).lstrip("\ufeff").encode().replace(b"\0", b"")
-
-
-def _from_text(name: str, content: bytes, options: ReadOptions, expected: set[str]) -> Table:
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
-    lines = list(itertools.islice(text, options.skip_rows, options.skip_rows + HEAD_ROWS))
+def _from_text(path: Path, line_count: int, options: ReadOptions, expected: set[str]) -> Table:
+    name, encoding = path.name, find_encoding(path, options.encoding)
+    with Text(path, encoding) as text:
+        lines = text.lines(options.skip_rows, HEAD_ROWS)
     if not any(map(str.strip, lines)):
         raise InputError(f"{name} has no rows of data.")
-    separator = options.separator or _sniff_separator(lines)
+    separator = options.separator or _sniff_separator([line for line in lines if line.strip()][-SNIFFED_ROWS:])
     head = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     width = max(map(len, head))
     if width < 2:
         raise InputError(f"{name} has only one column. If it is a table, name its --separator.")
-    _check_size(name, rows=max(content.count(b"\n"), content.count(b"\r")), columns=width)
+    check_size(name, rows=line_count, columns=width)
     header, start = _find_header(head, expected)
     decimal = options.decimal or _decimal_mark(head[start:])
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        text.seek(0)
-        cells = pd.read_csv(
+    if decimal is None and separator != "," and any(_POINT_OR_THOUSANDS.search(line) for line in lines[start:]):
+        decimal = EITHER_MARK
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning), Text(path, encoding) as text:
+        chunks = pd.read_csv(
             text,
+            chunksize=CHUNK_ROWS,
             sep=separator,
             names=range(width),
             skiprows=options.skip_rows + start,
             skip_blank_lines=False,
             skipinitialspace=True,
-            dtype=str if decimal == "," else None,  # there, 5.822 may be thousands
+            dtype=str if decimal in (",", EITHER_MARK) else None,  # there, 5.822 may be thousands
         )
+        cells = pd.concat(chunks if options.date_format else map(_with_times, chunks), ignore_index=True)
     cells.index += options.skip_rows + start + 1
     spilled = cells.iloc[:, len(header) or width :].notna().any(axis=1)
     if spilled.any():
@@ -146,6 +122,22 @@ def _from_text(name: str, content: bytes, options: ReadOptions, expected: set[st
             f"Does a value hold a {separator!r} without quotes?"
         )
     return _table(name, header, cells, decimal)
+
+
+def _with_times(cells: pd.DataFrame) -> pd.DataFrame:
+    """As text, the stamps would take more memory than all the rest."""
+    for position in cells.select_dtypes(exclude=["number", "bool"]):
+        if (times := plain_iso_times(cells[position])) is not None:
+            cells[position] = times
+    return cells
+
+
+def plain_iso_times(cells: pd.Series) -> pd.Series | None:
+    """The usual stamps, which are many times quicker to read than others. None unless every cell is one."""
+    if all(isinstance(cell, str) and _PLAIN_ISO.fullmatch(cell) for cell in cells.to_numpy()):
+        times = pd.to_datetime(cells, format="ISO8601", errors="coerce").dt.as_unit("us")
+        return times if times.notna().all() else None
+    return None
 
 
 def _sniff_separator(lines: list[str]) -> str:
@@ -162,42 +154,68 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
 
 
-def _parquet(name: str, content: bytes) -> pd.DataFrame:
+def _parquet(path: Path) -> pd.DataFrame:
     # DuckDB reads names as globs and URLs, so it only ever sees a copy under a name of ours.
     with tempfile.TemporaryDirectory() as folder, _database() as database:
         file = Path(folder, "table.parquet")
-        file.write_bytes(content)
+        with open_unpacked(path) as stream, file.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
         database.execute("set TimeZone = 'UTC'")
         table = database.read_parquet(str(file))
-        _check_size(name, rows=table.shape[0], columns=table.shape[1])
+        rows, columns = table.shape
+        check_size(path.name, rows=rows, columns=columns)
+        # A long text that repeats is stored once, so only the rows show its unpacked size.
+        texts = table.limit(100).df().select_dtypes(exclude=["number", "bool", "datetime", "datetimetz", "timedelta"])
+        check_size(path.name, rows * sum(len(str(cell)) for cell in texts.to_numpy().flat) / max(len(texts), 1))
         return table.df()
 
 
-def _from_workbook(name: str, content: bytes, options: ReadOptions, expected: set[str]) -> Table:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        _check_size(name, sum(member.file_size for member in archive.infolist()))
-    try:
-        sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, dtype=object, engine="openpyxl")
-    except (KeyError, ValueError, SyntaxError, OSError) as error:
-        raise InputError(f"{name} is a zip archive, but not an .xlsx workbook that can be read: {error}") from error
-    if options.sheet is not None and options.sheet not in sheets:
-        raise unknown_name(f"sheet of {name}", options.sheet, sheets)
+def _from_workbook(path: Path, options: ReadOptions, expected: set[str]) -> Table:
+    import openpyxl
+
+    name = path.name
+    with open_unpacked(path) as stream:
+        with zipfile.ZipFile(stream) as archive:
+            check_workbook_size(name, sum(member.file_size for member in archive.infolist()))
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
+                book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+                titles = [sheet.title for sheet in book.worksheets]
+                sheets = {title: _sheet(name, book[title]) for title in titles if options.sheet in (None, title)}
+        except InputError:
+            raise
+        except (KeyError, ValueError, TypeError, SyntaxError, OSError) as error:
+            raise InputError(f"{name} is a zip archive, but not an .xlsx workbook that can be read: {error}") from error
+    if options.sheet is not None and not sheets:
+        raise unknown_name(f"sheet of {name}", options.sheet, titles)
     tables = {}
     for title, sheet in sheets.items():
-        rows = sheet.iloc[options.skip_rows :]
-        if options.sheet in (None, title) and len(rows):
-            header, start = _find_header(rows.head(HEAD_ROWS).fillna("").astype(str).to_numpy().tolist(), expected)
-            tables[title] = header, rows.iloc[start:].set_axis(rows.index[start:] + 1)
-    fitting = [title for title, (header, _) in tables.items() if expected & set(map(plain_name, header))] or list(
-        tables
-    )
-    if len(fitting) != 1:
-        raise InputError(f"{name} has {len(fitting)} sheets of data. Choose with --sheet from: {', '.join(sheets)}.")
+        if len(rows := sheet[sheet.index > options.skip_rows]):
+            header, start = _find_header(rows.head(HEAD_ROWS).astype("string").fillna("").to_numpy().tolist(), expected)
+            tables[title] = header, rows.iloc[start:]
+    named = [title for title, (header, _) in tables.items() if expected & set(map(plain_name, header))]
+    fitting = named or list(tables)
+    if not fitting:
+        raise InputError(f"{name} has no rows of data.")
+    if len(fitting) > 1:
+        raise InputError(f"{name} has {len(fitting)} sheets of data. Choose with --sheet from: {', '.join(titles)}.")
     return _from_cells(name, *tables[fitting[0]], options)
 
 
+def _sheet(name: str, sheet: Any) -> pd.DataFrame:
+    """Its rows that hold anything, by their numbers. `read_excel` would first pad them out to the farthest cell."""
+    sheet.reset_dimensions()
+    rows, width, cells = {}, 0, 0
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells += len(row)
+        if filled := [position for position, cell in enumerate(row, 1) if cell not in (None, "")]:
+            rows[number], width = row[: filled[-1]], max(width, filled[-1])
+        check_workbook_size(name, cells=max(cells, width * len(rows)))
+    return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+
+
 def _from_frame(name: str, frame: pd.DataFrame, options: ReadOptions) -> Table:
-    _check_size(name, rows=len(frame), columns=frame.shape[1])
+    check_size(name, rows=len(frame), columns=frame.shape[1])
     if isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) or frame.index.name is not None:
         index_name = frame.index.name or "time"
         frame = frame if index_name in frame else frame.assign(**{str(index_name): frame.index})
@@ -212,7 +230,8 @@ def _from_cells(name: str, header: list[str], cells: pd.DataFrame, options: Read
 
 
 def _table(name: str, header: list[str], cells: pd.DataFrame, decimal: str | None) -> Table:
-    cells = cells.dropna(how="all")
+    if (blank := cells.isna().all(axis=1)).any():
+        cells = cells[~blank]
     if cells.empty:
         raise InputError(f"{name} has no rows of data.")
     return Table(name, header + [""] * (cells.shape[1] - len(header)), cells, decimal)

@@ -2,14 +2,18 @@
 
 import calendar
 import re
-from datetime import timedelta, timezone, tzinfo
+import zoneinfo
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 import pandas as pd
 
 from thermogym.data.options import DATE_ORDERS, ReadOptions
 from thermogym.data.roles import SECONDS_PER_TIME_UNIT
-from thermogym.data.values import Column, stated_unit
+from thermogym.data.table import CHUNK_ROWS, plain_iso_times
+from thermogym.data.values import AmbiguousNumber, Column, parse_number, stated_unit, tidy
 from thermogym.errors import InputError
 
 ASSUMED_YEAR = 2001
@@ -21,7 +25,10 @@ _STAMP = re.compile(
     re.IGNORECASE,
 )
 _CLOCK_PATTERN = re.compile(r"[\sT_,@]*%[HI]:%M(:%S([.,]%f)?)?(\s*%p)?(\s*(%z|%Z|Z))?")
+_ZONE_IN_HEADING = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(\s*[-+]\s*\d\d?(?::?\d\d)?)?", re.IGNORECASE)
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
+# Where spreadsheets, pandas and databases put a bare time of day.
+_DAYS_ZERO = ("1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01", "1970-01-01")
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
 
@@ -33,8 +40,9 @@ def usual_step(times: pd.Series) -> pd.Timedelta:
 def read_times(columns: list[Column], options: ReadOptions, notes: list[str]) -> pd.Series:
     """The instant of each row, from one column or from a date and a time of day. NaT marks a row to drop."""
     column = columns[0]
+    zone = options.file_timezones.get(column.file, options.timezone)
     cells = column.cells if len(columns) == 1 else _join_date_and_clock(*columns)
-    numbers = None if "%" in (options.date_format or "") else _as_numbers(cells)
+    numbers = None if "%" in (options.date_format or "") else _as_numbers(replace(column, cells=cells))
     if cells.dtype.kind == "M":
         times = cells
     elif cells.dtype.kind == "m":
@@ -42,13 +50,19 @@ def read_times(columns: list[Column], options: ReadOptions, notes: list[str]) ->
     elif numbers is not None:
         times = _from_numbers(numbers, column, options, notes)
     else:
-        times = _from_text(_as_text(cells), column, options, notes)
+        times = _from_text(cells, column, options.date_format, zone, notes)
     times = times.dt.as_unit("us")
-    if times.dt.tz is None and re.search(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[-+])", column.heading, re.IGNORECASE):
-        times = times.dt.tz_localize("UTC")
-    if times.dt.tz is not None:
-        return times.dt.tz_convert(options.timezone or times.dt.tz)
-    return _localize(times.dropna(), column, options.timezone, notes).reindex(times.index)
+    if times.dt.tz is None and (stated := _ZONE_IN_HEADING.search(column.heading)):
+        times = times.dt.tz_localize(_fixed_zone(_offset_minutes((stated[1] or "").replace(" ", "")), column))
+    if times.dt.tz is None:
+        times = _localize(times.dropna(), column, zone, notes).reindex(times.index)
+    return times if times.dt.tz is None else times.dt.tz_convert(options.timezone or zone or times.dt.tz)
+
+
+def looks_like_stamps(cells: pd.Series) -> bool:
+    """Whether most of these cells have both a date and a time of day."""
+    texts = _as_text(cells.dropna())
+    return bool(len(texts) and texts.str.contains(r"\d\d.*[\sT_]\d\d?:[0-5]\d").mean() > 0.5)
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
@@ -57,12 +71,24 @@ def _as_text(cells: pd.Series) -> pd.Series:
     return cells.astype("string").fillna("").str.strip()
 
 
-def _as_numbers(cells: pd.Series) -> pd.Series | None:
+def _as_numbers(column: Column) -> pd.Series | None:
+    """None if the column doesn't hold numbers."""
+    cells = column.cells
     if cells.dtype.kind in "iufMm":
         return cells.astype(float) if cells.dtype.kind in "iuf" else None
-    if _as_text(cells.iloc[:: len(cells) // 100 + 1]).str.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?").mean() < 0.5:
+
+    def number(text: str) -> float:
+        try:
+            value, unit = parse_number(tidy(text), column)
+        except AmbiguousNumber as error:
+            raise column.error(f"{text!r} {error}") from None
+        except ValueError:
+            return np.nan
+        return np.nan if unit else value
+
+    if _each_distinct(_as_text(cells.iloc[:: len(cells) // 100 + 1]), number).notna().mean() < 0.5:
         return None
-    return pd.to_numeric(_as_text(cells).str.replace(",", "."), errors="coerce").astype(float)
+    return pd.concat(_each_distinct(texts, number) for texts in _chunks(cells))
 
 
 def _join_date_and_clock(first: Column, second: Column) -> pd.Series:
@@ -70,16 +96,19 @@ def _join_date_and_clock(first: Column, second: Column) -> pd.Series:
         return bool(_as_text(column.cells.head(100)).str.fullmatch(r"\d\d?(:\d\d.*)?").mean() > 0.5)
 
     date, clock = (second, first) if has_clock(first) else (first, second)
-    clocks, hours = _as_text(clock.cells), _as_numbers(clock.cells)
+    clocks, hours = _as_text(clock.cells), _as_numbers(clock)
     if hours is not None:
+        hours = hours.where(_as_text(date.cells).str.contains(r"\d"))  # not a row of totals
         day_fractions = hours.max() < 1
         if not hours.dropna().between(0, 24).all():
             raise clock.error("the time of day must be HH:MM, HH:MM:SS, an hour or a fraction of a day.")
         clocks = _as_text(pd.to_datetime((hours * (86400 if day_fractions else 3600)).round(), unit="s").dt.time)
         clocks = clocks.mask(hours == 24, "24:00")
-    if clocks.str.match(r"\d{4}-\d\d-\d\d.\d\d:").mean() > 0.5:
-        return clocks  # a full stamp, with the date repeated beside it
-    dates, days = _as_text(date.cells), _as_numbers(date.cells)
+    if (full := clocks.str.match(r"\d{4}-\d\d-\d\d.\d\d:")).mean() > 0.5:
+        if not clocks[full].str[:10].isin(_DAYS_ZERO).all():
+            return clocks  # a full stamp, with the date repeated beside it
+        clocks = clocks.str[11:]
+    dates, days = _as_text(date.cells), _as_numbers(date)
     if days is not None and days.max() < 100_000:
         dates = _as_text(pd.to_datetime(days, unit="D", origin="1899-12-30").dt.date)
     return (dates.str.removesuffix(" 00:00:00") + " " + clocks).where((dates != "") & (clocks != ""), "")
@@ -108,31 +137,68 @@ def _from_numbers(numbers: pd.Series, column: Column, options: ReadOptions, note
     return pd.to_datetime((seconds * 1e6).round(), unit="us", utc=meaning == "Unix time")
 
 
-def _from_text(texts: pd.Series, column: Column, options: ReadOptions, notes: list[str]) -> pd.Series:
-    if options.date_format is None and texts.str.fullmatch(r"[12]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?").all():
-        times = pd.to_datetime(texts, format="ISO8601", errors="coerce")  # the usual case, many times quicker
-        if times.notna().all():
-            return times
-    if options.date_format is None:
-        texts = texts.str.replace(r"^(\d{8})[T_ ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
-    parts = texts.str.extract(_STAMP).fillna("")
-    dates = (parts["date"] + " " + parts["after"]).where(parts["hour"] != "", texts).str.strip()
-    hour, minute, second = (
-        pd.to_numeric(parts[key].str.replace(",", ".").replace("", "0")).astype(float)
-        for key in ("hour", "minute", "second")
-    )
-    hour = hour.where(parts["half"] == "", hour % 12 + 12 * (parts["half"].str.upper() == "P"))
-    clock = pd.to_timedelta(((hour.where(hour < 1e6) * 3600 + minute * 60 + second) * 1e6).round(), unit="us")
-    if ((parts["hour"] != "") & (dates == "")).mean() > 0.5:
-        return _from_clock_alone(clock.where((parts["hour"] != "") & (dates == "")), column, notes)
-    times = _read_dates(dates, column, options.date_format, notes) + clock.where(hour <= 24)
+def _from_text(
+    cells: pd.Series, column: Column, date_format: str | None, zone: str | None, notes: list[str]
+) -> pd.Series:
+    if date_format is None and (times := plain_iso_times(cells)) is not None:
+        return times
+    parts = pd.concat(_take_apart(texts, date_format) for texts in _chunks(cells))
+    dates, clock, has_clock = _without_zone_names(parts["date"], column, zone), parts["clock"], parts["has_clock"]
+    if (alone := has_clock & (dates == "")).mean() > 0.5:
+        return _from_clock_alone(clock.where(alone), column, notes)
+    times = _read_dates(dates, column, date_format, notes) + clock.where(clock < pd.Timedelta(hours=25))
     # Titles, comments and totals start with no digit and show no clock; a last row may have been cut short.
-    unread = times.isna() & (texts.str.match(r"\d") | ((parts["hour"] != "") & ~texts.str.startswith("#")))
-    unread.iloc[-1] = False
-    if times.isna().all() or (unread & times.notna().cummax()).any() or unread.sum() > 3:
+    texts = _as_text(cells[times.isna()])
+    unread = texts.str.match(r"\d") | (has_clock[texts.index] & ~texts.str.startswith("#"))
+    unread &= texts.index != cells.index[-1]
+    if times.isna().all() or (unread & times.notna().cummax()[texts.index]).any() or unread.sum() > 3:
         row = unread.idxmax()
         raise column.error(f"can't read {texts[row][:40]!r} as a time. Correct it, or give a --date-format.", row)
     return _apply_offsets(times, parts["offset"].where(times.notna()), column)
+
+
+def _chunks(cells: pd.Series) -> Iterator[pd.Series]:
+    return (_as_text(cells.iloc[first : first + CHUNK_ROWS]) for first in range(0, len(cells), CHUNK_ROWS))
+
+
+def _take_apart(texts: pd.Series, date_format: str | None) -> pd.DataFrame:
+    if date_format is None:
+        texts = texts.str.replace(r"^(\d{8})[T_ ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
+    parts = texts.str.extract(_STAMP).fillna("")
+    # A market's file gives each interval's end as well, after a dash.
+    after = _each_distinct(parts["after"], lambda text: "" if re.match(r"\s*[-–] .*\d:\d\d", text) else text)
+    dates = (parts["date"] + " " + after).where(parts["hour"] != "", texts)
+    hour, minute, second = (
+        _each_distinct(parts[key], lambda text: float(text.replace(",", ".") or 0))
+        for key in ("hour", "minute", "second")
+    )
+    half = _each_distinct(parts["half"], str.upper)
+    hour = hour.where(half == "", hour % 12 + 12 * (half == "P"))
+    return pd.DataFrame(
+        {
+            "date": _each_distinct(dates, str.strip),
+            "clock": pd.to_timedelta(((hour.where(hour < 1e6) * 3600 + minute * 60 + second) * 1e6).round(), unit="us"),
+            "has_clock": (parts["hour"] != "").astype(bool),
+            "offset": _each_distinct(parts["offset"], str),
+        }
+    )
+
+
+def _each_distinct(texts: pd.Series, convert: Callable[[str], object]) -> pd.Series:
+    codes, distinct = pd.factorize(texts)
+    return pd.Series(pd.Index([convert(text) for text in distinct]).take(codes), texts.index)
+
+
+def _without_zone_names(dates: pd.Series, column: Column, zone: str | None) -> pd.Series:
+    """A name such as CST or IST means different offsets in different countries, so it only confirms `zone`."""
+    pattern = re.compile(r"(?<=\d) +\(?([A-Z]{1,3}[DEST]T|[A-Z]{2}T|MES?Z)\)?(?= \d{4}$|$)")
+    names = {match[1] for date in dates.unique() if (match := pattern.search(date))} - {"OCT", "SEPT"}
+    if not names:
+        return dates
+    known = {datetime(2024, month, 1, tzinfo=zoneinfo.ZoneInfo(zone)).tzname() for month in (1, 7)} if zone else set()
+    if unknown := {{"MEZ": "CET", "MESZ": "CEST"}.get(name, name) for name in names} - known:
+        raise column.error(f"the stamps are in {min(unknown)}. Name that zone, as in --timezone Europe/Berlin.")
+    return _each_distinct(dates, lambda date: pattern.sub(lambda match: "" if match[1] in names else match[0], date))
 
 
 def _from_clock_alone(clock: pd.Series, column: Column, notes: list[str]) -> pd.Series:
@@ -220,12 +286,32 @@ def _apply_offsets(times: pd.Series, offsets: pd.Series, column: Column) -> pd.S
     if (written == "").any():
         raise column.error("this stamp has no UTC offset, though others do.", (written == "").idxmax())
     minutes = {text: _offset_minutes(text) for text in written.unique()}
-    if max(map(abs, minutes.values())) > 15 * 60:
-        raise column.error(f"one of {', '.join(list(minutes)[:4])} is not a UTC offset.")
+    zones = {shift: _fixed_zone(shift, column) for shift in minutes.values()}
     shifts = offsets.map(minutes).astype(float)
     instants = (times - pd.to_timedelta(shifts, unit="min")).dt.tz_localize("UTC")
-    zone: tzinfo = timezone(timedelta(minutes=shifts[instants.idxmin()]))
-    return instants.dt.tz_convert(zone)
+    followed = _zone_with(instants.dropna(), times.dropna(), shifts.dropna()) if len(zones) > 1 else None
+    return instants.dt.tz_convert(followed or zones[int(shifts[instants.idxmin()])])
+
+
+def _fixed_zone(minutes: int, column: Column) -> tzinfo:
+    if abs(minutes) > 15 * 60:
+        raise column.error(f"{minutes / 60:+g} hours is not a UTC offset.")
+    return timezone(timedelta(minutes=minutes))
+
+
+def _zone_with(instants: pd.Series, written: pd.Series, shifts: pd.Series) -> str | None:
+    """Any zone whose summer time gives these offsets, so that each row keeps its written time of day."""
+    turns = (shifts.diff() != 0) | (shifts.diff(-1) != 0)
+    probes = list(zip(instants[turns][:20], shifts[turns][:20], strict=True))
+    for name in sorted(zoneinfo.available_timezones()):
+        zone = zoneinfo.ZoneInfo(name)
+        fits = all(
+            instant.to_pydatetime(warn=False).astimezone(zone).utcoffset() == timedelta(minutes=shift)
+            for instant, shift in probes
+        )
+        if fits and (instants.dt.tz_convert(name).dt.tz_localize(None) == written).all():
+            return name
+    return None
 
 
 def _offset_minutes(text: str) -> int:
@@ -247,6 +333,10 @@ def _localize(times: pd.Series, column: Column, zone: str | None, notes: list[st
         if put_back.any() and len(back) <= max(2, len(times) / 100):
             problem = "the clock goes back an hour, as when summer time ends. Name its zone: --timezone Europe/Berlin."
             raise column.error(problem, put_back.idxmax())
+        after = times[steps.between(hour + step / 2, hour + 1.5 * step)]
+        after = after[after.dt.month.isin([3, 9, 10]) & (after.dt.day_of_week == 6) & after.dt.hour.isin([2, 3])]
+        if len(after):
+            notes.append(f"an hour is missing before {after.iloc[0]}; if summer time began then, give --timezone")
         return times
     repeated = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
     turned = repeated & ((steps < zero) | ((steps == zero) & (step >= hour)))

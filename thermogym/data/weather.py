@@ -59,7 +59,7 @@ class Weather:
             dates = (from_s // DAY_S).astype(int).astype("datetime64[D]")
             years = dates.astype("datetime64[Y]")
             day = (dates - years).astype(int)
-            leap = ((years + 1).astype(dates.dtype) - years).astype(int) == 366
+            leap = ((years + np.timedelta64(1, "Y")).astype(dates.dtype) - years).astype(int) == 366
             from_s = (day - (leap & (day >= 59))) * DAY_S + from_s % DAY_S
         return series.mean(from_s, from_s + span_s)
 
@@ -144,8 +144,9 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
         notes.append("the sky's temperature is estimated from the air's temperature and humidity, and the sun")
         sky = sky_temp(np, temp, dew_point, cover)
     end_s = rows.start_s + rows.count * rows.step_s
-    temps = (Series(rows.grid_s, values, end_s, rows.repeats) for values in (temp, dew_point, sky, direct, diffuse))
-    return Weather(*temps, site=site, sun=sun, notes=tuple(notes))  # type: ignore[misc, arg-type]
+    columns = {"temp": temp, "dew_point": dew_point, "sky_temp": sky, "direct": direct, "diffuse": diffuse}
+    series = {name: Series(rows.grid_s, values, end_s, rows.repeats) for name, values in columns.items()}
+    return Weather(**series, site=site, sun=sun, notes=tuple(notes))
 
 
 def _direct_and_diffuse(

@@ -9,7 +9,7 @@ import pandas as pd
 from thermogym.data.options import ReadOptions
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.data.solar import Site
-from thermogym.data.table import read_table, read_text
+from thermogym.data.table import read_head, read_table
 from thermogym.data.weather import YEAR_S, Rows
 from thermogym.errors import InputError
 
@@ -34,7 +34,7 @@ def is_epw(source: Any) -> bool:
 def read_epw(source: Any) -> tuple[str, Rows, dict[str, np.ndarray], Site]:
     """The file's name, its rows' times, its columns with NaN where missing, and its site."""
     path = Path(source)
-    head = [[cell.strip(' "') for cell in line.split(",")] for line in read_text(path).splitlines()[:40]]
+    head = [[cell.strip(' "\n') for cell in line.split(",")] for line in read_head(path, 40)]
     keywords = [cells[0].upper() for cells in head]
     if "LOCATION" not in keywords or "DATA PERIODS" not in keywords:
         raise InputError(f"{path.name} is not an EPW file: it lacks the line LOCATION,… or DATA PERIODS,… at its top.")

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from thermogym.data.log import read_log
-from thermogym.data.options import ReadOptions
+from thermogym.data.options import from_keywords
+from thermogym.data.roles import ROLES
 from thermogym.data.series import DAY_S, HOUR_S, Series
-from thermogym.data.solar import Site
+from thermogym.data.solar import Site, Sun
 from thermogym.data.table import Source
 from thermogym.data.weather import GRID_S, Rows, Weather, assemble
 from thermogym.data.weather_epw import is_epw, read_epw
@@ -52,9 +53,8 @@ def read_weather(
         return _completed(*read_epw(source))
     if (stamps := stamps or "start") not in STAMPS:
         raise unknown_name("place of the stamps", stamps, STAMPS)
-    for option in options.keys() - vars(ReadOptions()).keys():
-        raise unknown_name("weather option", option, ["latitude", "longitude", "utc_offset_h", *vars(ReadOptions())])
-    log = read_log(source, options=ReadOptions(**options))
+    given = from_keywords("weather", options, ["latitude", "longitude", "utc_offset_h", "stamps"])
+    log = read_log(source, options=given.ignoring(role for role in ROLES if role not in WEATHER_ROLES))
     name, frame = ", ".join(log.names), log.to_frame()
     if "time" not in frame or len(frame) < 2:
         raise InputError(f"{name} needs a column of times, and two rows or more.")
@@ -199,4 +199,5 @@ def _on_wall_clock(weather: Weather, zone: Any, utc_offset_h: float) -> Weather:
         for name, value in vars(weather).items()
         if isinstance(value, Series)
     }
-    return replace(weather, **moved, sun=weather.sun and weather.sun._make(part[kept] for part in weather.sun))  # type: ignore[call-arg, arg-type]
+    sun = None if weather.sun is None else Sun(*(part[kept] for part in weather.sun))
+    return replace(weather, **moved, sun=sun)
