@@ -10,6 +10,7 @@ from thermogym.errors import ThermogymError
 
 if TYPE_CHECKING:
     from thermogym.envs.functional import FunctionalEnv
+    from thermogym.envs.gymnax_style import GymnaxEnv
     from thermogym.envs.sb3 import NativeVecEnv
 
 __version__ = "0.1.0"
@@ -35,6 +36,16 @@ def make_jax(env_id: str, **keywords: Any) -> "FunctionalEnv":
     return FunctionalEnv(env_id, **keywords)
 
 
+def make_gymnax(env_id: str, single_done: bool = False, **keywords: Any) -> "GymnaxEnv":
+    """`make_jax` behind gymnax's interface, whose `step` takes a key and starts the next episode by itself.
+
+    With `single_done`, `step` returns `done` in place of `terminated` and `truncated`, as gymnax 0.x did.
+    """
+    from thermogym.envs.gymnax_style import GymnaxEnv
+
+    return GymnaxEnv(make_jax(env_id, **keywords), single_done)
+
+
 def make_sb3(
     env_id: str, num_envs: int = 1, seed: int | None = None, stagger: bool = False, **keywords: Any
 ) -> "NativeVecEnv":
@@ -42,7 +53,7 @@ def make_sb3(
     try:
         from thermogym.envs.sb3 import NativeVecEnv
     except ModuleNotFoundError as error:
-        raise ThermogymError(f"make_sb3 needs {error.name}. Install it with: pip install 'thermogym[rl]'") from error
+        raise ThermogymError(f"make_sb3 needs {error.name}. Install it with: pip install stable-baselines3") from error
 
     venv = NativeVecEnv(env_id, num_envs, **({"start_hour": "random"} if stagger else {}), **keywords)
     if seed is not None:

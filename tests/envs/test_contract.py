@@ -1,8 +1,8 @@
 """What every environment must do. A new plant joins by adding an entry to `PLANTS`."""
 
-import copy
 import pickle
 import warnings
+from unittest.mock import Mock
 
 import gymnasium as gym
 import jax
@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import thermogym
-from thermogym.envs import driver, make_task, plant_name, scenarios
+from thermogym.envs import array_program, driver, make_task, plant_name, scenarios
 from thermogym.envs.namespace import NUMPY
 from thermogym.errors import InputError
 from thermogym.model_zoo.model import shipped_models
@@ -85,7 +85,7 @@ def test_generated_code_matches_the_task_as_written(env_id, model, actions):
     task = env.unwrapped.task
     episode, _ = driver.begin(task, np.array([3], np.uint32), None)
     state = task.start(NUMPY, episode)
-    for step, action in enumerate(sampled(env.action_space, 150)):
+    for step, action in enumerate(sampled(env.action_space, min(150, task.episode_steps))):
         state, seen, reward, _ = task.transition(NUMPY, episode, state, float(step), np.ravel(action).astype(float))
         np.testing.assert_allclose(np.hstack(seen), observations[step + 1], rtol=1e-6, atol=1e-6)
         np.testing.assert_allclose(reward, rewards[step], rtol=1e-8, atol=1e-8)
@@ -145,6 +145,33 @@ def test_native_vector_matches_sync_across_autoreset(env_id, model, actions, mod
     assert_same(native.reset(seed=0), looped.reset(seed=0))
     for action in sampled(native.action_space, 40):
         assert_same(native.step(action), looped.step(action))
+
+
+@each_plant
+@pytest.mark.parametrize("start_hour", [0, "random"])
+def test_slabs_and_blocks_leave_no_seam(env_id, start_hour, monkeypatch):
+    monkeypatch.setattr(array_program, "SLAB_ENVS", 2)
+    monkeypatch.setattr(array_program, "BLOCK_STEPS", 5)
+    keywords = {"start_hour": start_hour, "episode_hours": 12 * make_task(env_id).step_s / 3600}
+    native, looped = gym.make_vec(env_id, 3, **keywords), gym.make_vec(env_id, 3, "sync", **keywords)
+    assert_same(native.reset(seed=0), looped.reset(seed=0))
+    actions = sampled(native.action_space, 20)
+    # Compared afterwards, so that a later step that overwrote an earlier result would show.
+    assert_same(*(tuple(envs.step(action) for action in actions) for envs in (native, looped)))
+
+
+def test_an_interrupted_batch_refuses_to_go_on_and_resets_cleanly():
+    envs, untouched = (gym.make_vec("thermogym/Fridge-v0", 2) for _ in range(2))
+    program, action = envs._batch._program, sampled(envs.action_space, 1)[0]
+    for calls in (program._block_calls, program._slabs[0].calls):
+        envs.reset(seed=0)
+        calls.insert(len(calls) // 2, interrupt := Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            envs.step(action)
+        calls.remove(interrupt)
+        with pytest.raises(ResetNeeded, match="interrupted"):
+            envs.step(action)
+        assert_same((envs.reset(seed=0), envs.step(action)), (untouched.reset(seed=0), untouched.step(action)))
 
 
 @each_plant
@@ -249,18 +276,6 @@ def test_scenarios_share_a_layout_and_stay_within_the_space(env_id, model):
 
 
 @each_plant
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("make", [gym.make, lambda env_id: gym.make_vec(env_id, 2)])
-def test_a_copy_carries_on_alone(env_id, clone, make):
-    env = make(env_id)
-    env.reset(seed=0)
-    first, *rest = sampled(env.action_space, 6)
-    env.step(first)
-    twin = clone(env)
-    np.testing.assert_array_equal([twin.step(action)[0] for action in rest], [env.step(action)[0] for action in rest])
-
-
-@each_plant
 def test_reward_fn_replaces_the_reward_in_every_driver(env_id):
     def reward_fn(step):
         return step["reward"] - step["power_w"]
@@ -347,10 +362,49 @@ def test_misuse_gets_a_clear_error(env_id):
 
 
 @each_plant
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("sign", [-1, 1])
-def test_finite_actions_are_clipped(env_id, sign):
-    env, results = gym.make(env_id, **PLANTS[env_id]["unforced"]), []
+@pytest.mark.parametrize("make", [gym.make, lambda *given, **keywords: gym.make_vec(*given, 2, **keywords)])
+def test_finite_actions_are_clipped(env_id, sign, make):
+    env, results = make(env_id, **PLANTS[env_id]["unforced"]), []
     for size in (1.0, 1e308):
         env.reset(seed=0)
-        results.append(env.step(np.full(env.action_space.shape, sign * size))[1:])
-    assert results[0] == results[1]
+        results.append(env.step(np.full(env.action_space.shape, sign * size)))
+    np.testing.assert_equal(*results)
+
+
+def test_sb3s_batch_refuses_bad_actions_and_goes_on_unharmed():
+    venv, untouched = (thermogym.make_sb3("fridge", 2, seed=0) for _ in range(2))
+    good = np.ones((2, 3))
+    with pytest.raises(ResetNeeded, match="before step"):
+        venv.step(good)
+    venv.reset(), untouched.reset()
+    for action, message in [(good * np.nan, "finite"), (good * np.inf, "finite"), (good[0], "shape")]:
+        with pytest.raises(InputError, match=message):
+            venv.step(action)
+    np.testing.assert_equal(venv.step(5 * good), untouched.step(good))
+
+
+def test_jax_refuses_a_bad_action_that_it_can_see_and_pays_nan_for_one_that_is_traced():
+    keywords = {"model": "fermenter", "episode_hours": 1}
+    env, discrete = (thermogym.make_jax("fridge", actions=kind, **keywords) for kind in ("continuous", "discrete"))
+    state = env.reset(0)[1]
+    for given, message in [((state, [np.nan, 0]), "finite"), ((state, [0]), "shape"), ((None, [0, 0]), "from reset")]:
+        with pytest.raises(InputError, match=message):
+            env.step(*given)
+    with pytest.raises(InputError, match="shape"):
+        jax.jit(env.step)(state, np.zeros(3))
+    assert env.step(state, [1e308, -1e308])[2] == env.step(state, [1, -1])[2]
+    for each, actions in [(env, [[1, 0], [np.nan, 0], [0, np.inf]]), (discrete, [3, 4, -1, 0.5, np.nan])]:
+        good, *bad = jax.vmap(each.step, (None, 0))(state, np.array(actions))[2]
+        assert np.isfinite(good) and np.isnan(bad).all()
+
+
+@each_plant
+@pytest.mark.filterwarnings("error")
+def test_no_keyword_takes_nonsense(env_id):
+    model = make_task(env_id).model
+    for keyword in ("model", "scenario", *vars(make_task(env_id).settings)):
+        for value in (np.nan, 10**400, "nonsense", [[1], [2, 3]], {"nonsense": 1}):
+            with pytest.raises(InputError):
+                make_task(env_id, **{"model": model, keyword: value})

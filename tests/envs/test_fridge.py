@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 
 import thermogym
+from thermogym.envs import make_task
+from thermogym.envs.settings import MOST_SETTLED_SHARE
 from thermogym.errors import InputError
 from thermogym.model_zoo.model import SHIPPED, shipped_models
 
 ENV_ID = "thermogym/Fridge-v0"
 ROOT = Path(__file__).parents[2]
+A_DAY = {"episode_hours": 24}
 each_model = pytest.mark.parametrize("model", shipped_models("fridge"))
 
 
@@ -82,14 +85,14 @@ def test_doors_stand_open_as_long_as_asked(per_day, open_s):
 
 @each_model
 def test_heavy_use_adds_heat(model):
-    usual, heavy = (record(off, model=model, scenario=name)[1] for name in ("default", "heavy-use"))
+    usual, heavy = (record(off, model=model, scenario=name, **A_DAY)[1] for name in ("default", "heavy-use"))
     assert heavy["fresh_temp"].mean() > usual["fresh_temp"].mean()
 
 
 @each_model
 def test_rewards_are_about_one_a_step_and_leaving_the_band_never_pays(model):
     """Thermostats at the band's middle and beyond each edge, on the same seeds."""
-    envs = gym.make_vec(ENV_ID, 3 * 8, model=model, scenario="time-of-use")
+    envs = gym.make_vec(ENV_ID, 3 * 8, model=model, scenario="time-of-use", **A_DAY)
     task, returns = envs.task, 0.0
     places = np.repeat([0.5, -0.25, 1.25], 8)
     observations, _ = envs.reset(seed=list(range(8)) * 3)
@@ -122,7 +125,7 @@ def test_kpis_and_return_follow_from_the_trajectory():
 
 @each_model
 def test_ending_warm_is_charged_at_the_nominal_cop(model):
-    env = gym.make(ENV_ID, model=model, ambient=45.0).unwrapped
+    env = gym.make(ENV_ID, model=model, ambient=45.0, **A_DAY).unwrapped
     env.reset(seed=0, options={"draw": 0})
     params = {name: values[0] for name, values in env.task.draws.items()}
     before_j = env.task.plant.stored_heat_j(params, env.hidden_state)
@@ -135,9 +138,61 @@ def test_ending_warm_is_charged_at_the_nominal_cop(model):
 
 @each_model
 def test_ending_cold_earns_credit_only_without_a_heater(model):
-    task, _, kpis = record(cooling, model=model, defrost=None)
+    task, _, kpis = record(cooling, model=model, defrost=None, **A_DAY)
     assert (kpis["settlement_kwh"] > 0) == ("heater" in task.plant.inputs)
     assert kpis["energy_kwh"] > 0
+
+
+def scaled(name, **factors):
+    model = thermogym.load_model(f"fridge/{name}")
+    return dataclasses.replace(model, draws=model.draws | {key: model.draws[key] * by for key, by in factors.items()})
+
+
+def default_days(model, **keywords):
+    return make_task(ENV_ID, model=model, **keywords).settings.episode_hours / 24
+
+
+def test_the_default_episode_follows_the_heat_that_the_model_can_store():
+    assert [default_days(name) for name in ("household", "paper", "fermenter", "cold-room")] == [1, 1, 6, 28]
+    assert default_days(scaled("cold-room", fresh_contents_j_per_k=1e-3)) == 1
+    assert 1 < default_days(scaled("household", fresh_contents_j_per_k=30)) < 28
+    # Contents that hardly touch the air can't take up its load, however heavy they are.
+    assert default_days(scaled("household", fresh_contents_j_per_k=30, fresh_contents_w_per_k=0.01)) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "step_s", "below_top_k"),
+    [("cold-room", 600, 3.0), ("fermenter", 180, 0.0), (scaled("household", fresh_contents_j_per_k=10), 180, 0.0)],
+    ids=["cold-room", "fermenter", "a full household"],
+)
+def test_a_warm_thermostat_leaves_much_to_settle_after_a_day_and_little_by_default(model, step_s, below_top_k):
+    envs = gym.make_vec(ENV_ID, 32, model=model, step_s=step_s)
+    task, (observations, _), kwh = envs.task, envs.reset(seed=0), []
+    for _ in range(task.episode_steps):
+        seen = envs.readings(observations)
+        warm = {role: seen[role] > high - below_top_k for role, (_, high) in task.bands.items()}
+        cooling = np.any(list(warm.values()), axis=0)
+        levels = {name: warm.get(name.replace("fan", "temp"), cooling) for name in task.action_names}
+        observations, _, _, _, info = envs.step(task.action({n: on for n, on in levels.items() if n != "heater"}))
+        kwh.append((info["settlement_kwh"].sum(), info["energy_kwh"].sum()))
+    shares = np.divide(*np.cumsum(kwh, axis=0).T)
+    assert 0 < shares[-1] < MOST_SETTLED_SHARE < shares[86400 // step_s - 1]
+
+
+def test_only_episode_hours_changes_a_default_length(tmp_path):
+    (tmp_path / "mine.toml").write_text("episode_hours = 48")
+    assert default_days("fermenter", scenario=tmp_path / "mine.toml") == 2
+    assert default_days("fermenter", scenario=tmp_path / "mine.toml", episode_hours=12) == 0.5
+    assert default_days("fermenter", scenario="heavy-use", bands={"fresh_temp": (5, 25)}, step_s=600) == 6
+
+
+@pytest.mark.parametrize(("keywords", "days"), [({}, 7), ({"start_day": 2}, 5), ({"start_hour": "random"}, 6)])
+def test_a_default_episode_shrinks_to_a_dated_series_but_a_given_one_does_not(keywords, days):
+    week = thermogym.Series.regular(np.arange(1.0, 8.0), step_s=86400)
+    with pytest.warns(UserWarning, match=f"should last 28 days.* room for {days}"):
+        assert default_days("cold-room", prices=week, **keywords) == days
+    with pytest.raises(InputError, match="need 672 hours"):
+        make_task(ENV_ID, model="cold-room", prices=week, episode_hours=672)
 
 
 def test_negative_prices_do_not_pay_for_ending_warm():

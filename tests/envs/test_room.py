@@ -43,6 +43,7 @@ def fitted_room(inputs, outdoor_temp, latent=False):
     }
     task = {
         **{"step_s": 600, "min_on_s": 1200, "min_off_s": 0, "solar_peak_w_m2": 400.0, "power": "rated"},
+        "idle_band": [16.0, 30.0],
         "controls": [{"name": name, "range": [0.1, 1.0], "drives": {name: 1.0}} for name in inputs],
         "outdoor": {"mean": outdoor_temp, "daily_swing_k": 4.0, "peak_hour": 15.0, "day_sd_k": 2.0},
     }
@@ -178,6 +179,38 @@ def test_a_fitted_room_is_held_in_its_band_by_its_own_controls(inputs, outdoor_t
     *_, info = [env.step(env.task.action({inputs[0]: 1.0}))[4] for _ in range(12)]
     stored_kwh = abs(env.task.plant.stored_heat_j(params, env.hidden_state) - before_j) / 3.6e6
     assert info["kpis"]["settlement_kwh"] == pytest.approx(stored_kwh / 2 * (1 if len(inputs) > 1 else -1))
+
+
+def test_a_fitted_rooms_bands_are_its_logs_unless_others_are_given():
+    model = fitted_room(("heating",), -20.0)
+    model = replace(model, task=model.task | {"bands": {"indoor_temp": [4.0, 6.0]}, "idle_band": [-3.0, 6.0]})
+    run = under_thermostat(1, HEATING_KNOBS, model=model, episode_hours=24)
+    assert set(run.steps["indoor_temp_low"][0]) == {-3, 4} and set(run.steps["indoor_temp_high"][0]) == {6}
+    assert make_task(ID, model=model, bands={"indoor_temp": (5, 9)}).idle_band == (-3, 9)
+    assert make_task(ID, model=model, idle_band=(2, 30)).idle_band == (2, 30)
+
+
+@pytest.mark.parametrize(("control", "outdoor_temp", "idle_temp"), [("heating", 10.0, 29.0), ("cooling", 30.0, 18.0)])
+def test_the_thermostat_can_charge_the_empty_room_beyond_the_band_and_be_back_in_time(control, outdoor_temp, idle_temp):
+    model, name = fitted_room((control,), outdoor_temp), f"{control}_idle_setpoint"
+    knob = RoomThermostat.knobs(make_task(ID, model=model))[name]
+    assert (knob.low, knob.high) == (16, 30)
+    knobs = HEATING_KNOBS | {name: idle_temp, "hours_per_k": 1.0, "lead_h": 1.0, "cooling_setpoint": 25.2}
+    run = under_thermostat(4, knobs, model=model, episode_hours=24, occupied_hours=(20, 4))
+    assert (np.abs(run.steps["indoor_temp"] - 24).max(axis=1) > 3).all()
+    assert run.scores["violation_kh"].max() < 0.2
+
+
+@pytest.mark.parametrize(("control", "outdoor_temp"), [("heating", 26.0), ("cooling", 10.0)])
+def test_a_fitted_room_earns_no_credit_for_what_the_weather_stores(control, outdoor_temp):
+    envs = gym.make_vec(ID, 2, model=fitted_room((control,), outdoor_temp), episode_hours=24)
+    envs.reset(seed=[0, 0])
+    steps = [envs.step(envs.task.action({control: [0.0, 0.1]}))[4] for _ in range(144)]
+    (off_kwh, on_kwh), stored_kwh = steps[-1]["kpis"]["energy_kwh"], np.abs(envs.hidden_state["heat_gained_j"]) / 3.6e6
+    assert stored_kwh[0] > 5
+    assert off_kwh == 0
+    # 300 W for a day, less what of it is still in the room, at a COP of 2.
+    assert 0 < on_kwh == pytest.approx((7.2 - (stored_kwh[1] - stored_kwh[0])) / 2, 1e-3)
 
 
 def test_a_fitted_room_has_its_logs_sun_and_runs_on_jax():

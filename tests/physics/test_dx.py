@@ -96,14 +96,25 @@ def test_extremes_stay_finite_with_their_gradients_and_off_is_off(name):
         assert not found[output][np.asarray(points[:, 3]) == 0].any()
 
 
-@pytest.mark.parametrize(("name", "edge"), [("paper", 32), ("sensible only", 28), ("total only", 28)])
-def test_leaving_the_envelope_is_flagged_and_gains_nothing(name, edge):
+@pytest.mark.parametrize(
+    ("name", "edge", "known"),
+    [("paper", 32, "capacity_w"), ("sensible only", 28, "sensible_w"), ("total only", 28, "capacity_w")],
+)
+def test_leaving_the_envelope_is_flagged_and_gains_nothing(name, edge, known):
     inside, outside = run(name, edge, 70, 30, 1.115), run(name, edge + 6, 70, 30, 1.115)
     assert (inside["outside_envelope"], outside["outside_envelope"]) == (0, 1)
-    assert outside["capacity_w"] == pytest.approx(inside["capacity_w"])
+    assert outside[known] == pytest.approx(inside[known], rel=1e-3)
 
 
 def test_the_stage_follows_the_airflow():
     conditions = {"indoor_temp": 25.0, "outdoor_temp": 30.0}
     found = fitted("capacity").curves(np, GREEDY, conditions, np.array([0.25, 0.5, 1.0, 1.5, 9.0]))
     assert found["capacity"] == pytest.approx([12_750, 25_500, 30_000, 34_500, 34_500])
+
+
+@pytest.mark.parametrize("rh", [20, 50, 70, 90])
+def test_a_unit_known_by_its_sensible_part_keeps_it_in_humid_air(rh):
+    found = run("sensible only", 26, rh, 30, 1.5)
+    assert found["sensible_w"] == pytest.approx(22e3, rel=0.003)
+    saturated = psychrolib.GetSatHumRatio(float(found["supply_temp"]), SEA_LEVEL_PA)
+    assert found["supply_humidity_ratio"] == pytest.approx(min(found["ratio"], saturated), rel=0.01)

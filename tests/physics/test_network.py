@@ -47,3 +47,11 @@ def test_energy_balances_and_nothing_grows_at_any_step(seed, log_step):
     assert stored_j == pytest.approx(tie.w_per_k * (tie.temp - mean["c"]) * step_s, rel=1e-6, abs=1e-3)
     before, later = (sum(capacity[n] * (temps[n] - tie.temp) ** 2 for n in NODES) for temps in (start, after))
     assert later <= before
+
+
+@pytest.mark.parametrize("step_s", [0, np.zeros(2), np.zeros(2, np.float32)])
+def test_a_step_of_no_time_changes_nothing(step_s):
+    capacity, links, tie, start = network(0, 4)
+    for temps in advance(capacity, links, [tie], {"a": 50.0}, start, step_s):
+        for node in NODES:
+            np.testing.assert_allclose(temps[node], start[node])

@@ -1,6 +1,5 @@
 """The environments, and how keywords become a task. A new plant adds one line to `ENVIRONMENTS`."""
 
-import tomllib
 from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
@@ -62,6 +61,8 @@ def _scenario(task_type: type["Task"], scenario: Any) -> dict[str, Any]:
 
     keywords: dict[str, Any] = {}
     if str(scenario).lower().endswith(".toml"):
+        import tomllib
+
         path = Path(scenario)
         try:
             keywords = tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -85,7 +85,7 @@ def _start_days(start_day: Any, series: Mapping[str, Series], offset_s: float, s
     last = min((math.floor((each.end_s - offset_s - span_s) / DAY_S) for each in finite.values()), default=None)
     if start_day != "random":
         given = start_day if isinstance(start_day, list | tuple) else (start_day, start_day)
-        days = interval("start_day, unless 'random',", given, 0, math.inf)
+        days = interval("start_day, unless 'random',", given, 0, 36_525)
         if not all(day.is_integer() for day in days):
             raise InputError(f"start_day must be a whole number, not {start_day}. start_hour sets the time of day.")
         first, latest = first + int(days[0]), first + int(days[1])

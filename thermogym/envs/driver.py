@@ -48,11 +48,11 @@ def checked_render_mode(mode: str | None) -> str | None:
 
 
 def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndarray:
-    """The actions as float64, with a row for each control, or one row of indices."""
+    """The actions as floats, with a row for each control, or one row of indices."""
     shape = batch if task.discrete else (*batch, len(task.controls))
     try:
-        array = np.asarray(actions, dtype=float)
-    except (TypeError, ValueError) as error:
+        array = actions if type(actions) is np.ndarray and actions.dtype.kind == "f" else np.asarray(actions, float)
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"An action must be numbers of shape {shape}, not {actions!r:.80}.") from error
     if array.shape != shape:
         each = "a discrete index" if task.discrete else f"a number for each of {', '.join(task.action_names)}"
@@ -60,7 +60,7 @@ def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndar
     if not np.isfinite(array).all():
         raise InputError(f"An action must be finite, not {actions!r:.200}.")
     if not task.discrete:
-        return np.ascontiguousarray(array.T)
+        return array.T
     if ((array < 0) | (array >= task.action_count) | (array != np.floor(array))).any():
         raise InputError(f"A discrete action is a whole number from 0 to {task.action_count - 1}, not {actions!r:.80}.")
     return array[None]

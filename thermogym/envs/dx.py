@@ -1,6 +1,7 @@
 """The task of `thermogym/DXUnit-v0`: stage several units' airflow to keep a factory in its band at the lowest cost."""
 
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any, ClassVar
 
 import numpy as np
@@ -96,7 +97,7 @@ class DXTask(Task):
         doors = merged("doors", settings.doors or NO_DOORS, DOORS | {"hourly_share": self.shifts.hourly_share})
         self.doors = door_events(clock, doors, 0.0)
 
-        cop = float(np.median(model.draws["nominal_cop"]))
+        cop = float(median(model.draws["nominal_cop"]))
         self.cap = DemandCap(clock, settings.demand_cap, count * rated["rated_power_w"])
         extra_kpis = ("indoor_rh", "humid_h", "outside_envelope_h", "over_cap_kwh")
         self.accounts = Accounts(settings, clock, prices, carbon, TYPICAL_LOAD_W * self.size / cop, extra_kpis)

@@ -33,7 +33,7 @@ def door_events(clock: Clock, doors: dict[str, Any], extra_per_day: float) -> Ev
     doors = merged("doors", doors, NO_DOORS)
     per_day = number("doors per_day", doors["per_day"], 0) + number("extra_doors_per_day", extra_per_day, 0)
     open_s = number("doors open_s", doors["open_s"], 0)
-    if np.shape(doors["hourly_share"]) != (24,):
+    if np.array(doors["hourly_share"], object).shape != (24,):
         raise InputError("doors hourly_share must have 24 numbers, one for each hour from midnight.")
     shares = [number("doors hourly_share", share, 0) for share in doors["hourly_share"]]
     if not sum(shares):

@@ -1,18 +1,20 @@
 """The task of `thermogym/Fridge-v0`: keep each compartment in its band at the lowest cost."""
 
-from dataclasses import dataclass, field
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
-from thermogym.data.series import HOUR_S
+from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
 from thermogym.envs.clock import Clock, at
 from thermogym.envs.equipment import Defrost, MinimumTimes, logged_controls
 from thermogym.envs.events import NO_DOORS, door_events
 from thermogym.envs.fridge_usage import OPEN_DOOR_CAPACITIES, Ambient, WarmFood
-from thermogym.envs.settings import SCENARIOS, Settings, interval, merged, number, pair, series
+from thermogym.envs.settings import MOST_SETTLED_SHARE, SCENARIOS, Settings, interval, merged, number, pair, series
 from thermogym.envs.specs import Reading
 from thermogym.envs.task import Episode, Task
 from thermogym.errors import InputError
@@ -23,12 +25,15 @@ from thermogym.physics.values import Namespace, Value, Values
 STOPPED_BY_DEFROST = {"compressor", "freezer_fan", "fresh_fan"}
 # A plant near room temperature has almost no steady load, and its rewards would have no scale.
 LEAST_TYPICAL_DUTY = 0.15
+# Every run's time grows with the episode. `bench` flags a plant for which even this is too short.
+MOST_DEFAULT_DAYS = 28
 
 
 @dataclass(frozen=True, kw_only=True)
 class FridgeSettings(Settings):
     """See docs/fridge.md for each keyword."""
 
+    episode_hours: Any = None
     min_on_s: float
     min_off_s: float
     bands: dict[str, Any]
@@ -59,7 +64,14 @@ class FridgeTask(Task):
         logged = model.task
         self.plant = plant_of(model)
         prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
-        self.clock = Clock(settings, {"prices": prices, "carbon": carbon})
+        self.capacity_w = float(np.median(model.draws["cooling_w"]))
+        if "heater" in self.plant.inputs:
+            (idle_w, idle_gain_w), (power_w, gain_w) = self._probe({}), self._probe({"heater": 1.0})
+            self.draws["reheating_w_per_w"] = (power_w - idle_w) / np.maximum(gain_w - idle_gain_w, 1e-9)
+        timed = {"prices": prices, "carbon": carbon}
+        if settings.episode_hours is None:
+            self.settings = settings = _lasting(self._needed_days(), settings, timed)
+        self.clock = Clock(settings, timed)
         self.bands = _bands(logged["bands"], settings)
         switching = merged("switching", settings.switching, dict.fromkeys(self.plant.sensors) | logged["switching"])
         self.switching = {role: pair(f"switching of {role}", points) for role, points in switching.items() if points}
@@ -77,18 +89,14 @@ class FridgeTask(Task):
         self.ambient = Ambient(self.clock, merged("ambient", ambient, logged["ambient"]))
         doors = merged("doors", settings.doors, logged["doors"] or NO_DOORS) if settings.doors else NO_DOORS
         self.doors = door_events(self.clock, doors, settings.extra_doors_per_day)
-        self.capacity_w = float(np.median(model.draws["cooling_w"]))
         self.food = WarmFood(self.clock, settings.warm_food_per_day, self.capacity_w)
-        self.accounts = Accounts(settings, self.clock, prices, carbon, self._typical_power_w())
-        if "heater" in self.plant.inputs:
-            (idle_w, idle_gain_w), (power_w, gain_w) = self._probe({}), self._probe({"heater": 1.0})
-            self.draws["reheating_w_per_w"] = (power_w - idle_w) / np.maximum(gain_w - idle_gain_w, 1e-9)
+        self.accounts = Accounts(settings, self.clock, prices, carbon, self._steady_power_w(LEAST_TYPICAL_DUTY))
         self.observations = (*self._plant_observations(), *self.accounts.observations)
 
     def start(self, xp: Namespace, episode: Episode) -> dict[str, Value]:
         temps = {}
         for role in self.bands:
-            low, high = self._start_range(role)
+            low, high = _start_range(self.bands[role], self.switching.get(role, ()))
             temps[role] = low + (high - low) * episode.uniform(f"start {role}")
         shocks = {name: episode.normal(f"start {name}") for name in self.plant.shock_names}
         return {
@@ -187,30 +195,42 @@ class FridgeTask(Task):
         # Cold is no asset where heating may be what is needed, so ending cold is charged too.
         return xp.maximum(owed_kwh, gained_j * (params["reheating_w_per_w"] / -J_PER_KWH))
 
-    def _start_range(self, role: str) -> tuple[float, float]:
-        """Where the log's thermostat kept it, if that is within the band, or else the band's middle half."""
-        low, high = self.bands[role]
-        points = sorted(self.switching.get(role, ()))
-        if points and low <= points[0] and points[-1] <= high:
-            return points[0], points[-1]
-        return (3 * low + high) / 4, (low + 3 * high) / 4
-
-    def _probe(self, inputs: Values) -> tuple[np.ndarray, np.ndarray]:
-        """Each draw's mean power and heat gain over a day at the model's own set points, with these inputs."""
+    def _probe(self, inputs: Values, height: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
+        """Each draw's mean power and heat gain over a day, with these inputs, this far up the model's own bands."""
         logged, plant, params = self.model.task, self.plant, self.model.draws
         shocks = dict.fromkeys(plant.shock_names, 0.0)
-        state = plant.start(np, params, {role: sum(band) / 2 for role, band in logged["bands"].items()}, shocks)
+        temps = {role: (1 - height) * low + height * high for role, (low, high) in logged["bands"].items()}
+        state = plant.start(np, params, temps, shocks)
         hours = np.arange(0.0, 24.0, 4.0)[:, None]
         around = {"ambient_temp": logged["ambient"]["mean"], "hour": hours, "door": 0.0, **shocks}
         _, outputs = plant.step(np, params, state, {**self._inputs({}, 0.0), **inputs}, around, logged["step_s"])
         power_w, gain_w, _ = np.broadcast_arrays(outputs["power_w"], outputs["heat_in_w"], hours)
         return power_w.mean(axis=0), gain_w.mean(axis=0)
 
-    def _typical_power_w(self) -> float:
+    def _steady_power_w(self, least_duty: float = 0.0, height: float = 0.5) -> float:
         """It depends on the model alone, so that rewards compare across scenarios."""
-        idle_w, gain_w = map(np.median, self._probe({}))
-        full_w = np.median(self._probe(dict.fromkeys(STOPPED_BY_DEFROST, 1.0))[0])
-        return float(idle_w + (full_w - idle_w) * np.clip(abs(gain_w) / self.capacity_w, LEAST_TYPICAL_DUTY, 1.0))
+        idle_w, gain_w = map(np.median, self._probe({}, height))
+        full_w = np.median(self._probe(dict.fromkeys(STOPPED_BY_DEFROST, 1.0), height)[0])
+        return float(idle_w + (full_w - idle_w) * np.clip(abs(gain_w) / self.capacity_w, least_duty, 1.0))
+
+    def _needed_days(self) -> int:
+        """The fewest after which little is left to settle, with the air held at the band's cheaper edge throughout.
+
+        It depends on the model alone, so that scenarios can be mixed.
+        """
+        logged, params = self.model.task, self.draws
+        heated = "heater" in self.plant.inputs and np.median(self._probe({})[1]) < 0
+        lengths_s, gained_j = DAY_S * np.arange(1, MOST_DEFAULT_DAYS)[:, None], 0.0
+        for zone in self.plant.compartments:
+            low, high = band = logged["bands"][f"{zone}_temp"]
+            start = np.mean(_start_range(band, logged["switching"].get(f"{zone}_temp") or ()))
+            j_per_k = params[f"{zone}_j_per_k"] + params.get(f"{zone}_air_j_per_k", 0.0)
+            if f"{zone}_contents" in self.plant.nodes:
+                contents_j_per_k, w_per_k = params[f"{zone}_contents_j_per_k"], params[f"{zone}_contents_w_per_k"]
+                j_per_k = j_per_k - contents_j_per_k * np.expm1(-lengths_s * w_per_k / contents_j_per_k)
+            gained_j = gained_j + j_per_k * ((low if heated else high) - start)
+        owed_w = np.mean(self.owed_kwh(np, params, gained_j) * J_PER_KWH / lengths_s, axis=1)
+        return 1 + int(np.sum(owed_w > MOST_SETTLED_SHARE * self._steady_power_w(height=0.0 if heated else 1.0)))
 
     def _defrost_period_h(self) -> float:
         """0 for a plant that never defrosts. Turning a model's defrost off keeps its observations."""
@@ -236,13 +256,38 @@ class FridgeTask(Task):
         return readings
 
 
+def _lasting(days: int, settings: FridgeSettings, timed: dict[str, Series]) -> FridgeSettings:
+    """These settings with episodes of `days`, or of as many as dated series cover."""
+    for allowed in range(days, 0, -1):
+        chosen = replace(settings, episode_hours=24.0 * allowed)
+        with suppress(InputError):
+            Clock(chosen, timed)
+            if allowed < days:
+                warnings.warn(
+                    f"This plant stores so much heat that its episodes should last {days} days, but the prices, carbon "
+                    f"and start leave room for {allowed}. Give longer series, or set episode_hours.",
+                    stacklevel=2,
+                )
+            break
+    return chosen
+
+
+def _start_range(band: tuple[float, float], switching: Any) -> tuple[float, float]:
+    """Where the log's thermostat kept it, if that is within the band, or else the band's middle half."""
+    (low, high), points = band, sorted(switching)
+    if points and low <= points[0] and points[-1] <= high:
+        return points[0], points[-1]
+    return (3 * low + high) / 4, (low + 3 * high) / 4
+
+
 def _bands(logged: dict[str, Any], settings: FridgeSettings) -> dict[str, tuple[float, float]]:
     given = merged("bands", settings.bands, logged)
     bands = {role: interval(f"The band of {role}", band, -100, 100) for role, band in given.items()}
     if settings.fresh_setpoint is not None:
         if "fresh_temp" not in bands:
             raise InputError("This model has no fresh-food compartment for fresh_setpoint. Use bands=.")
-        setpoint, (low, high) = number("fresh_setpoint", settings.fresh_setpoint, -1, 6), bands["fresh_temp"]
+        name = "fresh_setpoint, which is for household fridges (otherwise use bands=),"
+        setpoint, (low, high) = number(name, settings.fresh_setpoint, -1, 6), bands["fresh_temp"]
         bands["fresh_temp"] = setpoint - (high - low) / 2, setpoint + (high - low) / 2
     return bands
 

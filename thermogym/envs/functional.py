@@ -16,7 +16,9 @@ from thermogym.envs.tracing import CONDITIONS, Node, Stage, Trace
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics.values import Value
 
-MOST_REPEATED_OPERATIONS = 10
+MOST_REPEATED_OPERATIONS = 12
+OPERATIONS_IN = {"stairs": 20, "uniform": 14, "switch": 2}
+NEVER_REPEATED = ("divide", "exp", "expm1", "log", "lookup", "normal")
 SWITCH_MODES = ("exact", "straight-through", "smooth")
 
 
@@ -74,8 +76,12 @@ class FunctionalEnv(driver.Driver):
     ) -> tuple[jax.Array, State, jax.Array, jax.Array, jax.Array, dict[str, Any]]:
         """It never resets. `info["kpis"]` holds the KPIs so far."""
         task = self.task
-        if not isinstance(action, jax.core.Tracer):
+        if not isinstance(state, State):
+            raise InputError(f"step takes the state from reset or the last step, then the action, not {state!r:.60}.")
+        if not any(isinstance(part, jax.core.Tracer) for part in jax.tree.leaves(action)):
             driver.checked_actions(task, action, ())
+            # A number too large for float32 is still finite.
+            action = np.clip(np.asarray(action, float), -1e30, 1e30)
         action = jnp.asarray(action, float)
         if action.shape != self.action_space.shape:
             raise InputError(f"The action must have shape {self.action_space.shape}, not {action.shape}. Use jax.vmap.")
@@ -100,7 +106,9 @@ class FunctionalEnv(driver.Driver):
         if task.settings.reward_fn is not None:
             reward = task.settings.reward_fn({**quantities, "reward": reward})
         # Traced actions can't be refused either, and NaN would otherwise pass for "off".
-        valid = (action >= 0) & (action < task.action_count) if task.discrete else jnp.isfinite(action).all()
+        valid = jnp.isfinite(action).all()
+        if task.discrete:
+            valid = action == jnp.clip(jnp.floor(action), 0, task.action_count - 1)
         reward = jnp.where(valid, reward, jnp.nan).astype(float)
         state = state._replace(values=_floats(values), step=state.step + 1)
         info = {**quantities, "kpis": task.kpis(state.values)}
@@ -113,10 +121,12 @@ def _replay(xp: Arrays, trace: Trace, state: State, action: jax.Array) -> tuple[
     known: dict[Value, Value] = {trace.key: state.key, trace.step: step}
     known |= {node: state.params[name] for name, node in trace.params.items()}
     known |= {node: state.values[name] for name, node in trace.state.items()}
-    known |= zip(trace.action, action.reshape(-1), strict=True)
+    one = jnp.minimum(step + 1, 1.0)
+    # Each command is picked out once, as a loop that reads every third number isn't vectorised.
+    known |= {node: command / one for node, command in zip(trace.action, action.reshape(-1), strict=True)}
     nodes, tables = trace.cut(trace.results, Stage.EPISODE)
     known |= {node: trace.tables[node.name] for node in tables}
-    work_out(xp, nodes, trace.results, known, jnp.minimum(step + 1, 1.0))
+    work_out(xp, nodes, trace.results, known, one)
     results = (trace.after, trace.observation, trace.reward, trace.quantities)
     return jax.tree.map(lambda value: known.get(value, value), results)
 
@@ -131,9 +141,10 @@ def work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Va
     repeated: dict[Node, set[Node]] = {}
     for node in nodes:
         known[node] = getattr(xp, node.operation)(*(known.get(value, value) for value in node.operands))
-        if node.stage > Stage.EPISODE and node.operation not in ("divide", "lookup", "normal"):
+        if node.stage > Stage.EPISODE and node.operation not in NEVER_REPEATED:
             work = {node}.union(*(repeated.get(value, ()) for value in node.operands))
-            if uses[node] > 1 and len(work) > MOST_REPEATED_OPERATIONS and node.operation not in CONDITIONS:
+            wasted = (uses[node] - 1) * sum(OPERATIONS_IN.get(each.operation, 1) for each in work)
+            if wasted > MOST_REPEATED_OPERATIONS and node.operation not in CONDITIONS:
                 known[node] = known[node] / one
             else:
                 repeated[node] = work
@@ -152,4 +163,11 @@ def _floats(values: dict[str, Value]) -> dict[str, jax.Array]:
 
 
 def _vector(values: list[Value]) -> jax.Array:
-    return jnp.stack([jnp.asarray(value, jnp.float32) for value in values])
+    return _stacked([jnp.asarray(value, jnp.float32) for value in values])
+
+
+# `jnp.stack`, but under `vmap` it joins whole rows and transposes them, which XLA can often do for nothing.
+_by_rows = jax.custom_batching.custom_vmap(lambda values: jnp.stack(values))
+_by_rows.def_vmap(lambda size, _, rows: (jnp.stack([jnp.broadcast_to(row, size) for row in rows]).T, True))
+_stacked: Any = jax.custom_jvp(_by_rows)
+_stacked.defjvp(lambda values, slopes: (_stacked(*values), jnp.stack(*slopes)))

@@ -15,7 +15,7 @@ class Arrays:
         self.library = library
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.library, name)
+        return vars(self).setdefault(name, getattr(self.library, name))
 
     def switch(self, margin: Value) -> Value:
         """1 where `margin` is above 0, else 0. The JAX driver can give it a slope."""
@@ -28,6 +28,13 @@ class Arrays:
     def lookup(self, table: np.ndarray, index: Value) -> Value:
         """The entry of a fixed table, or its nearest end."""
         return self.library.asarray(table).take(self.library.asarray(index).astype(int), mode="clip")
+
+    def stairs(self, levels: np.ndarray, edges: np.ndarray, value: Value) -> Value:
+        """The first of `levels`, or the next for each of the rising `edges` that the value is above."""
+        level = float(levels[0])
+        for edge, rise in zip(edges.tolist(), np.diff(levels).tolist(), strict=True):
+            level = level + self.switch(value - edge) * rise
+        return level
 
     def uniform(self, key: Value, stream: float, counter: Value) -> Value:
         # 24 bits are exact in float32.

@@ -15,6 +15,7 @@ from thermogym.envs.specs import Reading
 from thermogym.envs.task import Episode, Task
 from thermogym.errors import InputError
 from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.room.bands import OCCUPIED_HOURS
 from thermogym.model_zoo.room.materials import changed
 from thermogym.model_zoo.room.structure import plant_of
 from thermogym.physics import moist_air
@@ -23,7 +24,7 @@ from thermogym.physics.room import LayeredRoom
 from thermogym.physics.values import Namespace, Value, Values
 
 BAND = (22.0, 26.0)
-HEATING_SETBACK_TEMP, IDLE_TOP_TEMP = 16.0, 30.0
+IDLE_TOP_TEMP = 30.0
 TYPICAL_DUTY = 0.3
 RH_NOISE = 1.0
 FORECAST_HOURS = {"outdoor_temp": (1, 3, 6), "solar": (1, 3, 6)}
@@ -38,7 +39,7 @@ class RoomSettings(WeatherSettings):
     episode_hours: float = 72.0
     bands: dict[str, Any] = field(default_factory=dict)
     idle_band: tuple[float, float] | None = None
-    occupied_hours: tuple[float, float] = (17.0, 9.0)
+    occupied_hours: tuple[float, float] = OCCUPIED_HOURS
     discomfort_limit: float = 24.0
     ranges: dict[str, Any] = field(default_factory=dict)
     room: dict[str, Any] = field(default_factory=dict)
@@ -92,13 +93,8 @@ class RoomTask(Task):
         self.zone = (LayeredZone if layered else FittedZone)(self.plant, model, weather, clock, self.outdoors)
         self.occupancy = Occupancy(clock, settings.occupied_hours)
 
-        band = merged("bands", settings.bands, {"indoor_temp": BAND} | model.task.get("bands", {}))["indoor_temp"]
-        low, high = interval("The band of indoor_temp", band, 0, 50)
-        self.bands, self.heats = {"indoor_temp": (low, high)}, "heating" in self.zone.inputs
-        usual = min(low, HEATING_SETBACK_TEMP) if self.heats else low, max(high, IDLE_TOP_TEMP)
-        self.idle_band = interval("idle_band", usual if settings.idle_band is None else settings.idle_band, 0, 50)
-        if self.idle_band[0] > low or self.idle_band[1] < high:
-            raise InputError(f"idle_band must contain the band, {low:g} to {high:g}, but is {settings.idle_band!r}.")
+        band, self.idle_band = _bands(model, settings)
+        self.bands, self.heats = {"indoor_temp": band}, "heating" in self.zone.inputs
         self.discomfort_limit = number("discomfort_limit", settings.discomfort_limit)
 
         self.controls = logged_controls(model.task["controls"], settings.ranges)
@@ -166,6 +162,13 @@ class RoomTask(Task):
             **self.accounts.observe(xp, tick),
         }
 
+    def kpis(self, state: Values) -> dict[str, Value]:
+        """Where a fitted room's charges and credits cancel, rounding leaves a trace, which could be negative."""
+        kpis = self.accounts.kpis(state)
+        if isinstance(self.zone, FittedZone):
+            return {name: total * (abs(total) > 1e-10) + 0.0 for name, total in kpis.items()}
+        return kpis
+
     def chart_panels(self) -> dict[str, tuple[str, ...]]:
         return {
             "indoor °C": self.zone.sensors + ("indoor_temp_low",) * self.heats,
@@ -207,3 +210,17 @@ class RoomTask(Task):
             Reading("next_leaving_h", "h", 0.0, 8.0, "time until they leave; 0 while they are out"),
             Reading("outdoor_rh", "%", 60.0, 25.0, "outdoor humidity, in the coming step"),
         ]
+
+
+def _bands(model: Model, settings: RoomSettings) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The occupied room's band and the empty room's. Unless it is given, the second grows to contain the first."""
+    logged = model.task.get("idle_band", ())
+    limits = min((0.0, *logged)), max((50.0, *logged))
+    band = merged("bands", settings.bands, {"indoor_temp": BAND} | model.task.get("bands", {}))["indoor_temp"]
+    low, high = interval("The band of indoor_temp", band, *limits)
+    least, most = logged or (low, IDLE_TOP_TEMP)
+    usual = min(low, least), max(high, most)
+    idle = interval("idle_band", usual if settings.idle_band is None else settings.idle_band, *limits)
+    if idle[0] > low or idle[1] < high:
+        raise InputError(f"idle_band must contain the band, {low:g} to {high:g}, but is {settings.idle_band!r}.")
+    return (low, high), idle

@@ -1,6 +1,8 @@
 """The two kinds of room behind one task: layered walls, and a network that was fitted to a log."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +59,7 @@ class LayeredZone(Zone):
     inputs, sensors, melts = ("cooling",), ("indoor_temp", "wall_temp"), True
 
     def full_power_w(self) -> float:
-        return float(np.median(self._model.draws["cooling_w"] / self._model.draws["rated_cop"]))
+        return float(median(self._model.draws["cooling_w"] / self._model.draws["rated_cop"]))
 
     def start(self, xp: Namespace, episode: Episode, temp: Value) -> dict[str, Value]:
         """Heat is settled at the best COP as the episode ends, so neither ending cold nor ending warm pays."""
@@ -98,6 +100,12 @@ class FittedZone(Zone):
     plant: FittedRoom
     sensors = ("indoor_temp",)
 
+    @cached_property
+    def idle_states(self) -> dict[str, str]:
+        """Where stored heat or cold earns a credit, the same room runs beside it with its equipment off."""
+        names = [name for name in self.plant.state_names if name.endswith("_temp")]
+        return {name: f"idle_{name}" for name in (*names, "heat_gained_j")} if len(self.inputs) == 1 else {}
+
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.plant.inputs
@@ -108,7 +116,7 @@ class FittedZone(Zone):
 
     def full_power_w(self) -> float:
         draws = self._model.draws
-        return max(float(np.median(draws[f"{name}_w"] / draws["nominal_cop"])) for name in self.inputs)
+        return max(float(median(draws[f"{name}_w"] / draws["nominal_cop"])) for name in self.inputs)
 
     def start(self, xp: Namespace, episode: Episode, temp: Value) -> dict[str, Value]:
         params, before = episode.params, self.day_before(xp, self._clock.tick(xp, episode, 0.0))
@@ -117,12 +125,13 @@ class FittedZone(Zone):
         mass_temp = temp + gain_w / (params["mass_w_per_k"] + params["mass_wall_w_per_k"])
         shocks = {name: episode.normal(f"start {name}") for name in self.plant.shock_names}
         state, mass = (self.plant.start(xp, params, {"indoor_temp": each}, shocks) for each in (temp, mass_temp))
-        return state | {"mass_enthalpy_temp": mass["mass_enthalpy_temp"], "heat_gained_j": 0.0}
+        state |= {"mass_enthalpy_temp": mass["mass_enthalpy_temp"], "heat_gained_j": 0.0}
+        return state | {idle: state[name] for name, idle in self.idle_states.items()}
 
     def step(
         self, xp: Namespace, episode: Episode, state: Values, step: Value, units: Mapping[str, Running], occupied: Value
     ) -> tuple[dict[str, Value], dict[str, Value]]:
-        tick, step_s = self._clock.tick(xp, episode, step), self._clock.step_s
+        tick = self._clock.tick(xp, episode, step)
         around = self.around(xp, episode, tick) | {name: episode.normal(name, step) for name in self.plant.shock_names}
         around["hour"] = at(xp, self._clock.hours, tick)
         action = {
@@ -130,11 +139,23 @@ class FittedZone(Zone):
             for control in self._model.task["controls"]
             for name, factor in control["drives"].items()
         }
-        after, outputs = self.plant.step(xp, episode.params, state, action, around, step_s)
-        gained_j = state["heat_gained_j"] + (outputs["heat_in_w"] - outputs["cooling_w"]) * step_s
-        owed_j = self.owed_j(gained_j) - self.owed_j(state["heat_gained_j"])
-        owed_kwh = owed_j / (episode.params["nominal_cop"] * J_PER_KWH)
-        return after | {"heat_gained_j": gained_j}, outputs | {"settlement_kwh": owed_kwh}
+        after, outputs = self._advance(xp, episode, state, action, around)
+        owed_j = self.owed_j(after["heat_gained_j"]) - self.owed_j(state["heat_gained_j"])
+        if self.idle_states:
+            # What sun and weather alone would have stored was never bought, so it earns no credit.
+            before = {**state, **{name: state[idle] for name, idle in self.idle_states.items()}}
+            left_off, _ = self._advance(xp, episode, before, dict.fromkeys(action, 0.0), around)
+            free_j, was_free_j = (xp.maximum(-self.owed_j(each["heat_gained_j"]), 0.0) for each in (left_off, before))
+            owed_j = owed_j + (free_j - was_free_j)
+            after |= {idle: left_off[name] for name, idle in self.idle_states.items()}
+        return after, outputs | {"settlement_kwh": owed_j / (episode.params["nominal_cop"] * J_PER_KWH)}
+
+    def _advance(
+        self, xp: Namespace, episode: Episode, state: Values, action: Values, around: Values
+    ) -> tuple[dict[str, Value], dict[str, Value]]:
+        after, outputs = self.plant.step(xp, episode.params, state, action, around, self._clock.step_s)
+        gained_j = state["heat_gained_j"] + (outputs["heat_in_w"] - outputs["cooling_w"]) * self._clock.step_s
+        return after | {"heat_gained_j": gained_j}, outputs
 
     def conditions(self, xp: Namespace, episode: Episode, state: Values, tick: Value) -> dict[str, Value]:
         rh = moist_air.relative_humidity(xp, state["indoor_temp"], self._outdoors.humidity_ratio(xp, episode, tick))

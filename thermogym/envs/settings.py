@@ -17,6 +17,9 @@ FLAT_PRICE = 0.20
 TIME_OF_USE = Series.daily({0: 0.12, 16: 0.36, 21: 0.12})
 SCENARIOS: dict[str, dict[str, Any]] = {"default": {}, "time-of-use": {"prices": TIME_OF_USE}}
 SERIES_ROLES = {"prices": "price", "carbon": "carbon"}
+# An episode that leaves more of its electricity than this to settlement is too short to stand for continuous running.
+MOST_SETTLED_SHARE = 0.1
+LARGEST_NUMBER: Any = 1e15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +40,8 @@ class Settings:
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < LARGEST_NUMBER:
+        raise InputError(f"{name} must be a finite number, below {LARGEST_NUMBER:g} in size, not {value!r:.60}.")
     if not low <= float(value) <= high:
         allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be {allowed}, not {float(value):g}.")

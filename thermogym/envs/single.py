@@ -1,5 +1,6 @@
 """The driver for one environment, on Python floats."""
 
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
@@ -26,7 +27,6 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
         task = self.task
         self.render_mode = driver.checked_render_mode(render_mode)
         self.observation_space, self.action_space = driver.observation_space(task), driver.action_space(task)
-        self._program = Program(task, on_floats=True)
         self._chart = Chart(task) if render_mode else None
         self._reward_fn = task.settings.reward_fn
         self._box_shape = None if task.discrete else self.action_space.shape
@@ -45,15 +45,16 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
             self._seed = self.np_random.integers(2**32, size=1, dtype=np.uint32)
         else:
             self._seed = noise.next_seed(self._seed)
-        episode, self._draws = driver.begin(self.task, self._seed, pinned)
-        state = self.task.start(NUMPY, episode)
-        self._state = np.hstack(list(state.values())).tolist()
-        self._constant_arrays = self._program.constants(episode.params.values(), episode.key)
-        self._constants = [np.asarray(constant).item() for constant in self._constant_arrays]
+        # NumPy's scalars are several times as quick as arrays of one.
+        episode, draw = driver.begin(self.task, self._seed[0], None if pinned is None else pinned[0])
+        state, self._draws = self.task.start(NUMPY, episode), np.array([draw])
+        self._state = list(map(float, state.values()))
+        self._constant_arrays = self._program.constants(episode)
+        self._constants = list(map(float, self._constant_arrays))
         self._rows, self._planned = [], 0
         if self._chart:
             self._chart.clear()
-        observation = np.hstack(self.task.observation(NUMPY, episode, state, 0.0)).astype(np.float32)
+        observation = np.array(self.task.observation(NUMPY, episode, state, 0.0), np.float32)
         return observation, {"draw": self._draws.item(), "seed": self._seed.item()}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -85,6 +86,10 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
     def progress(self) -> driver.Progress | None:
         return None if self._seed is None else driver.Progress(self._seed, self._draws, self._planned - len(self._rows))
 
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.task)
+
     def _checked(self, action: Any) -> list[float]:
         if self.task.discrete and isinstance(action, int | np.integer) and 0 <= action < self.task.action_count:
             return [float(action)]
@@ -98,6 +103,6 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
             raise ResetNeeded(f"The episode ended after {self._planned} steps. Call reset before the next step.")
         end = min(self._planned + BLOCK_STEPS, self.task.episode_steps)
         steps = np.arange(self._planned, end, dtype=float)[::-1]
-        self._rows = np.array(self._program.timeline(self._constant_arrays, steps)).T.tolist()
+        self._rows = self._program.timeline(self._constant_arrays, steps)
         self._planned = end
         return self._rows

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -93,10 +92,7 @@ class SteppedControl(Control):
         return (1 - self.threshold) / len(self.steps)
 
     def running_level(self, xp: Namespace, command: Value) -> Value:
-        level: Value = self.low
-        for index, (lower, upper) in enumerate(pairwise(self.steps), 1):
-            level = level + xp.switch(command - (self.threshold + index * self._width)) * (upper - lower)
-        return level
+        return xp.stairs(np.array(self.steps), self.threshold + np.arange(1, len(self.steps)) * self._width, command)
 
     def command(self, level: ArrayLike) -> np.ndarray:
         choice = self.choice(level)

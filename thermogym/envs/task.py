@@ -105,10 +105,6 @@ class Task(ABC):
     def episode_steps(self) -> int:
         return self.clock.episode_steps
 
-    @property
-    def setpoints(self) -> dict[str, float]:
-        return {role: (low + high) / 2 for role, (low, high) in self.bands.items()}
-
     @cached_property
     def observation_names(self) -> tuple[str, ...]:
         return tuple(reading.name for reading in self.observations)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from thermogym.envs.bounds import Bounds, bounds_after
 from thermogym.envs.namespace import NUMPY
 from thermogym.envs.task import Episode, Task
-from thermogym.physics.values import Value
+from thermogym.physics.values import Namespace, Value
 
 # Each operation that a plant or task may use, by its NumPy name, and its spelling on Python floats.
 FUNCTIONS = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh")
@@ -34,7 +35,8 @@ FLOAT_SPELLING = {
     "logical_not": "(not {0})",
     "timer": "{0}",
     "switch": "(1.0 if {0} > 0.0 else 0.0)",
-    "lookup": "{0}.item(min(max(int({1}), 0), len({0}) - 1))",
+    "lookup": "{0}[min(max(int({1}), 0), len({0}) - 1)]",
+    "stairs": "{0}[bisect_left({1}, {2})]",
     "arctan": "math.atan({0})",
     "arccos": "math.acos({0})",
     **{name: f"math.{name}({{0}})" for name in FUNCTIONS},
@@ -60,7 +62,7 @@ class Node:
 
     def __init__(self, tracer: "Tracer", operation: str, operands: tuple[Value, ...], stage: Stage) -> None:
         self.tracer, self.operation, self.operands, self.stage = tracer, operation, operands, stage
-        self.name = f"v{len(tracer.nodes)}"
+        self.name, self.bounds = f"v{len(tracer.nodes)}", bounds_after(operation, list(map(bounds_of, operands)))
         tracer.nodes.append(self)
 
     def __bool__(self) -> bool:
@@ -88,13 +90,17 @@ def stage_of(value: Value) -> Stage:
     return value.stage if isinstance(value, Node) else Stage.FIXED
 
 
+def bounds_of(value: Value) -> Bounds:
+    return value.bounds if isinstance(value, Node) else Bounds(value, value)
+
+
 class Tracer:
-    """Folds constants, shares repeated expressions, and groups factors and terms that change rarely."""
+    """Folds constants, shares repeated expressions, drops limits that can't bind, and groups what changes rarely."""
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.tables: dict[str, np.ndarray] = {}
-        self._table_nodes: dict[int, Node] = {}
+        self._table_nodes: dict[int, tuple[np.ndarray, Node]] = {}
         self._known: dict[tuple[Any, ...], Node] = {}
 
     def __getattr__(self, name: str) -> Callable[..., Value]:
@@ -111,10 +117,23 @@ class Tracer:
     def lookup(self, table: np.ndarray, index: Value) -> Value:
         if not isinstance(index, Node):
             return float(NUMPY.lookup(table, index))
+        return self.apply("lookup", self._table(table), index)
+
+    def stairs(self, levels: np.ndarray, edges: np.ndarray, value: Value) -> Value:
+        if not isinstance(value, Node) or not len(edges):
+            return float(NUMPY.stairs(levels, edges, value))
+        return self.apply("stairs", self._table(levels), self._table(edges), value)
+
+    def _table(self, table: np.ndarray) -> Node:
+        """Equal tables share a node, so what is worked out from them is shared too."""
         if id(table) not in self._table_nodes:
-            node = self._table_nodes[id(table)] = self.input(Stage.FIXED)
-            self.tables[node.name] = table
-        return self.apply("lookup", self._table_nodes[id(table)], index)
+            alike = (pair for pair in self._table_nodes.values() if pair[0].shape == table.shape)
+            node = next((n for other, n in alike if other[-1] == table[-1] and (other == table).all()), None)
+            if node is None:
+                node = self.input(Stage.FIXED)
+                node.bounds, self.tables[node.name] = Bounds(float(table.min()), float(table.max())), table
+            self._table_nodes[id(table)] = table, node
+        return self._table_nodes[id(table)][1]
 
     def apply(self, operation: str, *given: Value) -> Value:
         operands = [value if isinstance(value, Node) else float(value) for value in given]
@@ -139,8 +158,13 @@ class Tracer:
             return self.lookup(getattr(np, operation)(found[0]), found[1])
         if (operation, second) in (("add", 0.0), ("multiply", 1.0), ("power", 1.0)):
             return first
-        if (operation, second) == ("multiply", 0.0):
+        if (operation, second) == ("multiply", 0.0) or (operation == "subtract" and first is second):
             return 0.0
+        if operation in ("minimum", "maximum"):
+            # Strictly apart, as a tie shares the gradient between the two.
+            for lower, upper in ((first, second), (second, first)):
+                if bounds_of(lower).high < bounds_of(upper).low:
+                    return lower if operation == "minimum" else upper
         if (operation, second) == ("power", 2.0):
             return first * first
         if second is None or stage_of(second) >= stage_of(first):
@@ -153,6 +177,15 @@ class Tracer:
             quick, slow = first.operands
             if stage_of(slow) < first.stage:
                 return self.apply(operation, quick, self.apply(operation, slow, second))
+        if isinstance(second, float) and operation in ("add", "multiply"):
+            # Three constants in a row are two.
+            other = "add" if operation == "multiply" else "multiply"
+            inner, middle = constant_in(first, other)
+            quick, innermost = constant_in(inner, operation)
+            if middle is not None and innermost is not None:
+                if operation == "add":
+                    return quick * middle + (innermost * middle + second)
+                return quick * (innermost * second) + middle * second
         return None
 
     def _as_lookup(self, node: Node) -> tuple[np.ndarray, Node] | None:
@@ -182,6 +215,21 @@ class Trace:
         self.results = [*self.after.values(), *self.observation, self.reward, *self.quantities.values()]
         self.tables, self._nodes = xp.tables, xp.nodes
 
+    def known_a_step_early(self) -> dict[Node, Node]:
+        """Each episode's own values of this step's time whose next value the step needs too, with that next value."""
+        nodes, _ = self.cut(self.results, Stage.TIME)
+        xp, needed = self.step.tracer, set(nodes)
+        ahead: dict[Value, Value] = {self.step: self.step + 1}
+        own: set[Value] = set()
+        for node in nodes:
+            if node.stage == Stage.TIME:
+                ahead[node] = xp.apply(node.operation, *(ahead.get(value, value) for value in node.operands))
+                if any(stage_of(value) == Stage.EPISODE or value in own for value in node.operands):
+                    own.add(node)
+        early = {node for node in own if ahead[node] in needed and node.operation not in CONDITIONS}
+        read = {*self.results, *(value for node in nodes if node not in early for value in node.operands)}
+        return {node: ahead[node] for node in nodes if node in early and node in read}
+
     def cut(self, results: Sequence[Value], stage: Stage) -> tuple[list[Node], list[Node]]:
         """The operations from this stage on that the results need, in order, and the earlier values that they use."""
         wanted = {value for value in results if isinstance(value, Node)}
@@ -192,11 +240,25 @@ class Trace:
         return [n for n in used if n.stage >= stage and n.operands], [n for n in used if n.stage < stage]
 
 
+def evaluate(xp: Namespace, nodes: Sequence[Node], known: dict[Value, Value]) -> dict[Value, Value]:
+    """Add each node's value to `known`, and return that."""
+    for node in nodes:
+        known[node] = getattr(xp, node.operation)(*(known.get(value, value) for value in node.operands))
+    return known
+
+
 def spelled(value: Value) -> str:
     """A generated name or a number: nothing else ever enters the generated source."""
     if isinstance(value, Node):
         return value.name
     return f"({float(value)!r})" if math.isfinite(value) else f"float('{float(value)!r}')"
+
+
+def constant_in(value: Value, operation: str) -> tuple[Value, float | None]:
+    """The two operands, where the value is this operation on something and a constant."""
+    if _made_by(value, operation) and isinstance(value.operands[1], float):
+        return value.operands[0], value.operands[1]
+    return value, None
 
 
 def _made_by(value: Value, *operations: str) -> bool:

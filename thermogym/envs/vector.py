@@ -1,5 +1,6 @@
 """Gymnasium's vector interface to a batch of episodes."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from thermogym.envs import driver
 from thermogym.envs.batch import Batch, Seeds
-from thermogym.errors import InputError
+from thermogym.errors import InputError, unknown_name
 
 
 class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
@@ -25,6 +26,8 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         **keywords: Any,
     ) -> None:
         super().__init__(env_id, keywords)
+        if autoreset_mode not in (modes := [mode.value for mode in AutoresetMode]) + list(AutoresetMode):
+            raise unknown_name("autoreset_mode", autoreset_mode, modes)
         self._batch = Batch(self.task, num_envs, render_mode)
         self.num_envs, self.render_mode, self.autoreset_mode = num_envs, render_mode, AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
@@ -36,6 +39,11 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
     @property
     def progress(self) -> driver.Progress | None:
         return self._batch.progress
+
+    @property
+    def hidden_state(self) -> dict[str, np.ndarray]:
+        """The true state, for tests and plots. A controller that reads it is an oracle."""
+        return self._batch.state
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         """Environment i plays the episode of seed + i, or of the i-th seed in a list."""
@@ -67,5 +75,9 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
 
     def _masked(self, info: dict[str, Any]) -> dict[str, Any]:
         """Gymnasium pairs each key with `_key`, the environments that have it."""
-        masks = np.ones((len(info), self.num_envs), bool)
-        return info | {f"_{name}": mask for name, mask in zip(info, masks, strict=True)}
+        return info | dict(zip(_mask_names(*info), np.ones((len(info), self.num_envs), bool), strict=True))
+
+
+@cache
+def _mask_names(*names: str) -> tuple[str, ...]:
+    return tuple(f"_{name}" for name in names)

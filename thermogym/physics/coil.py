@@ -76,6 +76,15 @@ class Coil:
         surface = self._enthalpy() - capacity_w / self.xp.maximum(self.flow_kg_s * self.contact, _LEAST_FLOW_KG_S)
         return self.flow_kg_s * self.contact * self._specific_heat() * (self.temp - self._coldest(surface))
 
+    def least_latent_w(self, sensible_w: Value) -> Value:
+        """What must condense for the air to be cooled this far without fog."""
+        xp, flow_kg_s = self.xp, self.xp.maximum(self.flow_kg_s, _LEAST_FLOW_KG_S)
+        temp = xp.clip(
+            self.temp - sensible_w / (flow_kg_s * self._specific_heat()), self.floor_temp, _HOTTEST_DEW_POINT
+        )
+        excess = xp.maximum(self.humidity_ratio - moist_air.saturation_humidity_ratio(xp, temp), 0.0)
+        return self.flow_kg_s * excess * (moist_air.VAPORISATION_J_PER_KG + moist_air.VAPOUR_J_PER_KG_K * temp)
+
     def deliver(self, capacity_w: Value, sensible_w: Value) -> dict[str, Value]:
         """The supply air for a capacity within the frost limit. Fog condenses, which lowers the sensible part."""
         xp, flow_kg_s = self.xp, self.xp.maximum(self.flow_kg_s, _LEAST_FLOW_KG_S)

@@ -43,7 +43,11 @@ class FittedUnit:
         contact = 1.0 if "sensible" in self.terms else ASSUMED_CONTACT
         air = (conditions["indoor_temp"], conditions["indoor_humidity_ratio"])
         coil = Coil.meeting(xp, *air, airflow_m3_s, contact, params["coil_floor_temp"])
-        capacity_w = xp.minimum(curves["capacity"], coil.most_capacity_w())
+        capacity_w = curves["capacity"]
+        if "capacity" not in self.terms:
+            # The log measured the sensible part, so condensation must not come out of it.
+            capacity_w = xp.minimum(capacity_w + coil.least_latent_w(capacity_w), HIGHEST_COP * curves["power"])
+        capacity_w = xp.minimum(capacity_w, coil.most_capacity_w())
         if "sensible" in curves:
             capacity_w = xp.minimum(capacity_w, curves["sensible"] + coil.most_latent_w())
         found = coil.deliver(capacity_w, curves["sensible"] if "sensible" in curves else coil.sensible_w(capacity_w))

@@ -74,6 +74,7 @@ class RichFridge:
     """
 
     compartments = ("fresh", "freezer")
+    nodes = _NODES
     inputs = ("compressor", "freezer_fan", "fresh_fan", "defrost", "door")
     variable_speed = True
     contents_probe = False

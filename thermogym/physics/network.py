@@ -7,6 +7,9 @@ from typing import NamedTuple
 from thermogym.physics.values import Value, Values
 
 _GAMMA = 1 - math.sqrt(0.5)
+_LEAD = (1 - _GAMMA) / _GAMMA
+# Lets a step last no time, without a branch. Any real step rounds it away.
+_INSTANT_S = 1e-20
 
 
 class Link(NamedTuple):
@@ -39,27 +42,27 @@ def advance(
     (9.048, 9.048)
     """
     nodes = list(capacity_j_per_k)
-    stage_s = _GAMMA * step_s
+    per_stage_s = 1 / (_GAMMA * step_s + _INSTANT_S)
+    inertia_w_per_k = {node: capacity_j_per_k[node] * per_stage_s for node in nodes}
     net_w = {node: heat_w.get(node, 0.0) for node in nodes}
-    diagonal = dict(capacity_j_per_k)
+    diagonal = dict(inertia_w_per_k)
     coupling: dict[str, dict[str, Value]] = {node: {} for node in nodes}
     for tie in ties:
         net_w[tie.node] = net_w[tie.node] + tie.w_per_k * (tie.temp - temps[tie.node])
-        diagonal[tie.node] = diagonal[tie.node] + stage_s * tie.w_per_k
+        diagonal[tie.node] = diagonal[tie.node] + tie.w_per_k
     for link in links:
         early, late = sorted((link.node, link.other), key=nodes.index)
-        flow_w, share = link.w_per_k * (temps[late] - temps[early]), stage_s * link.w_per_k
+        flow_w = link.w_per_k * (temps[late] - temps[early])
         net_w[early], net_w[late] = net_w[early] + flow_w, net_w[late] - flow_w
-        diagonal[early], diagonal[late] = diagonal[early] + share, diagonal[late] + share
-        coupling[early][late] = coupling[early].get(late, 0.0) + share
+        diagonal[early], diagonal[late] = diagonal[early] + link.w_per_k, diagonal[late] + link.w_per_k
+        coupling[early][late] = coupling[early].get(late, 0.0) + link.w_per_k
 
     inverse, factors = _factorise(diagonal, coupling)
+    # What each stage adds to the temperatures. The second ends the step.
     first = _solve(inverse, factors, net_w)
-    lead = (1 - _GAMMA) / _GAMMA
-    second = _solve(inverse, factors, {n: (1 - lead) * net_w[n] + lead * capacity_j_per_k[n] * first[n] for n in nodes})
-    change = {node: step_s * ((1 - _GAMMA) * first[node] + _GAMMA * second[node]) for node in nodes}
-    mean = {node: temps[node] + (1 - _GAMMA) * stage_s * first[node] + _GAMMA * change[node] for node in nodes}
-    return {node: temps[node] + change[node] for node in nodes}, mean
+    second = _solve(inverse, factors, {node: _LEAD * inertia_w_per_k[node] * first[node] for node in nodes})
+    after = {node: temps[node] + (first[node] + second[node]) for node in nodes}
+    return after, {node: after[node] - (1 - _GAMMA) * second[node] for node in nodes}
 
 
 def _factorise(
