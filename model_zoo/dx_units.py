@@ -16,6 +16,9 @@ import pandas as pd
 
 import thermogym
 from thermogym.model_zoo import paper_dx_model, simulate_dx
+from thermogym.model_zoo.dx import curves
+from thermogym.model_zoo.dx.prepare import conditions
+from thermogym.model_zoo.dx.structure import unit_of_model
 
 SHIPPED = Path(__file__).parents[1] / "thermogym" / "model_zoo" / "shipped" / "dx"
 NIST_CREDIT = (
@@ -71,6 +74,47 @@ def score(model, log):
     return pd.DataFrame(found).T.round(3)
 
 
+def subsets(data, reports):
+    """Fit random sets of the NIST days, and check the bands and the draws on all the other days."""
+    runs = thermogym.read_log(sorted((data / "dx" / "nist-hil-ashp").glob("*.csv.gz")), "dx", NIST_OPTIONS).runs
+    rows = pd.concat([with_capacities(run).assign(run=number) for number, run in enumerate(runs)], ignore_index=True)
+    rows = rows[rows["steady"]].dropna(subset=OUTPUTS)
+    rows = rows.assign(**conditions(rows))
+    centres = conditions(rows).mean().to_dict()
+    table = curves.design(rows, curves.linear_terms(centres) + curves.second_order_terms(centres), centres)
+    for output in OUTPUTS:
+        rows[f"usual_{output}"] = table @ curves.least_squares(table, rows[output].to_numpy())
+    minutes, found = rows["run"].value_counts().sort_index(), []
+    for size, seed in itertools.product((1, 2, 4, 16), range(100, 110)):
+        chosen = np.random.default_rng([seed, size]).choice(minutes.index[minutes >= 60], size, replace=False)
+        try:
+            model = thermogym.fit("dx", [runs[number] for number in chosen], draws=400, progress=False)
+        except thermogym.ThermogymError as error:
+            print(f"Left out, {size} days with seed {seed}: {error}")
+        else:
+            found += [{"days": size} | shares for shares in coverage(model, rows[~rows["run"].isin(chosen)])]
+    groups = pd.DataFrame(found).groupby(["days", "output"])
+    print("Measured. Mean shares covered:", groups.mean().assign(least=groups["band"].min()).round(3), sep="\n")
+
+
+def coverage(model, rows):
+    """Inside the envelope: the readings that the band holds, and the usual curve's values that the draws hold."""
+    rows = rows[np.all([rows[name].between(*ends) for name, ends in model.structure["envelope"].items()], axis=0)]
+    predicted = thermogym.predict(model, rows[list(NIST_OPTIONS.columns)].drop(columns="time")).set_index(rows.index)
+    given = {name: column.to_numpy() for name, column in conditions(rows).items()}
+    draws = {name: values[:, None] for name, values in model.draws.items()}
+    drawn = unit_of_model(model).curves(np, draws, given, given["airflow"])
+    for output in OUTPUTS:
+        inside = rows[output].between(predicted[f"{output}_lo"], predicted[f"{output}_hi"])
+        held = rows[f"usual_{output}"].between(*np.quantile(drawn[output], [0.025, 0.975], axis=0))
+        yield {
+            "output": output,
+            "band": inside.mean(),
+            "stage 2": inside[rows["stage"] == 2].mean(),
+            "draws": held.mean(),
+        }
+
+
 def with_capacities(run):
     """The paper's Eqs. 4 to 7, with Magnus's formula for the vapour pressure."""
     dew_points = run[["indoor_dew_point", "supply_dew_point"]].to_numpy().T
@@ -122,7 +166,7 @@ def recovery(data, reports):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (paper, nist, airflow, recovery)}
+    jobs = {job.__name__: job for job in (paper, nist, subsets, airflow, recovery)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", choices=jobs)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

@@ -33,7 +33,7 @@ RECIPES = {
         "brewpi-kolsch",
         {
             "credit": "Measured by Benoit Delbosc, github.com/bdelbosc/brewmon.",
-            # The log's own range includes the room's temperature, which would leave a controller nothing to do.
+            # The log follows a changing set point, so it shows no one band.
             "task": {"bands": {"fresh_temp": [15, 17]}, "switching": {}},
         },
     ),

@@ -10,6 +10,11 @@ import thermogym
 from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.model_zoo import FitRejected
+from thermogym.model_zoo.fitting import _with_task
+from thermogym.model_zoo.fridge.paper import paper_evidence_for
+from thermogym.model_zoo.hidden_state import LEAST_ACTUATOR_EVIDENCE
+from thermogym.model_zoo.timeline import make_timeline
+from thermogym.physics.fridge_paper import PaperFridge
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +49,7 @@ def test_the_fit_beats_the_plain_baselines_and_finds_the_plant(folder):
     score = model.diagnostics["held_out"]["fresh_temp"]
     assert score["rmse_k"]["this model"] < 0.3 * min(score["rmse_k"]["the last reading"], 1.0)
     assert score["coverage"] > 0.85
+    assert score["forecasts"] == 1
     assert model.provenance["rows"] == 850
     assert np.median(model.draws["fresh_temp_noise_k"]) == pytest.approx(0.05, rel=0.2)
     assert np.median(model.draws["compressor_power_w"]) == pytest.approx(90)
@@ -52,6 +58,13 @@ def test_the_fit_beats_the_plain_baselines_and_finds_the_plant(folder):
     true_w = 5 * (model.draws["reference_temp"] + 40)
     assert np.median(model.draws["cooling_w"] / air_j_per_k / (true_w / 30e3)) == pytest.approx(1, rel=0.15)
     assert "fresh_drift_memory_s" in model.diagnostics["not_pinned_down"]
+
+
+def test_the_equipments_effect_is_judged_by_the_likelihood_that_was_fitted(folder):
+    diagnostics = thermogym.load_model(folder).diagnostics
+    assert diagnostics["likelihood"] == "exact"
+    # Both horizons, which count a reading as a twentieth, give about 140.
+    assert diagnostics["actuator_evidence"] > 400
 
 
 def test_the_report_shows_baselines_and_keeps_names_as_text(folder):
@@ -108,9 +121,46 @@ def test_a_compressor_without_effect_is_rejected(folder, log, near_the_mode):
     assert "Rejected" in folder.with_name("model.rejected.html").read_text()
 
 
+def test_a_task_that_would_spoil_the_model_leaves_the_earlier_one(folder, log, near_the_mode):
+    before = (folder / "model.json").read_bytes()
+    with pytest.raises(InputError, match=r"no task\.ambient\.daily_swing_k"):
+        thermogym.fit("fridge", log, folder, task={"ambient": {"mean": 25}}, draws=100, progress=False)
+    assert (folder / "model.json").read_bytes() == before
+
+
+def test_a_given_task_replaces_known_entries():
+    model, bands = thermogym.load_model("household"), {"fresh_temp": (2, 5), "freezer_temp": (-22, -18)}
+    assert _with_task(model, {"bands": bands}).task["bands"]["fresh_temp"] == [2, 5]
+    with pytest.raises(InputError, match="Did you mean 'bands'"):
+        _with_task(model, {"band": bands})
+
+
+def test_chains_that_disagree_are_rejected(log, chains_apart, rejection):
+    assert "did not converge" in rejection("fridge", log, "--draws", "100")
+
+
+def test_the_papers_structure_sees_no_effect_in_a_shuffled_or_inverted_compressor(log):
+    def evidence(run):
+        timeline = make_timeline([run], {"compressor": 0.5, "ambient_temp": 22}, ["fresh_temp"], 180)
+        return paper_evidence_for(PaperFridge(("fresh",), ("compressor",)), timeline, ["compressor"])
+
+    assert evidence(log) > LEAST_ACTUATOR_EVIDENCE
+    assert evidence(log.assign(compressor=1 - log["compressor"])) < LEAST_ACTUATOR_EVIDENCE
+    assert (
+        evidence(log.assign(compressor=np.random.default_rng(0).permutation(log["compressor"])))
+        < LEAST_ACTUATOR_EVIDENCE
+    )
+
+
+def test_predict_reads_only_the_columns_that_it_uses(folder, log):
+    odd = log[:50].assign(power=0.09, contents_temp="n/c")
+    pd.testing.assert_frame_equal(thermogym.predict(folder, odd), thermogym.predict(folder, log[:50]))
+
+
 def test_the_papers_structure_fits_and_loads(log):
     model = thermogym.fit("fridge", log, structure="paper", likelihood="open-loop", draws=400, progress=False)
     assert model.diagnostics["held_out"]["fresh_temp"]["rmse_k"]["this model"] < 1
+    assert model.diagnostics["actuator_evidence"] > LEAST_ACTUATOR_EVIDENCE
     assert gym.make("thermogym/Fridge-v0", model=model).unwrapped.task.plant.state_names == ("fresh_temp",)
 
 
@@ -118,7 +168,7 @@ def test_the_papers_structure_fits_and_loads(log):
     ("spoil", "cause"),
     [
         (lambda log: log[:100], "Too short"),
-        (lambda log: log[:1], "never switches"),
+        (lambda log: log[:1], "Too short"),
         (lambda log: log.assign(compressor=1), "never switches"),
         (lambda log: log.assign(fresh_temp=4), "never changes"),
         (lambda log: log.assign(power=50), "doesn't rise"),

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from thermogym import ReadOptions, read_log
 from thermogym.model_zoo.timeline import fitting_step_s, make_timeline
 
 
@@ -22,6 +23,31 @@ def test_a_gap_is_one_unknown_step():
     timeline = make_timeline([run], {"compressor": 0.5}, ["fresh_temp"], 60)
     assert np.flatnonzero(~timeline.known).tolist() == [9, 19]
     assert (timeline.step_s[9], timeline.inputs["compressor"][9]) == (8460, 0.5)
+
+
+@pytest.mark.parametrize(("role", "blank_rows"), [("compressor", 8), ("ambient_temp", 200)])
+def test_no_step_counts_in_which_an_input_is_missing(role, blank_rows):
+    run = run_at(np.arange(400) * 60, fresh_temp=1.0, compressor=1.0, ambient_temp=20.0)
+    run.loc[[10, 11, *range(100, 100 + blank_rows)], role] = np.nan
+    timeline = make_timeline([run], {"compressor": 0.5, "ambient_temp": 15}, ["fresh_temp"], 60)
+    assert np.flatnonzero(~timeline.known).tolist() == [*range(100, 100 + blank_rows), 399]
+
+
+def test_an_input_on_a_slower_clock_holds_between_its_own_rows():
+    run = run_at(np.arange(100) * 60, fresh_temp=1.0, compressor=([1.0] + [np.nan] * 19) * 5)
+    assert make_timeline([run], {"compressor": 0.5}, ["fresh_temp"], 60).known[:-1].all()
+
+
+def test_a_history_of_changes_is_known_through_silence_but_not_while_unavailable():
+    states = {("plug", 0): "on", ("plug", 100): "unavailable", ("plug", 130): "off", ("plug", 140): "on"}
+    states |= {("air", minute): str(minute / 50) for minute in (*range(30), *range(90, 160))}
+    history = pd.DataFrame(
+        [(*key, state) for key, state in states.items()], columns=["entity_id", "time (min)", "state"]
+    )
+    runs = read_log(history, "fridge", ReadOptions({"compressor": "plug", "fresh_temp": "air"})).runs
+    timeline = make_timeline(runs, {"compressor": 0.5}, ["fresh_temp"], 60)
+    assert np.flatnonzero(~timeline.known).tolist() == [*range(100, 130), 159]
+    assert np.flatnonzero(np.isnan(timeline.readings["fresh_temp"])).tolist() == list(range(30, 90))
 
 
 def test_sensors_on_separate_clocks_are_both_used():

@@ -1,5 +1,7 @@
 """What every fit's report has: where it comes from, what the log pinned down, and whether to trust the sampler."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from thermogym.data.log import Log
@@ -39,16 +41,18 @@ def sampler_cautions(model: Model) -> list[str]:
     return [f"R-hat is not below {GOOD_R_HAT}, so the intervals are rough. More draws would help."]
 
 
-def add_parameters(page: Page, model: Model, posterior: Posterior, remark: str) -> None:
+def add_parameters(
+    page: Page, model: Model, posterior: Posterior, remark: str, label: Callable[[str], str] = str
+) -> None:
     found = model.diagnostics
     page.heading("What the log pinned down")
     if posterior.priors:
-        loose = ", ".join(found["not_pinned_down"]) or "none"
+        loose = ", ".join(map(label, found["not_pinned_down"])) or "none"
         page.text(f"Not pinned down (the posterior is more than half as wide as the prior): {loose}.")
     page.text(remark)
     rows = []
     for name, row in found["quantities"].items():
-        cells = {"Quantity": name, "Median": row["median"], "5%": row["low"], "95%": row["high"]}
+        cells = {"Quantity": label(name), "Median": row["median"], "5%": row["low"], "95%": row["high"]}
         if name in posterior.priors:
             cells |= {"Width ÷ prior's": f"{row['width_to_prior']:.2f}", "Meaning": posterior.priors[name].meaning}
         rows.append(cells)

@@ -1,5 +1,6 @@
 """What `fit` hands to a plant's calibration, and what it gets back."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ class Job:
     def say(self, text: str) -> None:
         if self.progress:
             tqdm.write(text)
+            sys.stdout.flush()  # or a pipe would get it only after the long work
 
     def check_length(self, timeline: Timeline, least_points: int = LEAST_POINTS) -> None:
         for role, readings in timeline.readings.items():
@@ -38,8 +40,11 @@ class Job:
             if hours < LEAST_HOURS or usable.sum() < least_points:
                 raise InputError(
                     f"Too short to learn from: the fitted part has {role} and the inputs for {hours:.1f} h "
-                    f"({usable.sum()} steps), and needs {LEAST_HOURS} h and {least_points} steps. Log for a week."
+                    f"({usable.sum()} steps), and needs {LEAST_HOURS} h and {least_points} steps. Log for a week, "
+                    "or --ignore an input that is mostly missing."
                 )
+            if (lost := (~timeline.known & np.isfinite(readings)).sum() / np.isfinite(readings).sum()) > 0.05:
+                self.say(f"{lost:.0%} of {role} falls where an input is missing, and is left out. See --ignore.")
             if np.ptp(readings[usable]) == 0:
                 raise InputError(f"{role} never changes in the fitted part of the log. Check its sensor and column.")
 

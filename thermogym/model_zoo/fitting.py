@@ -1,5 +1,6 @@
 """`fit`: from a log to a model folder with its report."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from thermogym.model_zoo.calibration.diagnostics import summarise
 from thermogym.model_zoo.fit_report import fit_page
 from thermogym.model_zoo.fitted import Job
 from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.model_checks import check_description, check_equations
 from thermogym.model_zoo.plants import Calibrated, method_of
 from thermogym.outputs import StrPath, check_folder, new_file, new_folder, paths_among
 
@@ -62,6 +64,7 @@ def fit(
             raise InputError(f"{name} must lie from {low} to {high}, not {value}.")
     if out is not None:
         check_folder(out, "model", force, keep=paths_among(logs))
+    options = (options or ReadOptions()).ignoring(method.unread(None))
     job, log = Job(draws, seed, progress), read_log(logs, plant, options)
     job.say(log.describe())
     try:
@@ -70,9 +73,11 @@ def fit(
         raise InputError(f"{', '.join(log.names)}: {error}") from error
 
     provenance = {"simulated": simulated, "credit": credit, "hold_out": hold_out, "seed": seed}
-    model = _model(plant, log, fitted, provenance, task or {})
+    model = _model(plant, log, fitted, provenance)
+    model = _with_task(model, task) if task else model
     checked = fitted.check(model)
     model = replace(model, diagnostics=model.diagnostics | {"held_out": method.scores(checked)})
+    model = replace(model, diagnostics=model.diagnostics | {"cautions": method.cautions(model)})
     faults = method.faults(model) + _sampler_faults(model)
     if out is not None:
         page = fit_page(model, fitted.posterior, checked, log, faults)
@@ -91,18 +96,31 @@ def fit(
     return model
 
 
-def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any], task: Mapping[str, Any]) -> Model:
+def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any]) -> Model:
     ranges = fitted.training.agg(["min", "max", "mean", "std"]).rename({"std": "sd"}).fillna(0.0)
     return Model(
         plant=plant,
         structure=fitted.structure,
         draws=fitted.draws,
-        task=fitted.task | dict(task),
+        task=fitted.task,
         data_range={"roles": ranges.to_dict(), **fitted.data_range},
         units=fitted.units,
         provenance={"thermogym": __version__, "logs": log.names, "rows": len(fitted.training), **provenance},
         diagnostics=summarise(fitted.posterior) | fitted.diagnostics,
     )
+
+
+def _with_task(model: Model, task: Mapping[str, Any]) -> Model:
+    """A model that couldn't be opened again must not take the place of an earlier one."""
+    if unknown := [name for name in task if name not in model.task]:
+        raise unknown_name("entry of task", unknown[0], model.task)
+    model = replace(model, task=json.loads(json.dumps(model.task | dict(task))))
+    try:
+        check_description(json.loads(json.dumps(vars(model) | {"draws": None})))
+        check_equations(model)
+    except InputError as error:
+        raise InputError(f"Can't use this task, whose entries each replace a whole entry: {error}") from error
+    return model
 
 
 def _sampler_faults(model: Model) -> list[str]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -19,6 +20,7 @@ _LIKELIHOODS = {
     "paper, open-loop": "independent errors of 1,000-minute runs, which makes the posterior too narrow",
 }
 _MOST_PLOTTED_ROWS = 20_000
+_ENOUGH_FORECASTS = 5
 
 
 class Remarks(NamedTuple):
@@ -40,7 +42,20 @@ def summary(model: Model) -> list[str]:
     for role, score in model.diagnostics["held_out"].items():
         errors = ", ".join(f"{label} {rmse_k:.2f} K" for label, rmse_k in score["rmse_k"].items())
         lines.append(f"Held-out {role}, open loop. RMSE: {errors}. The 95% band covers {score['coverage']:.0%}.")
+    lines += _too_few_forecasts(model)
+    for role, (low, high) in model.task.get("bands", {}).items():
+        lines.append(
+            f"Controllers must keep {role} from {low:g} to {high:g} °C, a band taken from the log. "
+            f"For your own limits, give train and bench --set 'bands.{role}=[LOW,HIGH]'."
+        )
     return lines + cautions(model)
+
+
+def _too_few_forecasts(model: Model) -> list[str]:
+    fewest = min((score["forecasts"] for score in model.diagnostics["held_out"].values()), default=_ENOUGH_FORECASTS)
+    if fewest >= _ENOUGH_FORECASTS:
+        return []
+    return [f"The held-out stretch holds only {fewest} forecast(s), so another could rank these differently."]
 
 
 def cautions(model: Model) -> list[str]:
@@ -70,9 +85,12 @@ def _forecasts(page: Page, model: Model, checked: pd.DataFrame) -> None:
         {"Reading": role, **score["rmse_k"], "95% band covers": f"{score['coverage']:.1%}"}
         for role, score in scores.items()
     ]
-    page.table(rows, "RMSE in K over the hidden readings; lower is better.")
+    page.table(rows, " ".join(["RMSE in K over the hidden readings; lower is better.", *_too_few_forecasts(model)]))
     longest = checked[checked["run"] == checked["run"].mode()[0]].dropna(subset="logged")
-    page.figure(_forecast_figure(longest), "The held-out stretch. The forecast breaks where readings are shown.")
+    page.figure(
+        _forecast_figure(longest),
+        "The held-out stretch. Forecasts break where readings are shown.",
+    )
     opening = longest[longest["time"] <= longest["time"].min() + pd.Timedelta(hours=6)]
     page.figure(_forecast_figure(opening), "Its first six hours.")
 
@@ -81,7 +99,8 @@ def _forecast_figure(checked: pd.DataFrame) -> Figure:
     fig, axes = plots.figure(checked["role"].nunique(), sharex=True)
     for ax, (role, rows) in zip(axes[:, 0], checked.groupby("role", sort=False), strict=True):
         rows = rows.iloc[:: 1 + len(rows) // _MOST_PLOTTED_ROWS]
-        others = {FORECASTERS[name]: rows[name] for name in ("last", "constant")}
+        squared_k2 = rows[["constant", "arx"]].sub(rows["logged"], axis=0).pow(2).mean().fillna(np.inf)
+        others = {FORECASTERS[name]: rows[name] for name in ("last", squared_k2.idxmin())}
         times = rows["time"].dt.tz_localize(None)
         plots.forecast(ax, times, rows["logged"], rows["mean"], rows["lo"], rows["hi"], f"{role}, °C", others)
     return fig

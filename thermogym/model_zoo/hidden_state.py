@@ -1,22 +1,24 @@
 """`fit` and `predict` for plants with hidden state: fit on a timeline, forecast with a Kalman filter."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from thermogym.data.log import Log
+from thermogym.data.roles import ROLES
 from thermogym.errors import InputError
 from thermogym.model_zoo import forecast_report, holdout
 from thermogym.model_zoo.calibration.bands import band_scales, scaled
 from thermogym.model_zoo.calibration.forecast import forecast
 from thermogym.model_zoo.calibration.posterior import Posterior
-from thermogym.model_zoo.fitted import Fitted, Job
+from thermogym.model_zoo.clocks import check_clocks_agree
+from thermogym.model_zoo.fitted import LEAST_HOURS, Fitted, Job
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.model_zoo.plants import Calibrated
-from thermogym.model_zoo.timeline import make_timeline
+from thermogym.model_zoo.timeline import elapsed_s, make_timeline
 from thermogym.physics.plant import Plant
 from thermogym.report.page import Page
 
@@ -33,11 +35,26 @@ class HiddenStateMethod:
     with_levels: Callable[[pd.DataFrame, Mapping[str, float]], pd.DataFrame]
     remarks: forecast_report.Remarks
     derived_inputs: tuple[str, ...] = ()
+    without_equipment: str = ""
+    """What else a user can do with a log in which the equipment has no effect."""
     unused_roles: tuple[str, ...] = ()
-    """Dropped, so that the baselines don't forecast from what the model never sees."""
+    """Left unread, so that the baselines don't forecast from what the model never sees."""
+
+    def unread(self, model: Model | None) -> list[str]:
+        if model is None or "level_scales" not in model.data_range:
+            return list(self.unused_roles)
+        used = {*self.plant_of(model).sensors, *model.data_range["roles"].keys() & model.data_range["usual_inputs"]}
+        if "compressor_on_above_w" in model.data_range["level_scales"]:
+            used.add("power")
+        # Equipment that the model lacks is still read, for the warning that the forecast ignores it.
+        return [name for name, role in ROLES.items() if name not in used and not role.may_be_state]
 
     def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated:
-        log = replace(log, runs=[run.drop(columns=list(self.unused_roles), errors="ignore") for run in log.runs])
+        if (hours := sum(elapsed_s(run)[-1] for run in log.runs) / 3600) < LEAST_HOURS:
+            raise InputError(
+                f"Too short to learn from: it covers {hours:.1f} h, and needs {LEAST_HOURS}. Log for a week."
+            )
+        check_clocks_agree(log)
         training = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in log.runs]
         if empty := [role for role in log.roles if all(run[role].isna().all() for run in training)]:
             raise InputError(f"{', '.join(empty)} has values only in the held-out end. Pass --hold-out 0.")
@@ -77,10 +94,17 @@ class HiddenStateMethod:
         evidence = model.diagnostics["actuator_evidence"]
         if evidence is None or evidence >= LEAST_ACTUATOR_EVIDENCE:
             return []
+        lagless = " Eq. 12 has no lags, so try the default structure too." * (model.structure["name"] == "paper")
         return [
             "The log shows no effect of the equipment on the temperature: a model without it fits as well. "
-            "Check the columns, their clocks, and that 1 means on."
+            "Check the columns, their clocks, and that 1 means on: state codes need --on. If they are right, log for "
+            "longer: in a day or two, loads that aren't logged, such as defrosts, can hide the effect."
+            + lagless
+            + self.without_equipment
         ]
+
+    def cautions(self, model: Model) -> list[str]:
+        return forecast_report.cautions(model)
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
         forecast_report.add_sections(page, model, posterior, checked, self.remarks)

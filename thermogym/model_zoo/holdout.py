@@ -49,11 +49,13 @@ def forecasts(
 
 def scores(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     found = {}
+    forecast_number = table["mean"].isna().cumsum()
     for role, rows in table.dropna(subset=["logged", "mean"]).groupby("role", sort=False):
         rmse_k = {label: ((rows[name] - rows["logged"]) ** 2).mean() ** 0.5 for name, label in FORECASTERS.items()}
         found[str(role)] = {
             "rmse_k": {label: round(float(value), 4) for label, value in rmse_k.items() if np.isfinite(value)},
             "coverage": round(float(rows["logged"].between(rows["lo"], rows["hi"]).mean()), 4),
+            "forecasts": rows.groupby(["run", forecast_number]).ngroups,
         }
     return found
 

@@ -1,15 +1,15 @@
 """A calibrated model, and the folder that stores it: `model.json` and `draws.npz`."""
 
 import json
-import zipfile
 from dataclasses import dataclass, field, fields
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from thermogym.errors import InputError, unknown_name
-from thermogym.outputs import StrPath
+from thermogym.errors import InputError, blamed_on, check_format, unknown_name
+from thermogym.outputs import StrPath, restore
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
@@ -73,6 +73,8 @@ def shipped_models(plant: str = "*") -> list[str]:
 
 def load_model(source: ModelSource, plant: str | None = None) -> Model:
     """Open a shipped model by name, or a folder written by `fit`. `PLANT/NAME` settles a name that plants share."""
+    if not isinstance(source, Model | str | PathLike):
+        raise InputError(f"model must be a name, a folder or what load_model returns, not {source!r:.60}.")
     model = source if isinstance(source, Model) else _read(_find(source, plant))
     if plant not in (None, model.plant):
         raise InputError(f"{source} is a {model.plant} model, but a {plant} model is needed here.")
@@ -80,6 +82,7 @@ def load_model(source: ModelSource, plant: str | None = None) -> Model:
 
 
 def _find(source: StrPath, plant: str | None) -> Path:
+    restore(source)
     # A user's own folder wins over a shipped name: `fit --out cold-room`, then `--model cold-room`, means theirs.
     if (Path(source) / "model.json").exists():
         return Path(source)
@@ -96,22 +99,18 @@ def _find(source: StrPath, plant: str | None) -> Path:
 
 
 def _read(folder: Path) -> Model:
-    try:
-        described = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-        version = described.pop("format_version")
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} has model format {version}, and this thermogym reads up to {FORMAT_VERSION}. Upgrade it."
-            )
-        with np.load(folder / "draws.npz", allow_pickle=False) as stored:
-            model = Model(draws={name: stored[name].astype(float) for name in stored.files}, **described)
-        for name, values in model.draws.items():
-            if values.shape != (model.draw_count,) or not values.size or not np.isfinite(values).all():
-                raise ValueError(f"the draws of {name} are not a full row of finite numbers")
-        if missing := sorted(set(model.units) ^ set(model.draws)):
-            raise ValueError(f"model.json and draws.npz disagree about {', '.join(missing[:3])}")
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"The model in {folder} is damaged ({error!r}). Fit it again.") from error
+    from thermogym.model_zoo.model_checks import check_description, check_draws, check_equations
+
+    description, arrays, remedy = folder / "model.json", folder / "draws.npz", "Restore it, or fit the model again."
+    with blamed_on(description, remedy):
+        described = json.loads(description.read_text(encoding="utf-8-sig"))
+        check_format(folder, "model", described["format_version"], FORMAT_VERSION)
+        check_description(described)
+    with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        draws = {name: stored[name].astype(float, casting="same_kind") for name in stored.files}
+        check_draws(draws, described["units"])
+    model = Model(draws=draws, **{item.name: described[item.name] for item in fields(Model) if item.name != "draws"})
+    if SHIPPED not in folder.parents:
+        with blamed_on(f"The model in {folder}", remedy):
+            check_equations(model)
     return model

@@ -39,12 +39,18 @@ class Method(Protocol):
     def settings(self) -> type:
         """A dataclass of the plant's own keywords of `fit`."""
 
+    def unread(self, model: Model | None) -> list[str]:
+        """The roles that this model's predictions, or a fit, never use. An oddity in them mustn't refuse a log."""
+
     def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated: ...
 
     def scores(self, checked: pd.DataFrame) -> dict[str, Any]: ...
 
     def faults(self, model: Model) -> list[str]:
         """Reasons to reject the fit, besides chains that didn't converge."""
+
+    def cautions(self, model: Model) -> list[str]:
+        """What a user of the environment should know of the fit. The model stores these, and `bench` repeats them."""
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None: ...
 

@@ -21,11 +21,14 @@ def predict(
     model = load_model(model)
     if out is not None:
         check_not_an_input(out, paths_among(logs))
-    log = read_log(logs, model.plant, options, readings_required=False)
+    method = method_of(model.plant)
+    log = read_log(
+        logs, model.plant, (options or ReadOptions()).ignoring(method.unread(model)), readings_required=False
+    )
     parts = []
     for run, times in zip(log.runs, log.row_times, strict=True):
         try:
-            predicted = method_of(model.plant).predict(model, run)
+            predicted = method.predict(model, run)
         except InputError as error:
             raise InputError(f"{', '.join(log.names)}: {error}") from error
         if "time" in run:

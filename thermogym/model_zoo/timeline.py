@@ -6,6 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from thermogym.data.times import GAP_STEPS
+
+INPUT_HOLD_S = 300.0
+AMBIENT_HOLD_S = 3 * 3600.0
 AMBIENT_ROLES = ("ambient_temp", "outdoor_temp")
 MINOR_ROLES = ("door",)
 """Inputs whose mean stands in well enough where they are blank, so the step still counts."""
@@ -51,8 +55,14 @@ def fitting_step_s(runs: Sequence[pd.DataFrame], readings: Sequence[str], wanted
 
 
 def longest_hold_s(spacing_s: float) -> float:
-    """How long a logged input is taken to hold. A longer silence is a gap."""
-    return max(900.0, 5 * spacing_s)
+    """The longest silence that a spell of the equipment, or a statistic of the log, reaches across."""
+    return max(900.0, GAP_STEPS * spacing_s)
+
+
+def input_hold_s(runs: Sequence[pd.DataFrame], role: str) -> float:
+    """How long a logged input holds as evidence. A longer silence is a gap."""
+    spacing_s = row_spacing_s([run.loc[run[role].notna(), ["time"]] for run in runs if role in run] or runs)
+    return max(AMBIENT_HOLD_S if role in AMBIENT_ROLES else INPUT_HOLD_S, GAP_STEPS * spacing_s)
 
 
 def hour_of_day(times: pd.Series) -> np.ndarray:
@@ -71,7 +81,8 @@ def make_timeline(
     `usual_inputs` names the inputs and gives the value that stands in where one wasn't logged.
     """
     spacing_s = row_spacing_s(runs)
-    parts = [_of_run(run, usual_inputs, readings, step_s, spacing_s, every_row) for run in runs]
+    holds_s = {role: input_hold_s(runs, role) for role in usual_inputs if any(role in run for run in runs)}
+    parts = [_of_run(run, usual_inputs, holds_s, readings, step_s, spacing_s, every_row) for run in runs]
     return Timeline(
         step_s=np.concatenate([part.step_s for part in parts]),
         inputs={role: np.concatenate([part.inputs[role] for part in parts]) for role in parts[0].inputs},
@@ -84,6 +95,7 @@ def make_timeline(
 def _of_run(
     run: pd.DataFrame,
     usual_inputs: Mapping[str, float],
+    holds_s: Mapping[str, float],
     readings: Sequence[str],
     step_s: float,
     spacing_s: float,
@@ -105,9 +117,13 @@ def _of_run(
     unknown[-1] = True
     for role, usual in usual_inputs.items():
         held = logged[role].ffill()
-        if role not in AMBIENT_ROLES:
-            stale = ~(edges[1:] - _logged_at(seconds, logged[role]) <= longest_hold_s(spacing_s))
-            held, unknown = held.mask(stale), unknown | (stale & (role not in MINOR_ROLES))
+        # Without its column an ambient temperature is assumed, which the fit says.
+        if role in holds_s or role not in AMBIENT_ROLES:
+            # A fit drops a gap from its start. A forecast can't know that one has begun.
+            until_s = edges[1:] if every_row else np.fmax(edges[1:], _next_logged_at(seconds, logged[role]))
+            stale = ~(until_s - _logged_at(seconds, logged[role]) <= holds_s.get(role, 0.0))
+            unknown |= stale & (role not in MINOR_ROLES)
+            held = held if role in AMBIENT_ROLES else held.mask(stale)
         inputs_by_row[role] = held.fillna(usual).to_numpy(float)
 
     def integral(values: np.ndarray, until: np.ndarray) -> np.ndarray:
@@ -134,6 +150,11 @@ def _of_run(
 def _logged_at(seconds: np.ndarray, values: pd.Series) -> np.ndarray:
     """When each row's latest value was logged."""
     return pd.Series(np.where(values.notna(), seconds, np.nan)).ffill().to_numpy()
+
+
+def _next_logged_at(seconds: np.ndarray, values: pd.Series) -> np.ndarray:
+    """When the value after each blank row was logged; the end of the run if there is none."""
+    return pd.Series(np.where(values.notna(), seconds, np.nan)).bfill().fillna(seconds[-1]).to_numpy()
 
 
 def _thin(seconds: np.ndarray, candidates: np.ndarray, step_s: float, spacing_s: float) -> np.ndarray:

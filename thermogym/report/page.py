@@ -30,6 +30,10 @@ class Page:
     def text(self, text: str) -> None:
         self._add("text", text=text)
 
+    def items(self, lines: Sequence[str]) -> None:
+        """A bulleted list."""
+        self._add("items", lines=list(lines))
+
     def notice(self, text: str) -> None:
         """A warning box."""
         self._add("notice", text=text)

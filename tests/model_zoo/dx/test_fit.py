@@ -9,8 +9,10 @@ import thermogym
 from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.model_zoo import FitRejected, paper_dx_model, simulate_dx
+from thermogym.model_zoo.dx import fit_check
 from thermogym.model_zoo.dx.curve_posterior import sample_curve
 from thermogym.model_zoo.dx.structure import RATING_POINT, unit_of_model
+from thermogym.model_zoo.fit_report import summary
 
 QUICK = {"draws": 400, "progress": False}
 
@@ -47,6 +49,7 @@ def test_the_fit_finds_the_curvature_the_steps_and_the_noise(folder):
     assert model.structure["envelope"]["outdoor_temp"][1] <= 39
     html = (folder / "report.html").read_text()
     assert "full quadratic" in html
+    assert "capacity: outdoor_temp × outdoor_temp" in html
     assert "<i>" not in html
 
 
@@ -54,7 +57,7 @@ def test_a_prediction_rests_on_the_rows_own_conditions(folder, points):
     predicted = thermogym.predict(folder, points)
     assert list(predicted) == [f"{a}_{b}" for a in ("capacity", "sensible", "power") for b in ("mean", "lo", "hi")]
     assert 0.9 < points["capacity"].between(predicted["capacity_lo"], predicted["capacity_hi"]).mean() < 0.99
-    changed = points.assign(capacity=999.0, power=99.0, supply_temp=3.0)
+    changed = points.assign(capacity=999.0, power=0.09, supply_temp="n/c")
     pd.testing.assert_frame_equal(thermogym.predict(folder, changed[:7]), predicted[:7])
     for paired in ("stage", "airflow"):
         filled = thermogym.predict(folder, points.drop(columns=paired))
@@ -113,6 +116,48 @@ def test_a_log_without_humidity_gives_the_sensible_part(points):
     assert list(model.diagnostics["held_out"]) == ["sensible"]
     assert model.diagnostics["held_out"]["sensible"]["r2"] > 0.99
     assert (model.task["power"], model.task["rated_power_w"]) == ("rated", 2000)
+    cautions = " ".join(model.diagnostics["cautions"])
+    assert "Without both humidities" in cautions
+    assert "supersaturated" not in cautions
+
+
+def days(count, seed):
+    """Each day's capacity is off by a share of its own, and each has its own weather, which can absorb that."""
+    rng, minute = np.random.default_rng(seed), np.arange(240)
+    runs = []
+    for mean_temp, share in zip(rng.uniform(26, 34, count), rng.normal(0, 0.015, count), strict=True):
+        outdoor, stage = mean_temp + np.sin(minute / 30), np.where(minute < 8, 2, 1)
+        capacity = (3000 * stage + 3000 - 40 * outdoor) * (1 + share) + rng.normal(0, 10, 240)
+        time = pd.date_range("2024-07-01", periods=240, freq="min")
+        columns = {"time": time, "stage": stage, "outdoor_temp": outdoor, "capacity": capacity}
+        runs.append(pd.DataFrame(columns | {"indoor_temp": 25.0}))
+    return runs
+
+
+@pytest.mark.parametrize("count", [1, 2, 12])
+def test_bands_and_draws_allow_for_the_shift_between_runs(count):
+    model = thermogym.fit("dx", days(count, seed=0), **QUICK)
+    centres = model.structure["centres"]
+    new = pd.concat(days(60, seed=1)).query("stage == 1").drop(columns="time")
+    new = new[new["outdoor_temp"].between(*model.structure["envelope"]["outdoor_temp"])].reset_index(drop=True)
+    predicted = thermogym.predict(model, new)
+    assert new["capacity"].between(predicted["capacity_lo"], predicted["capacity_hi"]).mean() > 0.88
+    usual_w = 3000 * centres.get("stage", 1) + 3000 - 40 * centres["outdoor_temp"]
+    assert 0.6 < model.draws["capacity_at_centre_w"].std() / (0.015 * usual_w / count**0.5) < 2.5
+    said = " ".join(summary(model))
+    assert ("too few to measure" in said, "also fitted" in said, "never saw" in said) == (count < 10,) * 2 + (
+        count > 10,
+    )
+
+
+def test_the_summary_names_a_step_that_nothing_checks_and_only_a_real_lead_of_a_baseline(folder):
+    model = thermogym.load_model(folder)
+    rows = pd.DataFrame({"run": 0, "step": ["stage 1", "stage 2"]})
+    model.diagnostics["held_out_rows"] = fit_check.origin(rows, rows[:1])
+    assert "No held-out row is at stage 2," in " ".join(summary(model))
+    for rmse_share, warned in ((0.009, False), (0.09, True)):
+        model.diagnostics["held_out"]["power"] |= {"rmse_w": {"this model": 16, "linear": 12}, "rmse_share": rmse_share}
+        assert ("a plain baseline (linear)" in " ".join(summary(model))) == warned
 
 
 def test_a_useless_log_gives_no_model(points, tmp_path):
@@ -121,6 +166,17 @@ def test_a_useless_log_gives_no_model(points, tmp_path):
     with pytest.raises(FitRejected, match="COP"):
         thermogym.fit("dx", points.assign(power=points["power"] * 30), tmp_path / "model", **QUICK)
     assert not (tmp_path / "model").exists()
+
+
+def test_a_unit_without_effect_is_rejected(points, rejection):
+    rng = np.random.default_rng(0)
+    idle = points.drop(columns=["capacity", "power"]).assign(
+        supply_temp=points["indoor_temp"] + rng.normal(0, 0.3, 300)
+    )
+    assert "no effect of the unit: the supply air is only" in rejection("dx", idle, "--draws", "400")
+    unrelated = points.assign(stage=rng.integers(0, 2, 300)).drop(columns="power")
+    with pytest.raises(FitRejected, match=r"no effect of the unit: .* at stage 0"):
+        thermogym.fit("dx", unrelated, **QUICK)
 
 
 def test_the_full_simulated_log_gives_back_eq_12():
@@ -134,13 +190,13 @@ def test_the_full_simulated_log_gives_back_eq_12():
 
 def test_intervals_are_as_wide_as_autocorrelation_and_offsets_make_them():
     """The reference is the closed-form covariance of least squares under the true errors."""
-    rng, index = np.random.default_rng(1), np.arange(900)
-    run = index // 30
+    rng, index = np.random.default_rng(1), np.arange(384)
+    run = index // 24
     covariance = (run[:, None] == run) * (0.8 ** np.abs(index[:, None] - index) + 0.5)
-    table = np.column_stack([np.ones(900), np.sin(index / 20)])
-    values = table @ [100, 8] + np.linalg.cholesky(covariance) @ rng.normal(size=900)
+    table = np.column_stack([np.ones(384), np.sin(index / 20)])
+    values = table @ [100, 8] + np.linalg.cholesky(covariance) @ rng.normal(size=384)
     rows = pd.DataFrame({"time": pd.to_datetime(60 * index, unit="s"), "run": run, "value": values, "shape": 1.0})
-    found = sample_curve(rows.assign(step=pd.Categorical(["all"] * 900)), table, 60.0, 400, rng)
+    found = sample_curve(rows.assign(step=pd.Categorical(["all"] * 384)), table, 60.0, 400, rng)
     estimator = np.linalg.pinv(table)
     exact = np.sqrt(np.diag(estimator @ covariance @ estimator.T))
     assert found.coefficients.std(axis=(0, 1)) == pytest.approx(exact, rel=0.25)

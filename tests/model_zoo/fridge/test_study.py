@@ -64,7 +64,7 @@ def test_command_studies_a_short_log_with_few_columns(tmp_path):
     out = tmp_path / "study"
     result = CliRunner().invoke(main, ["study", "fridge", str(tmp_path / "log.csv"), "--out", str(out), *options])
     assert result.exit_code == 0, result.output
-    assert "23 °C is assumed" in result.stderr
+    assert "23 °C is assumed" in result.output
     assert "best plain baseline" in result.stdout
 
     scores = pd.read_csv(out / "table4.csv").set_index(["mode", "model"])

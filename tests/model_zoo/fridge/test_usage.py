@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from thermogym import read_log
+from thermogym import load_model, read_log
 from thermogym.errors import InputError
 from thermogym.model_zoo.fridge import usage
+from thermogym.model_zoo.fridge.structure import plant_of
 from thermogym.model_zoo.usage import evenly
 from thermogym.physics.fridge import Fridge
 
@@ -81,3 +82,29 @@ def test_the_measured_cold_room(shared_data):
     assert (found["step_s"], found["controls"][0]["range"]) == (60, [1.0, 1.0])
     assert max(found["min_on_s"], found["min_off_s"]) <= 180
     assert found["defrost"] == pytest.approx({"period_s": 6 * 3600, "duration_s": 45 * 60}, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("resting", "heated", "expected"),
+    [
+        (25.0, False, [10.2, 19.8]),
+        (15.0, True, [10.1, 13.9]),
+        (11.0, True, [12.2, 19.8]),
+        (11.0, False, [10.2, 19.8]),
+    ],
+)
+def test_the_band_avoids_the_temperature_at_which_the_plant_rests(resting, heated, expected):
+    temps = pd.Series(np.linspace(10, 20, 1001))
+    assert usage.band_that_needs_control(temps, resting, heated) == pytest.approx(expected, abs=0.11)
+
+
+def test_a_plant_left_off_settles_at_its_resting_temperature():
+    model = load_model("cold-room")
+    plant, params = plant_of(model), {name: np.median(values) for name, values in model.draws.items()}
+    calm = dict.fromkeys(plant.shock_names, 0.0)
+    state, temps = plant.start(np, params, dict.fromkeys(plant.sensors, 20.0), calm), []
+    for step in range(400 * 4):
+        around = {"ambient_temp": model.task["ambient"]["mean"], "hour": 6 * step % 24, "door": 0.0, **calm}
+        state, _ = plant.step(np, params, state, dict.fromkeys(plant.inputs, 0.0), around, 6 * 3600.0)
+        temps.append(state[plant.sensors["fresh_temp"]])
+    assert usage.resting_temp(plant, params, model.task) == pytest.approx(np.mean(temps[-4:]), abs=0.3)

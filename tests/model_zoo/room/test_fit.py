@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import thermogym
 from thermogym.cli import main
 from thermogym.errors import InputError
+from thermogym.model_zoo.fit_report import summary
+from thermogym.model_zoo.room.bands import COMFORT, logged_bands
 from thermogym.model_zoo.room.problem import RoomProblem, loss_w_per_k
 from thermogym.model_zoo.room.usage import level_scales, with_levels
 from thermogym.physics.room_fitted import INPUTS, FittedRoom
@@ -48,6 +50,7 @@ def folder(log, tmp_path_factory, near_the_mode):
     place = tmp_path_factory.mktemp("fit")
     log.assign(reference_temp=log["indoor_temp"].shift(-1)).to_csv(place / "log.csv", index=False)
     arguments = ["fit", "room", str(place / "log.csv"), "--out", str(place / "model"), "--latent"]
+    arguments += ["--nominal-cop", "1"]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return place / "model"
@@ -69,9 +72,10 @@ def test_the_forecast_beats_baselines_that_see_no_other_reading(folder, log):
     assert (forecast["indoor_temp_hi"] - forecast["indoor_temp_lo"]).mean() < 3
 
 
-def test_the_folder_is_an_environment_with_the_logs_heater_and_weather(folder):
+def test_the_folder_is_an_environment_with_the_logs_heater_range_and_weather(folder, log):
     env = gym.make("thermogym/PCMRoom-v0", model=folder).unwrapped
-    assert env.task.bands == {"indoor_temp": (20, 24)}
+    (low, high), (least, most) = env.task.bands["indoor_temp"], env.task.idle_band
+    assert log["indoor_temp"].min() <= least < low < high < most <= log["indoor_temp"].max()
     env.reset(seed=0)
     seen = [env.step(env.task.action({"heating": 1.0})) for _ in range(432)]
     readings = pd.DataFrame([env.readings(step[0]) for step in seen])
@@ -79,19 +83,52 @@ def test_the_folder_is_an_environment_with_the_logs_heater_and_weather(folder):
     assert readings["indoor_temp"].iloc[-1] == pytest.approx(12 + 2060 / 87, abs=3)
 
 
-def test_a_heater_without_effect_leaves_a_forecast_but_no_environment(log):
+def test_the_fit_states_the_heat_loss_and_what_the_task_assumes(folder):
+    model = thermogym.load_model(folder)
+    assert model.task["power"] == "measured"
+    ua_w_per_k, (least, most) = np.median(loss_w_per_k(model.draws)), model.task["idle_band"]
+    for text in ("\n".join(summary(model)), (folder / "report.html").read_text(encoding="utf-8")):
+        assert f"(UA) {ua_w_per_k:.3g} W/K" in text and f"{least:g} to {most:g} °C" in text
+        assert "17:00 to 09:00" in text and "occupied_hours=" in text
+
+
+@pytest.mark.parametrize(
+    ("inputs", "logged", "band"),
+    [
+        (("heating",), (15, 28), [20, 24]),
+        (("heating",), (15, 23), [20, 23]),
+        (("heating",), (5, 12), [10, 12]),
+        (("heating",), (24, 40), [30, 34]),
+        (("heating",), (20.9, 21.1), [20.5, 21.5]),
+        (("cooling",), (25, 33), [25, 27]),
+        (("cooling",), (10, 18), [12, 16]),
+        (INPUTS, (21, 29), [21, 26]),
+    ],
+)
+def test_the_band_is_as_near_to_comfort_as_the_log_allows(inputs, logged, band):
+    glitches = [85.0, -40.0, np.nan]
+    assert logged_bands([*np.linspace(*logged, 2000), *glitches], inputs)[0] == pytest.approx(band, abs=0.11)
+
+
+@given(st.sampled_from(list(COMFORT)), st.lists(st.floats(-30, 70), min_size=2))
+def test_both_bands_lie_within_any_log(inputs, temps):
+    (low, high), (least, most) = logged_bands(temps, inputs)
+    assert least <= low < low + 0.85 < high <= most
+    assert most - least < 1.15 or min(temps) - 0.051 <= least < most <= max(temps) + 0.051
+
+
+def test_a_heater_without_effect_is_rejected(log, rejection):
     unheated = simulated_log(10, 27.0, heater_w=0).assign(heating=log["heating"])
-    model = thermogym.fit("room", unheated, latent=True, progress=False)
-    assert "no effect of heating" in model.diagnostics["notes"][-1]
-    assert model.diagnostics["held_out"]["indoor_temp"]["rmse_k"]["this model"] < 0.3
-    with pytest.raises(InputError, match="nothing to control"):
-        gym.make("thermogym/PCMRoom-v0", model=model)
+    reason = rejection("room", unheated, "--latent", "--draws", "100")
+    assert "no effect" in reason and "--ignore heating" in reason
 
 
 def test_three_free_floating_days_of_hourly_rows_are_enough(log):
     floating = simulated_log(3, 50.0, heater_w=0)[::2]
     model = thermogym.fit("room", floating, progress=False)
     assert model.diagnostics["held_out"]["indoor_temp"]["rmse_k"]["this model"] < 0.3
+    with pytest.raises(InputError, match="nothing to control"):
+        gym.make("thermogym/PCMRoom-v0", model=model)
     with pytest.warns(UserWarning, match="ignores heating"):
         thermogym.predict(model, log)
 

@@ -66,5 +66,5 @@ def test_saved_networks_load_and_bad_ones_are_refused(tmp_path):
         (tmp_path / "smrnn.json").write_text(json.dumps(described | change))
         with pytest.raises(InputError, match=message):
             load_smrnn(tmp_path)
-    with pytest.raises(InputError, match="missing or damaged"):
+    with pytest.raises(InputError, match="smrnn\\.json is missing"):
         load_smrnn(tmp_path / "elsewhere")

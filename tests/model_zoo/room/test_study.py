@@ -133,6 +133,7 @@ def test_a_failed_gate_withholds_the_predicted_hours():
 
 
 def test_the_command_studies_one_hourly_specimen(tmp_path):
+    pytest.importorskip("torch")
     daily_waves(minutes=60, days=8).drop(columns="reference_temp").to_csv(tmp_path / "log.csv", index=False)
     options = ["--shift", "0", "--epochs", "30", "--learning-rate", "0.02", "--note", "<b>Simulated</b>"]
     result = CliRunner().invoke(main, ["study", "room", str(tmp_path / "log.csv"), "--out", f"{tmp_path}/s", *options])
@@ -162,10 +163,10 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, frame, chosen, mess
     assert not list(tmp_path.iterdir())
 
 
-def test_without_torch_the_extra_is_named_and_the_readings_can_still_be_counted(monkeypatch, findings):
+def test_without_torch_it_is_named_and_the_readings_can_still_be_counted(monkeypatch, findings):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "thermogym.model_zoo.room.smrnn_training", raising=False)
-    with pytest.raises(ThermogymError, match=r"thermogym\[rl\]"):
+    with pytest.raises(ThermogymError, match="pip install torch"):
         findings_of(daily_waves())
     expected = findings.tables["shifts"].query("shift_k == 7").reset_index(drop=True)
     pd.testing.assert_frame_equal(cooling_hours(daily_waves(), shift=7.0), expected)

@@ -10,11 +10,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from thermogym.model_zoo.calibration import linear
+from thermogym.model_zoo.calibration.compiling import compiled
+from thermogym.model_zoo.calibration.thinning import balanced
 from thermogym.model_zoo.timeline import Timeline
 from thermogym.physics.plant import Plant
 from thermogym.physics.values import Value, Values
 
-FILTERED_DRAWS = 32
+FILTERED_DRAWS = 64
 CHUNK_POINTS = 4096
 
 
@@ -30,8 +32,7 @@ def forecast(
     plant: Plant, draws: Mapping[str, np.ndarray], timeline: Timeline, usual: Mapping[str, tuple[float, float]]
 ) -> dict[str, Forecast]:
     """Forecast every point of one run. `usual` gives each reading's mean and standard deviation in the fitted log."""
-    count = len(next(iter(draws.values())))
-    chosen = np.linspace(0, count - 1, min(count, FILTERED_DRAWS)).astype(int)
+    chosen = balanced(draws, FILTERED_DRAWS)
     params = {name: values[chosen] for name, values in draws.items()}
     readings = np.stack([timeline.readings[role] for role in plant.sensors], axis=1)
     points = (timeline.step_s, timeline.inputs, readings, timeline.known)
@@ -67,7 +68,7 @@ def _before_any_reading(plant: Plant, usual: Mapping[str, tuple[float, float]], 
     return at_rest(still), response @ response.T + jnp.diag(apart)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, static_argnums=0)
 def _filter(plant: Plant, params: Values, unknown: Value, belief: Value, points: Value) -> tuple[Value, Value]:
     rows = linear.sensor_rows(plant)
 

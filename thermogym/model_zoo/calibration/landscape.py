@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from scipy.optimize import minimize
 
+from thermogym.model_zoo.calibration.compiling import compiled
+
 Potential = Callable[[Any, Any], tuple[Any, Any]]
 """Minus the log posterior of standard normal coordinates, given data; and anything else worth keeping."""
 
@@ -15,7 +17,7 @@ class Landscape:
     """A potential, compiled once for all data of one shape."""
 
     def __init__(self, potential: Potential) -> None:
-        self._compiled = jax.jit(jax.value_and_grad(potential, has_aux=True))
+        self._compiled = compiled(jax.value_and_grad(potential, has_aux=True))
         self.potential = potential
 
     def at(self, z: np.ndarray, data: Any) -> tuple[float, np.ndarray, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 from thermogym.errors import InputError
 from thermogym.model_zoo.calibration.landscape import Landscape
 from thermogym.model_zoo.calibration.likelihood import Scores, score_windows
-from thermogym.model_zoo.calibration.nuts import TREE_DEPTH, sample
+from thermogym.model_zoo.calibration.nuts import sample
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.model_zoo.calibration.problem import Problem
 from thermogym.model_zoo.calibration.windows import Windows, cut_windows
@@ -100,23 +100,29 @@ class Calibration:
         return min(both, exact)
 
     def evidence_for(self, inputs: Sequence[str]) -> float:
-        """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
-        windows = self._both.windows
-        with jax.enable_x64(True):
-            flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-            blind = self._both._replace(windows=windows._replace(inputs={**windows.inputs, **flat}))
-            without = _LANDSCAPE.at(_LANDSCAPE.mode(self._mode, blind), blind)[0]
-            return without - _LANDSCAPE.at(self._mode, self._both)[0]
+        """How much the log posterior falls when these inputs are replaced by their means and all else is refitted.
 
-    def posterior(self, draws: int, seed: int, progress: bool, tree_depth: int = TREE_DEPTH) -> Posterior:
+        It uses the exact likelihood where the fit does, as the other would undersell a short log.
+        """
         with jax.enable_x64(True):
-            evidence, mode, axes, method = self._choose_likelihood()
-            chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress, tree_depth)
+            exact = self._chosen[0] is self._exact
+            evidence, mode = (self._exact, self._exact_mode) if exact else (self._both, self._mode)
+            windows = evidence.windows
+            flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
+            blind = evidence._replace(windows=windows._replace(inputs={**windows.inputs, **flat}))
+            without = _LANDSCAPE.at(_LANDSCAPE.mode(mode, blind), blind)[0]
+            return without - _LANDSCAPE.at(mode, evidence)[0]
+
+    def posterior(self, draws: int, seed: int, progress: bool) -> Posterior:
+        with jax.enable_x64(True):
+            evidence, mode, axes, method = self._chosen
+            chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress)
         z = np.moveaxis(chains, -1, 0)
         params = {name: np.broadcast_to(v, chains.shape[:2]) for name, v in _parameters(self.problem, np, z).items()}
         return Posterior(_sampled(self.problem, np, z), params, self.priors, method | {"divergences": divergences})
 
-    def _choose_likelihood(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
+    @cached_property
+    def _chosen(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
         mode = self._exact_mode
         exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self._mode))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from thermogym.errors import InputError
 from thermogym.model_zoo.dx.curves import scatter_shape
-from thermogym.model_zoo.dx.prepare import FilterSettings, conditions
+from thermogym.model_zoo.dx.prepare import CONDITIONS, FilterSettings, conditions
 from thermogym.model_zoo.dx.structure import unit_of_model
 from thermogym.model_zoo.model import Model
 from thermogym.physics import moist_air
@@ -16,6 +16,7 @@ from thermogym.physics.dx_fitted import FittedUnit, coefficient_name
 from thermogym.physics.values import Values
 
 OUTPUTS = ("capacity", "sensible", "power")
+CONDITION_ROLES = (*CONDITIONS, "indoor_rh", "indoor_dew_point", "velocity_pressure")
 ASSUMED_RH = 50.0
 _PAPER_RH, _PAPER_FAN_SPEEDS = 83.0, (0.0, 20.0, 40.0, 50.0, 60.0, 80.0, 100.0)
 _ASSUMED_ERROR_SHARE = 0.25

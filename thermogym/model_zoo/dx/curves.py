@@ -118,3 +118,19 @@ def scatter_w(residuals: np.ndarray) -> float:
     """The standard deviation of a normal whose 95% band would hold 95% of such residuals."""
     share = min(0.95 * (1 + 1 / len(residuals)), 1.0)
     return float(np.quantile(np.abs(residuals), share, method="higher")) / 1.96
+
+
+def new_run_scatter(rows: pd.DataFrame, usual_w: float, exponent: float, offset_share: float) -> tuple[float, float]:
+    """A reading's scatter at the usual output, and its exponent, in a run that the fit has not seen.
+
+    `rows` has each row's `run`, `expected` value and cross-validated `residual`. Folds that are cut from within runs
+    show only part of the runs' offsets, whose spread is `offset_share` of the output. The rest is added.
+    """
+    expected_w = rows["expected"].to_numpy()
+    shape = scatter_shape(expected_w, usual_w, exponent)
+    seen_w = scatter_w(rows["residual"].to_numpy() / shape)
+    means = rows[["residual", "expected"]].groupby(rows["run"]).transform("mean")
+    unseen = max(offset_share**2 - ((means["residual"] / means["expected"]) ** 2).mean(), 0.0)
+    # The two parts' exponents, weighted by their variances, give the sum's slope at the usual output.
+    variances = np.array([seen_w**2, unseen * usual_w**2]) + 1e-12
+    return float(np.sqrt(variances.sum())), float(np.average([exponent, 1.0], weights=variances))

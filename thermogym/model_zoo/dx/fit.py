@@ -13,7 +13,8 @@ from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.model_zoo.dx import curves, fit_check
 from thermogym.model_zoo.dx.bands import OUTPUTS, with_humidity
-from thermogym.model_zoo.dx.curve_posterior import block_length_s, sample_curve
+from thermogym.model_zoo.dx.curve_posterior import RUN_OFFSET_PRIOR, block_length_s, sample_curve
+from thermogym.model_zoo.dx.filters import cooling_column
 from thermogym.model_zoo.dx.prepare import FilterSettings, prepare
 from thermogym.model_zoo.dx.steps import assumed_airflow, running_steps
 from thermogym.model_zoo.dx.structure import ASSUMED_TIMES, RATING_POINT, ratings
@@ -24,6 +25,8 @@ from thermogym.physics.dx_fitted import FittedUnit, coefficient_name
 from thermogym.physics.values import Values
 
 LEAST_ROWS = 10
+LEAST_DROP_K = 2.0
+MOST_COOLING_WHEN_OFF = 0.8
 INPUT_UNITS = {
     "indoor_temp": "K",
     "indoor_humidity_ratio": "(kg/kg)",
@@ -32,8 +35,10 @@ INPUT_UNITS = {
     "stage": "stage",
     "fan_speed": "fan level",
 }
+_MEANINGS = ("the output with each input at its centre", "slope with this input", "coefficient of this product")
 _LEVELS = ("stage", "fan_speed")
 _STRETCHES, _RUNS_TO_HOLD_WHOLE = 20, 10
+_RUNS_TO_MEASURE_OFFSETS = 8  # what the usual hold-out leaves of ten
 _ENVELOPE_TAIL, _LOCKSTEP = 0.001, 0.999
 
 
@@ -52,6 +57,8 @@ class Settings(FilterSettings):
 
 
 def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibrated:
+    if (count := sum(map(len, log.runs))) < LEAST_ROWS:
+        raise InputError(f"Too short to learn from: it has {count} row(s), and needs {LEAST_ROWS} of steady running.")
     prepared = prepare(log, settings)
     job.say(prepared.describe())
     rows, held = _split(prepared.rows[prepared.rows["kept"]], hold_out, job.seed)
@@ -82,7 +89,7 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
     central["nominal_cop"] = rated["rated_capacity_w"] / rated["rated_power_w"]
     draws["nominal_cop"] = np.full(job.draws, central["nominal_cop"])
 
-    notes = _notes(rows, unit, central, together, power) + [
+    notes = _notes(rows, unit, central, power) + [
         f"{name} never changes in the fitted rows, so its effect is unknown." for name in offered if name not in centres
     ]
     airflow_from = {"duct_area": settings.duct_area, "fan_airflow": settings.fan_airflow and dict(settings.fan_airflow)}
@@ -94,9 +101,29 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
         training=rows[[*offered, *outputs]],
         data_range={"airflow_from": airflow_from},
         posterior=posterior,
-        diagnostics={"filters": prepared.table().to_dict("records"), "moving_together": together, "notes": notes},
+        diagnostics={
+            "filters": prepared.table().to_dict("records"),
+            "moving_together": together,
+            "notes": notes,
+            "held_out_rows": fit_check.origin(rows, held),
+            "no_effect": _signs_of_no_effect(prepared.rows),
+        },
         check=partial(fit_check.held_out, training=rows, held=held),
     )
+
+
+def _signs_of_no_effect(rows: pd.DataFrame) -> list[str]:
+    """The filters keep the rows that seem to cool, so they would pass the upper half of pure noise."""
+    found, cooling_w = [], rows[cooling_column(rows)]
+    if "supply_temp" in rows:
+        drop_k = (rows["indoor_temp"] - rows["supply_temp"])[rows["kept"]].median()
+        if drop_k < LEAST_DROP_K:
+            found.append(f"the supply air is only {drop_k:.1f} K below the indoor air while it runs")
+    if "stage" in rows:
+        off_w, on_w = (cooling_w[stages].dropna() for stages in (rows["stage"] == 0, rows["stage"] > 0))
+        if len(off_w) >= LEAST_ROWS and off_w.mean() > MOST_COOLING_WHEN_OFF * on_w.mean():
+            found.append(f"it cools by {off_w.mean():,.0f} W at stage 0, and by {on_w.mean():,.0f} W at other stages")
+    return [f"The log shows no effect of the unit: {sign}. Check the columns and their clocks." for sign in found]
 
 
 def _split(rows: pd.DataFrame, share: float, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -134,10 +161,14 @@ def _posterior(
         terms[output], residuals = curves.choose_terms(logged, output, centres, candidates)
         table = curves.design(logged, terms[output], centres)
         coefficients = curves.least_squares(table, values)
-        exponent = curves.scatter_exponent(residuals, table @ coefficients, coefficients[0])
-        shape = curves.scatter_shape(table @ coefficients, coefficients[0], exponent)
-        constants |= {f"{output}_noise_w": curves.scatter_w(residuals / shape), f"{output}_noise_exponent": exponent}
-        sampled[output] = sample_curve(logged.assign(value=values, shape=shape), table, block_s, job.draws, rng)
+        expected, usual_w = table @ coefficients, coefficients[0]
+        exponent = curves.scatter_exponent(residuals, expected, usual_w)
+        shape = curves.scatter_shape(expected, usual_w, exponent)
+        logged = logged.assign(value=values, expected=expected, residual=residuals, shape=shape)
+        sampled[output] = sample_curve(logged, table, block_s, job.draws, rng)
+        offset_share = math.sqrt(np.mean(np.square(sampled[output].errors.get("run_offset_share", 0.0))))
+        noise_w, exponent = curves.new_run_scatter(logged, usual_w, exponent, offset_share)
+        constants |= {f"{output}_noise_w": noise_w, f"{output}_noise_exponent": exponent}
 
     count = max(curve.blocks for curve in sampled.values())
     points = f"{count:,} means over up to {block_s / 60:.3g} min" if block_s else f"{count:,} steady points"
@@ -147,8 +178,10 @@ def _posterior(
             name = coefficient_name(output, term)
             params[name] = curve.coefficients[..., column]
             units[name] = " per ".join(["W", *map(INPUT_UNITS.__getitem__, term)])
-            priors[name] = Prior("linear", curve.prior_mean[column], curve.prior_sd[column], units[name])
+            meaning = f"{_MEANINGS[len(term)]}, in {units[name]}"
+            priors[name] = Prior("linear", curve.prior_mean[column], curve.prior_sd[column], meaning)
     errors = {f"{output}_{name}": chains for output in outputs for name, chains in sampled[output].errors.items()}
+    priors |= {name: RUN_OFFSET_PRIOR for name in errors if name.endswith("run_offset_share")}
     divergences = sum(curve.divergences for curve in sampled.values())
     allowed = "correlated in time and within a run" if block_s else "independent apart from each file's offset"
     method = {"likelihood": f"{points}, with errors that are {allowed}", "divergences": divergences}
@@ -167,18 +200,17 @@ def _envelope(rows: pd.DataFrame, inputs: list[str], steps: dict[str, list[float
     return envelope
 
 
-def _notes(
-    rows: pd.DataFrame, unit: FittedUnit, params: Values, together: list[tuple[str, str, float]], power: str
-) -> list[str]:
-    notes = [
-        f"{a} and {b} move together (correlation {correlation:.2f}), so the log can't tell their effects apart. "
-        "Trust their sum along the logged pairing, not either coefficient."
-        for a, b, correlation in together
-    ]
+def _notes(rows: pd.DataFrame, unit: FittedUnit, params: Values, power: str) -> list[str]:
+    runs = rows["run"].nunique()
     lacking = {
-        "Without both humidities the total capacity is unknown. It is taken to be the sensible part: nothing dries.": (
-            "capacity" not in unit.terms
+        f"Only {runs} run{'s were' if runs > 1 else ' was'} fitted: too few to measure how the unit and its sensors "
+        f"shift between runs. The bands and draws lean on an assumed shift of about {RUN_OFFSET_PRIOR.centre:.1%}. "
+        "To measure it, log ten or more days, each as a file.": (
+            runs < _RUNS_TO_MEASURE_OFFSETS and (runs > 1 or "time" in rows)
         ),
+        "Without both humidities the total capacity is unknown. The environment cools as the log shows, and removes "
+        "only the water that the supply air can't hold, so it dries less than a real coil. Map the indoor and "
+        "supply humidities if you have them.": "capacity" not in unit.terms,
         "The log doesn't show the sensible part, so an assumed coil splits it off.": "sensible" not in unit.terms,
         "No airflow is logged: 400 cfm per ton of cooling is assumed at each step.": "airflow" not in rows,
         "No power is logged, so it is capacity over a constant COP: staging can't show its real saving.": (
@@ -191,14 +223,22 @@ def _notes(
             "stage" in unit.steps and min(unit.steps["stage"]) > unit.envelope["stage"][0]
         ),
     }
-    notes += [note for note, applies in lacking.items() if applies]
+    notes = [note for note, applies in lacking.items() if applies]
     if "airflow" in rows:
-        given = {name: column.to_numpy() for name, column in with_humidity(rows).filter(INPUT_UNITS).items()}
-        free, limited = (run(np, params, given, given["airflow"]) for run in (unit.curves, unit.performance))
-        cut = np.any([limited[f"{name}_w"] < 0.95 * watts for name, watts in free.items()], axis=0).mean()
-        if cut > 0.01:
-            notes.append(
-                f"In {cut:.0%} of the rows the curves imply freezing or supersaturated supply air. `predict` follows "
-                "the log there, but the environment delivers over 5% less. Check the airflow and the humidities."
-            )
+        notes += _impossible_air(rows, unit, params)
     return notes
+
+
+def _impossible_air(rows: pd.DataFrame, unit: FittedUnit, params: Values) -> list[str]:
+    """Only a log with its own humidity and total capacity can imply fog. Any other is held to the frost limit alone."""
+    humid = "indoor_humidity_ratio" in rows and "capacity" in unit.terms
+    given = {name: column.to_numpy() for name, column in with_humidity(rows).filter(INPUT_UNITS).items()}
+    free, limited = (run(np, params, given, given["airflow"]) for run in (unit.curves, unit.performance))
+    outputs = list(free) if humid else ["capacity"]
+    cut = np.any([limited[f"{name}_w"] < 0.95 * free[name] for name in outputs], axis=0).mean()
+    fault, suspects = ("freezing or supersaturated", "humidities") if humid else ("freezing", "cooling")
+    note = (
+        f"In {cut:.0%} of the rows the curves imply {fault} supply air. `predict` follows the log there, but the "
+        f"environment delivers over 5% less. Check the airflow and the {suspects}."
+    )
+    return [note] if cut > 0.01 else []

@@ -29,6 +29,16 @@ def held_out(model: Model, training: pd.DataFrame, held: pd.DataFrame) -> pd.Dat
     return pd.concat(parts, ignore_index=True).dropna()
 
 
+def origin(training: pd.DataFrame, held: pd.DataFrame) -> dict[str, Any]:
+    """What the held-out scores rest on."""
+    return {
+        "runs": held["run"].nunique(),
+        "runs_also_fitted": len(set(held["run"]) & set(training["run"])),
+        "timed": "time" in held,
+        "absent_steps": sorted(set(training["step"]) - set(held["step"])),
+    }
+
+
 def scores(checked: pd.DataFrame) -> dict[str, dict[str, Any]]:
     found = {}
     for output, rows in checked.groupby("output", sort=False):
@@ -40,6 +50,7 @@ def scores(checked: pd.DataFrame) -> dict[str, dict[str, Any]]:
             "rmse_w": {PREDICTORS[name]: round(value, 1) for name, value in rmse_w.items()},
             "rmse_share": round(rmse_w["mean"] / float(logged.mean()), 4),
             "r2": round(1 - rmse_w["mean"] ** 2 / variance, 4) if variance > 0 else None,
+            "band_sd_w": round(float(np.sqrt(((rows["hi"] - rows["mean"]) ** 2).mean())) / 1.96, 1),
             "coverage": round(float(logged.between(rows["lo"], rows["hi"]).mean()), 4),
         }
     return found

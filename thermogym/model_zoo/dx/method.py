@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from thermogym.data.roles import ROLES
 from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.dx import bands, fit, fit_check
 from thermogym.model_zoo.fit_report import add_parameters, add_sampler, sampler_cautions
@@ -11,6 +12,7 @@ from thermogym.report import plots
 from thermogym.report.page import Page
 
 _MOST_PLOTTED_ROWS = 3000
+_LEAST_LEAD_SHARE = 0.01
 _RANGE_UNITS = {"indoor_temp": "°C", "outdoor_temp": "°C", "indoor_humidity_ratio": "kg/kg", "airflow": "m³/s"}
 
 
@@ -20,25 +22,38 @@ class DxMethod:
     scores = staticmethod(fit_check.scores)
     predict = staticmethod(bands.predict_rows)
 
+    def unread(self, model: Model | None) -> list[str]:
+        return [] if model is None else [role for role in ROLES if role not in bands.CONDITION_ROLES]
+
     def faults(self, model: Model) -> list[str]:
-        if 0.5 < (cop := float(model.draws["nominal_cop"][0])) < 15:
-            return []
-        return [f"The unit's COP comes out at {cop:.3g}. Check the units of power, capacity and airflow."]
+        found = list(model.diagnostics["no_effect"])
+        if not 0.5 < (cop := float(model.draws["nominal_cop"][0])) < 15:
+            found.append(f"The unit's COP comes out at {cop:.3g}. Check the units of power, capacity and airflow.")
+        return found
+
+    def cautions(self, model: Model) -> list[str]:
+        return _score_cautions(model) + model.diagnostics["notes"] + sampler_cautions(model)
 
     def summary(self, model: Model) -> list[str]:
-        lines = []
+        lines = _basis(model)
         for output, score in model.diagnostics["held_out"].items():
             errors = ", ".join(f"{label} {rmse_w:,.0f} W" for label, rmse_w in score["rmse_w"].items())
-            lines.append(f"Held-out {output}. RMSE: {errors}. The 95% band covers {score['coverage']:.0%}.")
-        return lines + _cautions(model)
+            lines.append(
+                f"Held-out {output}. RMSE: {errors}. The 95% band, which allows for an RMSE of "
+                f"{score['band_sd_w']:,.0f} W in a new run, covers {score['coverage']:.0%}."
+            )
+        return lines + self.cautions(model) + _moving_together(model)
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
-        for caution in _cautions(model):
+        for caution in self.cautions(model) + _moving_together(model):
             page.notice(caution)
         _predictions(page, model, checked)
         centres = ", ".join(f"{name} {centre:.4g}" for name, centre in model.structure["centres"].items())
-        remark = f"Each curve is a sum of coefficients times inputs, measured from these centres: {centres}."
-        add_parameters(page, model, posterior, remark)
+        remark = (
+            f"Each curve is a sum of coefficients times terms, with inputs measured from these centres: {centres}. "
+            'In the draws, the coefficient of "power: airflow × stage" is named power_per_airflow_per_stage.'
+        )
+        add_parameters(page, model, posterior, remark, _as_product)
         add_sampler(page, model, posterior, model.diagnostics["likelihood"])
         _task(page, model)
         page.heading("Filters")
@@ -53,16 +68,52 @@ class DxMethod:
 METHOD = DxMethod()
 
 
-def _cautions(model: Model) -> list[str]:
+def _score_cautions(model: Model) -> list[str]:
     found = []
     for output, score in model.diagnostics["held_out"].items():
-        rmse_w = score["rmse_w"]
-        best = min(rmse_w, key=rmse_w.get)
-        if rmse_w[best] < 0.8 * rmse_w[fit_check.PREDICTORS["mean"]] and score["rmse_share"] > 0.005:
-            found.append(f"On the held-out {output}, a plain baseline ({best}) is clearly better than this model.")
+        best, best_w = min(score["rmse_w"].items(), key=lambda entry: entry[1])
+        own_w = score["rmse_w"][fit_check.PREDICTORS["mean"]]
+        # A lead of less than 1% of the output is within what sensors shift by.
+        if best_w < 0.8 * own_w and (1 - best_w / own_w) * score["rmse_share"] > _LEAST_LEAD_SHARE:
+            found.append(
+                f"On the held-out {output}, a plain baseline ({best}) errs by {best_w:,.0f} W and this model by "
+                f"{own_w:,.0f} W: its curve carries over badly to those conditions. Log more of them, or fit them too "
+                "with --hold-out 0."
+            )
         if score["coverage"] < 0.8:
             found.append(f"The band of {output} is too narrow on the held-out rows: the model is overconfident there.")
-    return found + model.diagnostics["notes"] + sampler_cautions(model)
+    return found
+
+
+def _moving_together(model: Model) -> list[str]:
+    return [
+        f"{a} and {b} move together (correlation {correlation:.2f}), so the log can't tell their effects apart. "
+        "Trust their sum along the logged pairing, not either coefficient."
+        for a, b, correlation in model.diagnostics["moving_together"]
+    ]
+
+
+def _basis(model: Model) -> list[str]:
+    if not model.diagnostics["held_out"]:
+        return []
+    origin = model.diagnostics["held_out_rows"]
+    runs = f"{origin['runs']} run{'s' * (origin['runs'] > 1)}"
+    if not origin["runs_also_fitted"]:
+        found = [f"The held-out rows are all of {runs} that the fit never saw."]
+    elif origin["timed"]:
+        found = [
+            f"The held-out rows are stretches of {runs}, {origin['runs_also_fitted']} of them also fitted. So the "
+            "errors below leave out the shift between runs: expect larger ones in a new run."
+        ]
+    else:
+        found = [f"The held-out rows are single points of {runs}, from among those that were fitted."]
+    if origin["absent_steps"]:
+        found.append(f"No held-out row is at {' or '.join(origin['absent_steps'])}, so nothing checks the model there.")
+    return found
+
+
+def _as_product(name: str) -> str:
+    return name.replace("_per_", ": ", 1).replace("_per_", " × ")
 
 
 def _predictions(page: Page, model: Model, checked: pd.DataFrame) -> None:
@@ -71,14 +122,15 @@ def _predictions(page: Page, model: Model, checked: pd.DataFrame) -> None:
         page.notice("No rows were held out, so nothing here checks the model.")
         return
     page.text(
-        f"About {model.provenance['hold_out']:.0%} of the steady rows were held out: whole runs if there are ten or "
-        "more, else stretches of time or, in a log without time, single points. Each is predicted from its conditions."
+        f"About {model.provenance['hold_out']:.0%} of the steady rows were held out. Each is predicted from its "
+        f"conditions. {' '.join(_basis(model))}"
     )
     rows = [
         {"Output": output, "Rows": score["rows"], **score["rmse_w"]}
         | {
             "R²": score["r2"],
             "RMSE ÷ mean": f"{score['rmse_share']:.1%}",
+            "RMSE that the band allows for": score["band_sd_w"],
             "95% band covers": f"{score['coverage']:.1%}",
         }
         for output, score in model.diagnostics["held_out"].items()

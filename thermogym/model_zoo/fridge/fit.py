@@ -12,11 +12,18 @@ from thermogym.errors import InputError, unknown_name
 from thermogym.model_zoo.calibration.posterior import Calibration, Posterior
 from thermogym.model_zoo.fitted import Fitted, Job, check_positive
 from thermogym.model_zoo.fridge import usage
-from thermogym.model_zoo.fridge.paper import fit_paper
+from thermogym.model_zoo.fridge.paper import fit_paper, paper_evidence_for
 from thermogym.model_zoo.fridge.problem import FridgeProblem
 from thermogym.model_zoo.fridge.structure import STRUCTURES
 from thermogym.model_zoo.power import sample_power
-from thermogym.model_zoo.timeline import Timeline, fitting_step_s, make_timeline
+from thermogym.model_zoo.timeline import (
+    MINOR_ROLES,
+    Timeline,
+    fitting_step_s,
+    input_hold_s,
+    make_timeline,
+    row_spacing_s,
+)
 from thermogym.model_zoo.usage import evenly, level_range
 from thermogym.physics.fridge import INPUTS, Fridge
 from thermogym.physics.fridge_paper import PaperFridge
@@ -44,7 +51,7 @@ class Settings:
 
 
 def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
-    scales = usage.level_scales(runs, INPUTS)
+    logged, scales = list(runs[0].columns), usage.level_scales(runs, INPUTS)
     runs = [usage.with_levels(run, scales) for run in runs]
     rows = evenly(runs)
     plant = _plant(rows, settings.structure)
@@ -55,10 +62,10 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
     step_s = fitting_step_s(runs, list(plant.sensors), task["step_s"])
     timeline = make_timeline(runs, usual_inputs, list(plant.sensors), step_s)
     job.check_length(timeline)
-    notes = _notes(plant, rows, task, scales, settings)
+    notes = _notes(plant, logged, task, scales, settings)
     job.say("\n".join([*notes, f"Fitting {len(timeline):,} steps of {step_s:g} s."]))
 
-    power = _power(plant, rows, usual, settings, job)
+    power = _power(plant, runs, rows, usual, settings, job)
     fixed = {name: float(np.mean(values)) for name, values in power.items()}
     fixed |= {"nominal_cop": settings.nominal_cop, "mean_ambient_temp": usual["ambient_temp"]}
     running_w = sum(fixed.get(f"{name}_power_w", 0.0) for name in ("compressor", "running", "speed"))
@@ -66,21 +73,25 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
         raise InputError("The power column doesn't rise when the compressor runs. Check both columns and their clocks.")
     fixed["cooling_w"] = settings.nominal_cop * running_w
 
-    evidence = None
+    controlled = [role for role in usage.CONTROLLED if role in plant.inputs]
     if isinstance(plant, PaperFridge):
         given = fixed | {"compressor_power_w": running_w}
         found = fit_paper(plant, timeline, given, job.draws, job.seed, job.progress, settings.likelihood or "one-step")
+        evidence = paper_evidence_for(plant, timeline, controlled)
         method = {"likelihood": f"paper, {settings.likelihood or 'one-step'}"}
         posterior, notes = Posterior(found.sampled, found.params, method=method), notes + found.warnings
     else:
         plant, calibration = _calibration(plant, usual, fixed, timeline, step_s)
-        evidence = calibration.evidence_for([role for role in usage.CONTROLLED if role in plant.inputs])
+        evidence = calibration.evidence_for(controlled)
         posterior = calibration.posterior(job.draws, job.seed, job.progress)
     draws = {name: np.full(job.draws, value) for name, value in fixed.items()}
     draws |= posterior.pooled(job.draws) | power
     if "power" not in rows:
         # An electric heater draws what it gives.
         draws |= {f"{name}_power_w": draws[f"{name}_w"] for name in ("heater", "defrost") if f"{name}_w" in draws}
+    resting = usage.resting_temp(plant, draws, task)
+    for role in task["bands"]:
+        task["bands"][role] = usage.band_that_needs_control(rows[role], resting, "heater" in plant.inputs)
     structure = {"name": settings.structure, **dataclasses.asdict(plant)}
     return Fitted(plant, timeline, structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
 
@@ -97,9 +108,20 @@ def _plant(rows: pd.DataFrame, structure: str) -> Fridge:
 
 
 def _power(
-    plant: Fridge, rows: pd.DataFrame, usual: dict[str, float], settings: Settings, job: Job
+    plant: Fridge,
+    runs: Sequence[pd.DataFrame],
+    rows: pd.DataFrame,
+    usual: dict[str, float],
+    settings: Settings,
+    job: Job,
 ) -> dict[str, np.ndarray]:
-    held = rows.drop(columns="time").ffill()
+    spacing_s = row_spacing_s(runs)
+    held = pd.DataFrame(
+        {
+            role: rows[role].ffill(limit=None if role in MINOR_ROLES else int(input_hold_s(runs, role) / spacing_s))
+            for role in rows.columns.intersection([*plant.inputs, "ambient_temp"])
+        }
+    )
     inputs = {role: held[role].to_numpy() if role in held else usual[role] for role in (*plant.inputs, "ambient_temp")}
     terms = plant.power_terms(np, {"mean_ambient_temp": usual["ambient_temp"]}, inputs, inputs)
     if "power" in rows:
@@ -126,19 +148,19 @@ def _calibration(
 
 
 def _notes(
-    plant: Fridge, rows: pd.DataFrame, task: dict[str, Any], scales: dict[str, float], settings: Settings
+    plant: Fridge, logged: list[str], task: dict[str, Any], scales: dict[str, float], settings: Settings
 ) -> list[str]:
     notes = [
         f"{role} is left out: it never changes, or its compartment has no reading."
         for role in INPUTS
-        if role in rows and role not in plant.inputs
+        if role in logged and role not in plant.inputs
     ]
     for control in task["controls"]:
         if len(control["drives"]) > 1:
             notes.append(f"{' and '.join(control['drives'])} always move together, so they become one action.")
     if "compressor_on_above_w" in scales:
         notes.append(f"The compressor is taken to run when the power is above {scales['compressor_on_above_w']:.0f} W.")
-    if "ambient_temp" not in rows:
+    if "ambient_temp" not in logged:
         notes.append(f"No ambient temperature is logged: {task['ambient']['mean']:g} °C is assumed.")
     if task["power"] == "nominal":
         notes.append("No power is logged or rated, so electricity is nominal: only relative savings mean anything.")

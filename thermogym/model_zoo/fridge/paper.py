@@ -6,8 +6,8 @@ are uniform from zero to a household fridge's bound, or wider where the log asks
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -111,6 +111,21 @@ def fit_paper(
         noise_steps = np.mean(leads_s / NOISE_STEP_S * mean_decay(np, 2 * leak_per_s * leads_s))
         params[f"{zone}_process_noise_k"] = np.sqrt((sigma_k**2 - sensor_errors * sensor_k**2) / noise_steps)
     return PaperFit(sampled, params, upper, [text for change in changes.values() for text in change.warnings()])
+
+
+def paper_evidence_for(plant: PaperFridge, timeline: Timeline, inputs: Sequence[str]) -> float:
+    """How much the one-step log likelihood falls when these inputs are replaced by their means."""
+    flat = {role: np.full(len(timeline), timeline.inputs[role][timeline.known].mean()) for role in inputs}
+    constants, evidence = {"nominal_compressor_w": 1.0, "nominal_fan_w": _FAN_SHARE}, 0.0
+    for zone in plant.compartments:
+        for sign, seen in ((-1, timeline), (1, replace(timeline, inputs=timeline.inputs | flat))):
+            change = _Changes.of(plant, seen, constants, zone)
+            # Eq. 12 has no steady load, for which a flat input would otherwise stand in.
+            steady = np.sqrt(change.span_s)
+            change = replace(change, terms=np.column_stack([change.terms, steady, -steady]))
+            squares = np.sum(change.residuals_k(change.least_squares()) ** 2)
+            evidence += sign * len(steady) / 2 * math.log(squares + 1e-12)
+    return evidence
 
 
 @dataclass(frozen=True)

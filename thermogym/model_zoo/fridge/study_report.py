@@ -197,7 +197,7 @@ def _data(page: Page, findings: Findings) -> None:
         | {f"{name.capitalize()} steps": len(part) for name, part in findings.parts.items()}
         | {
             "Imputed for fitting": bridged * (findings.settings.missing == "impute"),
-            "Missing, never scored": int(steps[roles].isna().sum(axis=None)),
+            "Missing, never scored": int(steps[roles].isna().to_numpy().sum()),
         }
     )
     page.figure(study_plots.channels(findings.parts), "The resampled log, and twelve hours of its test part.")

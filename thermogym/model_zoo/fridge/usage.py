@@ -16,6 +16,7 @@ STEPS_S = (10, 30, 60, 180)
 CONTROLLED = ("compressor", "freezer_fan", "fresh_fan", "valve", "heater")
 GLITCH_ABOVE = 1.5
 DEFROST_POWER_RATIO = 2.5
+CLEAR_OF_REST_K, LEAST_SHARE_CLEAR = 1.0, 0.05
 
 
 def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
@@ -44,6 +45,31 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
         if off[role].median() < on[role].median():
             task["switching"] = {role: [float(off[role].median()), float(on[role].median())]}
     return task
+
+
+def resting_temp(plant: Fridge, draws: Mapping[str, np.ndarray], task: Mapping[str, Any]) -> float:
+    """Where the plant settles with everything off: its mean heat gain, which is linear in its temperature, is zero."""
+    shocks, off = dict.fromkeys(plant.shock_names, 0.0), dict.fromkeys(plant.inputs, 0.0)
+    ambient = task["ambient"]["mean"]
+    around = {"ambient_temp": ambient, "hour": np.arange(0.0, 24.0, 4.0)[:, None], "door": 0.0, **shocks}
+
+    def gain_w(temp: float) -> np.ndarray:
+        state = plant.start(np, draws, dict.fromkeys(task["bands"], temp), shocks)
+        return np.atleast_2d(plant.step(np, draws, state, off, around, task["step_s"])[1]["heat_in_w"]).mean(axis=0)
+
+    at_ambient_w = gain_w(ambient)
+    return float(ambient + np.median(at_ambient_w / (at_ambient_w - gain_w(ambient + 1))))
+
+
+def band_that_needs_control(temps: pd.Series, resting: float, heated: bool) -> list[float]:
+    """A band around the resting temperature is kept by doing nothing, so take the readings that the equipment held."""
+    low, high = band = usage.band(temps)
+    if low < resting < high:
+        for side in (-1, 1) if heated else (-1,):
+            held = temps[side * (temps - resting) > CLEAR_OF_REST_K]
+            if len(held) >= LEAST_SHARE_CLEAR * temps.count():
+                return usage.band(held)
+    return band
 
 
 def level_scales(runs: Sequence[pd.DataFrame], roles: Sequence[str]) -> dict[str, float]:

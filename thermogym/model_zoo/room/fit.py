@@ -8,7 +8,6 @@ import pandas as pd
 
 from thermogym.model_zoo.calibration.posterior import Calibration
 from thermogym.model_zoo.fitted import Fitted, Job, check_positive
-from thermogym.model_zoo.hidden_state import LEAST_ACTUATOR_EVIDENCE
 from thermogym.model_zoo.room import usage
 from thermogym.model_zoo.room.problem import RoomProblem
 from thermogym.model_zoo.timeline import Timeline, fitting_step_s, make_timeline
@@ -17,7 +16,7 @@ from thermogym.physics.room_fitted import INPUTS, FittedRoom
 
 NOMINAL_CAPACITY_W = 2000.0
 COOLER_COP, HEATER_COP = 3.0, 1.0
-LEAST_POINTS, SHORT_LOG_POINTS = 48, 2000
+LEAST_POINTS = 48
 # A search finds a melting point only from nearby.
 MELTING_GUESSES = [{"melting_temp": step / 3} for step in range(-5, 6)]
 
@@ -40,24 +39,13 @@ def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
     problem, timeline, usual_inputs, step_s = _pose(runs, scales, settings)
     plant = problem.plant
     job.check_length(timeline, LEAST_POINTS)
-    known_power = settings.nominal_cop if any(map(usage.in_watts, scales.values())) else settings.rated_power
-    task = usage.task_of(plant, runs) | {"power": "rated" if known_power else "nominal"}
+    task = usage.task_of(plant, runs) | {"power": _power_source(scales, settings)}
     notes = _notes(problem, runs, scales, settings)
     job.say("\n".join([*notes, f"Fitting {len(timeline):,} steps of {step_s:g} s."]))
 
     calibration = Calibration(problem, timeline, guesses=MELTING_GUESSES if plant.latent else ({},))
     evidence = calibration.evidence_for(plant.inputs) if plant.inputs else None
-    if evidence is not None and evidence < LEAST_ACTUATOR_EVIDENCE:
-        # The weather still explains the room, so the forecasts stand, but an agent would be trained on the priors.
-        task["controls"], evidence = [], None
-        notes.append(
-            f"The log shows no effect of {' or '.join(plant.inputs)}, so the model predicts but can't be an "
-            "environment. Check the columns, their clocks, and that 1 means on."
-        )
-        job.say(notes[-1])
-    # A short log leaves a curved posterior, which takes long trajectories; and there they are cheap.
-    tree_depth = 5 if len(timeline) < SHORT_LOG_POINTS else 4
-    posterior = calibration.posterior(job.draws, job.seed, job.progress, tree_depth)
+    posterior = calibration.posterior(job.draws, job.seed, job.progress)
     structure, draws = {"name": "fitted", **dataclasses.asdict(plant)}, posterior.pooled(job.draws)
     return Fitted(plant, timeline, structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
 
@@ -81,6 +69,14 @@ def _pose(
     return problem, make_timeline(runs, usual_inputs, list(plant.sensors), step_s), usual_inputs, step_s
 
 
+def _power_source(scales: Mapping[str, float], settings: Settings) -> str:
+    if not any(map(usage.in_watts, scales.values())):
+        return "rated" if settings.rated_power else "nominal"
+    if list(scales) == ["heating"] and settings.nominal_cop == HEATER_COP:
+        return "measured"
+    return "rated" if settings.nominal_cop else "nominal"
+
+
 def _notes(
     problem: RoomProblem, runs: Sequence[pd.DataFrame], scales: Mapping[str, float], settings: Settings
 ) -> list[str]:
@@ -92,11 +88,16 @@ def _notes(
         notes.append("Time is elapsed, so the daily pattern holds only for logs that start at the same time of day.")
     if not plant.inputs:
         return [*notes, "No heating or cooling switches, so the model predicts but can't be an environment."]
-    notes.append(f"The priors' capacity is {problem.scale_w:,.0f} W of heat.")
+    source = "as logged" if watts else "from the rated power" if settings.rated_power else "an assumed figure"
+    notes.append(f"Full power is {problem.scale_w:,.0f} W of heat, {source}.")
     if watts and settings.rated_power:
         notes.append("The rated power is not used, as the log has watts.")
     if watts and not settings.nominal_cop:
-        notes.append(f"Electricity is nominal: heat over a COP of {problem.fixed['nominal_cop']:g}. See --nominal-cop.")
+        heater = " An electric heater's is 1." if plant.inputs == ("heating",) else ""
+        notes.append(
+            f"The log's watts count as heat, and electricity as that over an assumed COP of "
+            f"{problem.fixed['nominal_cop']:g}, so comparisons are in percent. For kWh, give --nominal-cop.{heater}"
+        )
     if not watts and not settings.rated_power:
         notes.append("The log has levels, not watts, so heat and electricity are nominal. See --rated-power.")
     return notes

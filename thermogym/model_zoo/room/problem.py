@@ -44,23 +44,23 @@ class RoomProblem:
     def priors(self) -> dict[str, Prior]:
         plant = self.plant
         priors = {
-            "wall_resistance_k": Prior("log", 30, 1.0, "difference to outdoors that would carry the capacity"),
-            "direct_loss_share": Prior("logit", 0.4, 1.2, "share of that conductance which bypasses the mass"),
-            "mass_resistance_k": Prior("log", 5, 1.0, "difference to the mass that would carry the capacity"),
-            "contents_resistance_k": Prior("log", 5, 1.0, "difference to the contents that would carry the capacity"),
+            "wall_resistance_k": Prior("log", 30, 1.0, "full power ÷ the conductances to outdoors"),
+            "direct_loss_share": Prior("logit", 0.4, 1.2, "share of those that bypasses the mass, as windows do"),
+            "mass_resistance_k": Prior("log", 5, 1.0, "full power ÷ the conductance from air to mass"),
+            "contents_resistance_k": Prior("log", 5, 1.0, "full power ÷ the conductance from air to contents"),
             # A log shows the sum of two short lags far better than either, so the sum is what is sampled.
             "quick_lag_s": Prior("log", 1200, 1.0, "time constants of the air and of the heater or cooler, added"),
             "contents_lag_s": Prior("log", 5400, 0.5, "time constant of the contents"),
-            "mass_inertia_s_per_k": Prior("log", 3300, 1.2, "time that the capacity takes per kelvin of the mass"),
-            "imbalance": Prior("linear", 0, 0.2, "mean net load, as a share of the capacity"),
+            "mass_inertia_s_per_k": Prior("log", 3300, 1.2, "time that full power takes to move the mass by 1 K"),
+            "imbalance": Prior("linear", 0, 0.2, "mean net load, as a share of full power"),
             "indoor_temp_noise_k": Prior("log", 0.05, 1.0, "sensor noise"),
         }
         for term in DAILY_TERMS:
             # Where the sun isn't logged, the daily pattern has to stand in for it.
             spread = 0.03 if plant.sunlit else 0.15
-            priors[term.removesuffix("_w")] = Prior("linear", 0, spread, "daily pattern, as a share of the capacity")
+            priors[term.removesuffix("_w")] = Prior("linear", 0, spread, "daily pattern, as a share of full power")
         for load, memory_s in zip(RANDOM_LOADS, (900, 43_200), strict=True):
-            priors[f"{load}_size"] = Prior("log", 0.03, 1.2, "random load, as a share of the capacity")
+            priors[f"{load}_size"] = Prior("log", 0.03, 1.2, "random load, as a share of full power")
             priors[f"{load}_memory_s"] = Prior("log", memory_s, 0.8, "how long that load lasts")
         if plant.inputs:
             priors["emitter_share"] = Prior(
@@ -68,9 +68,9 @@ class RoomProblem:
             )
         for name in plant.inputs:
             if f"{name}_w" not in self.fixed:
-                priors[f"{name}_size"] = Prior("log", 1, 1.0, f"full {name}, as a share of the capacity")
+                priors[f"{name}_size"] = Prior("log", 1, 1.0, f"{name} at its highest, as a share of full power")
         if plant.sunlit:
-            priors["sun_size"] = Prior("log", 0.5, 1.2, "gain at 1,000 W/m², as a share of the capacity")
+            priors["sun_size"] = Prior("log", 0.5, 1.2, "gain at 1,000 W/m², as a share of full power")
             priors["sun_mass_share"] = Prior("logit", 0.6, 1.2, "share of that gain which falls on the mass")
             priors["sun_air_share"] = Prior("logit", 0.5, 1.0, "share of the rest that warms the air, not the contents")
         if plant.latent:

@@ -1,14 +1,13 @@
 """The smRNN of Materials 17(9), 2108 (2024) on NumPy: a tanh network per series, its spike module, and its files."""
 
 import json
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from thermogym.errors import InputError
+from thermogym.errors import blamed_on, check_format
 from thermogym.physics.comfort import discomfort_index
 
 FORMAT_VERSION = 1
@@ -79,24 +78,20 @@ class SmRNN:
 
 def load_smrnn(folder: str | Path) -> SmRNN:
     """The networks that `thermogym study room` saved in this folder."""
-    try:
-        described = json.loads(Path(folder, "smrnn.json").read_text(encoding="utf-8"))
-        if (version := described["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} has smRNN format {version}, and this thermogym reads up to {FORMAT_VERSION}. Upgrade it."
-            )
-        with np.load(Path(folder, "smrnn.npz"), allow_pickle=False) as stored:
-            arrays = {name: stored[name].astype(float) for name in _AXES}
-        sizes = {"s": len(described["series"]), "h": arrays["bh"].shape[-1]}
+    description, file = Path(folder, "smrnn.json"), Path(folder, "smrnn.npz")
+    remedy = "`thermogym study room` trains an smRNN."
+    with blamed_on(description, remedy):
+        described = json.loads(description.read_text(encoding="utf-8-sig"))
+        check_format(folder, "smRNN", described["format_version"], FORMAT_VERSION)
+        series, step_s, training = tuple(described["series"]), float(described["step_s"]), described["training"]
+        if not 0 < step_s < np.inf:
+            raise ValueError("step_s must be positive")
+    with blamed_on(file, remedy), file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
+        arrays = {name: stored[name].astype(float) for name in _AXES}
+        sizes = {"s": len(series), "h": arrays["bh"].shape[-1]}
         for name, axes in _AXES.items():
             if arrays[name].shape != tuple(sizes[axis] for axis in axes) or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} has the wrong shape, or is not finite")
-        if not (arrays["sd"].min() > 0 and 0 < described["step_s"] < np.inf):
-            raise ValueError("sd and step_s must be positive")
-        return SmRNN(tuple(described["series"]), float(described["step_s"]), arrays, described["training"])
-    except InputError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"The smRNN in {folder} is missing or damaged ({error!r}). `thermogym study room` trains one."
-        ) from error
+        if arrays["sd"].min() <= 0:
+            raise ValueError("sd must be positive")
+    return SmRNN(series, step_s, arrays, training)

@@ -144,9 +144,7 @@ def _train(
     try:
         from thermogym.model_zoo.room.smrnn_training import descend, initial_weights
     except ModuleNotFoundError as error:
-        raise ThermogymError(
-            f"Training the smRNN needs {error.name}. Install it with: pip install 'thermogym[rl]'"
-        ) from error
+        raise ThermogymError(f"Training the smRNN needs {error.name}. Install it with: pip install torch") from error
     weights, losses = descend(
         initial_weights(len(names), settings.hidden, seed),
         (readings - mean) / sd,

@@ -1,4 +1,4 @@
-"""What a room's log shows of its task: capacities, controls and weather."""
+"""What a room's log shows of its task: capacities, controls, bands and weather."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -9,26 +9,28 @@ import pandas as pd
 from thermogym.data.roles import POWER
 from thermogym.errors import InputError
 from thermogym.model_zoo import usage
+from thermogym.model_zoo.room.bands import logged_bands
 from thermogym.model_zoo.timeline import row_spacing_s
 from thermogym.physics.room_fitted import INPUTS, FittedRoom
 
 STEP_S = 600
-# Assumed: heated rooms are kept cooler than cooled ones.
-BANDS = {("heating",): [20.0, 24.0], ("cooling",): [22.0, 26.0], INPUTS: [20.0, 26.0]}
 
 
 def task_of(plant: FittedRoom, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     rows = usage.evenly(runs)
     controls = usage.controls(rows, plant.inputs)
     shortest = {"min_on_s": 0, "min_off_s": 0}
+    bands: dict[str, Any] = {"bands": {}}
     if controls:
+        occupied, idle = logged_bands(rows["indoor_temp"], plant.inputs)
+        bands = {"bands": {"indoor_temp": occupied}, "idle_band": idle}
         spells = usage.spells(runs, controls[0]["name"], controls[0]["range"][0] / 2)
         shortest = usage.shortest_spells(spells, row_spacing_s(runs), STEP_S)
     by_hour = rows["solar"].groupby(rows["time"].dt.hour).mean() if plant.sunlit else pd.Series([0.0])
     return {
         "step_s": STEP_S,
         **shortest,
-        "bands": {"indoor_temp": BANDS[plant.inputs]} if plant.inputs else {},
+        **bands,
         "controls": controls,
         "outdoor": usage.ambient_pattern(rows["time"], rows["outdoor_temp"]),
         "solar_peak_w_m2": float(by_hour.max()),
