@@ -52,6 +52,20 @@ def test_every_module_belongs_to_a_layer():
     assert tops - {"__init__", "__main__"} == set(LAYERS)
 
 
+def test_the_functional_core_needs_only_jax_numpy_and_gymnasium():
+    script = """
+import sys, jax, gymnasium
+given = {name.partition(".")[0] for name in sys.modules}
+import thermogym
+for env_id in thermogym.envs.ENVIRONMENTS:
+    env = thermogym.make_jax(env_id)
+    jax.eval_shape(lambda: env.step(env.reset(0)[1], env.action_space.sample()))
+print({name.partition(".")[0] for name in sys.modules} - given - sys.stdlib_module_names)
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert printed == "{'thermogym'}\n"
+
+
 def test_stepping_imports_nothing_heavy():
     script = """
 import sys, gymnasium as gym, thermogym

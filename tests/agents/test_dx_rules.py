@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import thermogym
-from thermogym.agents.dx_rules import FixedFan, Sequencer
+from thermogym.agents.dx_rules import DXSchedule, FixedFan, Sequencer
 from thermogym.agents.rollout import play
-from thermogym.envs import scenarios
+from thermogym.envs import make_task, scenarios
 
 ID = "thermogym/DXUnit-v0"
 SCHEDULE = {"shift_setpoint": 24.0, "idle_setpoint": 28.0, "pulldown_k_per_h": 8.0}
@@ -37,6 +37,17 @@ def test_fixed_runs_at_full_fan_and_staging_beats_it():
     assert np.unique(airflows.round(6)).tolist() == [0, 1.69]
     assert scores["violation_kh"].mean() < 0.5
     assert (played(Sequencer, STAGING)[0]["energy_kwh"] < scores["energy_kwh"]).all()
+
+
+def test_schedule_also_precools_between_shifts_if_the_price_rises_then():
+    knobs = DXSchedule.knobs(make_task(ID, scenario="time-of-use"))
+    assert "charge_shift_setpoint" in knobs and "charge_idle_setpoint" not in knobs
+    evenings = {"scenario": "time-of-use", "shift_hours": (17, 24)}
+    assert {"charge_idle_setpoint", "coast_idle_setpoint"} <= set(DXSchedule.knobs(make_task(ID, **evenings)))
+    timing = STAGING | {"look_ahead_h": 3.0, "full_rise": 0.1}
+    plain, early = (played(DXSchedule, timing | {"charge_idle_setpoint": t}, **evenings)[1] for t in (28.0, 22.0))
+    afternoon = slice(13 * 12, 16 * 12)
+    assert early[..., afternoon].mean() > 1.2 * plain[..., afternoon].mean()
 
 
 def test_the_benchmark_tunes_the_rules_and_says_what_is_assumed(tmp_path):

@@ -24,7 +24,7 @@ RECORD = {"algo": "gradient", "seed": 0, "steps": 0, "model": "", "scenarios": [
 @pytest.mark.filterwarnings("error:The agent")
 def test_by_default_it_needs_no_torch_and_beats_the_thermostat_on_an_on_off_plant(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    keywords = {"model": "cold-room", "scenario": "time-of-use", "step_s": 300}
+    keywords = {"model": "cold-room", "scenario": "time-of-use", "step_s": 300, "episode_hours": 24}
     assert train("fridge", tmp_path, steps=1_500_000, **keywords).training["algo"] == "gradient"
     envs = NativeVectorEnv(FRIDGE, 64, **keywords)
     ours, theirs = (play(envs, make(name, envs), VALIDATION[1000:1064]).scores for name in (tmp_path, "thermostat"))
@@ -32,8 +32,22 @@ def test_by_default_it_needs_no_torch_and_beats_the_thermostat_on_an_on_off_plan
     assert ours["violation_kh"].mean() <= theirs["violation_kh"].mean()
 
 
-def test_a_restored_learner_repeats_its_updates(tmp_path):
-    learner = gradient.Learner(FRIDGE, [make_task(FRIDGE, model="cold-room", episode_hours=0.2)], 10**5, seed=1)
+@pytest.fixture(scope="module")
+def on_long_episodes():
+    """Episodes of 40,320 steps, in 24 stretches."""
+    return gradient.Learner(FRIDGE, [make_task(FRIDGE, model="cold-room")], 10**7, seed=1)
+
+
+def test_long_episodes_are_played_through_in_stretches_at_several_ages(on_long_episodes):
+    done = [on_long_episodes.update() for _ in range(6 * 24)]
+    assert set(np.diff(done)) == {8 * 1680}
+    states = [state for _, state in on_long_episodes._players[0].positions]
+    assert [int(state.step) // 1680 for state in states] == [24, 4, 8, 12, 16, 20]
+    assert len(np.unique([state.key for state in states])) == 6 * 8
+
+
+def test_a_restored_learner_repeats_its_updates(on_long_episodes, tmp_path):
+    learner = on_long_episodes
 
     def after_two_more():
         return [learner.update(), learner.update()], learner.policy()[0][0].tolist()

@@ -61,7 +61,8 @@ def test_on_off_equipment_runs_for_the_demanded_share_of_the_time(cold_room, dem
 
 
 def test_schedule_follows_a_tariff_of_any_hours_and_currency():
-    envs = gym.make_vec(FRIDGE, 8, model="cold-room", prices=thermogym.Series.daily({0: 900, 8: 2700, 11: 900}))
+    prices = thermogym.Series.daily({0: 900, 8: 2700, 11: 900})
+    envs = gym.make_vec(FRIDGE, 8, model="cold-room", prices=prices, episode_hours=24)
     rules = FridgeSchedule(envs.task, SCHEDULE), Thermostat(envs.task, SWITCH)
     moved, plain = (play(envs, rule, range(8), 8).steps["compressor"].reshape(8, 24, -1).mean((0, 2)) for rule in rules)
     np.testing.assert_array_equal(moved[:7], plain[:7])

@@ -131,6 +131,6 @@ def test_a_missing_extra_names_the_command(monkeypatch, tmp_path):
     monkeypatch.delitem(sys.modules, "thermogym.agents.ppo")
     monkeypatch.delitem(sys.modules, "thermogym.agents.sb3_learner")
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ThermogymError, match=r"needs torch.*thermogym\[rl\]"):
+    with pytest.raises(ThermogymError, match=r"needs torch.*pip install stable-baselines3"):
         train("fridge", tmp_path / "agent", algo="ppo")
     assert not list(tmp_path.iterdir())

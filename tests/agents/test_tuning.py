@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -23,6 +24,20 @@ def test_the_search_does_as_well_as_a_fine_grid():
     envs = gym.make_vec(FRIDGE, 64 * len(candidates), **keywords)
     means = play(envs, agent, list(range(64)) * len(candidates)).scores["return"].reshape(-1, 64).mean(axis=1)
     assert means[0] > means[1:].max() - 0.02 * abs(means[1:].max())
+
+
+def test_a_knob_that_ends_on_its_usual_limit_is_searched_to_its_reach(monkeypatch):
+    class Cramped(Thermostat):
+        @classmethod
+        def knobs(cls, task):
+            knobs = super().knobs(task)
+            usual = knobs["fresh_setpoint"]
+            return knobs | {"fresh_setpoint": replace(usual, high=usual.low + 1, reach=usual.high)}
+
+    monkeypatch.setattr(tuning, "EPISODES_AT_ONCE", 512)
+    task = gym.make(FRIDGE, model="cold-room", episode_hours=3).unwrapped.task
+    knob = Cramped.knobs(task)["fresh_setpoint"]
+    assert knob.high + 1 < tuning.search(Cramped, FRIDGE, task)["fresh_setpoint"] < knob.reach
 
 
 def test_the_search_repeats_and_sees_training_seeds_only(monkeypatch):

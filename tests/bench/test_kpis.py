@@ -7,6 +7,7 @@ import pandas as pd
 
 import thermogym
 from thermogym.agents import tuning
+from thermogym.bench.figures import episode
 from thermogym.bench.leaderboard import as_text
 from thermogym.physics import factory
 
@@ -55,7 +56,19 @@ def test_a_square_wave_of_12_kw_from_15_to_17_oclock(tmp_path, monkeypatch):
 def test_an_episode_too_short_for_its_plant_is_flagged():
     """The cold room's contents coast through a whole hour, so the compressor's work is nearly all settled."""
     text = as_text(thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1))
-    assert "settled at the end" in text and "--set episode_hours=24" in text
+    assert "settled at the end" in text and "--set episode_hours=672." in text
+
+
+def test_a_total_that_settlement_makes_negative_is_flagged():
+    """Air colder than the band chills the contents for nothing."""
+    results = thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1, ambient=-60)
+    assert results.mean("thermostat", "energy_kwh") < 0 and "settled at the end" in as_text(results)
+
+
+def test_the_report_shows_the_end_of_a_long_episode(tmp_path):
+    results = thermogym.bench.run("fridge", tmp_path, agents=["off"], episodes=2, step_s=3600, episode_hours=96)
+    assert episode(results).axes[-1].get_xlim() == (24, 96)
+    assert "in its last 72 hours" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_run_records_its_keywords_and_says_that_dated_days_are_shared(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import thermogym
 from thermogym.agents import catalog, make
 from thermogym.agents.rollout import Rollout
-from thermogym.bench import leaderboard, run
+from thermogym.bench import figures, leaderboard, run
 from thermogym.bench.results import KPIS, Entry
 from thermogym.errors import InputError
 
@@ -81,6 +81,8 @@ def test_a_label_stays_text_and_python_objects_give_no_command(benched):
     assert "<script>" not in page
     assert "no command repeats it" in page
     assert f"'{HOSTILE}" in set(pd.read_csv(benched[1] / "results.csv").agent)
+    legend = figures.cost_against_violation(benched[0]).legends[0]
+    assert any(r"\$x\$" in text.get_text() for text in legend.get_texts())
 
 
 def made_up(results, settled=0.0, **agents):
@@ -101,6 +103,21 @@ def test_the_headline_passes_over_the_oracle_and_a_saving_paid_for_in_comfort(be
     assert results.verdict("warm") == "cheaper, more violation"
     assert leaderboard.headline(made_up(benched[0], **agents)).startswith("No controller is")
     assert "no saving is headlined" in leaderboard.headline(made_up(benched[0], 0.5, **agents, honest=[(9, 1)]))
+
+
+def test_a_rise_in_violation_that_may_be_chance_is_said_so_and_still_rules_out_a_saving(benched):
+    results = made_up(benched[0], thermostat=[(10, 1)], rl=[(5, 0.5), (5, 1.0), (5, 1.8)])
+    assert results.verdict("rl") == "cheaper, perhaps more violation"
+    assert not results.saves("rl")
+
+
+def test_the_headline_owns_up_to_more_energy_and_to_extrapolation(benched):
+    results = made_up(benched[0], thermostat=[(10, 1)], rl=[(9, 1)])
+    assert leaderboard.headline(results).endswith("with no more violation.")
+    scores = results.rollouts["rl"].scores
+    scores |= {"energy_kwh": np.arange(1.0, 5) * 10.41}
+    scores |= {"fresh_temp_outside_log_h": np.full(4, 0.25), "fresh_temp_beyond_log_k": np.full(4, 2.0)}
+    assert "but with 4.1% more energy. This is an extrapolation" in leaderboard.headline(replace(results))
 
 
 def test_the_summary_worked_by_hand(benched):

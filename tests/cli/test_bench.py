@@ -44,6 +44,15 @@ def test_a_pattern_enters_training_seeds_as_one_agent(bench, tmp_path):
     assert "it holds the input" in bench(f"{options} --out runs --force").output
 
 
+def test_a_file_is_no_agent_and_a_failed_agent_fails_the_command(bench, tmp_path):
+    (tmp_path / "mine.py").write_text("def broken(env):\n    return 3\n")
+    assert "as mine:NAME" in bench("fridge --agents mine.py --out out").output
+    result = bench("fridge --agents mine:broken --episodes 2 --set episode_hours=0.5 --jobs 0 --out out")
+    assert result.exit_code == 1
+    assert "mine:broken failed. TypeError" in result.output
+    assert (tmp_path / "out" / "results.csv").exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,7 +1,6 @@
 import json
 
 import pandas as pd
-import pytest
 from click.testing import CliRunner
 
 from thermogym import load_model
@@ -17,14 +16,17 @@ def test_the_demo_hands_its_log_to_fit_and_benches_an_agent_trained_on_the_model
         assert simulated
         logs.append(log)
         out.mkdir()
-        load_model(f"{plant}/cold-room").write(out)
+        model = load_model(f"{plant}/cold-room")
+        # Light contents keep its episodes to a day.
+        model.draws["fresh_contents_j_per_k"] = model.draws["fresh_contents_j_per_k"] / 1000
+        model.write(out)
         return load_model(out)
 
     monkeypatch.setattr(demo, "fit", fit)
     monkeypatch.setattr("thermogym.agents.gradient.STEPS", 1)
     monkeypatch.chdir(tmp_path)
-    with pytest.warns(UserWarning, match="worse than a roughly tuned thermostat"):
-        assert "the baseline" in CliRunner().invoke(main, "demo --out out").output
+    output = CliRunner().invoke(main, "demo --out out").output
+    assert "the baseline" in output and "worse than a roughly tuned thermostat" in output
     assert pd.read_csv("out/log.csv").freezer_temp.tolist() == logs[0].freezer_temp.tolist()
     command = json.loads((tmp_path / "out/results/results.json").read_text())["command"]
     assert command.startswith("thermogym bench fridge --model out/model --scenario time-of-use")

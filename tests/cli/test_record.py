@@ -65,4 +65,4 @@ def test_mistakes_are_named_and_leave_nothing(record, arguments, message):
 
 def test_a_missing_extra_is_named(record, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
-    assert "pip install 'thermogym[offline]'" in record("fridge").output
+    assert "pip install 'minari[hdf5]'" in record("fridge").output

@@ -14,7 +14,7 @@ from thermogym.agents.smrnn import GuardedSmRNN, PaperSmRNN
 from thermogym.agents.tuning import TunedRule
 from thermogym.envs import plant_name
 from thermogym.errors import InputError, unknown_name
-from thermogym.outputs import StrPath
+from thermogym.outputs import StrPath, restore
 
 SHIPPED = Path(__file__).parent / "shipped"
 RULES: dict[str, dict[str, type[Agent]]] = {
@@ -72,6 +72,7 @@ def make(name: StrPath, env: Any) -> Agent:
         from thermogym.agents.planning.oracle import Oracle
 
         return Oracle(getattr(env, "unwrapped", env), make("thermostat", env))
+    restore(name)
     if (Path(name) / "agent.json").exists():
         return network.read(Path(name), str(name), env_id, task)
     if (Path(name) / "smrnn.json").exists():

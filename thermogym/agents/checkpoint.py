@@ -1,7 +1,6 @@
 """An unfinished training run on disk: one file of arrays and JSON, beside the agent's folder."""
 
 import json
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -64,7 +63,7 @@ class Checkpoint:
                 )
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
+        except Exception as error:  # decoders raise errors of every kind
             raise refusal(path, f"it is damaged ({error!r})") from error
 
 

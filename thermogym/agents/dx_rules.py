@@ -9,7 +9,9 @@ from thermogym.agents.loops import LoopRule, calls
 from thermogym.agents.pid import PID
 from thermogym.agents.schedule import Schedule
 from thermogym.agents.tuning import Knob, TunedRule
+from thermogym.envs.accounting import LOOK_AHEAD_HOURS
 from thermogym.envs.dx_shifts import CAP_NOTICE_H
+from thermogym.envs.namespace import NUMPY
 from thermogym.physics.values import Value, Values
 
 
@@ -73,7 +75,7 @@ class Sequencer(LoopRule):
             "gain_per_k": Knob(0.0, 0.12),
             "creep_per_k": Knob(0.0, 0.12),
             "stage_up": Knob(0.05, 1.0),
-            "stage_margin": Knob(0.0, 0.5),
+            "stage_margin": Knob(0.0, 0.5, reach=1.0),
             "least_fan": Knob(0.0, 1.0),
         }
 
@@ -111,6 +113,16 @@ class DXSchedule(Schedule, Sequencer):
     @classmethod
     def varies(cls, task: Any) -> bool:
         return super().varies(task) or bool(task.settings.demand_cap)
+
+    @classmethod
+    def moves(cls, task: Any, mode: str, name: str) -> bool:
+        """The set point between shifts moves too, if a signal ever comes then."""
+        if name != "idle_setpoint":
+            return super().moves(task, mode, name)
+        ticks = np.flatnonzero(task.shifts.wait_h(NUMPY, np.arange(len(task.clock.hours))) > 1e-3)
+        seen = task.accounts.observe(NUMPY, ticks) | task.cap.observe(NUMPY, ticks)
+        rule = cls(task, {})
+        return any(np.any(rule.signals(seen, {"look_ahead_h": hours})[mode] > 1e-6) for hours in LOOK_AHEAD_HOURS)
 
     def signals(self, seen: Values, knobs: Values) -> dict[str, Value]:
         cap = {"coast": seen["cap_cut"], "charge": seen[f"cap_cut_next_{CAP_NOTICE_H}h"] - seen["cap_cut"]}

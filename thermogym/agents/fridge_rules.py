@@ -148,5 +148,5 @@ def _switch_knobs(name: str, low: float, high: float) -> dict[str, Knob]:
     width_k = max(high - low, 0.5)
     return {
         f"{name}_setpoint": Knob(low - width_k / 8, high + width_k / 8),
-        f"{name}_deadband_k": Knob(0.0, 0.75 * width_k),
+        f"{name}_deadband_k": Knob(0.0, 0.75 * width_k, reach=width_k),
     }

@@ -1,7 +1,7 @@
-"""A small network, trained by differentiating whole episodes on the posterior's draws. See docs/controllers.md."""
+"""A small network, trained by differentiating episodes on the posterior's draws. See docs/controllers.md."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -12,10 +12,11 @@ import numpy as np
 
 from thermogym.agents.checkpoint import Arrays
 from thermogym.agents.features import Features
-from thermogym.agents.gradient_rollout import Episodes, Rollouts, boundaries
+from thermogym.agents.gradient_rollout import Episodes, Position, Rollouts, boundaries
 from thermogym.agents.gradient_soap import scale_by_soap
 from thermogym.agents.network import Layers
 from thermogym.agents.seeds import training_block
+from thermogym.data.series import DAY_S
 from thermogym.envs.task import Task
 from thermogym.errors import InputError
 
@@ -34,10 +35,46 @@ SETTINGS: dict[str, Any] = {
     "largest_episode_over_median": 4.0,
     "saturation_weight": 0.1,
 }
-_LANES, _MOST_EPISODES = 8, 128
+_LANES, _MOST_EPISODES, _MOST_GROUPS = 8, 128, 6
 
 Matrices = list[jax.Array]
 """Each layer's weights, with its biases as the last row."""
+
+
+class _Player:
+    """Plays a task's share of the updates.
+
+    A long episode would leave few updates, so it is cut into stretches, one to an update. Groups of episodes then take
+    turns, each at another age, so that neither a few draws nor the first days fill many updates in a row.
+    """
+
+    def __init__(self, env_id: str, task: Task, policy: Callable[[Matrices, jax.Array], jax.Array], seed: int) -> None:
+        rollouts, budget = Rollouts(env_id, task, SETTINGS["violation_weight_factor"]), SETTINGS["steps_per_update"]
+        self._stretches = math.ceil(task.episode_steps / max(budget // _LANES, task.clock.whole_steps(DAY_S)))
+        self.task, self.steps = task, task.episode_steps // self._stretches
+        self.count = min(max(round(budget / self.steps / _LANES), 1) * _LANES, _MOST_EPISODES)
+
+        def play_on(matrices: Matrices, first: Position, noise: jax.Array) -> tuple[Episodes, Position]:
+            return rollouts.play(partial(policy, matrices), first, noise)
+
+        self._start, self._play_on = jax.jit(rollouts.start), jax.jit(play_on)
+        self._play_whole = jax.jit(lambda matrices, seeds, noise: play_on(matrices, rollouts.start(seeds), noise)[0])
+        rng, groups = np.random.default_rng([seed, 0, 1]), min(self._stretches, _MOST_GROUPS)
+        self.positions = [self._start(self._seeds(rng)) for _ in range(groups if groups > 1 else 0)]
+
+    def play(self, matrices: Matrices, turn: int, rng: np.random.Generator, noise_sd: float) -> Episodes:
+        seeds = self._seeds(rng)
+        noise = rng.standard_normal((self.steps, self.count, len(self.task.controls)), np.float32) * noise_sd
+        if not self.positions:
+            return self._play_whole(matrices, seeds, noise)
+        visit, group = divmod(turn, len(self.positions))
+        age = (visit + group * self._stretches // len(self.positions)) % self._stretches
+        first = self.positions[group] if age else self._start(seeds)
+        episodes, self.positions[group] = self._play_on(matrices, first, noise)
+        return episodes
+
+    def _seeds(self, rng: np.random.Generator) -> np.ndarray:
+        return np.array(training_block(rng, self.count), np.uint32)
 
 
 class Learner:
@@ -45,9 +82,7 @@ class Learner:
 
     def __init__(self, env_id: str, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self._tasks, self._steps, self._seed, self._features = tasks, steps, seed, Features(tasks[0])
-        self._players = [
-            jax.jit(partial(self._play, Rollouts(env_id, task, SETTINGS["violation_weight_factor"]))) for task in tasks
-        ]
+        self._players = [_Player(env_id, task, self._commands, seed) for task in tasks]
         self._optimiser, self._improve = scale_by_soap(), jax.jit(self._improved)
         widths = [len(self._features.biases), *SETTINGS["hidden_units"], len(tasks[0].controls)]
         matrices = _first_matrices(np.random.default_rng(seed), widths)
@@ -55,16 +90,12 @@ class Learner:
         self._updates = self._done = 0
 
     def update(self) -> int:
-        turn, left = self._updates % len(self._tasks), 1 - self._done / self._steps
-        task, rng = self._tasks[turn], np.random.default_rng([self._seed, self._updates + 1])
-        lanes = round(SETTINGS["steps_per_update"] / task.episode_steps / _LANES)
-        count = min(max(lanes, 1) * _LANES, _MOST_EPISODES)
-        seeds = np.array(training_block(rng, count), np.uint32)
-        noise = rng.standard_normal((task.episode_steps, count, len(task.controls)), np.float32)
+        (turn, index), left = divmod(self._updates, len(self._players)), 1 - self._done / self._steps
+        player, rng = self._players[index], np.random.default_rng([self._seed, self._updates + 1])
         try:
-            episodes = self._players[turn](self._learned[0], seeds, noise * (SETTINGS["first_action_noise"] * left))
+            episodes = player.play(self._learned[0], turn, rng, SETTINGS["first_action_noise"] * left)
         except (TypeError, ValueError) as error:
-            if task.settings.reward_fn is None:
+            if player.task.settings.reward_fn is None:
                 raise
             raise InputError(
                 f"gradient differentiates reward_fn, which failed on JAX's arrays ({type(error).__name__}). "
@@ -73,7 +104,7 @@ class Learner:
         self._updates += 1
         rate = SETTINGS["first_learning_rate"] * min(self._updates / SETTINGS["warm_up_updates"], 1) * left
         self._learned = jax.block_until_ready(self._improve(*self._learned, episodes, np.float32(rate)))
-        self._done += count * task.episode_steps
+        self._done += player.count * player.steps
         return self._done
 
     def policy(self) -> Layers:
@@ -83,13 +114,20 @@ class Learner:
         return self._features.folded_into([(matrix[:-1], matrix[-1]) for matrix in (*hidden, last)])
 
     def state(self) -> Arrays:
-        arrays = {f"learned_{index}": np.array(leaf) for index, leaf in enumerate(jax.tree.leaves(self._learned))}
+        arrays = {f"learned_{index}": np.array(leaf) for index, leaf in enumerate(jax.tree.leaves(self._carried))}
         return arrays | {"updates": np.array(self._updates), "done": np.array(self._done)}
 
     def restore(self, state: Arrays) -> None:
-        leaves, shape = jax.tree.flatten(self._learned)
-        self._learned = jax.tree.unflatten(shape, [jnp.asarray(state[f"learned_{i}"]) for i in range(len(leaves))])
+        leaves, shape = jax.tree.flatten(self._carried)
+        stored = [jnp.asarray(state[f"learned_{index}"]) for index in range(len(leaves))]
+        self._learned, positions = jax.tree.unflatten(shape, stored)
+        for player, each in zip(self._players, positions, strict=True):
+            player.positions = each
         self._updates, self._done = int(state["updates"]), int(state["done"])
+
+    @property
+    def _carried(self) -> Any:
+        return self._learned, [player.positions for player in self._players]
 
     def _commands(self, matrices: Matrices, observations: jax.Array) -> jax.Array:
         layers: Any = [(matrix[:-1], matrix[-1]) for matrix in matrices]
@@ -97,9 +135,6 @@ class Learner:
         for hidden_weights, hidden_biases in hidden:
             observations = jnp.tanh(observations @ hidden_weights + hidden_biases)
         return observations @ weights + biases
-
-    def _play(self, rollouts: Rollouts, matrices: Matrices, seeds: jax.Array, noise: jax.Array) -> Episodes:
-        return rollouts.play(partial(self._commands, matrices), seeds, noise)
 
     def _improved(self, matrices: Matrices, optimiser: Any, episodes: Episodes, rate: jax.Array) -> Any:
         observations = episodes.observations.reshape(-1, episodes.observations.shape[-1])

@@ -9,7 +9,7 @@ import numpy as np
 from jax.lax import stop_gradient
 
 from thermogym.agents.rollout import keywords_of
-from thermogym.envs.functional import FunctionalEnv
+from thermogym.envs.functional import FunctionalEnv, State
 from thermogym.envs.specs import Control, SteppedControl
 from thermogym.envs.task import Task
 
@@ -17,6 +17,9 @@ from thermogym.envs.task import Task
 NARROW_SWITCH, WIDE_SWITCH = 0.1, 0.2
 # Slopes are in reward for a unit of action, and a typical step's reward is −1.
 LARGEST_FED_BACK_SLOPE = 0.5
+
+Position = tuple[jax.Array, State]
+"""Where episodes stand: their observations and states."""
 
 
 class Episodes(NamedTuple):
@@ -43,11 +46,15 @@ class Rollouts:
         self._width = WIDE_SWITCH if switched else NARROW_SWITCH
         self._env = FunctionalEnv(env_id, "straight-through", self._width, **keywords_of(task) | changes)
 
-    def play(self, policy: Callable[[jax.Array], jax.Array], seeds: jax.Array, noise: jax.Array) -> Episodes:
-        """`noise` is added to the policy's commands, and has an entry for each step, episode and control."""
+    def start(self, seeds: jax.Array) -> Position:
+        return jax.vmap(self._env.reset, out_axes=(0, self._env.lockstep_axes))(seeds)
+
+    def play(
+        self, policy: Callable[[jax.Array], jax.Array], first: Position, noise: jax.Array
+    ) -> tuple[Episodes, Position]:
+        """`noise` is added to the policy's commands, and has an entry for each step to play, episode and control."""
         axes, names = self._env.lockstep_axes, self.task.action_names
         step = jax.vmap(self._env.step, (axes, 0), (0, axes, 0, 0, 0, 0))
-        first = jax.vmap(self._env.reset, out_axes=(0, axes))(seeds)
         machines = [name for name in names if f"{name}_running" in first[1].values]
         # A control's last level feeds straight back into it, with a gain that has no meaning across a switch.
         echoes = np.isin(self.task.observation_names, names)
@@ -61,16 +68,16 @@ class Rollouts:
 
         def total(nudges: jax.Array) -> tuple[jax.Array, Any]:
             # Computing each step again on the way back saves storing its hundreds of intermediate values.
-            recorded = jax.lax.scan(jax.checkpoint(advance, prevent_cse=False), first, nudges)[1]
-            return recorded[0].sum(), recorded
+            last, recorded = jax.lax.scan(jax.checkpoint(advance, prevent_cse=False), first, nudges)
+            return recorded[0].sum(), (last, recorded)
 
-        slopes, (_, observations, commands, equipment) = jax.grad(total, has_aux=True)(noise)
+        slopes, (last, (_, observations, commands, equipment)) = jax.grad(total, has_aux=True)(noise)
         for name, (running, wait) in equipment.items():
             index = names.index(name)
             margin = commands[..., index] - self.task.controls[index].threshold
             saved = starts_saved(margin, running > 0, wait <= 0, self._width)
             slopes = slopes.at[..., index].add(self._start_weight * saved)
-        return Episodes(observations, slopes)
+        return Episodes(observations, slopes), last
 
     def _rounded(self, commands: jax.Array) -> jax.Array:
         columns = [

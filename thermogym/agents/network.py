@@ -1,7 +1,6 @@
 """A trained policy on NumPy, and the folder that stores it: `agent.json` and `weights.npz`."""
 
 import json
-import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from thermogym.agents.base import Agent, Memory
 from thermogym.envs.task import Task
-from thermogym.errors import InputError
+from thermogym.errors import InputError, blamed_on, check_format
 
 FORMAT_VERSION = 1
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -115,28 +114,22 @@ def first_difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str | None
 
 
 def read(folder: Path, name: str, env_id: str, task: Task) -> Network:
-    try:
-        described = json.loads((folder / "agent.json").read_text(encoding="utf-8"))
-        if (version := described["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                f"{name} has agent format {version}, and this thermogym reads up to {FORMAT_VERSION}. Upgrade it."
-            )
-        shape, discrete = described["network"], described["env"]["action_kind"] == "discrete"
-        here = interface(env_id, task, discrete)
-        if difference := first_difference(described["env"], here):
-            raise Misfit(
-                f"The agent {name} was trained for another environment (model {described['training']['model']}): "
-                f"{difference}. `thermogym train` makes one for this environment."
-            )
-        with np.load(folder / "weights.npz", allow_pickle=False) as stored:
-            layers = layers_in(stored, shape["layers"])
-        agent = Network(task, layers, shape["activation"], described["training"], shape["output"])
-        _check_layers(layers, task, agent.output)
-        return agent
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"The agent in {folder} is damaged ({error!r}). Train it again.") from error
+    description, arrays, remedy = folder / "agent.json", folder / "weights.npz", "Restore it, or train the agent again."
+    with blamed_on(description, remedy):
+        described = json.loads(description.read_text(encoding="utf-8-sig"))
+        check_format(name, "agent", described["format_version"], FORMAT_VERSION)
+        shape, training, theirs = described["network"], described["training"], described["env"]
+        difference = first_difference(theirs, interface(env_id, task, theirs["action_kind"] == "discrete"))
+        agent, count = Network(task, (), shape["activation"], training, shape["output"]), int(shape["layers"])
+    if difference:
+        raise Misfit(
+            f"The agent {name} was trained for another environment (model {training['model']}): "
+            f"{difference}. `thermogym train` makes one for this environment."
+        )
+    with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        agent.layers = layers_in(stored, count)
+        _check_layers(agent.layers, task, agent.output)
+    return agent
 
 
 def _check_layers(layers: Layers, task: Task, output: str) -> None:

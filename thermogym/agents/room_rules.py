@@ -1,5 +1,6 @@
 """The room's rules. They know when people come and go, but not the forecast."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from thermogym.agents.loops import LoopRule, calls
 from thermogym.agents.pid import PID
 from thermogym.agents.schedule import Schedule
 from thermogym.agents.tuning import Knob
+from thermogym.envs.room_zones import FittedZone
 from thermogym.physics.values import Value, Values
 
 # With these signs, one rule serves a cooler and a heater.
@@ -31,14 +33,18 @@ class RoomThermostat(LoopRule):
 
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
-        (low, high), (idle_low, idle_high) = task.bands["indoor_temp"], task.idle_band
+        (low, high), idle = task.bands["indoor_temp"], Knob(*task.idle_band)
         knobs = {"deadband_k": Knob(0.0, (high - low) / 2), "lead_h": Knob(0.0, 1.0), "hours_per_k": Knob(0.0, 2.0)}
         for control in task.controls:
-            idle = Knob(low, idle_high) if control.name == "cooling" else Knob(idle_low, high)
             knobs |= {f"{control.name}_setpoint": Knob(low, high), f"{control.name}_idle_setpoint": idle}
         if not all(control.on_off for control in task.controls):
             knobs |= {"least_level": Knob(0.0, 0.6), "gain_per_k": Knob(0.0, 0.6), "creep_per_k": Knob(0.0, 0.3)}
-        return knobs
+        if not isinstance(task.zone, FittedZone):
+            return knobs
+        # A fitted room may have a heated floor, or equipment that takes the whole night to catch up.
+        reach = {"deadband_k": high - low, "lead_h": 6.0, "hours_per_k": 8.0}
+        reach |= {"least_level": 1.0, "gain_per_k": 3.0, "creep_per_k": 1.0}
+        return {name: replace(knob, reach=reach.get(name)) for name, knob in knobs.items()}
 
     def loop(
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
@@ -60,11 +66,13 @@ class RoomThermostat(LoopRule):
         return levels
 
     def _excess_k(self, seen: Values, knobs: Values, name: str) -> np.ndarray:
-        """How far the room is beyond the set point, which ramps from the idle one ahead of an arrival."""
+        """How far the room is beyond the set point, which ramps from the idle one into the band as people near."""
         sign = _SIGNS[name]
         occupied, idle = sign * knobs[f"{name}_setpoint"], sign * knobs[f"{name}_idle_setpoint"]
         slack_k = np.maximum(seen["next_arrival_h"] - knobs["lead_h"], 0.0) / (knobs["hours_per_k"] + 1e-6)
-        setpoint = np.where(seen["next_arrival_h"] > 1e-3, np.minimum(occupied + slack_k, idle), occupied)
+        far_edge = min(sign * edge for edge in self.task.bands["indoor_temp"])
+        idle = np.maximum(np.minimum(occupied + slack_k, idle), far_edge - slack_k)
+        setpoint = np.where(seen["next_arrival_h"] > 1e-3, idle, occupied)
         return sign * seen["indoor_temp"] - setpoint
 
 

@@ -30,15 +30,16 @@ class Schedule(LoopRule):
         return bool(np.ptp(task.accounts.tables["price"]) > 1e-9 * task.accounts.typical_price)
 
     @classmethod
+    def moves(cls, task: Any, mode: str, name: str) -> bool:
+        return any(part in name for part in cls.scheduled[mode])
+
+    @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
         knobs = super().knobs(task)
         if not cls.varies(task):
             return knobs
         moved = {
-            f"{mode}_{name}": knob
-            for mode in MODES
-            for name, knob in knobs.items()
-            if any(part in name for part in cls.scheduled[mode])
+            f"{mode}_{name}": knob for mode in MODES for name, knob in knobs.items() if cls.moves(task, mode, name)
         }
         timing = {
             "look_ahead_h": Knob(LOOK_AHEAD_HOURS[0], LOOK_AHEAD_HOURS[-1]),

@@ -22,7 +22,7 @@ from thermogym.envs import make_task, plant_name, resolve
 from thermogym.envs.task import Task
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, unknown_name
-from thermogym.outputs import StrPath, check_folder, new_folder
+from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
 
 # The first is the default. Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES, a `Learner`, and ACTIONS: the kinds
 # of action that it learns, its default first. It may name its network's OUTPUT.
@@ -77,11 +77,11 @@ def train(
     """
     env_id, seed = resolve(env), whole_number("seed", seed, 0, LARGEST_SEED)
     scenarios: list[StrPath] = [scenario] if isinstance(scenario, str | PathLike) else list(scenario)
-    check_folder(out, "agent", force)
     algorithm = _algorithm(algo)
     if algorithm.ACTIONS[0] != "continuous":
         keywords = {"actions": algorithm.ACTIONS[0]} | keywords
     tasks = _tasks(env_id, model, scenarios, keywords)
+    check_folder(out, "agent", force, keep=input_paths(tasks, model, *scenarios))
     if (actions := tasks[0].settings.actions) not in algorithm.ACTIONS:
         raise InputError(f"{algo} learns {algorithm.ACTIONS[0]} actions, not {actions} ones.")
     steps = whole_number("steps", algorithm.STEPS if steps is None else steps, 1, 10**12)
@@ -107,16 +107,18 @@ def train(
     path, contents = path_beside(out), [fingerprint(task) for task in tasks]
     run = _resumed(path, {"environment": env_id, **record, "model and scenario contents": contents}, validate, force)
     _finish(run, algorithm.Learner(env_id, tasks, steps, seed), validate, path, progress)
+    ours, theirs = run.returns[run.best_steps], _rough_thermostat_return(env_id, judges)
     record |= {
         "steps": run.done,
-        "kept": {"steps": run.best_steps, "validation_return": run.returns[run.best_steps]},
+        "kept": {"steps": run.best_steps, "validation_return": ours},
+        "thermostat_validation_return": theirs,
         "validation_returns": {str(done): round(score, 2) for done, score in run.returns.items()},
     }
     agent = Network(tasks[0], run.best, algorithm.ACTIVATION, record, output)
     with new_folder(out, "agent", force) as folder:
         agent.write(folder, env_id)
     path.unlink(missing_ok=True)
-    if (ours := run.returns[run.best_steps]) < (theirs := _rough_thermostat_return(env_id, judges)):
+    if ours < theirs:
         warnings.warn(
             f"The agent in {out} is worse than a roughly tuned thermostat: its validation return is {ours:.1f}, "
             f"against {theirs:.1f}. Train for more steps, or with another seed or algorithm.",
@@ -134,6 +136,14 @@ def as_json(keywords: dict[str, Any]) -> dict[str, Any]:
         return str(value) if isinstance(value, PathLike) else type(value).__name__
 
     return json.loads(json.dumps(keywords, default=named, skipkeys=True))
+
+
+def input_paths(tasks: Sequence[Task], model: Any, *scenarios: Any) -> list[Path]:
+    """The files that the tasks were built from, which no output may replace. A mere name, such as "summer", is none."""
+    named = [value for task in tasks for value in vars(task.settings).values()]
+    named = [value.get("path") if isinstance(value, dict) else value for value in named]
+    paths = [*paths_among([*named, *scenarios]), *(folder / "model.json" for folder in paths_among(model))]
+    return [path for path in paths if path.is_file()]
 
 
 def model_name(task: Task, model: Any) -> str:
@@ -203,5 +213,5 @@ def _algorithm(algo: str) -> Any:
         return import_module(ALGORITHMS[algo])
     except ModuleNotFoundError as error:
         raise ThermogymError(
-            f"Training {algo} needs {error.name}. Install it with: pip install 'thermogym[rl]'"
+            f"Training {algo} needs {error.name}. Install it with: pip install stable-baselines3"
         ) from error

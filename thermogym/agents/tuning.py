@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,9 +17,12 @@ from thermogym.errors import InputError
 from thermogym.physics.values import Value
 
 EPISODES_AT_ONCE = 2048
+# Longer episodes average out their own noise, so the rules that start from the baseline search half as hard on them.
+LONG_EPISODE_STEPS = 10_000
 ELITE_SHARE, FINALISTS = 3 / 16, 16
 # The spread of a knob's travel where nothing is known of it: that of a uniform draw.
 WIDE = 12**-0.5
+NEAR_THE_TOP = 0.85
 
 _TUNED: dict[Hashable, dict[str, float]] = {}
 
@@ -28,13 +31,18 @@ _TUNED: dict[Hashable, dict[str, float]] = {}
 class Knob:
     """A parameter's range. The first `off_share` of the knob's travel means 0, for a level that may also be off.
 
-    A `power` above 1 gives more of the travel to low values, for a gain whose size is unknown.
+    A `power` above 1 gives more of the travel to low values, for a gain whose size is unknown. Where `high` is only
+    what usually does, `reach` is the top for a plant that needs more.
     """
 
     low: float
     high: float
     off_share: float = 0.0
     power: float = 1.0
+    reach: float | None = None
+
+    def widened(self) -> "Knob":
+        return self if self.reach is None else replace(self, high=self.reach, power=2.0, reach=None)
 
     def value(self, travel: np.ndarray) -> np.ndarray:
         share = (np.clip(travel, 0, 1) - self.off_share) / (1 - self.off_share)
@@ -94,19 +102,44 @@ class TunedRule(Agent):
 
 
 def search(rule: type[TunedRule], env_id: str, task: Task, effort: float = 1, seed: int = 0) -> dict[str, float]:
-    """The cross-entropy method, and then a final between the leaders on many more episodes.
+    """Search the knobs' usual ranges, and their whole reach too if the result presses on one.
 
-    Within a generation all candidates meet the same episodes. Each generation has new ones, so that the result doesn't
-    suit a few lucky days. `effort` multiplies the episodes and the generations: more checks for convergence.
+    `effort` multiplies the episodes and the generations: more checks for convergence.
     """
     knobs, rng = rule.knobs(task), np.random.default_rng(seed)
-    guess: dict[str, Any] = {}
+    guess: dict[str, tuple[float, float]] = {}
     if rule.starts_from:
         tuned: dict[str, Any] = rule.starts_from.tuned(env_id, task).parameters
         if tuned.keys() == knobs.keys():
             return tuned
         guess = rule.first_guess(task, tuned)
+        effort = effort / 2 if task.episode_steps > LONG_EPISODE_STEPS else effort
     envs = NativeVectorEnv(env_id, round(EPISODES_AT_ONCE * effort), **keywords_of(task))
+    # Starting wide would spread the search thin on the many plants that don't need it.
+    wide = {name: knob.widened() for name, knob in knobs.items()}
+    if any(knobs[name].reach and value > knobs[name].high for name, (value, _) in guess.items() if name in knobs):
+        knobs = wide
+    found = _cross_entropy(rule, envs, knobs, guess, effort, rng)
+    if any(knob.reach and knob.travel(found[name]) > NEAR_THE_TOP for name, knob in knobs.items()):
+        return _cross_entropy(rule, envs, wide, guess, effort, rng, rival=found)
+    return found
+
+
+def _cross_entropy(
+    rule: type[TunedRule],
+    envs: NativeVectorEnv,
+    knobs: dict[str, Knob],
+    guess: dict[str, tuple[float, float]],
+    effort: float,
+    rng: np.random.Generator,
+    rival: dict[str, float] | None = None,
+) -> dict[str, float]:
+    """The cross-entropy method, and then a final between the leaders and any `rival`, on many more episodes.
+
+    Within a generation all candidates meet the same episodes. Each generation has new ones, so that the result doesn't
+    suit a few lucky days.
+    """
+    task = envs.task
 
     def values(travel: np.ndarray) -> dict[str, np.ndarray]:
         return {name: knob.value(column) for (name, knob), column in zip(knobs.items(), travel.T, strict=True)}
@@ -139,7 +172,9 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: float = 1, se
         centres.append(weights @ elite)
         population = drawn()
     # With the first guess in the final, a rule that contains the one it starts from can't end up worse.
-    finalists = np.vstack([np.mean(centres[-3:], axis=0), *centres[-3:], *[first] * bool(guess), elite])[:FINALISTS]
+    seeded = [first] if guess else []
+    seeded += [np.array([knob.travel(rival[name]) for name, knob in knobs.items()])] if rival else []
+    finalists = np.vstack([np.mean(centres[-3:], axis=0), *centres[-3:], *seeded, elite])[:FINALISTS]
     return {name: float(value) for name, value in values(best_first(finalists)[0]).items()}
 
 

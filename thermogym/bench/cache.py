@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import json
-import zipfile
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -23,7 +22,7 @@ from thermogym.outputs import new_file
 
 FORMAT_VERSION = 1
 PACKAGE = Path(__file__).parents[1]
-_DRIVERS = ("thermogym.agents.rollout",)
+_DRIVERS = ("thermogym.agents.rollout", "thermogym.bench.extrapolation")
 
 
 class Cache:
@@ -38,13 +37,13 @@ class Cache:
         if not (file := self._file(job)):
             return None
         try:
-            with np.load(file, allow_pickle=False) as stored:
+            with file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
                 about = json.loads(stored["about"].item())
                 tables = {
                     part: {name: stored[f"{part}/{name}"] for name in about.pop(part)} for part in ("scores", "steps")
                 }
             outcome = Outcome(Rollout(tables["scores"], tables["steps"], about.pop("decision_s")), **about)
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        except Exception:  # absent or damaged in any way, so the job runs again
             return None
         return outcome if all(stamp(path) == then for path, then in outcome.stamps.items()) else None
 

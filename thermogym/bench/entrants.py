@@ -103,6 +103,11 @@ def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     if isinstance(source, str) and (factory := Factory.named(source)):
         return Entrant(factory, source)
     if isinstance(source, str | PurePath):
+        if (file := Path(source)).suffix == ".py" and file.is_file():
+            raise InputError(
+                f"{file} is a Python file. Name the class or function in it that makes the agent, as {file.stem}:NAME, "
+                "and run the command in its folder."
+            )
         agent = catalog.make(source, envs)
         is_own = any((Path(source) / file).exists() for file in ("agent.json", "smrnn.json"))
         return Entrant(agent, str(source), Path(source) if is_own else catalog.SHIPPED / plant / source)

@@ -11,6 +11,7 @@ from thermogym.data.series import HOUR_S
 from thermogym.envs.rendering import READINGS
 from thermogym.report import plots
 
+PLOTTED_HOURS = 72
 PLOTTED_AGENTS = 3
 MARKERS = "sD^vPX<>p"
 # An agent whose return is within this share of the thermostat's, or better, is drawn again close up.
@@ -45,9 +46,9 @@ def cost_against_violation(results: Results) -> Figure:
 
 
 def draw_cost_against_violation(ax: Axes, results: Results, agents: Iterable[str], styles: Styles) -> None:
-    allowed_kh = results.mean(BASELINE, "violation_kh")
+    allowed_kh, percent = results.mean(BASELINE, "violation_kh"), not results.baseline_idles
     for name in agents:
-        cost, violation = results.difference(name, "cost", percent=True), results.difference(name, "violation_kh")
+        cost, violation = results.difference(name, "cost", percent), results.difference(name, "violation_kh")
         (colour, marker), violation_kh = styles[name], results.mean(name, "violation_kh")
         ax.plot([violation_kh] * 2, [cost.lo, cost.hi], color=colour, linewidth=1)
         reach_kh = np.maximum(allowed_kh + np.array([violation.lo, violation.hi]), 0)
@@ -55,7 +56,7 @@ def draw_cost_against_violation(ax: Axes, results: Results, agents: Iterable[str
         ax.plot(violation_kh, cost.mean, marker, color=colour, markersize=7, label=_short(name), clip_on=False)
     ax.axhline(0, color=plots.INK, linewidth=0.6, linestyle=":")
     ax.axvline(allowed_kh, color=plots.INK, linewidth=0.6, linestyle=":")
-    ax.set(xlabel="violation, K·h per episode", ylabel="cost against the thermostat, %")
+    ax.set(xlabel="violation, K·h per episode", ylabel="cost against the thermostat" + ", %" * percent)
     linear_kh, worst_kh = 10 ** np.ceil(np.log10(max(allowed_kh, 0.01))), ax.dataLim.xmax
     if logarithmic := worst_kh > 10 * linear_kh:
         ax.set_xscale("symlog", linthresh=linear_kh)
@@ -70,21 +71,26 @@ def episode(results: Results) -> Figure:
     task, styles = results.task, styles_of(results.entries)
     agents = [BASELINE, *[name for name in results.rollouts if name != BASELINE][: PLOTTED_AGENTS - 1]]
     panels = {}
-    for label, quantities in task.chart_panels().items():
+    # The shading shows these.
+    edges = {f"{role}_{end}" for role in task.bands for end in ("low", "high")}
+    for label, listed in task.chart_panels().items():
+        quantities = [quantity for quantity in listed if quantity not in edges]
         for quantity in quantities:
             panels[quantity] = label if len(quantities) == 1 and quantity not in task.action_names else quantity
     if results.nominal_power:
         panels["power_w"] = "power, % of most"
-    most_w = max(results.rollouts[name].steps["power_w"][0].max() for name in agents) or 1.0
-    hours = np.arange(task.episode_steps + 1) * task.step_s / HOUR_S
+    first = max(task.episode_steps - task.clock.whole_steps(PLOTTED_HOURS * HOUR_S), 0)
+    steps = {name: {key: rows[0, first:] for key, rows in results.rollouts[name].steps.items()} for name in agents}
+    most_w = max(steps[name]["power_w"].max() for name in agents) or 1.0
+    hours = np.arange(first, task.episode_steps + 1) * task.step_s / HOUR_S
     fig, axes = plots.figure(len(panels), len(agents), height=0.8 + 1.15 * len(panels), sharex=True)
     for row, (quantity, label) in zip(axes, panels.items(), strict=True):
         row[0].set_ylabel(plots.plain(label), fontsize=9)
         for ax, name in zip(row, agents, strict=True):
-            values, colour = results.rollouts[name].steps[quantity][0], styles[name][0]
+            values, colour = steps[name][quantity], styles[name][0]
             if quantity in task.bands:
                 bottoms, tops = (
-                    results.rollouts[name].steps.get(f"{quantity}_{end}", np.full((1, len(values)), limit))[0]
+                    steps[name].get(f"{quantity}_{end}", np.full(len(values), limit))
                     for end, limit in zip(("low", "high"), task.bands[quantity], strict=True)
                 )
                 ax.stairs(tops, hours, baseline=bottoms, fill=True, color=plots.COLOURS[2], alpha=0.1, linewidth=0)
@@ -99,7 +105,7 @@ def episode(results: Results) -> Figure:
         row[0].autoscale(axis="y")
     for top, bottom, name in zip(axes[0], axes[-1], agents, strict=True):
         top.set_title(_short(name), fontsize=10, fontweight="bold")
-        bottom.set(xlabel="hours from the start", xlim=(0, hours[-1]))
+        bottom.set(xlabel="hours from the start", xlim=(hours[0], hours[-1]))
     fig.align_ylabels()
     return fig
 

@@ -12,6 +12,7 @@ from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import Rollout, keywords_of, play, play_in_turn
 from thermogym.agents.tuning import TunedRule
 from thermogym.bench.entrants import Entrant
+from thermogym.bench.extrapolation import Watched
 from thermogym.bench.factories import Factory, Stamps
 from thermogym.bench.results import BASELINE, versions
 from thermogym.envs import plant_name
@@ -89,11 +90,9 @@ def _played(job: Job) -> Outcome:
     began_s = process_time()
     with _made(job, envs, stamps) as agent:
         setup_s = process_time() - began_s
-        if isinstance(agent, Agent):
-            rollout = play(envs, agent, job.seeds, job.recorded, job.transitions)
-        else:
-            env = SingleEnv(job.env_id, **job.keywords)
-            rollout = play_in_turn(env, agent, job.seeds, job.recorded, job.transitions)
+        batched = isinstance(agent, Agent)
+        watched: Any = Watched(envs if batched else SingleEnv(job.env_id, **job.keywords))
+        rollout = (play if batched else play_in_turn)(watched, agent, job.seeds, job.recorded, job.transitions)
     origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
     description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
     parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None

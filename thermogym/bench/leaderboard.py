@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from thermogym.bench.assumptions import SETTLEMENT, assumptions
+from thermogym.bench.cautions import cautions, outside_log, too_short
 from thermogym.bench.results import BASELINE, ELECTRIC_KPIS, ORACLE, Results
 from thermogym.bench.statistics import Difference, worst_tenth
 from thermogym.report.page import shown
@@ -13,6 +15,7 @@ LABELS = {
     "cost": "Cost",
     "violation_kh": "Violation, K·h",
     "energy_kwh": "Energy, kWh",
+    "settlement_kwh": "Of it settled, kWh",
     "emissions_kg": "CO₂, kg",
     "peak_kw": "Peak, kW",
     "starts": "Starts",
@@ -24,54 +27,35 @@ LABELS = {
     "over_cap_kwh": "Over cap, kWh",
 }
 MAIN_SCORES = ("cost", "violation_kh", "return")
-ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
-MOST_SETTLED_SHARE = 0.1
-
-
-def cautions(results: Results) -> list[str]:
-    """What a reader must know before quoting a saving."""
-    model, days = results.task.model, len(results.task.clock.day_ticks)
-    found = [ASSUMED_POWER] * results.assumed_power
-    if "assumed_ranges" in model.provenance:
-        found.append("The model was fitted to no log: its draws cover ranges that we assume.")
-    elif model.plant == "room":
-        found.append("A fitted room's electricity is its heat over one constant COP, which the log can't check.")
-    if days > 1:
-        found.append(
-            f"Episodes start on one of {days:,} dated days, which tuning and training see too, with other noise and "
-            "draws. To test on unseen days, give train and bench different ranges of start_day."
-        )
-    if (share := _settled_share(results)) > MOST_SETTLED_SHARE:
-        length_d = results.task.episode_steps * results.task.step_s / 86_400
-        found.append(
-            f"This plant stores much heat for so short an episode: {share:.0%} of the thermostat's electricity is "
-            "settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
-            f"For continuous running, pass --set episode_hours={24 * math.ceil(length_d * share / MOST_SETTLED_SHARE)}."
-        )
-    return found
-
-
-def _settled_share(results: Results) -> float:
-    settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "energy_kwh"))
-    return abs(settled_kwh) / used_kwh if used_kwh > 0 else 0.0
+SIDE_EFFECTS = {"energy_kwh": "energy", "emissions_kg": "CO₂"}
 
 
 def headline(results: Results) -> str:
     """The largest saving that counts, or that there is none. The oracle is no controller, so it never leads."""
+    if results.baseline_idles:
+        return "The tuned thermostat hardly runs, so there is nothing to save, and no base for percentages."
     others = [name for name in results.rollouts if name not in (BASELINE, ORACLE)]
     costs = {name: results.difference(name, "cost", percent=True) for name in others if results.saves(name)}
-    if costs and _settled_share(results) > MOST_SETTLED_SHARE:
+    if costs and too_short(results):
         return "These episodes are too short for this plant's stored heat, so no saving is headlined."
     if costs:
         best = min(costs, key=costs.__getitem__)
         mean, lo, hi = costs[best]
+        extrapolated = any(outside_log(results, name) for name in (best, BASELINE))
         return (
             f"{best} costs {-mean:.1f}% less than the tuned thermostat (95% interval {-hi:.1f} to {-lo:.1f}%), "
-            "with no more violation."
-        )
+            f"with no more violation{_side_effects(results, best)}."
+        ) + " This is an extrapolation beyond the model's log." * extrapolated
     if not others:
         return "No controller but the tuned thermostat has results, so there is nothing to compare."
-    return "No controller is clearly cheaper than the tuned thermostat without more violation."
+    return "No controller is clearly cheaper than the tuned thermostat with no more violation on average."
+
+
+def _side_effects(results: Results, agent: str) -> str:
+    """Shifting load to cheap hours can take more electricity in all."""
+    rises = {word: results.difference(agent, score, percent=True) for score, word in SIDE_EFFECTS.items()}
+    clear = [f"{rise.mean:.1f}% more {word}" for word, rise in rises.items() if rise.lo > 0 and rise.mean >= 0.05]
+    return f", but with {' and '.join(clear)}" if clear else ""
 
 
 def ranking(results: Results) -> list[dict[str, str]]:
@@ -80,7 +64,7 @@ def ranking(results: Results) -> list[dict[str, str]]:
     for name in results.rollouts:
         row = {"Agent": name, "Verdict": results.verdict(name)}
         row |= dict(_change(results, name, score) for score in MAIN_SCORES)
-        if ORACLE in results.rollouts:
+        if ORACLE in results.rollouts and not results.baseline_idles:
             row["Share of oracle's gain, %"] = _share(results, name)
         rows.append(row)
     return rows + [dict.fromkeys(rows[0], "") | {"Agent": name, "Verdict": "failed"} for name in results.failures]
@@ -88,6 +72,7 @@ def ranking(results: Results) -> list[dict[str, str]]:
 
 def means(results: Results) -> list[dict[str, str]]:
     scores = ["return", *results.kpis]
+    scores.insert(scores.index("energy_kwh") + 1, "settlement_kwh")
     return [
         {"Agent": name} | dict(_level(results, score, results.mean(name, score)) for score in scores)
         for name in results.rollouts
@@ -142,25 +127,29 @@ def as_text(results: Results) -> str:
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([*table, "", headline(results), *cautions(results)])
+    assumed = [f"  {line}" for line in assumptions(results.task)]
+    return "\n".join([*table, "", headline(results), *cautions(results), "", "Assumed:", *assumed, SETTLEMENT])
 
 
-def _label(score: str, percent: bool) -> str:
+def _label(results: Results, score: str, percent: bool) -> str:
     label = LABELS.get(score, score)
-    return f"{label.partition(',')[0]}, %" if percent and score in ELECTRIC_KPIS else label
+    nominal = results.nominal_power and score in (*ELECTRIC_KPIS, "settlement_kwh")
+    return f"{label.partition(',')[0]}, {'%' if percent else 'nominal'}" if percent or nominal else label
 
 
 def _level(results: Results, score: str, value: float) -> tuple[str, str]:
     """A label and a cell. Where power is nominal, what rests on it is in percent of the thermostat's mean."""
-    if percent := results.nominal_power and score in ELECTRIC_KPIS:
-        value = 100 * value / (results.mean(BASELINE, score) or math.nan)
-    return _label(score, percent), shown(value)
+    base = "energy_kwh" if score == "settlement_kwh" else score
+    if percent := results.nominal_power and base in ELECTRIC_KPIS and not results.baseline_idles:
+        value = 100 * value / (results.mean(BASELINE, base) or math.nan)
+    return _label(results, score, percent), shown(value)
 
 
 def _change(results: Results, agent: str, score: str, iqm: bool = False) -> tuple[str, str]:
-    label = _label(score, True) if score in ELECTRIC_KPIS else _label(score, False).replace("%", "points")
+    percent = score in ELECTRIC_KPIS and not results.baseline_idles
+    label = _label(results, score, True) if percent else _label(results, score, False).replace("%", "points")
     label = f"Δ {label[0].lower()}{label[1:]}" if label[1:2].islower() else f"Δ {label}"
-    return label, "" if agent == BASELINE else interval(results.difference(agent, score, score in ELECTRIC_KPIS, iqm))
+    return label, "" if agent == BASELINE else interval(results.difference(agent, score, percent, iqm))
 
 
 def _share(results: Results, agent: str) -> str:

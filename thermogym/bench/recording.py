@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from thermogym.agents.rollout import Rollout, joined
 from thermogym.agents.seeds import LARGEST_SEED, TRAINING, whole_number
-from thermogym.agents.training import model_name
+from thermogym.agents.training import input_paths, model_name
 from thermogym.bench.entrants import entrants
 from thermogym.bench.jobs import cut, perform, with_absolute_paths
 from thermogym.bench.results import BASELINE, versions
@@ -22,6 +23,7 @@ from thermogym.errors import InputError, ThermogymError
 from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
 
 MOST_STEPS = 2_000_000
+INDEX_BYTES = 6000
 
 
 def record(
@@ -44,7 +46,7 @@ def record(
         import h5py  # noqa: F401 (Minari asks for it only once the episodes are played)
         import minari
     except ModuleNotFoundError as error:
-        raise ThermogymError(f"record needs {error.name}. Install it with: pip install 'thermogym[offline]'") from error
+        raise ThermogymError(f"record needs {error.name}. Install it with: pip install 'minari[hdf5]'") from error
 
     first, episodes = whole_number("seed", seed, 0, LARGEST_SEED), whole_number("episodes", episodes, 1, MOST_EPISODES)
     envs = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords)
@@ -52,7 +54,7 @@ def record(
         raise InputError(f"That is {steps:,} steps, over {MOST_STEPS:,}. Record several sets, and combine them.")
     label = str(agent) if isinstance(agent, str | PurePath) else type(agent).__name__
     (entrant,), seeds = entrants(label, [agent], envs), TRAINING[first : first + episodes]
-    check_folder(out, "record", force, keep=filter(Path.exists, paths_among([agent, model, scenario])))
+    check_folder(out, "record", force, keep=input_paths([envs.task], model, scenario) + paths_among(entrant.folder))
     rollouts = []
     for job in cut(label, entrant, envs, seeds, episodes, transitions=True):
         if not (outcome := perform(job)).rollout:
@@ -81,6 +83,7 @@ def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, 
     space, count = envs.single_action_space, envs.task.episode_steps
     actions = rollout.transitions["actions"]
     actions = (actions if envs.task.discrete else np.clip(actions, -1, 1)).astype(space.dtype)
+    _check_room(folder.parent, rollout, len(seeds))
     storage = MinariStorage.new(folder, envs.single_observation_space, space, _spec(envs))
     storage.update_metadata(metadata)
     storage.update_episodes(
@@ -99,6 +102,13 @@ def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, 
     storage.update_episode_metadata(
         [{name: values[index].item() for name, values in rollout.scores.items()} for index in range(len(seeds))]
     )
+
+
+def _check_room(folder: Path, rollout: Rollout, episodes: int) -> None:
+    """HDF5 crashes the process when the disk fills, so first write more than it will. Each array has an index."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for array in (*rollout.transitions.values(), *rollout.steps.values()):
+            file.write(bytes(array.nbytes * 3 // 2 + episodes * INDEX_BYTES))
 
 
 def _spec(envs: NativeVectorEnv) -> gymnasium.envs.registration.EnvSpec | None:

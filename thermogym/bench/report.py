@@ -4,6 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from thermogym.bench import figures, leaderboard
+from thermogym.bench.assumptions import SETTLEMENT, assumptions
+from thermogym.bench.cautions import cautions
 from thermogym.bench.results import ORACLE, Results, versions
 from thermogym.bench.statistics import RESAMPLES
 from thermogym.data.series import HOUR_S
@@ -25,11 +27,12 @@ def write_report(results: Results, path: Path, out: object) -> None:
             "Scenario": results.scenario,
             **{name: f"{value!s:.200}" for name, value in results.keywords.items()},
             "Test episodes": f"{count:,} of {task.episode_steps * task.step_s / HOUR_S:g} h",
-            **{f"{role} band": task.band_in_words(role) for role in task.bands},
         }
     )
     for notice in _notices(results):
         page.notice(notice)
+    page.text("Assumed around the model, with the keywords that --set changes:")
+    page.items(assumptions(task))
 
     page.heading("Leaderboard")
     page.text(
@@ -41,8 +44,9 @@ def write_report(results: Results, path: Path, out: object) -> None:
     if ORACLE in results.rollouts:
         caption += (
             " The oracle knows the draw and the future: it is the best plan found, not a controller or a proven bound."
-            " The last column is the share of its gain in return, where that gain is clear."
         )
+        if not results.baseline_idles:
+            caption += " The last column is the share of its gain in return, where that gain is clear."
     table(leaderboard.ranking(results), caption)
     if seeds := leaderboard.over_training_seeds(results):
         table(seeds, "Interquartile means over training seeds. These agents' intervals cover training luck.")
@@ -54,14 +58,18 @@ def write_report(results: Results, path: Path, out: object) -> None:
         "savings in the shaded corner can count.",
     )
     page.heading("One episode")
+    ending = f", in its last {figures.PLOTTED_HOURS} hours," * (
+        results.task.settings.episode_hours > figures.PLOTTED_HOURS
+    )
     page.figure(
         figures.episode(results),
-        f"The first test episode (seed {results.seeds[0]}) under the thermostat and the best other agents, each with "
-        "its first training seed. Temperatures are true values, not readings, and the allowed band is shaded.",
+        f"The first test episode (seed {results.seeds[0]}){ending} under the thermostat and the best other agents, "
+        "each with its first training seed. Temperatures are true values, not readings, and the allowed band is "
+        "shaded.",
     )
 
     page.heading("Every KPI")
-    table(leaderboard.means(results), "Means per episode.")
+    table(leaderboard.means(results), f"Means per episode. {SETTLEMENT}")
     if changes := leaderboard.changes(results):
         table(changes, "The other paired differences from the thermostat.")
     table(leaderboard.worst_tenths(results), "Means of the worst tenth of episodes, chosen anew for each column.")
@@ -97,11 +105,19 @@ def _notices(results: Results) -> list[str]:
     if results.task.model.provenance["simulated"]:
         notices.append("This model was fitted to a simulated log, so these figures describe no real appliance.")
     if results.nominal_power:
-        notices.append(
-            "The model's log had no power, so its electricity use is nominal. Energy, cost, CO₂ and peak are given in "
-            "percent of the thermostat's. In results.csv only their ratios mean anything."
-        )
-    notices += leaderboard.cautions(results)
+        notices.append(_nominal_notice(results))
+    notices += cautions(results)
     if len(results.seeds) < FEW_EPISODES:
         notices.append(f"With fewer than {FEW_EPISODES} episodes, bootstrap intervals are too narrow.")
     return notices
+
+
+def _nominal_notice(results: Results) -> str:
+    in_percent = "" if results.baseline_idles else ", and given in percent of the thermostat's"
+    option = "--rated-power"
+    if results.task.model.plant == "room":
+        option = f"--nominal-cop if the log has watts of heat (1 for an electric heater), or else with {option}"
+    return (
+        f"The fit didn't know the electricity used, so energy, cost, CO₂ and peak are nominal{in_percent}. In "
+        f"results.csv only their ratios mean anything. For kWh, fit again with {option}."
+    )

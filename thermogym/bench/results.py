@@ -14,9 +14,10 @@ import pandas as pd
 
 from thermogym.agents.rollout import Rollout
 from thermogym.bench import statistics
+from thermogym.bench.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
 from thermogym.data.csv_out import write_csv
-from thermogym.envs import plant_name
+from thermogym.envs import make_task, plant_name
 from thermogym.envs.task import Task
 from thermogym.errors import InputError, unknown_name
 
@@ -24,6 +25,8 @@ FORMAT_VERSION = 1
 BASELINE, ORACLE = "thermostat", "oracle"
 KPIS = ("energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts")
 ELECTRIC_KPIS = ("energy_kwh", "cost", "emissions_kg", "peak_kw")
+# A thermostat that uses less than this share of the plant's typical power, standby aside, hardly runs.
+IDLE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,23 @@ class Results:
         return self.task.model.task["power"] == "assumed"
 
     @cached_property
+    def usual_hours(self) -> float:
+        """The model's default length of an episode."""
+        return make_task(self.env_id, model=self.task.model).settings.episode_hours
+
+    @cached_property
+    def baseline_idles(self) -> bool:
+        """The thermostat hardly runs, and not because it coasts on stored heat through a short episode."""
+        task, steps = self.task, self.rollouts[BASELINE].steps
+        resting_w = steps["power_w"][sum(steps[name] for name in task.action_names) == 0] if steps else np.empty(0)
+        standby_w, hours = resting_w.min() if resting_w.size else 0.0, task.settings.episode_hours
+        used_w, settled_w = (1000 * self.mean(BASELINE, score) / hours for score in ("energy_kwh", "settlement_kwh"))
+        little_w = IDLE_SHARE * task.accounts.typical_power_w
+        return bool(
+            used_w - settled_w - standby_w < little_w and (abs(settled_w) < little_w or hours >= self.usual_hours)
+        )
+
+    @cached_property
     def rollouts(self) -> dict[str, Rollout]:
         """Of the agents that finished, best mean return first."""
         finished = {name: entry.rollout for name, entry in self.entries.items() if entry.rollout}
@@ -74,7 +94,8 @@ class Results:
     def kpis(self) -> list[str]:
         """The shared KPIs, and then any that the plant adds."""
         scores = self.rollouts[BASELINE].scores
-        return [*KPIS, *(name for name in scores if name not in (*KPIS, "draw", "return", "settlement_kwh"))]
+        own = [name for name in scores if name not in (*KPIS, "draw", "return", "settlement_kwh")]
+        return [*KPIS, *(name for name in own if not name.endswith((HOURS, FARTHEST)))]
 
     @cached_property
     def episodes(self) -> pd.DataFrame:
@@ -146,18 +167,23 @@ class Results:
 
     def saves(self, agent: str) -> bool:
         """Whether it is clearly cheaper than the thermostat, with no more violation."""
-        return statistics.headline_saving(
+        return not self.baseline_idles and statistics.headline_saving(
             self.difference(agent, "cost", percent=True), self.difference(agent, "violation_kh")
         )
 
     def verdict(self, agent: str) -> str:
         if agent == BASELINE:
             return "the baseline"
-        cost, violation = self.difference(agent, "cost", percent=True), self.difference(agent, "violation_kh")
+        cost = self.difference(agent, "cost", percent=not self.baseline_idles)
         if self.saves(agent):
             return f"saves {-cost.mean:.1f}%"
         price = "cheaper" if cost.hi < 0 else "costs more" if cost.lo > 0 else "no clear saving"
-        return f"{price}, more violation" if violation.mean > 0 else price
+        return ", ".join(filter(None, (price, self.excess_violation(agent))))
+
+    def excess_violation(self, agent: str) -> str:
+        """In words that claim no more than the interval shows. Empty if the mean is no more than the thermostat's."""
+        violation = self.difference(agent, "violation_kh")
+        return "more violation" if violation.lo > 0 else "perhaps more violation" if violation.mean > 0 else ""
 
     def command(self, out: object) -> str | None:
         if self.options is None:

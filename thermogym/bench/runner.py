@@ -13,7 +13,7 @@ from thermogym.agents import catalog
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import joined
 from thermogym.agents.seeds import LARGEST_SEED, TEST, whole_number
-from thermogym.agents.training import as_json, model_name
+from thermogym.agents.training import as_json, input_paths, model_name
 from thermogym.bench.cache import Cache
 from thermogym.bench.entrants import Entrant, entrants, labelled, train_seeds
 from thermogym.bench.factories import Stamps
@@ -115,9 +115,7 @@ class _Trial:
             )
         recorded = episodes if trajectories else 1
         self.jobs = [job for label, each in runs for job in cut(label, each, self.envs, self.seeds, recorded)]
-        self.inputs = [each.folder for _, each in runs if each.folder]
-        self.inputs += [Path(path) for path in (model, scenario) if isinstance(path, str | PurePath)]
-        self.inputs = [path for path in self.inputs if path.exists()]
+        self.inputs = input_paths([self.envs.task], model, scenario) + [each.folder for _, each in runs if each.folder]
         self.outcomes: dict[Job, Outcome] = {}
         self._failed: dict[str, Outcome] = {}
 

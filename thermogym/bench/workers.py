@@ -1,12 +1,14 @@
 """Where jobs run: in this process, in joblib's worker processes, or on a Dask cluster."""
 
 import os
+import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing import resource_tracker
 
 from joblib.externals import loky
 
@@ -89,7 +91,8 @@ class Local(Workers):
             except loky.BrokenProcessPool:
                 del self._pools[pool]
         pool = loky.ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD)
-        self._pools[pool] = pool.submit(perform, job)
+        with _ctrl_c_held():
+            self._pools[pool] = pool.submit(perform, job)
         return self._pools[pool]
 
     def close(self) -> None:
@@ -106,7 +109,7 @@ class Cluster(Workers):
         try:
             import distributed
         except ModuleNotFoundError as error:
-            raise ThermogymError("--scheduler needs Dask. Install it with: pip install 'thermogym[cluster]'") from error
+            raise ThermogymError("--scheduler needs Dask. Install it with: pip install distributed") from error
         self.deaths = (distributed.KilledWorker,)
         try:
             self._client = distributed.Client(address, timeout=WAIT_S, set_as_default=False)
@@ -132,6 +135,17 @@ def workers(count: int, scheduler: str | None) -> closing[Workers]:
     if scheduler is not None:
         return closing(Cluster(scheduler))
     return closing(Local(count) if count else Workers())
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A worker that starts meanwhile never hears Ctrl-C, which it would answer with a traceback. `close` stops it."""
+    with ExitStack() as undo:
+        if os.name == "posix":
+            resource_tracker.ensure_running()  # starting it later would lift the hold
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _end_with(parent: int) -> None:

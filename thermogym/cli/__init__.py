@@ -1,16 +1,30 @@
 """The command line. Each command parses, calls the library and prints; heavy imports wait until it runs."""
 
 import importlib
+import warnings
 from typing import Any
 
 import click
 
-from thermogym.errors import ThermogymError
+from thermogym.cli.stopping import stopping_cleanly
+from thermogym.errors import ThermogymError, unknown_name
 
 COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "bench", "record")
 
 
-class _Commands(click.Group):
+class SuggestingGroup(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(str(unknown_name("command", args[0], known)))
+        return super().resolve_command(ctx, args)
+
+
+def _show_warning(message: Warning | str, *origin: Any, **keywords: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+class _Commands(SuggestingGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -21,9 +35,15 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with stopping_cleanly(), warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `thermogym list | head` should
         except (ThermogymError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Use fewer episodes, draws or rows.") from error
 
 
 @click.group(cls=_Commands)

@@ -40,6 +40,6 @@ def command(
     jobs = cpu_count() if jobs is None else jobs
     results = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
     click.echo(as_text(results))
-    for name, failure in results.failures.items():
-        click.echo(f"{name} failed. {failure}", err=True)
     click.echo(f"Wrote {Path(out) / 'results.csv'} and {Path(out) / 'report.html'}")
+    if results.failures:
+        raise click.ClickException("\n".join(f"{name} failed. {why}" for name, why in results.failures.items()))

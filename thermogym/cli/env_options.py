@@ -50,7 +50,7 @@ def _keywords(context: click.Context, option: click.Parameter, pairs: tuple[str,
         names = key.split(".")
         if names[0] in own:
             raise click.BadParameter(f"{names[0]} has an option of its own: use --{names[0]}.")
-        if names[0] in ("env", "env_id", "num_envs", "progress", "render_mode", "autoreset_mode"):
+        if names[0] in ("self", "env", "env_id", "num_envs", "progress", "render_mode", "autoreset_mode"):
             raise click.BadParameter(f"{names[0]} is not a setting of the task.")
         place = keywords
         for name in names[:-1]:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
@@ -24,12 +25,20 @@ def _by_role(context: click.Context, option: click.Parameter, pairs: tuple[str, 
     return {role: units[0] for role, units in given.items()}
 
 
+def _zones(given: tuple[str, ...]) -> dict[str, Any]:
+    zones = {Path(file).name: zone for file, _, zone in (text.rpartition(":") for text in given)}
+    if len(zones) < len(set(given)):
+        raise click.UsageError("--timezone is given twice. For one file's clock, write --timezone FILE:ZONE.")
+    return {"timezone": zones.pop("", None), "file_timezones": zones}
+
+
 _per_role = functools.partial(click.option, multiple=True, callback=_by_role)
 _OPTIONS = (
     _per_role("--map", "columns", metavar="ROLE=COLUMN", help="A role's column: name, position or FILE:COLUMN."),
     _per_role("--unit", "units", metavar="ROLE=UNIT", help="A role's unit in the file, such as F, kW, cfm or %."),
     _per_role("--on", "on_values", metavar="ROLE=A,B", help="The codes or words that mean on."),
-    click.option("--timezone", metavar="ZONE", help="Zone of the logger's clock, such as Europe/Berlin."),
+    click.option("--ignore", multiple=True, metavar="ROLE", help="A role to leave unread."),
+    click.option("--timezone", multiple=True, metavar="[FILE:]ZONE", help="The clock's zone, such as Europe/Berlin."),
     click.option("--date-format", metavar="FORMAT", help="day-first, month-first, year-first or a strftime pattern."),
     click.option("--key-column", metavar="COLUMN", help="In a long file, the column that names the sensor."),
     click.option("--value-column", metavar="COLUMN", help="In a long file, the column of values."),
@@ -46,6 +55,7 @@ def log_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(*args: Any, **keywords: Any) -> None:
+        keywords |= _zones(keywords["timezone"])
         options = ReadOptions(**{field.name: keywords.pop(field.name) for field in fields(ReadOptions)})
         command(*args, options=options, **keywords)
 

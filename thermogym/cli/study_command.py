@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from thermogym.cli import SuggestingGroup
 from thermogym.cli.dx_options import dx_options
 from thermogym.cli.log_options import log_options
 
 
-@click.group("study")
+@click.group("study", cls=SuggestingGroup)
 def command() -> None:
     """Run a source paper's analysis on a log."""
 

@@ -1,6 +1,5 @@
 """`thermogym train`."""
 
-import warnings
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ from thermogym.cli.env_options import env_options
 @click.command("train")
 @env_options(several_scenarios=True)
 @click.option(
-    "--algo", type=click.Choice(list(ALGORITHMS), case_sensitive=False), default=DEFAULT_ALGORITHM, show_default=True
+    "--algo", type=str.lower, metavar=f"[{'|'.join(ALGORITHMS)}]", default=DEFAULT_ALGORITHM, show_default=True
 )
 @click.option("--out", required=True, metavar="DIR", help="The folder for the agent.")
 @click.option("--steps", type=int, metavar="N", help="Environment steps. Each algorithm has its default.")
@@ -23,11 +22,11 @@ def command(env: str, out: str, settings: dict[str, Any], **options: Any) -> Non
 
     If it is interrupted, the same command goes on from the last checkpoint.
     """
-    with warnings.catch_warnings(record=True) as caught:
-        kept = train(env, out, progress=True, **options, **settings).training["kept"]
-    for warning in caught:
-        click.echo(f"Warning: {warning.message}", err=True)
+    record = train(env, out, progress=True, **options, **settings).training
+    kept, theirs = record["kept"], record["thermostat_validation_return"]
     click.echo(
-        f"Kept the checkpoint at {kept['steps']:,} steps, with validation return {kept['validation_return']:.1f}"
+        f"Kept the checkpoint at {kept['steps']:,} steps. Its validation return is {kept['validation_return']:.1f}, "
+        f"against {theirs:.1f} for a roughly tuned thermostat; higher is better.\n"
+        "`thermogym bench` compares it with a fully tuned one, on test episodes."
     )
     click.echo(f"Wrote {out}")

@@ -6,13 +6,15 @@ import numpy as np
 
 from thermogym.agents.planning.disturbances import Disturbance, disturbances
 from thermogym.agents.planning.model import CALENDAR
-from thermogym.data.series import HOUR_S
+from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.envs.namespace import NUMPY
 from thermogym.envs.task import Episode, Task
 from thermogym.physics.values import Values
 
 # Assumed: the share of a disturbance's variance that is left once the one that it follows is known.
 UNEXPLAINED_SHARE = 0.1
+# Sampling all of a month-long episode would take gigabytes.
+PATTERN_DAYS = 7
 # Keeps a ratio near 1 where the pattern is near 0, as the sun's is at night. A share of the pattern's peak.
 _RATIO_FLOOR = 0.05
 
@@ -22,7 +24,7 @@ class Forecaster:
 
     def __init__(self, task: Task, samples: Episode) -> None:
         self._task, self._clock, self._all = task, task.clock, disturbances(task)
-        steps = np.arange(task.episode_steps, dtype=float)[:, None]
+        steps = np.arange(min(task.episode_steps, task.clock.whole_steps(PATTERN_DAYS * DAY_S)), dtype=float)[:, None]
         ticks = task.clock.tick(NUMPY, samples, steps) + np.zeros(len(samples.key))
         self._patterns = {each.name: self._pattern(each, samples, steps, ticks) for each in self._all}
         days, hours = np.indices((len(task.clock.day_ticks), task.clock.hour_choices)).reshape(2, -1)

@@ -15,7 +15,7 @@ from thermogym.envs.functional import work_out
 from thermogym.envs.namespace import NUMPY, Arrays
 from thermogym.envs.specs import Control
 from thermogym.envs.task import Episode, Task
-from thermogym.envs.tracing import Node, Stage, Trace, Tracer
+from thermogym.envs.tracing import Node, Stage, Trace, Tracer, evaluate
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -135,7 +135,9 @@ class Model(Trace):
 
     def _settle_once(self, twin: Any, closing: Node) -> None:
         """Where heat is settled either way, each step's share has a corner that the next step takes back."""
-        for owner, slot in ((twin, "owed_kwh"), (getattr(twin, "zone", None), "owed_j")):
+        if zone := getattr(twin, "zone", None):
+            zone.idle_states = {}  # no action moves what they add to the bill
+        for owner, slot in ((twin, "owed_kwh"), (zone, "owed_j")):
             if owed := getattr(owner, slot, None):
                 before = self.state["heat_gained_j"]
                 setattr(owner, slot, lambda *given, f=owed, b=before: 0.0 if given[-1] is b else closing * f(*given))
@@ -191,6 +193,5 @@ class Model(Trace):
         nodes, tables = self.cut(results, Stage.EPISODE)
         known |= {node: self.tables[node.name] for node in tables}
         known |= {node: inputs[name] for name, node in self._inputs.items()}
-        for node in nodes:
-            known[node] = getattr(NUMPY, node.operation)(*(known.get(value, value) for value in node.operands))
+        evaluate(NUMPY, nodes, known)
         return [known.get(value, value) for value in results]
