@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test speed
 
 demo: .venv/core
 	$(BIN)/thermogym demo --out demo
@@ -20,5 +20,15 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet torch==2.13.0 -e ".[rl,dev]"
+	$(BIN)/pip install --quiet torch==2.13.0 -e ".[rl,cluster,offline,dev]"
 	touch $@ .venv/core
+
+speed: .venv/dev build/peers/installed
+	$(BIN)/python benchmarks/speed.py --peers build/peers
+
+# Each peer needs an older Gymnasium, and so an environment of its own.
+build/peers/installed:
+	$(PYTHON) -m venv $(@D)/sustaingym && $(PYTHON) -m venv $(@D)/gymnax
+	$(@D)/sustaingym/bin/pip install --quiet "sustaingym[building]==0.1.7" pvlib==0.11.2
+	$(@D)/gymnax/bin/pip install --quiet gymnax==1.1.0
+	touch $@

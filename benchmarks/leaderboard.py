@@ -23,6 +23,7 @@ from joblib import cpu_count
 import thermogym
 from thermogym.agents.catalog import SHIPPED
 from thermogym.bench import Results, figures, leaderboard
+from thermogym.bench.cautions import cautions
 from thermogym.bench.results import BASELINE, ORACLE, versions
 from thermogym.bench.statistics import Difference, paired_difference
 from thermogym.data.csv_out import write_csv
@@ -108,7 +109,7 @@ def share_checks(cells: Cells) -> list[dict[str, str]]:
                 continue
             best = max(group, key=lambda name: results.mean(name, "return"))
             share, excess_kh = results.oracle_share(best), results.difference(best, "violation_kh").mean
-            faults = ["too small a share"] * (share.mean < target) + ["more violation"] * (excess_kh > 0)
+            faults = ["too small a share"] * (share.mean < target) + [results.excess_violation(best)] * (excess_kh > 0)
             faults += ["the oracle has no clear gain"] * math.isnan(share.mean)
             measured = {
                 "Agent": best,
@@ -199,7 +200,7 @@ def page(cells: Cells, episodes: int) -> str:
             f"## {plant}, {scenario}",
             f"{leaderboard.headline(results)} The thermostat's mean return is {level['return']}, and its violation "
             f"{level['violation_kh']} K·h. The model is `{results.model}` ({results.task.model.source} behind it). "
-            + " ".join(leaderboard.cautions(results)),
+            + " ".join(cautions(results)),
             table(rows),
         ]
         if seeds := leaderboard.over_training_seeds(results):
@@ -220,13 +221,14 @@ def headline_rows(cells: Cells, episodes: int) -> str:
                     results.difference(name, "violation_kh"),
                 )
                 text = leaderboard.interval(cost)
-                text += f", with {excess_kh.mean:.2g} K·h more violation" * (excess_kh.mean > 0)
+                surely = "" if excess_kh.lo > 0 else "perhaps "
+                text += f", {surely}with {excess_kh.mean:.2g} K·h more violation" * (excess_kh.mean > 0)
                 row[plant] = f"**{text}**" if results.saves(name) and name != ORACLE else text
     return paragraphs(
         f"Simulated cost against the tuned thermostat under `{HEADLINE}`, in percent, with 95% intervals over "
         f"{episodes} paired episodes and, for the learners, {1 + len(EXTRA_SEEDS)} training seeds. Bold is a clear "
-        "saving with no more violation. The oracle knows the future. [The leaderboard](benchmarks/leaderboard.md) has "
-        "the rest.",
+        "saving with no more violation; “perhaps” marks a rise whose interval includes zero. The oracle knows the "
+        "future. [The leaderboard](benchmarks/leaderboard.md) has the rest.",
         table(list(rows.values())),
         "![Cost against violation](benchmarks/leaderboard.png)\n",
     )

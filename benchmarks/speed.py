@@ -1,55 +1,24 @@
 """Steps per second of each driver, as a ratio to one of Gymnasium's own environments in the same run.
 
-    python benchmarks/speed.py [--rounds 7] [--sb3]
-
 Each figure is the median of interleaved rounds of whole episodes, with resets, noise, observations and rewards.
+PPO's rows need the rl extra. `make speed` also installs SustainGym and gymnax, and passes --peers.
 """
 
 import argparse
-import os
-import platform
-import statistics
-import time
-from collections.abc import Callable
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
 
 import gymnasium as gym
 import jax
-import numpy as np
+from speed_peers import resetting
+from timing import HEADER, Run, compare, hardware, single, vector
 
 import thermogym
 
 VECTOR_ENVS, JAX_ENVS, SB3_ENVS = 4096, 1024, 64
-Run = Callable[[], int]
-
-
-def single(env_id: str, steps: int) -> Run:
-    env = gym.make(env_id)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(steps)]
-    env.reset(seed=0)
-
-    def run() -> int:
-        for action in actions:
-            _, _, terminated, truncated, _ = env.step(action)
-            if terminated or truncated:
-                env.reset()
-        return steps
-
-    return run
-
-
-def vector(env_id: str, steps: int) -> Run:
-    envs = gym.make_vec(env_id, num_envs=VECTOR_ENVS, vectorization_mode="vector_entry_point")
-    envs.action_space.seed(0)
-    actions = [envs.action_space.sample() for _ in range(16)]
-
-    def run() -> int:
-        envs.reset()
-        for step in range(steps):
-            envs.step(actions[step % len(actions)])
-        return steps * VECTOR_ENVS
-
-    return run
+# For one environment, a batch, JAX and PPO.
+TARGETS = {"fridge": (1.0, 0.5, 300, 1.5), "dx": (0.6, 0.2, 100, 1.3), "room": (0.4, 0.1, 50, 1.2)}
 
 
 def scanned(env_id: str, lockstep: bool) -> Run:
@@ -58,7 +27,6 @@ def scanned(env_id: str, lockstep: bool) -> Run:
     shape = (env.task.episode_steps, JAX_ENVS, *env.action_space.shape)
     keys = jax.random.split(jax.random.key(0), JAX_ENVS)
     actions = jax.random.uniform(jax.random.key(1), shape, minval=-1.0)
-
     axes = env.lockstep_axes if lockstep else 0
 
     def advance(carried, action):
@@ -69,9 +37,10 @@ def scanned(env_id: str, lockstep: bool) -> Run:
     def episodes(keys, actions):
         return jax.lax.scan(advance, jax.vmap(env.reset, 0, (0, axes))(keys), actions)
 
-    def run() -> int:
-        jax.block_until_ready(episodes(keys, actions))
-        return shape[0] * JAX_ENVS
+    def run(repeats: int = 4) -> int:
+        for _ in range(repeats):
+            jax.block_until_ready(episodes(keys, actions))
+        return repeats * shape[0] * JAX_ENVS
 
     return run
 
@@ -91,53 +60,39 @@ def ppo(env_id: str) -> Run:
     return run
 
 
-def seconds_and_steps(run: Run) -> tuple[float, int]:
-    began = time.perf_counter()
-    steps = run()
-    return time.perf_counter() - began, steps
-
-
-def compare(label: str, ours: Run, peer_label: str, peer: Run, step_s: float, rounds: int) -> str:
-    first_s, steps = seconds_and_steps(ours)
-    peer()
-    rates = [[count / took for took, count in map(seconds_and_steps, (ours, peer))] for _ in range(rounds)]
-    rate, peer_rate = np.median(rates, axis=0)
-    ratio = statistics.median(mine / theirs for mine, theirs in rates)
-    return (
-        f"| {label} | {rate:,.0f} | {rate * step_s:.2g} | {peer_label} | {peer_rate:,.0f} | {ratio:,.2f}× "
-        f"| {max(first_s - steps / rate, 0):.1f} |"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--sb3", action="store_true", help="also time PPO, which needs the rl extra")
+    parser.add_argument("--peers", type=Path, help="a folder with the virtual environments sustaingym and gymnax")
     options = parser.parse_args()
-    versions = f"Python {platform.python_version()}, Gymnasium {gym.__version__}, JAX {jax.__version__}"
-    print(f"{platform.machine()}, {os.cpu_count()} cores, JAX on {jax.default_backend()}; {versions}\n")
-    print("| what | steps/s | simulated s/s | yardstick | its steps/s | ratio | compile and warm-up, s |")
-    print("|---|---|---|---|---|---|---|")
-    pendulum = single("Pendulum-v1", 5000)
-    for env_id in thermogym.envs.ENVIRONMENTS:
+    print(f"{hardware()}, JAX {jax.__version__} on {jax.default_backend()}\n\n{HEADER}")
+    pendulum = ("Pendulum-v1", single("Pendulum-v1", 5000))
+    for plant, (one, batch, functional, learner) in TARGETS.items():
+        env_id = thermogym.envs.resolve(plant)
         task = gym.make(env_id).unwrapped.task
         steps = task.episode_steps
+        cart_pole = ("CartPole-v1, native", vector("CartPole-v1", VECTOR_ENVS, steps))
         rows = [
-            ("`gym.make`", single(env_id, 10 * steps), "Pendulum-v1", pendulum),
-            (
-                f"`make_vec`, {VECTOR_ENVS:,}",
-                vector(env_id, steps),
-                "CartPole-v1, native",
-                vector("CartPole-v1", steps),
-            ),
-            (f"`make_jax`, {JAX_ENVS:,}", scanned(env_id, lockstep=False), "Pendulum-v1", pendulum),
-            (f"`make_jax`, {JAX_ENVS:,} in lockstep", scanned(env_id, lockstep=True), "Pendulum-v1", pendulum),
+            ("`gym.make`", single(env_id, 10 * steps), pendulum, one),
+            (f"`make_vec`, {VECTOR_ENVS:,}", vector(env_id, VECTOR_ENVS, steps), cart_pole, batch),
+            (f"`make_jax`, {JAX_ENVS:,}", scanned(env_id, lockstep=False), pendulum, functional),
+            ("the same with `lockstep_axes`", scanned(env_id, lockstep=True), pendulum, functional),
         ]
-        if options.sb3:
-            rows.append((f"PPO on `make_sb3`, {SB3_ENVS}", ppo(env_id), "PPO on Pendulum-v1", ppo("Pendulum-v1")))
-        for label, ours, peer_label, peer in rows:
-            plant = thermogym.envs.plant_name(env_id)
-            print(compare(f"{plant}, {label}", ours, peer_label, peer, task.step_s, options.rounds), flush=True)
+        if plant == "fridge":
+            adapted = thermogym.make_gymnax(env_id)
+            run = resetting(adapted, adapted.default_params, adapted.env.action_space)
+            rows.append((f"`make_gymnax`, {JAX_ENVS:,}", run, pendulum, None))
+        if find_spec("stable_baselines3"):
+            peer = ("PPO on Pendulum-v1", ppo("Pendulum-v1"))
+            rows.append((f"PPO on `make_sb3`, {SB3_ENVS}", ppo(env_id), peer, learner))
+        for label, ours, (peer_label, peer_run), target in rows:
+            rates = compare(ours, peer_run, options.rounds)
+            print(rates.row(f"{plant}, {label}", peer_label, task.step_s, target), flush=True)
+    for name in ("sustaingym", "gymnax") if options.peers else ():
+        script = Path(__file__).with_name("speed_peers.py")
+        subprocess.run(
+            [options.peers / name / "bin" / "python", "-Wignore", script, name, str(options.rounds)], check=True
+        )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ if __name__ == "__main__":
     days = (held_out["time"].iloc[-1] - held_out["time"].iloc[0]).total_seconds() / 86_400
 
     ambient = ambient_pattern(held_out["time"], held_out["ambient_temp"])
-    envs = gym.make_vec("thermogym/Fridge-v0", EPISODES, model=model, ambient=ambient)
+    envs = gym.make_vec("thermogym/Fridge-v0", EPISODES, model=model, ambient=ambient, episode_hours=24)
     obs, _ = envs.reset(seed=0)
     wanted, ran, truncated = np.zeros(EPISODES, bool), [], np.zeros(EPISODES, bool)
     while not truncated.all():
