@@ -39,6 +39,14 @@ def test_standby_power_is_not_running():
     assert run("fridge", model=model, agents=[], bands={"fresh_temp": (10, 27)}, **COARSE).baseline_idles
 
 
+def test_a_fridge_that_rests_only_to_defrost_is_not_idle():
+    results = run("fridge", model="paper", agents=["off"], ambient=32, episode_hours=48, episodes=3)
+    steps = results.rollouts["thermostat"].steps
+    resting = sum(steps[name] for name in results.task.action_names) == 0
+    assert steps["power_w"][resting].min() > steps["power_w"].mean()
+    assert not results.baseline_idles and "Δ cost, %" in leaderboard.as_text(results)
+
+
 def test_time_outside_the_log_is_counted_in_every_episode_and_told_with_the_fits_cautions(tmp_path):
     model = thermogym.load_model("fermenter")
     model = replace(model, diagnostics=model.diagnostics | {"cautions": ["<b>Nothing dries."]})
