@@ -16,6 +16,7 @@ from thermogym.envs import make_task
 from thermogym.errors import InputError
 from thermogym.model_zoo import preset_room
 from thermogym.model_zoo.room.materials import PCMS
+from thermogym.model_zoo.room.usage import sun_pattern
 from thermogym.physics.loads import DAILY_TERMS
 
 ID, DOCS = "thermogym/PCMRoom-v0", Path(__file__).parents[2] / "docs"
@@ -42,7 +43,8 @@ def fitted_room(inputs, outdoor_temp, latent=False):
         **{f"indoor_{term}": 0 for term in DAILY_TERMS},
     }
     task = {
-        **{"step_s": 600, "min_on_s": 1200, "min_off_s": 0, "solar_peak_w_m2": 400.0, "power": "rated"},
+        **{"step_s": 600, "min_on_s": 1200, "min_off_s": 0, "power": "rated"},
+        "sun": {"hourly_w_m2": [max(400 - 25 * (hour - 12) ** 2, 0) for hour in range(24)], "most_w_m2": 800},
         "idle_band": [16.0, 30.0],
         "controls": [{"name": name, "range": [0.1, 1.0], "drives": {name: 1.0}} for name in inputs],
         "outdoor": {"mean": outdoor_temp, "daily_swing_k": 4.0, "peak_hour": 15.0, "day_sd_k": 2.0},
@@ -52,7 +54,6 @@ def fitted_room(inputs, outdoor_temp, latent=False):
         structure={"name": "fitted", "inputs": list(inputs), "sunlit": True, "latent": latent},
         draws={name: np.array([float(value)]) for name, value in params.items()},
         task=task,
-        data_range={"roles": {"solar": {"mean": 90.0}}},
     )
 
 
@@ -213,16 +214,29 @@ def test_a_fitted_room_earns_no_credit_for_what_the_weather_stores(control, outd
     assert 0 < on_kwh == pytest.approx((7.2 - (stored_kwh[1] - stored_kwh[0])) / 2, 1e-3)
 
 
-def test_a_fitted_room_has_its_logs_sun_and_runs_on_jax():
+@pytest.mark.parametrize("dull_day", [1.0, 0.8, 0.1])
+def test_a_fitted_room_has_its_logs_sun_at_its_hours_and_never_more(dull_day):
+    """A summer-time clock, on which the sun is highest at 13:30."""
+    times = pd.Series(pd.date_range("2024-07-01", periods=288, freq="10min"))
+    hours = (np.arange(144) + 0.5) / 6
+    clear = 1000 * np.cos(np.clip((hours - 13.5) / 14, -0.5, 0.5) * np.pi)
+    logged, model = np.stack([clear, dull_day * clear]), fitted_room(("cooling",), 12.0)
+    model = replace(model, task=model.task | {"sun": sun_pattern(times, pd.Series(logged.ravel()))})
+    envs = gym.make_vec(ID, 1024, model=model, episode_hours=24)
+    seen = [envs.reset(seed=0)[0], *(envs.step(np.zeros((1024, 1)))[0] for _ in range(143))]
+    sun = np.array([envs.readings(each)["solar"] for each in seen])
+    assert sun.mean() == pytest.approx(logged.mean(), rel=0.03)
+    assert np.average(hours, weights=sun.mean(axis=1)) == pytest.approx(13.5, abs=0.05)
+    assert min(logged.max(), 1.5 * logged.mean(axis=0).max()) * 0.97 < sun.max() <= logged.max()
+
+
+def test_a_fitted_room_runs_on_jax():
     model = fitted_room(("cooling", "heating"), 12.0, latent=True)
-    envs = gym.make_vec(ID, 256, model=model, episode_hours=24)
-    envs.reset(seed=0)
-    steps = [envs.step(np.zeros((256, 2))) for _ in range(144)]
-    sun = np.mean([envs.readings(step[0])["solar"] for step in steps], axis=1)
-    assert (sun.mean(), sun.max()) == pytest.approx((90, 400), rel=0.08)
-    functional = thermogym.make_jax(ID, model=model, episode_hours=24)
+    env = gym.make(ID, model=model, start_hour=12)
+    env.reset(seed=0)
+    functional = thermogym.make_jax(ID, model=model, start_hour=12)
     reward = jax.jit(lambda: functional.step(functional.reset(0)[1], np.zeros(2))[2])()
-    assert reward == pytest.approx(steps[0][1][0], rel=1e-3)
+    assert reward == pytest.approx(env.step(np.zeros(2))[1], rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from thermogym.data.series import HOUR_S, Series
 from thermogym.envs.accounting import Accounts, outside_k
 from thermogym.envs.clock import Clock, at, compact
 from thermogym.envs.equipment import MinimumTimes, logged_controls
+from thermogym.envs.logged_weather import logged_climate
 from thermogym.envs.outdoors import Outdoors, WeatherSettings, coverage, weather_of
-from thermogym.envs.room_zones import FittedZone, LayeredZone, Running, logged_climate
+from thermogym.envs.room_zones import FittedZone, LayeredZone, Running
 from thermogym.envs.settings import SCENARIOS, interval, merged, number, pair, series
 from thermogym.envs.specs import Reading
 from thermogym.envs.task import Episode, Task

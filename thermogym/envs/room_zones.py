@@ -5,17 +5,13 @@ from functools import cached_property
 from statistics import median
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from thermogym.data.series import DAY_S
-from thermogym.data.solar import Face, Site
 from thermogym.data.weather import Weather
-from thermogym.data.weather_generator import Climate, Wander
+from thermogym.data.weather_generator import Climate
 from thermogym.envs.accounting import J_PER_KWH
 from thermogym.envs.clock import Clock, at, compact
 from thermogym.envs.outdoors import Outdoors
 from thermogym.envs.task import Episode
-from thermogym.errors import InputError
 from thermogym.model_zoo.model import Model
 from thermogym.model_zoo.room.exposure import exposure, sunlit_faces
 from thermogym.physics import moist_air
@@ -25,8 +21,6 @@ from thermogym.physics.room_fitted import FittedRoom
 from thermogym.physics.values import Namespace, Value, Values
 
 START_RH = (50.0, 65.0)
-# Assumed, as a fitted model doesn't keep the log's humidity.
-DEW_POINT_DEPRESSION_K = 6.0
 
 
 class Running(NamedTuple):
@@ -166,24 +160,3 @@ class FittedZone(Zone):
         if len(self.inputs) > 1:
             return abs(gained_j)
         return gained_j if "cooling" in self.inputs else -gained_j
-
-
-def logged_climate(model: Model) -> Climate:
-    """Weather with the log's mean, daily wave and spread of days, and its mean sun in a day of a fitting length."""
-    if "outdoor" not in model.task:
-        raise InputError("weather='log' needs a model from `thermogym fit room`, and this one has no log.")
-    air, peak_w_m2 = model.task["outdoor"], model.task["solar_peak_w_m2"]
-    mean_w_m2 = max(model.data_range["roles"]["solar"]["mean"], 0.0) if peak_w_m2 > 0 else 0.0
-    temps = air["mean"] + air["daily_swing_k"] * np.cos((np.arange(24) - air["peak_hour"]) * (np.pi / 12))
-    dew_point, flat = air["mean"] - max(air["daily_swing_k"], DEW_POINT_DEPRESSION_K), (0.0,) * 24
-
-    def evenly(middle: float, reach: float) -> Wander:
-        return Wander(tuple(np.linspace(middle - reach, middle + reach, 21).tolist()), 0.0, 1.0, 48.0)
-
-    def on(day: int, brightness: float = 1.0) -> Climate:
-        wanders = evenly(brightness, brightness / 2), evenly(0.0, air["day_sd_k"] * 3**0.5), evenly(0.0, 0.0)
-        return Climate(Site(50, 0, 0), day, tuple(temps.tolist()), flat, (dew_point,) * 24, flat, 1.0, *wanders)
-
-    clear = {day: on(day).sun_patterns(Face())[1].values for day in range(172, 356, 14)}
-    day = min(clear, key=lambda day: abs(clear[day].mean() / clear[day].max() * peak_w_m2 - mean_w_m2))
-    return on(day, float(mean_w_m2 / clear[day].mean()))

@@ -10,6 +10,7 @@ from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.fit_report import add_parameters, add_sampler, sampler_cautions
 from thermogym.model_zoo.holdout import FORECASTERS
 from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.usage import LONGEST_MINIMUM_S, LONGEST_TELLING_ROW_S
 from thermogym.report import plots
 from thermogym.report.page import Page
 
@@ -24,10 +25,11 @@ _ENOUGH_FORECASTS = 5
 
 
 class Remarks(NamedTuple):
-    """What a plant has to say about the report's parameters and its task."""
+    """What a plant has to say about the report's parameters, its task, and where its band comes from."""
 
     parameters: str
     task: str
+    band: str
 
 
 def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame, remarks: Remarks) -> None:
@@ -37,7 +39,7 @@ def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.Dat
     _task(page, model, remarks.task)
 
 
-def summary(model: Model) -> list[str]:
+def summary(model: Model, remarks: Remarks) -> list[str]:
     lines = []
     for role, score in model.diagnostics["held_out"].items():
         errors = ", ".join(f"{label} {rmse_k:.2f} K" for label, rmse_k in score["rmse_k"].items())
@@ -45,7 +47,7 @@ def summary(model: Model) -> list[str]:
     lines += _too_few_forecasts(model)
     for role, (low, high) in model.task.get("bands", {}).items():
         lines.append(
-            f"Controllers must keep {role} from {low:g} to {high:g} °C, a band taken from the log. "
+            f"Controllers must keep {role} from {low:g} to {high:g} °C, {remarks.band}. "
             f"For your own limits, give train and bench --set 'bands.{role}=[LOW,HIGH]'."
         )
     return lines + cautions(model)
@@ -111,7 +113,7 @@ def _task(page: Page, model: Model, remark: str) -> None:
     page.heading("What the environment takes from the log")
     facts = {
         "Step": f"{task['step_s']:g} s",
-        "Shortest on and off times": f"{task['min_on_s']:g} s and {task['min_off_s']:g} s",
+        "Least on and off times": f"{task['min_on_s']:g} s and {task['min_off_s']:g} s",
     }
     facts |= {f"Band of {role}": f"{low:g} to {high:g} °C" for role, (low, high) in task.get("bands", {}).items()}
     for control in task["controls"]:
@@ -121,8 +123,11 @@ def _task(page: Page, model: Model, remark: str) -> None:
         facts["Defrost"] = f"{defrost['duration_s'] / 60:.0f} min every {defrost['period_s'] / 3600:.1f} h"
     if outdoor := task.get("outdoor"):
         facts["Outdoors"] = f"{outdoor['mean']:.1f} ± {outdoor['daily_swing_k']:.1f} °C over the day"
-        facts["Sun"] = f"up to {task['solar_peak_w_m2']:.0f} W/m² on a mean day"
+        facts["Sun"] = f"up to {max(task['sun']['hourly_w_m2']):.0f} W/m² on a mean day"
     page.facts(facts | {"Electric power": task["power"]})
-    page.text(remark)
+    page.text(
+        f"The least times are at most the log's shortest spells, and at most {LONGEST_MINIMUM_S} s. Rows over "
+        f"{LONGEST_TELLING_ROW_S} s apart give 0. If the equipment has its own, set min_on_s and min_off_s. {remark}"
+    )
     for note in model.diagnostics["notes"]:
         page.text(note)

@@ -110,7 +110,7 @@ class HiddenStateMethod:
         forecast_report.add_sections(page, model, posterior, checked, self.remarks)
 
     def summary(self, model: Model) -> list[str]:
-        return forecast_report.summary(model)
+        return forecast_report.summary(model, self.remarks)
 
     def predict(self, model: Model, run: pd.DataFrame) -> pd.DataFrame:
         plant, seen = self.plant_of(model), model.data_range

@@ -49,8 +49,7 @@ _TASKS: dict[str, dict[str, Any]] = {
         "defrost!": {"period_s": _SIZE, "duration_s": _SIZE},
         "doors!": {"per_day": _SIZE, "open_s": _SIZE, "hourly_share": [_SIZE]},
     },
-    "room": {"bands?": {"*": _PAIR}, "idle_band?": _PAIR, "controls": _CONTROLS}
-    | {"outdoor?": _WAVE, "solar_peak_w_m2?": _ANY},
+    "room": {"bands?": {"*": _PAIR}, "idle_band?": _PAIR, "controls": _CONTROLS, "outdoor?": _WAVE},
     "dx": {"airflows_m3_s": [_ABOVE_0], "start_lag_s": _SIZE}
     | dict.fromkeys(("rated_capacity_w", "rated_sensible_w", "rated_power_w"), _ABOVE_0),
 }
@@ -122,7 +121,7 @@ def _try_room(model: Model) -> dict[str, Any]:
 
     plant, given = plant_of(model), _ones()
     if "outdoor" in model.task:
-        _check(model.task, {"solar_peak_w_m2": _ANY}, "task")
+        _check(model.task, {"sun": {"hourly_w_m2": [_SIZE] * 24, "most_w_m2": _SIZE}}, "task")
     if model.structure["name"] != "layered":
         return _try_network(model, plant)
     _check([control["name"] for control in model.task["controls"]], [{"cooling"}], "task.controls")

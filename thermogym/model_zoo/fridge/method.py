@@ -8,6 +8,7 @@ from thermogym.model_zoo.hidden_state import HiddenStateMethod
 
 REMARKS = Remarks(
     parameters="A log shows only ratios of heat to heat capacity. Watts of heat rest on the assumed COP.",
-    task="Each is a keyword of the environment. The band is where the log stayed, so set your own limits.",
+    task="Each is a keyword of the environment. The band is where the fitted rows stayed, so set your own limits.",
+    band="a band taken from the fitted rows",
 )
 METHOD = HiddenStateMethod(Settings, fit, plant_of, with_levels, REMARKS, derived_inputs=("compressor", "defrost"))

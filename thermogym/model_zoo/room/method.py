@@ -23,7 +23,8 @@ class RoomMethod(HiddenStateMethod):
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
         parameters = f"{_building_in_words(model)} {self.remarks.parameters}"
-        told = replace(self, remarks=Remarks(parameters, " ".join([self.remarks.task, *_task_in_words(model)])))
+        task = " ".join([self.remarks.task, *_task_in_words(model)])
+        told = replace(self, remarks=self.remarks._replace(parameters=parameters, task=task))
         HiddenStateMethod.report(told, page, model, posterior, checked)
 
 
@@ -58,7 +59,8 @@ def _spread(values: np.ndarray, unit: str) -> str:
 REMARKS = Remarks(
     parameters="A log shows only ratios of heat to heat capacity, so the table's are relative to full power.",
     task="A log doesn't show what people find comfortable. The band is an assumed one, moved into the range that "
-    f"holds {LOGGED_SHARE:.0%} of the log, since the model is a guess beyond it.",
+    f"holds {LOGGED_SHARE:.0%} of the fitted rows, since the model is a guess beyond it.",
+    band="an assumed band, moved into the fitted rows' range",
 )
 UNUSED_ROLES = ("indoor_rh", "outdoor_rh", "reference_temp")
 FORECAST_ONLY = " For a model that only forecasts, pass --ignore heating --ignore cooling."

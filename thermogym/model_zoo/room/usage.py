@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from thermogym.data.roles import POWER
@@ -26,15 +27,22 @@ def task_of(plant: FittedRoom, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
         bands = {"bands": {"indoor_temp": occupied}, "idle_band": idle}
         spells = usage.spells(runs, controls[0]["name"], controls[0]["range"][0] / 2)
         shortest = usage.shortest_spells(spells, row_spacing_s(runs), STEP_S)
-    by_hour = rows["solar"].groupby(rows["time"].dt.hour).mean() if plant.sunlit else pd.Series([0.0])
     return {
         "step_s": STEP_S,
         **shortest,
         **bands,
         "controls": controls,
         "outdoor": usage.ambient_pattern(rows["time"], rows["outdoor_temp"]),
-        "solar_peak_w_m2": float(by_hour.max()),
+        "sun": sun_pattern(rows["time"], rows["solar"] if plant.sunlit else pd.Series(0.0, rows.index)),
     }
+
+
+def sun_pattern(times: pd.Series, sun_w_m2: pd.Series) -> dict[str, Any]:
+    """The mean in each hour from midnight, and the brightest reading."""
+    sun_w_m2 = sun_w_m2.dropna().clip(lower=0.0)
+    by_hour = sun_w_m2.groupby(times.dt.hour).mean()
+    hourly = np.interp(np.arange(24), by_hour.index, by_hour, period=24)
+    return {"hourly_w_m2": hourly.tolist(), "most_w_m2": float(sun_w_m2.max())}
 
 
 def level_scales(runs: Sequence[pd.DataFrame]) -> dict[str, float]:
