@@ -12,6 +12,7 @@ from thermogym.bench import leaderboard, run
 from thermogym.bench.assumptions import assumptions
 from thermogym.bench.cautions import outside_log
 from thermogym.envs import make_task
+from thermogym.report.page import shown
 
 COARSE = {"step_s": 1800, "episodes": 3}
 
@@ -29,7 +30,7 @@ def test_a_band_that_needs_no_control_is_named_and_gives_no_percentages(tmp_path
     results = run("fridge", tmp_path, model="fermenter", agents=["random"], bands={"fresh_temp": (10, 27)}, **COARSE)
     for said in both_outputs(results, tmp_path):
         assert "needs no control" in said and "--set 'bands.fresh_temp=" in said
-        assert "episode_hours" not in said and ", %" not in said
+        assert "--set episode_hours" not in said and ", %" not in said
     assert results.verdict("random").startswith("costs more")
 
 
@@ -65,7 +66,9 @@ def test_time_outside_the_log_is_counted_in_every_episode_and_told_with_the_fits
         assert "The fit warned: <b>Nothing dries." in said
         assert "within 15 to 17 °C" in said and "include settlement" in said
     assert "<b>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert leaderboard.means(results)[0]["Of it settled, %"]
+    for row in leaderboard.means(results):
+        share = results.mean(row["Agent"], "settlement_kwh") / results.mean("thermostat", "energy_kwh")
+        assert row["Settled, % of the thermostat's energy"] == shown(100 * share)
 
 
 def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
@@ -81,6 +84,8 @@ def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
     ("plant", "keywords", "expected"),
     [
         ("fridge", {"ambient": 30, "scenario": "time-of-use"}, ["averages 30.0 °C", "0.12 to 0.36", "freezer_temp"]),
+        ("fridge", {"min_on_s": 400, "min_off_s": 0}, ["runs for at least 540 s", "rests for at least 180 s"]),
+        ("fridge", {"model": "fermenter"}, ["only the compressor's starts", "lasts 144 h"]),
         ("room", {"occupied_hours": (8.5, 18), "idle_band": (15, 28)}, ["08:30 to 18:00", "15 to 28 °C", "heat-wave"]),
         ("dx", {"units": 2, "shift_hours": (0, 24)}, ["2 copies of the unit", "invented factory", "around the clock"]),
     ],
@@ -88,3 +93,10 @@ def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
 def test_the_assumptions_follow_the_settings(plant, keywords, expected):
     said = " ".join(assumptions(make_task(plant, **keywords)))
     assert [words for words in expected if words not in said] == []
+
+
+def test_a_log_without_a_clock_is_named():
+    model = thermogym.load_model("household")
+    elapsed = replace(model, data_range=model.data_range | {"spans": [["1970-01-01T00:00:00", "1970-01-09T00:00:00"]]})
+    said = [" ".join(assumptions(make_task("fridge", model=each))) for each in (model, elapsed)]
+    assert ["elapsed time" in each for each in said] == [False, True]

@@ -56,13 +56,13 @@ def test_a_square_wave_of_12_kw_from_15_to_17_oclock(tmp_path, monkeypatch):
 def test_an_episode_too_short_for_its_plant_is_flagged():
     """The cold room's contents coast through a whole hour, so the compressor's work is nearly all settled."""
     text = as_text(thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1))
-    assert "settled at the end" in text and "--set episode_hours=672." in text
+    assert "a charge of" in text and "--set episode_hours=672." in text
 
 
 def test_a_total_that_settlement_makes_negative_is_flagged():
     """Air colder than the band chills the contents for nothing."""
     results = thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1, ambient=-60)
-    assert results.mean("thermostat", "energy_kwh") < 0 and "settled at the end" in as_text(results)
+    assert results.mean("thermostat", "energy_kwh") < 0 and "a credit of" in as_text(results)
 
 
 def test_the_report_shows_the_end_of_a_long_episode(tmp_path):

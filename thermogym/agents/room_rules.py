@@ -24,7 +24,7 @@ class RoomThermostat(LoopRule):
     creeps while that lasts.
     """
 
-    summary = "A modulating thermostat with set-back and an early start."
+    summary = "A thermostat with an early start, and a second set point, higher or lower, for the empty room."
     loop_memory = 2
 
     @classmethod

@@ -7,6 +7,7 @@ from typing import Any
 
 from thermogym.data.weather_generator import climates
 from thermogym.envs.dx import DXTask
+from thermogym.envs.equipment import MinimumTimes
 from thermogym.envs.fridge import FridgeTask
 from thermogym.envs.outdoors import WeatherSettings
 from thermogym.envs.room import RoomTask
@@ -24,6 +25,11 @@ def assumptions(task: Task) -> list[str]:
     lines = [f"Keep {bands}{f' ({keywords})' if keywords else ''}."]
     if isinstance(task, FridgeTask):
         lines.append(f"The air around the plant averages {task.ambient.mean:.1f} °C (ambient).")
+        lines.append(_least_times("The compressor", task.compressor, task.step_s))
+        if any("heater" in drives for drives in task.drives.values()):
+            lines.append("The heater switches freely, and only the compressor's starts are counted.")
+    if isinstance(task, RoomTask | DXTask):
+        lines.append(_least_times("Each unit", task.machines[0], task.step_s))
     if isinstance(task, RoomTask):
         lines.append(f"The room is occupied {_daily(*task.settings.occupied_hours)} (occupied_hours).")  # type: ignore[attr-defined]
     if isinstance(task, DXTask):
@@ -36,7 +42,18 @@ def assumptions(task: Task) -> list[str]:
         lines.append(f"The weather is {_weather(task, task.settings.weather)} (weather).")
     low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
-    return [*lines, f"A kWh costs {price} (prices)."]
+    lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
+    if any(first.startswith("1970") for first, _ in task.model.data_range.get("spans", ())):
+        lines.append(
+            "The log has elapsed time, whose zero is taken for midnight. If it wasn't, the plant's daily pattern is "
+            "out of step with these hours and prices: give the log real times."
+        )
+    return lines
+
+
+def _least_times(subject: str, machine: MinimumTimes, step_s: float) -> str:
+    on_s, off_s = (max(steps, 1) * step_s for steps in (machine.on_steps, machine.off_steps))
+    return f"{subject} runs for at least {on_s:g} s, and rests for at least {off_s:g} s (min_on_s, min_off_s)."
 
 
 def _daily(first_hour: float, last_hour: float) -> str:

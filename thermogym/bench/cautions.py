@@ -84,9 +84,10 @@ def _length_advice(results: Results) -> str:
     share = _settled_share(results)
     # A slow store goes on filling in a longer episode, so scaling this one up gives only the least that may do.
     scaled_h = 24 * math.ceil(results.task.settings.episode_hours / 24 * share / MOST_SETTLED_SHARE)
+    kind = "credit" if results.mean(BASELINE, "settlement_kwh") < 0 else "charge"
     return (
-        f"This plant stores much heat for so short an episode: {share:.0%} of the thermostat's electricity is "
-        "settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
+        f"This plant stores much heat for so short an episode: a {kind} of {share:.0%} of the thermostat's electricity "
+        "is settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
         f"For continuous running, pass --set episode_hours={max(scaled_h, results.usual_hours):.0f}."
     )
 

@@ -142,6 +142,8 @@ def _level(results: Results, score: str, value: float) -> tuple[str, str]:
     base = "energy_kwh" if score == "settlement_kwh" else score
     if percent := results.nominal_power and base in ELECTRIC_KPIS and not results.baseline_idles:
         value = 100 * value / (results.mean(BASELINE, base) or math.nan)
+        if score != base:
+            return "Settled, % of the thermostat's energy", shown(value)
     return _label(results, score, percent), shown(value)
 
 

@@ -77,7 +77,7 @@ class Results:
         """The thermostat hardly runs, and not because it coasts on stored heat through a short episode."""
         task, steps = self.task, self.rollouts[BASELINE].steps
         standby_w, hours = 0.0, task.settings.episode_hours
-        if steps and (resting := sum(steps[name] for name in task.action_names) == 0).any():
+        if steps and (resting := np.equal(sum(steps[name] for name in task.action_names), 0)).any():
             # Only for the time at rest: a fridge that rests just to defrost draws its most then.
             standby_w = steps["power_w"][resting].min() * resting.mean()
         used_w, settled_w = (1000 * self.mean(BASELINE, score) / hours for score in ("energy_kwh", "settlement_kwh"))
