@@ -71,9 +71,10 @@ class Climate:
     warmth: Wander
     dampness: Wander
 
-    def pattern(self, name: str) -> Series:
+    def pattern(self, name: str, first_hour: float = 0.0) -> Series:
         hours = (np.arange(DAY_S / GRID_S) + 0.5) * (GRID_S / HOUR_S)
-        return Series.regular(np.interp(hours, np.arange(24), getattr(self, name), period=24), GRID_S, repeats=True)
+        values = np.interp(hours, np.arange(24) + first_hour, getattr(self, name), period=24)
+        return Series.regular(values, GRID_S, repeats=True)
 
     def sun_patterns(self, face: Face) -> tuple[Series, Series]:
         """The sun on a face for a `beam` of 1, and for a `diffuse` of 1."""

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thermogym.data.series import DAY_S, HOUR_S, Series
+from thermogym.data.series import Series
 from thermogym.data.solar import Face, Site
-from thermogym.data.weather import GRID_S
 from thermogym.data.weather_generator import Climate, Wander
 from thermogym.errors import InputError
 from thermogym.model_zoo.model import Model
@@ -24,8 +23,7 @@ class LoggedClimate(Climate):
     hourly_sun_w_m2: tuple[float, ...]
 
     def sun_patterns(self, face: Face) -> tuple[Series, Series]:
-        hours = (np.arange(DAY_S / GRID_S) + 0.5) * (GRID_S / HOUR_S)
-        sun = Series.regular(np.interp(hours, np.arange(24) + 0.5, self.hourly_sun_w_m2, period=24), GRID_S, True)
+        sun = self.pattern("hourly_sun_w_m2", first_hour=0.5)
         return sun, sun
 
 

@@ -59,6 +59,7 @@ _STRUCTURES: dict[str, dict[str, Any]] = {
 }
 _FORECASTING = {
     "roles": {"*": {"mean": _ANY, "sd": _SIZE}},
+    "spans?": [[str, str]],
     "level_scales": {"*": _ANY},
     "usual_inputs": {"*": _ANY},
     "step_s": _ABOVE_0,
