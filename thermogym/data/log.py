@@ -9,9 +9,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from thermogym.data.layout import Layout, check_options_apply, expected_names
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import PLANTS, ROLES, TEMPERATURE
-from thermogym.data.streams import FileReading, Layout, Stream, check_options_apply, expected_names, read_file
+from thermogym.data.streams import FileReading, Stream, read_file
 from thermogym.data.table import Source, read_table
 from thermogym.data.times import GAP_STEPS, usual_step
 from thermogym.errors import InputError, unknown_name
