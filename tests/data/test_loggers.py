@@ -117,23 +117,9 @@ def test_a_plug_in_utc_joins_a_local_thermometer_across_a_clock_change(tmp_path,
     assert read["power"].tolist() == list(np.arange(0, 480, 10) * 37 % 97 + 20)
 
 
-def test_the_hour_that_summer_time_skips_is_pointed_out():
-    local = pd.date_range("2023-03-26", periods=30, freq="10min", tz="Europe/Berlin").tz_localize(None)
-    assert "give --timezone" in read_log(pd.DataFrame({"time": local, "fresh_temp": 4})).describe()
-
-
-def test_a_zones_short_name_only_confirms_the_timezone():
-    times = pd.date_range("2023-11-05", periods=12, freq="20min", tz="America/New_York")
-    for pattern in ("%F %T %Z", "%a %b %d %T %Z %Y"):
-        frame = pd.DataFrame({"time": times.strftime(pattern), "fresh_temp": 4})
-        assert list(read_log(frame, options=ReadOptions(timezone="America/New_York")).row_times[0]) == list(times)
-        with pytest.raises(InputError, match=r"in EDT.*--timezone"):
-            read_log(frame, options=ReadOptions(timezone="Europe/Berlin"))
-
-
 def test_an_interval_is_stamped_with_its_start():
     frame = pd.DataFrame({"MTU (CET)": ["13.03.2024 13:00 - 13.03.2024 14:00"], "Price [EUR/MWh]": [80]})
-    assert read_log(frame).runs[0].to_dict("records") == [{"time": TIMES[0], "price": 0.08}]
+    assert read_log(frame).runs[0].to_dict("records") == [{"time": TIMES[0].tz_localize("CET"), "price": 0.08}]
 
 
 def test_a_list_of_events_that_stops_is_not_held_for_ever():

@@ -67,7 +67,7 @@ def read_file(layout: Layout, wanted: list[str]) -> FileReading:
     else:
         for role, (position,) in found.items():
             key = layout.names[position]
-            cells = table.cells.loc[layout.keys.index[layout.keys == key], layout.key_and_value[1]]
+            cells = layout.cells_of(position)
             column = Column(role, table.name, f"key {key!r}", key, cells, table.decimal)
             reading.streams.append(_read_stream(layout, clock, [column], reading))
         if clock and found:
@@ -92,7 +92,7 @@ def _read_stream(layout: Layout, clock: list[int], columns: list[Column], readin
     if not clock:
         frame, row_times = pd.DataFrame(index=rows), pd.Series(pd.NaT, rows, "datetime64[us]", "time")
     else:
-        times = read_times([_column(table, "time", position, rows) for position in clock], layout.options, notes)
+        times = read_times([_column(table, "time", position, rows) for position in clock], layout.options, notes, table)
         row_times = times.dropna().rename("time")
         if row_times.empty:
             raise InputError(f"{table.name}, {table.label(clock[0])}: no row has a time that can be read.")

@@ -9,8 +9,8 @@ import tempfile
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,6 +39,7 @@ class Table:
     header: list[str]
     cells: pd.DataFrame
     decimal: str | None  # None if the file doesn't show which mark it uses
+    titles: Sequence[Sequence[str]] = ()  # the cells of the rows above the header
 
     def label(self, position: int) -> str:
         return f"column {position + 1}" + (f" {self.header[position]!r}" if self.header[position] else "")
@@ -89,7 +90,8 @@ def plain_name(name: str) -> str:
 def _from_text(path: Path, line_count: int, options: ReadOptions, expected: set[str]) -> Table:
     name, encoding = path.name, find_encoding(path, options.encoding)
     with Text(path, encoding) as text:
-        lines = text.lines(options.skip_rows, HEAD_ROWS)
+        skipped = text.lines(0, min(options.skip_rows, HEAD_ROWS))
+        lines = text.lines(options.skip_rows - len(skipped), HEAD_ROWS)
     if not any(map(str.strip, lines)):
         raise InputError(f"{name} has no rows of data.")
     separator = options.separator or _sniff_separator([line for line in lines if line.strip()][-SNIFFED_ROWS:])
@@ -121,7 +123,15 @@ def _from_text(path: Path, line_count: int, options: ReadOptions, expected: set[
             f"{name}, row {spilled.idxmax()}: more cells than the header's {len(header)}. "
             f"Does a value hold a {separator!r} without quotes?"
         )
-    return _table(name, header, cells, decimal)
+    titles = [line.split(separator) for line in skipped] + head[: max(start - 1, 0)]
+    return _titled(_table(name, header, cells, decimal), titles)
+
+
+def _titled(table: Table, rows: list[list[str]]) -> Table:
+    cells = ([cell.strip(' "\n') for cell in row] for row in rows)
+    return replace(
+        table, titles=[row[: max(at for at, cell in enumerate(row, 1) if cell)] for row in cells if any(row)]
+    )
 
 
 def _with_times(cells: pd.DataFrame) -> pd.DataFrame:
@@ -191,7 +201,7 @@ def _from_workbook(path: Path, options: ReadOptions, expected: set[str]) -> Tabl
     tables = {}
     for title, sheet in sheets.items():
         if len(rows := sheet[sheet.index > options.skip_rows]):
-            header, start = _find_header(rows.head(HEAD_ROWS).astype("string").fillna("").to_numpy().tolist(), expected)
+            header, start = _find_header(_as_texts(rows), expected)
             tables[title] = header, rows.iloc[start:]
     named = [title for title, (header, _) in tables.items() if expected & set(map(plain_name, header))]
     fitting = named or list(tables)
@@ -199,7 +209,12 @@ def _from_workbook(path: Path, options: ReadOptions, expected: set[str]) -> Tabl
         raise InputError(f"{name} has no rows of data.")
     if len(fitting) > 1:
         raise InputError(f"{name} has {len(fitting)} sheets of data. Choose with --sheet from: {', '.join(titles)}.")
-    return _from_cells(name, *tables[fitting[0]], options)
+    (header, rows), sheet = tables[fitting[0]], sheets[fitting[0]]
+    return _titled(_from_cells(name, header, rows, options), _as_texts(sheet.drop(rows.index))[:-1])
+
+
+def _as_texts(rows: pd.DataFrame) -> list[list[str]]:
+    return rows.head(HEAD_ROWS).astype("string").fillna("").to_numpy().tolist()
 
 
 def _sheet(name: str, sheet: Any) -> pd.DataFrame:

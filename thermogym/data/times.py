@@ -1,35 +1,43 @@
 """From time stamps, as loggers and spreadsheets write them, to instants. An ambiguous stamp is refused."""
 
-import calendar
 import re
-import zoneinfo
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import timezone, tzinfo
 
 import numpy as np
 import pandas as pd
 
-from thermogym.data.options import DATE_ORDERS, ReadOptions
+from thermogym.data import zones
+from thermogym.data.dates import design_days, read_dates
+from thermogym.data.options import ReadOptions
 from thermogym.data.roles import SECONDS_PER_TIME_UNIT
-from thermogym.data.table import CHUNK_ROWS, plain_iso_times
+from thermogym.data.table import CHUNK_ROWS, Table, plain_iso_times, plain_name
 from thermogym.data.values import AmbiguousNumber, Column, parse_number, stated_unit, tidy
-from thermogym.errors import InputError
 
-ASSUMED_YEAR = 2001
 GAP_STEPS = 5
+YEARS = (1800, 2200)  # a date outside these is a program's mark for "none", or a slip
+STRAY = pd.Timedelta(days=5 * 365)  # a few rows this far from the rest come from a clock that was not set
+PARTS = {
+    "year": ("year", "yr", "yyyy", "jahr"),
+    "month": ("month", "mo", "mon", "monat"),
+    "day": ("day", "dy", "dd", "dayofmonth", "tag"),
+    "hour": ("hour", "hr", "hh", "stunde", "hourending", "he", "time"),
+    "minute": ("minute", "min", "mn", "mi"),
+    "second": ("second", "sec", "ss", "sekunde"),
+}
 
+CLOCK = r"\d\d?(:\d\d.*|\s*[-–]\s*\d\d)?"
 _STAMP = re.compile(
     r"^(?P<date>.*?)[\sT_,@]*(?<!\d)(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?(?![\d:])"
     r"\s*(?:(?P<half>[AP])\.?M\b\.?)?\s*(?P<offset>(?:Z|UTC|GMT)?\s*[-+]\d\d?(?::?\d\d)?|Z|UTC|GMT)?(?P<after>.*)$",
     re.IGNORECASE,
 )
-_CLOCK_PATTERN = re.compile(r"[\sT_,@]*%[HI]:%M(:%S([.,]%f)?)?(\s*%p)?(\s*(%z|%Z|Z))?")
-_ZONE_IN_HEADING = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(\s*[-+]\s*\d\d?(?::?\d\d)?)?", re.IGNORECASE)
-_WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
+_END = re.compile(r"(?i)(?<![a-z])(to|end|ending|ende|until|bis|fin|he)(?![a-z])")
+_START = re.compile(r"(?i)(?<![a-z])(from|start|starting|begin|beginning|von|anfang|beginn)(?![a-z])")
+_ENERGYPLUS = re.compile(r"\d\d/\d\d  \d\d:\d\d:\d\d")
 # Where spreadsheets, pandas and databases put a bare time of day.
 _DAYS_ZERO = ("1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01", "1970-01-01")
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
 
 def usual_step(times: pd.Series) -> pd.Timedelta:
@@ -37,12 +45,17 @@ def usual_step(times: pd.Series) -> pd.Timedelta:
     return times.diff().median() if len(times) > 1 else pd.Timedelta(0)
 
 
-def read_times(columns: list[Column], options: ReadOptions, notes: list[str]) -> pd.Series:
-    """The instant of each row, from one column or from a date and a time of day. NaT marks a row to drop."""
-    column = columns[0]
-    zone = options.file_timezones.get(column.file, options.timezone)
-    cells = column.cells if len(columns) == 1 else _join_date_and_clock(*columns)
-    numbers = None if "%" in (options.date_format or "") else _as_numbers(replace(column, cells=cells))
+def read_times(columns: list[Column], options: ReadOptions, notes: list[str], table: Table) -> pd.Series:
+    """The instant of each row, from the columns that hold it. NaT marks a row to drop."""
+    if _are_from_and_to(columns):
+        first, second = (read_times([column], options, notes, table) for column in columns)
+        return first if (first <= second).mean() >= 0.5 else second
+    column, date_format, names = columns[0], options.date_format, ""
+    if len(columns) > 2:
+        cells, date_format = _join_parts(columns, date_format)
+    else:
+        cells = column.cells if len(columns) == 1 else _join_date_and_clock(*columns)
+    numbers = None if "%" in (date_format or "") else _as_numbers(replace(column, cells=cells))
     if cells.dtype.kind == "M":
         times = cells
     elif cells.dtype.kind == "m":
@@ -50,13 +63,87 @@ def read_times(columns: list[Column], options: ReadOptions, notes: list[str]) ->
     elif numbers is not None:
         times = _from_numbers(numbers, column, options, notes)
     else:
-        times = _from_text(cells, column, options.date_format, zone, notes)
-    times = times.dt.as_unit("us")
-    if times.dt.tz is None and (stated := _ZONE_IN_HEADING.search(column.heading)):
-        times = times.dt.tz_localize(_fixed_zone(_offset_minutes((stated[1] or "").replace(" ", "")), column))
+        times, names = _from_text(cells, column, date_format, notes)
+    times = _without_absurd_dates(times.dt.as_unit("us"), column, notes)
+    zone = options.file_timezones.get(column.file, options.timezone)
     if times.dt.tz is None:
-        times = _localize(times.dropna(), column, zone, notes).reindex(times.index)
+        has_dates = times.min() >= pd.Timestamp("1970-01-02") or times.max() < pd.Timestamp(0)
+        stated = _stated_zone(columns, names, table if has_dates else None, options)
+        notes += [f"the file says that its clock is in {stated}"] if stated else []
+        times = _localize(times.dropna(), column, stated, zone, notes).reindex(times.index)
     return times if times.dt.tz is None else times.dt.tz_convert(options.timezone or zone or times.dt.tz)
+
+
+def ends_interval(columns: list[Column]) -> bool:
+    """Whether the file shows that each stamp ends its row's interval: by its heading, or by a day with an hour 24."""
+    if _are_from_and_to(columns):
+        return False
+    if any(names_an_end(column.heading) for column in columns):
+        return True
+    for column in (column for column in columns if column.cells.dtype.kind != "M"):
+        texts = _as_text(column.cells.head(2000))
+        if texts.str.fullmatch(rf"([^:]*[\sT])?24:00(:00)?|{_ENERGYPLUS.pattern}").any():
+            return True
+        if plain_name(column.heading) in PARTS["hour"] and len(columns) > 1 and (texts == "24").any():
+            return True
+    return False
+
+
+def names_a_start(heading: str) -> bool:
+    return bool(_START.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", heading)))
+
+
+def names_an_end(heading: str) -> bool:
+    return bool(_END.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", heading))) and not names_a_start(heading)
+
+
+def _are_from_and_to(columns: list[Column]) -> bool:
+    def is_whole(cells: pd.Series) -> bool:
+        texts = _as_text(cells.dropna())
+        has_clock = texts.str.extract(r"(\d\d?:\d\d)")[0].nunique() > 1
+        return has_clock and looks_like_stamps(cells) and not texts.str[:10].isin(_DAYS_ZERO).any()
+
+    return len(columns) == 2 and all(is_whole(column.cells.head(100)) for column in columns)
+
+
+def _stated_zone(columns: list[Column], names: str, table: Table | None, options: ReadOptions) -> tzinfo | None:
+    """The zone in the stamps (`names`), else in their headings, else elsewhere in the file."""
+    column = columns[0]
+    own = options.file_timezones.get(column.file)
+    try:
+        for text in (names, *(column.heading for column in columns)):
+            if stated := zones.zone_in(text):
+                return stated
+        if names:
+            raise zones.UnknownZone(names)
+        return zones.zone_beside(table) if table and not own else None
+    except zones.UnknownZone as error:
+        name, zone = str(error), own or options.timezone
+        if own or (
+            zone and " or " not in name and (not name.isalpha() or len(name) > 4 or zones.uses_name(zone, name))
+        ):
+            return None
+        raise column.error(
+            f"the file says that its clock is in {name!r}, which doesn't settle the zone. Name the clock's zone, "
+            f"such as America/Chicago, with --timezone {column.file}:ZONE."
+        ) from None
+
+
+def _without_absurd_dates(times: pd.Series, column: Column, notes: list[str]) -> pd.Series:
+    if times.isna().all() or (times.max() - times.min() < STRAY and YEARS[0] <= times.max().year <= YEARS[1]):
+        return times
+    absurd = times.notna() & ~times.dt.year.between(*YEARS)
+    if absurd.sum() > times.count() / 2:
+        row = absurd.idxmax()
+        raise column.error(f"the year {times[row].year} is not from {YEARS[0]} to {YEARS[1]}. Correct the dates.", row)
+    ordered = times[~absurd].dropna().sort_values()
+    sizes = ordered.groupby((ordered.diff() > STRAY).cumsum()).transform("size")
+    few = sizes <= max(1, len(sizes) / 100)
+    if few.mean() <= 0.1:
+        absurd |= few.reindex(times.index, fill_value=False)
+    if absurd.any():
+        notes.append(f"row {absurd.idxmax()} is dated {times[absurd].iloc[0].year}, far from the others")
+    return times.mask(absurd)
 
 
 def looks_like_stamps(cells: pd.Series) -> bool:
@@ -93,7 +180,7 @@ def _as_numbers(column: Column) -> pd.Series | None:
 
 def _join_date_and_clock(first: Column, second: Column) -> pd.Series:
     def has_clock(column: Column) -> bool:
-        return bool(_as_text(column.cells.head(100)).str.fullmatch(r"\d\d?(:\d\d.*)?").mean() > 0.5)
+        return bool(_as_text(column.cells.head(100)).str.fullmatch(CLOCK).mean() > 0.5)
 
     date, clock = (second, first) if has_clock(first) else (first, second)
     clocks, hours = _as_text(clock.cells), _as_numbers(clock)
@@ -104,14 +191,53 @@ def _join_date_and_clock(first: Column, second: Column) -> pd.Series:
             raise clock.error("the time of day must be HH:MM, HH:MM:SS, an hour or a fraction of a day.")
         clocks = _as_text(pd.to_datetime((hours * (86400 if day_fractions else 3600)).round(), unit="s").dt.time)
         clocks = clocks.mask(hours == 24, "24:00")
+    clocks = clocks.str.replace(r"^(\d\d)\s*[-–]\s*\d\d$", r"\1:00", regex=True)  # a market's "00 - 01"
     if (full := clocks.str.match(r"\d{4}-\d\d-\d\d.\d\d:")).mean() > 0.5:
         if not clocks[full].str[:10].isin(_DAYS_ZERO).all():
             return clocks  # a full stamp, with the date repeated beside it
         clocks = clocks.str[11:]
+    ends = clocks.str.extract(r"^\d\d?:\d\d[-–](\d\d?:\d\d)$")[0]
+    if ends.nunique() > 2:  # 00:00-00:30 is an interval, though it reads like an offset
+        clocks = clocks.str.replace(r"[-–].*", "", regex=True)
     dates, days = _as_text(date.cells), _as_numbers(date)
     if days is not None and days.max() < 100_000:
         dates = _as_text(pd.to_datetime(days, unit="D", origin="1899-12-30").dt.date)
     return (dates.str.removesuffix(" 00:00:00") + " " + clocks).where((dates != "") & (clocks != ""), "")
+
+
+def _join_parts(columns: list[Column], date_format: str | None) -> tuple[pd.Series, str | None]:
+    """Stamps and their date format. Parts go by their headings, else from the year or a whole date downwards."""
+    named = [next((part for part in PARTS if plain_name(column.heading) in PARTS[part]), "") for column in columns]
+    if not all(named) or len(set(named)) < len(named) or not {"month", "day"} <= set(named):
+        numbers = _as_numbers(columns[0])
+        whole_date = numbers is None or numbers.median() > 10_000
+        named = ["date", *list(PARTS)[3:]] if whole_date else list(PARTS)
+    parts = dict(zip(named, columns, strict=False))
+    if len(parts) < len(columns) or ("year" in parts and _as_text(parts["year"].cells).str.len().median() < 2):
+        raise columns[0].error("give the columns of time in the order year, month, day, hour, minute, second.")
+    if "date" in parts:
+        dates = _as_text(parts["date"].cells)
+    else:
+        first, *rest = (_as_text(parts[part].cells) for part in ("year", "month", "day") if part in parts)
+        dates = first.str.cat(rest, sep="-").where(rest[-1] != "", "")
+        date_format = "year-first" if "year" in parts else "month-first"
+    if "hour" not in parts:
+        return dates, date_format
+    if _as_numbers(parts["hour"]) is None:
+        return (dates + " " + _as_text(parts["hour"].cells)).where(dates != "", ""), date_format
+    seconds = pd.Series(0.0, dates.index)
+    for part, size_s, most in (("hour", 3600, 24), ("minute", 60, 59.999), ("second", 1, 60)):
+        if part in parts:
+            numbers = _as_numbers(parts[part])
+            numbers = (pd.Series(np.inf, dates.index) if numbers is None else numbers).where(dates != "")
+            if (wrong := numbers.notna() & ~numbers.between(0, most)).any():
+                raise parts[part].error(
+                    f"this is taken for the {part}, but is not from 0 to {most:.0f}.", wrong.idxmax()
+                )
+            seconds += size_s * numbers
+    known = seconds.dropna().round(3)
+    clocks = known.map({at: f" {at // 3600:.0f}:{at % 3600 // 60:02.0f}:{at % 60:06.3f}" for at in known.unique()})
+    return (dates + clocks.astype("string")).fillna(""), date_format
 
 
 def _from_numbers(numbers: pd.Series, column: Column, options: ReadOptions, notes: list[str]) -> pd.Series:
@@ -137,24 +263,33 @@ def _from_numbers(numbers: pd.Series, column: Column, options: ReadOptions, note
     return pd.to_datetime((seconds * 1e6).round(), unit="us", utc=meaning == "Unix time")
 
 
-def _from_text(
-    cells: pd.Series, column: Column, date_format: str | None, zone: str | None, notes: list[str]
-) -> pd.Series:
+def _from_text(cells: pd.Series, column: Column, date_format: str | None, notes: list[str]) -> tuple[pd.Series, str]:
+    """The times, and the short names of zones that are written in them."""
     if date_format is None and (times := plain_iso_times(cells)) is not None:
-        return times
+        return times, ""
     parts = pd.concat(_take_apart(texts, date_format) for texts in _chunks(cells))
-    dates, clock, has_clock = _without_zone_names(parts["date"], column, zone), parts["clock"], parts["has_clock"]
+    (dates, names), clock, has_clock = _without_zone_names(parts["date"]), parts["clock"], parts["has_clock"]
+    if _as_text(cells.head(100)).str.fullmatch(_ENERGYPLUS).mean() > 0.5:
+        date_format = date_format or "month-first"
+        design = design_days(dates, notes)
+        cells, dates = cells.mask(design), dates.mask(design, "")
+        has_clock &= ~design
     if (alone := has_clock & (dates == "")).mean() > 0.5:
-        return _from_clock_alone(clock.where(alone), column, notes)
-    times = _read_dates(dates, column, date_format, notes) + clock.where(clock < pd.Timedelta(hours=25))
+        return _from_clock_alone(clock.where(alone), column, notes), names
+    times = read_dates(dates, column, date_format, notes) + clock.where(clock < pd.Timedelta(hours=25))
     # Titles, comments and totals start with no digit and show no clock; a last row may have been cut short.
     texts = _as_text(cells[times.isna()])
     unread = texts.str.match(r"\d") | (has_clock[texts.index] & ~texts.str.startswith("#"))
     unread &= texts.index != cells.index[-1]
     if times.isna().all() or (unread & times.notna().cummax()[texts.index]).any() or unread.sum() > 3:
         row = unread.idxmax()
-        raise column.error(f"can't read {texts[row][:40]!r} as a time. Correct it, or give a --date-format.", row)
-    return _apply_offsets(times, parts["offset"].where(times.notna()), column)
+        fix = "Correct it or delete the row" if times.count() > len(times) / 2 else "Give the dates' --date-format"
+        raise column.error(f"can't read {texts[row][:40]!r} as a time. {fix}.", row)
+    times = _without_absurd_dates(times, column, notes)
+    offsets = parts["offset"].where(times.notna())
+    if names == "BST" and (offsets.str.upper() == "GMT").any():
+        return times, "GMT/BST"
+    return _apply_offsets(times, offsets, column), names
 
 
 def _chunks(cells: pd.Series) -> Iterator[pd.Series]:
@@ -164,9 +299,10 @@ def _chunks(cells: pd.Series) -> Iterator[pd.Series]:
 def _take_apart(texts: pd.Series, date_format: str | None) -> pd.DataFrame:
     if date_format is None:
         texts = texts.str.replace(r"^(\d{8})[T_ ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
+        texts = texts.str.replace(r"^(\d{8}):(\d\d)(\d\d)$", r"\1 \2:\3", regex=True)
     parts = texts.str.extract(_STAMP).fillna("")
     # A market's file gives each interval's end as well, after a dash.
-    after = _each_distinct(parts["after"], lambda text: "" if re.match(r"\s*[-–] .*\d:\d\d", text) else text)
+    after = _each_distinct(parts["after"], lambda text: re.sub(r"\s*[-–] .*\d:\d\d.*", "", text))
     dates = (parts["date"] + " " + after).where(parts["hour"] != "", texts)
     hour, minute, second = (
         _each_distinct(parts[key], lambda text: float(text.replace(",", ".") or 0))
@@ -189,16 +325,12 @@ def _each_distinct(texts: pd.Series, convert: Callable[[str], object]) -> pd.Ser
     return pd.Series(pd.Index([convert(text) for text in distinct]).take(codes), texts.index)
 
 
-def _without_zone_names(dates: pd.Series, column: Column, zone: str | None) -> pd.Series:
-    """A name such as CST or IST means different offsets in different countries, so it only confirms `zone`."""
-    pattern = re.compile(r"(?<=\d) +\(?([A-Z]{1,3}[DEST]T|[A-Z]{2}T|MES?Z)\)?(?= \d{4}$|$)")
-    names = {match[1] for date in dates.unique() if (match := pattern.search(date))} - {"OCT", "SEPT"}
-    if not names:
-        return dates
-    known = {datetime(2024, month, 1, tzinfo=zoneinfo.ZoneInfo(zone)).tzname() for month in (1, 7)} if zone else set()
-    if unknown := {{"MEZ": "CET", "MESZ": "CEST"}.get(name, name) for name in names} - known:
-        raise column.error(f"the stamps are in {min(unknown)}. Name that zone, as in --timezone Europe/Berlin.")
-    return _each_distinct(dates, lambda date: pattern.sub(lambda match: "" if match[1] in names else match[0], date))
+def _without_zone_names(dates: pd.Series) -> tuple[pd.Series, str]:
+    pattern = re.compile(
+        r"(?i)(?<=\d) +\(?(?!OCT|SEPT|AUGUST|SAT)([A-Z]{1,3}[DEST]T|[A-Z]{2}T|MES?Z|MSK)\)?(?= \d{4}$|$)"
+    )
+    names = {match[1].upper() for date in dates.unique() if (match := pattern.search(date))}
+    return (_each_distinct(dates, lambda date: pattern.sub("", date)) if names else dates), "/".join(sorted(names))
 
 
 def _from_clock_alone(clock: pd.Series, column: Column, notes: list[str]) -> pd.Series:
@@ -210,138 +342,44 @@ def _from_clock_alone(clock: pd.Series, column: Column, notes: list[str]) -> pd.
     return pd.Timestamp(0) + clock
 
 
-def _read_dates(dates: pd.Series, column: Column, date_format: str | None, notes: list[str]) -> pd.Series:
-    """Parse each distinct date once, in every order of day, month and year that `date_format` allows."""
-    codes, distinct = pd.factorize(dates)
-    if date_format and "%" in date_format:
-        pattern, texts = _CLOCK_PATTERN.sub("", date_format).strip(), pd.Series(distinct)
-        has_year = bool(re.search("%[Yy]", pattern))
-        if not has_year:
-            pattern, texts = f"{pattern} %Y", texts + f" {ASSUMED_YEAR}"
-        try:
-            days = pd.to_datetime(texts, format=pattern, errors="coerce")
-        except (ValueError, re.error) as error:
-            raise InputError(f"Can't use --date-format {date_format!r}: {error}") from None
-    else:
-        fields = [_date_fields(text) for text in distinct]
-        has_year = 3 in map(len, fields)
-        fields = fields if has_year else [[*field, str(ASSUMED_YEAR)] for field in fields]
-        orders = {
-            order: pd.to_datetime(pd.Series([_iso_date(field, order) for field in fields]), "coerce", format="%Y-%m-%d")
-            for order in ([date_format] if date_format else DATE_ORDERS)
-        }
-        # One day without a year is no real date in either order, and no interval depends on the choice.
-        if not (has_year or date_format) and len(distinct) == 1 and orders["month-first"].notna().all():
-            orders = {"month-first": orders["month-first"]}
-            notes.append(f"its only date, {distinct[0]!r}, is read month first")
-        days = _only_reading(orders, distinct, column)
-    days = pd.Series(days.array.take(codes), dates.index)
-    if not has_year:
-        notes.append(f"dates have no year, so the log is taken to start in {ASSUMED_YEAR}")
-        new_years = (days.ffill().diff() < pd.Timedelta(days=-300)).cumsum()
-        days += pd.to_timedelta(365 * new_years, unit="D")
-    return days
-
-
-def _date_fields(text: str) -> list[str]:
-    text = _WEEKDAY.sub("", text)
-    compact = re.fullmatch(r"([12]\d{3})(\d\d)(\d\d)", text.strip())
-    fields = list(compact.groups()) if compact else re.findall(r"\d+|[^\W\d_]+", text.lower())
-    return fields if all(field.isdigit() or field[:3] in _MONTHS for field in fields) else []
-
-
-def _iso_date(fields: list[str], order: str) -> str:
-    """Arrange the fields of a date. A month's name or a leading four-digit year overrides `order`."""
-    numbers = [field for field in fields if field.isdigit()]
-    if len(fields) != 3 or len(numbers) < 2:
-        return ""
-    if len(numbers) == 2:
-        month = str(_MONTHS[next(field for field in fields if not field.isdigit())[:3]])
-        fields, order = [numbers[0], month, numbers[1]], order.replace("month-first", "day-first")
-    by_code = dict(zip(DATE_ORDERS["year-first" if len(fields[0]) == 4 else order].split(), fields, strict=True))
-    year = by_code["%Y"]
-    return f"{('20' if year < '70' else '19') if len(year) == 2 else ''}{year}-{by_code['%m']}-{by_code['%d']}"
-
-
-def _only_reading(orders: dict[str, pd.Series], texts: pd.Index, column: Column) -> pd.Series:
-    most = max(days.count() for days in orders.values())
-    fitting = {order: days for order, days in orders.items() if days.count() == most}
-    # No log has a row a year, which is what 30/03/21, 31/03/21 would be if read year first.
-    fitting = {order: days for order, days in fitting.items() if not days.dropna().dt.year.is_unique} or fitting
-    (order, days), *others = fitting.items()
-    for other_order, other_days in others:
-        if not days.equals(other_days):
-            index = ((days != other_days) & days.notna()).idxmax()
-            raise column.error(
-                f"the dates are ambiguous: {texts[index]!r} may be {days[index]:%d %B %Y} or another day. "
-                f"Settle it with --date-format {order} or --date-format {other_order}."
-            )
-    return days
-
-
 def _apply_offsets(times: pd.Series, offsets: pd.Series, column: Column) -> pd.Series:
     written = offsets.dropna()
     if (written == "").all():
         return times
     if (written == "").any():
         raise column.error("this stamp has no UTC offset, though others do.", (written == "").idxmax())
-    minutes = {text: _offset_minutes(text) for text in written.unique()}
-    zones = {shift: _fixed_zone(shift, column) for shift in minutes.values()}
+    minutes = {text: zones.offset_minutes(text) for text in written.unique()}
+    try:
+        fixed = {shift: zones.fixed_zone(shift) for shift in minutes.values()}
+    except zones.UnknownZone as error:
+        raise column.error(f"{error} is no offset that a clock can have.") from None
     shifts = offsets.map(minutes).astype(float)
     instants = (times - pd.to_timedelta(shifts, unit="min")).dt.tz_localize("UTC")
-    followed = _zone_with(instants.dropna(), times.dropna(), shifts.dropna()) if len(zones) > 1 else None
-    return instants.dt.tz_convert(followed or zones[int(shifts[instants.idxmin()])])
+    followed = zones.zone_with(instants.dropna(), times.dropna(), shifts.dropna()) if len(fixed) > 1 else None
+    return instants.dt.tz_convert(followed or fixed[int(shifts[instants.idxmin()])])
 
 
-def _fixed_zone(minutes: int, column: Column) -> tzinfo:
-    if abs(minutes) > 15 * 60:
-        raise column.error(f"{minutes / 60:+g} hours is not a UTC offset.")
-    return timezone(timedelta(minutes=minutes))
-
-
-def _zone_with(instants: pd.Series, written: pd.Series, shifts: pd.Series) -> str | None:
-    """Any zone whose summer time gives these offsets, so that each row keeps its written time of day."""
-    turns = (shifts.diff() != 0) | (shifts.diff(-1) != 0)
-    probes = list(zip(instants[turns][:20], shifts[turns][:20], strict=True))
-    for name in sorted(zoneinfo.available_timezones()):
-        zone = zoneinfo.ZoneInfo(name)
-        fits = all(
-            instant.to_pydatetime(warn=False).astimezone(zone).utcoffset() == timedelta(minutes=shift)
-            for instant, shift in probes
-        )
-        if fits and (instants.dt.tz_convert(name).dt.tz_localize(None) == written).all():
-            return name
-    return None
-
-
-def _offset_minutes(text: str) -> int:
-    match = re.search(r"([-+])(\d\d?):?(\d\d)?$", text)
-    return int(f"{match[1]}1") * (60 * int(match[2]) + int(match[3] or 0)) if match else 0
-
-
-def _localize(times: pd.Series, column: Column, zone: str | None, notes: list[str]) -> pd.Series:
-    """Place wall-clock times in `zone`. The order of the rows tells the two passes of a repeated hour apart."""
-    zero, hour = pd.Timedelta(0), pd.Timedelta(hours=1)
-    if (times.diff() < zero).mean() > 0.5:
-        times = times.iloc[::-1]
-    steps = times.diff()
-    step = steps[steps > zero].median()
+def _localize(
+    times: pd.Series, column: Column, stated: tzinfo | None, given: str | None, notes: list[str]
+) -> pd.Series:
+    """A stated offset holds for all rows, unless they show that the clock left it for summer time."""
+    zone = stated or given
+    if (zone is None or (isinstance(stated, timezone) and stated.utcoffset(None))) and (
+        change := zones.clock_change(times)
+    ):
+        row, what, example = change
+        if given is None:
+            problem = (
+                f"the clock {what}. Name the zone that it is in, as in --timezone {example or 'America/Santiago'}."
+            )
+            error = zones.ClockChange(str(column.error(problem, row)))
+            error.zone = example
+            raise error
+        if stated and stated.utcoffset(None) in {time.utcoffset() for time in zones.winter_and_summer(given)}:
+            zone = given
     if zone is None:
-        back = steps[steps < zero]
-        put_back = ((back + hour).between(zero, 2 * step)) & times[back.index].dt.hour.isin([23, 0, 1, 2, 3])
-        put_back &= times[back.index].dt.month.isin([3, 4, 9, 10, 11]) & (times[back.index].dt.day_of_week >= 4)
-        if put_back.any() and len(back) <= max(2, len(times) / 100):
-            problem = "the clock goes back an hour, as when summer time ends. Name its zone: --timezone Europe/Berlin."
-            raise column.error(problem, put_back.idxmax())
-        after = times[steps.between(hour + step / 2, hour + 1.5 * step)]
-        after = after[after.dt.month.isin([3, 9, 10]) & (after.dt.day_of_week == 6) & after.dt.hour.isin([2, 3])]
-        if len(after):
-            notes.append(f"an hour is missing before {after.iloc[0]}; if summer time began then, give --timezone")
         return times
-    repeated = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
-    turned = repeated & ((steps < zero) | ((steps == zero) & (step >= hour)))
-    summer = ~turned.groupby(times.dt.normalize()).cummax()
-    local = times.dt.tz_localize(zone, ambiguous=summer.to_numpy(), nonexistent="NaT")
+    local = zones.on_clock(times, zone)
     if local.isna().any():
         notes.append(f"{times[local.isna()].iloc[0]} doesn't exist in {zone}, where the clocks went forward")
     return local
