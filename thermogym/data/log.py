@@ -37,6 +37,15 @@ class Log:
     row_times: list[pd.Series] = field(repr=False)
     _files: list[FileReading] = field(repr=False)
     _notes: tuple[str, ...] = ()
+    _timezone: str | None = None
+
+    @property
+    def clock(self) -> str:
+        """Whose time of day the runs keep: a zone's name, "local", "elapsed", or "UTC" if the local zone is unknown."""
+        if self._timezone:
+            return "Etc/UTC" if self._timezone == "UTC" else self._timezone
+        clocks = [_clock_of(run["time"]) for run in self.runs if "time" in run]
+        return next((clock for clock in ("elapsed", "UTC") if clock in clocks), clocks[0] if clocks else "local")
 
     @property
     def roles(self) -> list[str]:
@@ -56,6 +65,11 @@ class Log:
     def in_one_file(self, *roles: str) -> bool:
         """Whether some file has values of all these roles, and so has them on one clock."""
         return any(file.units.keys() >= set(roles) for file in self._files)
+
+    def stated_unit(self, role: str) -> str | None:
+        """The unit that the options or the files give for `role`; None if one of them leaves it to the default."""
+        units = [file.units[role] for file in self._files if role in file.units]
+        return units[0] if units and None not in units else None
 
     def to_frame(self) -> pd.DataFrame:
         """All runs in one table, in time order. Runs that overlap in time can't share one."""
@@ -88,7 +102,7 @@ class Log:
                 missing = sum(frame[role].isna().sum() for frame in own if role in frame)
                 lines.append(f"  {role:<20} {_describe_values(role, run[role], role in levels, missing)}")
         lines += [f"Note: {note}" for note in self._notes]
-        if "time" in self.runs[0] and in_utc(self.runs[0]["time"]):
+        if self.clock == "UTC":
             lines.append("Note: times are in UTC; for the local time of day, give --timezone")
         return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
 
@@ -132,6 +146,12 @@ def in_utc(times: pd.Series) -> bool:
     return str(times.dt.tz) == "UTC"
 
 
+def _clock_of(times: pd.Series) -> str:
+    if times.dt.tz is None:
+        return "elapsed" if times.iloc[0].year <= 1970 else "local"
+    return "UTC" if in_utc(times) else getattr(times.dt.tz, "key", "local")
+
+
 def _read(sources: Source | Sequence[Source], wanted: list[str], options: ReadOptions) -> Log:
     listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else sources
     if not isinstance(listed, Sequence) or not listed:
@@ -156,7 +176,7 @@ def _read(sources: Source | Sequence[Source], wanted: list[str], options: ReadOp
     else:
         run, times = _join(streams, names)
         runs, row_times = [run], [times]
-    return Log(runs, row_times, files)
+    return Log(runs, row_times, files, _timezone=options.timezone)
 
 
 def _check_temperature_units(files: list[FileReading], names: str) -> None:
