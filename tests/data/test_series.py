@@ -52,10 +52,10 @@ def test_holes_and_doubtful_units_are_refused():
 def test_utc_stamps_need_the_local_zone_and_offsets_keep_their_time_of_day():
     frame = hourly("2024-03-30", 72, price=1.0)
     frame["time"] = frame["time"].dt.tz_localize("UTC")
-    with pytest.raises(InputError, match="timezone="):
+    with pytest.raises(InputError, match=r"prices\.timezone="):
         read_series(frame, "price")
     local = frame["time"].dt.tz_convert("Europe/Berlin")
     written = frame.assign(time=local.dt.strftime("%FT%T%z"), price=local.dt.hour, fresh_temp="not read")
-    series = read_series(written, "price")
+    series = read_series(written, "price", unit="/kWh")
     assert (series.times_s // HOUR % 24 == series.values).all()
     assert (read_series(frame, "price", timezone="Europe/Berlin").times_s == series.times_s).all()

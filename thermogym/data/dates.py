@@ -88,10 +88,10 @@ def _only_reading(orders: dict[str, pd.Series], texts: pd.Index, column: Column)
     return days
 
 
-def design_days(dates: pd.Series, notes: list[str]) -> pd.Series:
+def design_days(dates: pd.Series, clock: pd.Series, notes: list[str]) -> pd.Series:
     """EnergyPlus may write single days of extreme weather, for sizing, ahead of the period that it simulates."""
     days = pd.to_datetime(f"{LEAP_YEAR}/" + dates, format="%Y/%m/%d", errors="coerce").ffill()
-    periods = days.groupby((~(days.diff().dt.days % 366).between(0, 2)).cumsum())
+    periods = days.groupby(((days + clock).diff().dt.days % 366 > 2).cumsum())
     lasting = periods.transform("nunique") > 1
     design = ~lasting.cummax() & lasting.any()
     if design.any():

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 import os
 import re
 import shutil
@@ -26,6 +27,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 EITHER_MARK = "either"  # where decimal commas are the custom, so that even 1.234 is in doubt
 _POINT_OR_THOUSANDS = re.compile(r"(?<![\d.:])[1-9]\d{0,2}\.\d{3}(?!\d)")
 _PLAIN_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?")
+_DATED = re.compile(r"\d{1,4}[-./]\d\d?[-./]\d|\d{8}")
 CHUNK_ROWS = 200_000
 HEAD_ROWS = 2000  # the header must be among these
 SNIFFED_ROWS = 100  # the last of those, which are the least likely to be titles
@@ -262,7 +264,14 @@ def _find_header(head: list[list[str]], expected: set[str]) -> tuple[list[str], 
     scores = {index: min(2, len(known.intersection(row))) for index, row in rows.items()}
     data_start = next((index for index in rows if numbers[index] >= 2), len(head))
     # The name of a role may also be a value, as in a long file, so a row among the data needs two names.
-    named = [index for index, score in scores.items() if score >= (1 if index <= data_start else 2)]
+    # So does a row under a small table of titles, unless it has no numbers and heads a column of dates.
+    over_dates = {
+        index
+        for index, below in itertools.pairwise(rows)
+        if scores[index] and not numbers[index]
+        if any(name in known and _DATED.match(cell) for name, cell in zip(rows[index], rows[below], strict=False))
+    }
+    named = [index for index in rows if scores[index] >= (1 if index <= data_start or index in over_dates else 2)]
     above_data = [index for index in rows if index < data_start < len(head)]
     if not named and not above_data:
         return [], 0

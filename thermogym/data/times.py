@@ -125,7 +125,7 @@ def _stated_zone(columns: list[Column], names: str, table: Table | None, options
             return None
         raise column.error(
             f"the file says that its clock is in {name!r}, which doesn't settle the zone. Name the clock's zone, "
-            f"such as America/Chicago, with --timezone {column.file}:ZONE."
+            f"such as America/Chicago, with {_zone_option(column, zone)}."
         ) from None
 
 
@@ -271,7 +271,7 @@ def _from_text(cells: pd.Series, column: Column, date_format: str | None, notes:
     (dates, names), clock, has_clock = _without_zone_names(parts["date"]), parts["clock"], parts["has_clock"]
     if _as_text(cells.head(100)).str.fullmatch(_ENERGYPLUS).mean() > 0.5:
         date_format = date_format or "month-first"
-        design = design_days(dates, notes)
+        design = design_days(dates, clock, notes)
         cells, dates = cells.mask(design), dates.mask(design, "")
         has_clock &= ~design
     if (alone := has_clock & (dates == "")).mean() > 0.5:
@@ -364,22 +364,24 @@ def _localize(
 ) -> pd.Series:
     """A stated offset holds for all rows, unless they show that the clock left it for summer time."""
     zone = stated or given
-    if (zone is None or (isinstance(stated, timezone) and stated.utcoffset(None))) and (
-        change := zones.clock_change(times)
-    ):
+    if (zone is None or isinstance(zone, timezone)) and (change := zones.clock_change(times)):
         row, what, example = change
-        if given is None:
-            problem = (
-                f"the clock {what}. Name the zone that it is in, as in --timezone {example or 'America/Santiago'}."
-            )
+        if stated is None:
+            problem = f"the clock {what}. Name its own zone, as in --timezone {example or 'America/Santiago'}."
             error = zones.ClockChange(str(column.error(problem, row)))
             error.zone = example
             raise error
-        if stated and stated.utcoffset(None) in {time.utcoffset() for time in zones.winter_and_summer(given)}:
-            zone = given
+        if not given or zones.on_clock(times[[times.idxmin()]], given).iloc[0] != times.min().tz_localize(stated):
+            problem = f"the file says that its clock is in {stated}, but it {what}. Name the clock's own zone"
+            raise column.error(f"{problem} with {_zone_option(column, given)}.", row)
+        zone = given
     if zone is None:
         return times
     local = zones.on_clock(times, zone)
     if local.isna().any():
         notes.append(f"{times[local.isna()].iloc[0]} doesn't exist in {zone}, where the clocks went forward")
     return local
+
+
+def _zone_option(column: Column, given: str | None) -> str:
+    return f"--timezone {column.file}:ZONE" if given else "--timezone ZONE"

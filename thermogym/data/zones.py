@@ -191,7 +191,7 @@ def clock_change(times: pd.Series) -> tuple[object, str, str] | None:
     return (elsewhere.idxmax(), "goes back an hour, as when summer time ends", "") if elsewhere.any() else None
 
 
-def skipped(times: pd.Series, zone: str) -> pd.Series:
+def skipped(times: pd.Series, zone: str | tzinfo) -> pd.Series:
     """Which of these wall-clock times never come in `zone`."""
     return times.dt.tz_localize(zone, ambiguous=True, nonexistent="NaT").isna()
 
