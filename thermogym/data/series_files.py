@@ -85,7 +85,7 @@ def _read_series(source: Source, role: str, given: ReadOptions) -> Series:
     if len(times) > 1 and ends_interval(columns):
         times = times - times.diff().median()
     series = _on_wall_clock(name, role, times, frame[role].to_numpy())
-    if log._files[0].units[role] is None:
+    if log.stated_unit(role) is None:
         _check_default_unit(name, role, layout.names[layout.find(role)[0]], series.values)
     return series if role == "price" else Series(series.times_s, series.values / 1000, series.end_s, series.repeats)
 
@@ -167,4 +167,4 @@ def _on_wall_clock(name: str, role: str, times: pd.Series, values: np.ndarray) -
 def _never_come(stamps: pd.Series, times: pd.Series) -> np.ndarray:
     """Which `stamps` are skipped in the zone of `times` or, if they have none, where clocks commonly change."""
     candidates = [times.dt.tz] if times.dt.tz else zones.CHANGING_ZONES
-    return np.array([zones.skipped(stamps, zone) for zone in candidates]).any(axis=0)
+    return np.logical_or.reduce([zones.skipped(stamps, zone).to_numpy() for zone in candidates])
