@@ -87,7 +87,7 @@ def checks(envs, seeds, played, baseline, follower):
     row = {
         "Gain, %": f"{100 * (scores['return'] - baseline.scores['return']).mean() / size:.1f}",
         "Lasting gain, %": f"{100 * (lasting[0] - lasting[1]) / size:.1f}",
-        "Settled": f"{scores['settlement_kwh'].mean() / scores['energy_kwh'].mean():.1%}",
+        "Settled": f"{scores['settlement_kwh'].mean() / (scores['energy_kwh'] + scores['settlement_kwh']).mean():.1%}",
         "Violation, K·h": f"{scores['violation_kh'].mean():.3f}",
         "Between samples, K·h": f"{hidden_violation_kh(envs, seeds, steps):.3f}",
         "Starts a day": f"{scores['starts'].mean() / days:.0f}",

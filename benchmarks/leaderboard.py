@@ -115,7 +115,7 @@ def share_checks(cells: Cells) -> list[dict[str, str]]:
                 "Agent": best,
                 "Share of oracle's gain, %": leaderboard.interval(share),
                 "Δ violation, K·h": shown(excess_kh),
-                "Oracle's Δ cost, %": leaderboard.interval(results.difference(ORACLE, "cost", percent=True)),
+                "Oracle's Δ cost, %": leaderboard.interval(results.difference(ORACLE, "settled_cost", percent=True)),
             }
             rows.append(row | measured | {"Met": f"no: {', '.join(faults)}" if faults else "yes"})
     return rows
@@ -217,7 +217,7 @@ def headline_rows(cells: Cells, episodes: int) -> str:
             row[plant] = "not run"
             if name in results.rollouts:
                 cost, excess_kh = (
-                    results.difference(name, "cost", percent=True),
+                    results.difference(name, "settled_cost", percent=True),
                     results.difference(name, "violation_kh"),
                 )
                 text = leaderboard.interval(cost)

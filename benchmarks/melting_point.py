@@ -39,12 +39,15 @@ def play(room, schedules, seeds):
         melted.append(info["melt_fraction"].copy())
     swing = np.median(np.ptp(np.reshape(melted, (3, -1, envs.num_envs)), axis=1), axis=0)
     scores = info["kpis"] | {"swing": swing}
+    scores["settled_energy_kwh"] = scores["energy_kwh"] + scores["settlement_kwh"]
     return {name: np.reshape(values, (len(schedules), -1)) for name, values in scores.items()}
 
 
 def best_of_each_kind(room):
     tried = play(room, PLAIN + PRECOOLING, TRAINING_SEEDS)
-    costs = np.where(tried["violation_kh"].mean(axis=1) <= MOST_VIOLATION_KH, tried["cost"].mean(axis=1), np.inf)
+    costs = np.where(
+        tried["violation_kh"].mean(axis=1) <= MOST_VIOLATION_KH, tried["settled_cost"].mean(axis=1), np.inf
+    )
     return play(room, [PLAIN[costs[: len(PLAIN)].argmin()], PRECOOLING[costs[len(PLAIN) :].argmin()]], TEST_SEEDS)
 
 
@@ -72,7 +75,7 @@ if __name__ == "__main__":
     for label, room in rooms.items():
         means = {name: values.mean(axis=1) for name, values in best_of_each_kind(room).items()}
         reference = reference or means
-        saved = [100 * (1 - means[name] / reference[name][0]) for name in ("cost", "energy_kwh")]
+        saved = [100 * (1 - means[name] / reference[name][0]) for name in ("settled_cost", "settled_energy_kwh")]
         cells = ["{:.1f} / {:.1f}".format(*each) for each in saved]
         cells += ["{:.2f} / {:.2f}".format(*means[name]) for name in ("swing", "violation_kh")]
         print(f"| {label} | {' | '.join(cells)} |", flush=True)

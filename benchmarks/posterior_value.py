@@ -23,7 +23,7 @@ ENV_ID, SCENARIO = "thermogym/Fridge-v0", "time-of-use"
 DRAWS, TRAIN_SEEDS = 600, (0, 1, 2)
 # Past those that choose the checkpoint.
 EPISODES = VALIDATION[VALIDATION_EPISODES : VALIDATION_EPISODES + 500]
-KPIS = {"return": ".1f", "cost": ".4f", "violation_kh": ".3f"}
+KPIS = {"return": ".1f", "settled_cost": ".4f", "violation_kh": ".3f"}
 
 
 def posterior_mean(model):

@@ -11,7 +11,7 @@ EPISODES = 100
 CASES = [(model, scenario) for scenario in ("default", "mild") for model in ("nc", "ec100", "pcm-board")]
 
 if __name__ == "__main__":
-    print("| scenario | model | agent | AC, h | kWh | starts | lowest, °C | lowest of all | cold, K·h | warm, K·h |")
+    print("| scenario | model | agent | AC, h | settled kWh | starts | lowest, °C | least | cold, K·h | warm, K·h |")
     print("|---" * 10 + "|")
     for model, scenario in CASES:
         envs = gym.make_vec("thermogym/PCMRoom-v0", EPISODES, model=model, scenario=scenario).unwrapped
@@ -21,7 +21,8 @@ if __name__ == "__main__":
         for name, agent in agents.items():
             played = play(envs, agent, TEST[:EPISODES], recorded=EPISODES)
             temp, low, high = (played.steps[f"indoor_temp{end}"] for end in ("", "_low", "_high"))
-            figures = [played.scores[kpi].mean() for kpi in ("ac_hours", "energy_kwh", "starts")]
+            settled_kwh = played.scores["energy_kwh"] + played.scores["settlement_kwh"]
+            figures = [played.scores["ac_hours"].mean(), settled_kwh.mean(), played.scores["starts"].mean()]
             figures += [temp.min(axis=1).mean(), temp.min()]
             figures += [k.clip(0).sum(axis=1).mean() * envs.task.step_s / 3600 for k in (low - temp, temp - high)]
             print("|", " | ".join([scenario, model, name, *(f"{figure:.1f}" for figure in figures)]), "|", flush=True)

@@ -79,7 +79,7 @@ def grid_error(model, episodes=16):
         for _ in range(10):
             *_, fine_info = fine.step(action)
         gaps_k.append(info["indoor_temp"] - fine_info["indoor_temp"])
-    energy = info["kpis"]["energy_kwh"].sum() / fine_info["kpis"]["energy_kwh"].sum() - 1
+    energy = info["kpis"]["settled_cost"].sum() / fine_info["kpis"]["settled_cost"].sum() - 1
     return np.sqrt(np.mean(np.square(gaps_k))), np.abs(gaps_k).max(), energy
 
 

@@ -37,7 +37,7 @@ def day(temperature: Axes, cost: Axes) -> None:
     for name, (label, colour) in AGENTS.items():
         steps = play(envs, thermogym.agents.make(name, envs), TEST[:1], recorded=1).steps
         temperature.plot(hours, steps["freezer_temp"][0], color=colour, linewidth=1.1, label=label)
-        cost.plot(hours, steps["cost"][0].cumsum(), color=colour, linewidth=1.4)
+        cost.plot(hours, steps["settled_cost"][0].cumsum(), color=colour, linewidth=1.4)
     dear = hours[steps["price"][0] > steps["price"].mean()]
     for ax in (temperature, cost):
         peak = ax.axvspan(dear[0] - hours[0], dear[-1], color=plots.COLOURS[4], alpha=0.18, linewidth=0)

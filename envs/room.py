@@ -35,7 +35,7 @@ def paired_comparison(episodes=50) -> None:
             for _ in range(envs.task.episode_steps):
                 levels = cooling_level(envs.readings(observations), precool)
                 observations, _, _, _, info = envs.step(envs.task.action({"cooling": levels}))
-            costs.append(info["kpis"]["cost"].mean())
+            costs.append(info["kpis"]["settled_cost"].mean())
         print(f"{label}: three days cost {costs[0]:.2f}, and {costs[1]:.2f} with precooling")
 
 

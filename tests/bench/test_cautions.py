@@ -45,7 +45,7 @@ def test_a_fridge_that_rests_only_to_defrost_is_not_idle():
     steps = results.rollouts["thermostat"].steps
     resting = sum(steps[name] for name in results.task.action_names) == 0
     assert steps["power_w"][resting].min() > steps["power_w"].mean()
-    assert not results.baseline_idles and "Δ cost, %" in leaderboard.as_text(results)
+    assert not results.baseline_idles and "Δ settled cost, %" in leaderboard.as_text(results)
 
 
 def test_time_outside_the_log_is_counted_in_every_episode_and_told_with_the_fits_cautions(tmp_path):
@@ -64,11 +64,11 @@ def test_time_outside_the_log_is_counted_in_every_episode_and_told_with_the_fits
     for said in both_outputs(results, tmp_path):
         assert f"for {(cold_k > 0).mean():.0%} of the time (by up to {cold_k.max():.1f} K) under cold. " in said
         assert "The fit warned: <b>Nothing dries." in said
-        assert "within 15 to 17 °C" in said and "include settlement" in said
+        assert "within 15 to 17 °C" in said and "use the settled cost" in said
     assert "<b>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
     for row in leaderboard.means(results):
-        share = results.mean(row["Agent"], "settlement_kwh") / results.mean("thermostat", "energy_kwh")
-        assert row["Settled, % of the thermostat's energy"] == shown(100 * share)
+        share = results.mean(row["Agent"], "settlement_kwh") / results.mean("thermostat", "settled_energy_kwh")
+        assert row["Settlement, % of the thermostat's energy"] == shown(100 * share)
 
 
 def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
@@ -85,7 +85,7 @@ def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
     [
         ("fridge", {"ambient": 30, "scenario": "time-of-use"}, ["averages 30.0 °C", "0.12 to 0.36", "freezer_temp"]),
         ("fridge", {"min_on_s": 400, "min_off_s": 0}, ["runs for at least 540 s", "rests for at least 180 s"]),
-        ("fridge", {"model": "fermenter"}, ["only the compressor's starts", "lasts 144 h"]),
+        ("fridge", {"model": "fermenter"}, ["heater runs for at least 180 s", "lasts 144 h"]),
         ("room", {"occupied_hours": (8.5, 18), "idle_band": (15, 28)}, ["08:30 to 18:00", "15 to 28 °C", "heat-wave"]),
         ("dx", {"units": 2, "shift_hours": (0, 24)}, ["2 copies of the unit", "invented factory", "around the clock"]),
     ],
@@ -97,6 +97,6 @@ def test_the_assumptions_follow_the_settings(plant, keywords, expected):
 
 def test_a_log_without_a_clock_is_named():
     model = thermogym.load_model("household")
-    elapsed = replace(model, data_range=model.data_range | {"spans": [["1970-01-01T00:00:00", "1970-01-09T00:00:00"]]})
+    elapsed = replace(model, data_range=model.data_range | {"clock": "elapsed"})
     said = [" ".join(assumptions(make_task("fridge", model=each))) for each in (model, elapsed)]
     assert ["elapsed time" in each for each in said] == [False, True]

@@ -41,9 +41,12 @@ def test_a_square_wave_of_12_kw_from_15_to_17_oclock(tmp_path, monkeypatch):
     )
     settled_kwh, temps = rows.settlement_kwh, steps.indoor_temp.to_numpy().reshape(3, 24)
     by_hand = {
-        "energy_kwh": 8 + settled_kwh,
-        "cost": 4 * 0.12 + 4 * 0.36 + 0.12 * settled_kwh,
-        "emissions_kg": 4 * 0.2 + 4 * 0.6 + 0.2 * settled_kwh,
+        "energy_kwh": 8,
+        "cost": 4 * 0.12 + 4 * 0.36,
+        "emissions_kg": 4 * 0.2 + 4 * 0.6,
+        "settled_energy_kwh": 8 + settled_kwh,
+        "settled_cost": 4 * 0.12 + 4 * 0.36 + 0.12 * settled_kwh,
+        "settled_emissions_kg": 4 * 0.2 + 4 * 0.6 + 0.2 * settled_kwh,
         "violation_kh": abs(temps - temps.clip(20, 24)).sum(axis=1) / 12,
         "peak_kw": 8,
         "starts": 4,
@@ -62,7 +65,7 @@ def test_an_episode_too_short_for_its_plant_is_flagged():
 def test_a_total_that_settlement_makes_negative_is_flagged():
     """Air colder than the band chills the contents for nothing."""
     results = thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=1, ambient=-60)
-    assert results.mean("thermostat", "energy_kwh") < 0 and "a credit of" in as_text(results)
+    assert results.mean("thermostat", "settled_energy_kwh") < 0 and "a credit of" in as_text(results)
 
 
 def test_the_report_shows_the_end_of_a_long_episode(tmp_path):
@@ -72,10 +75,10 @@ def test_the_report_shows_the_end_of_a_long_episode(tmp_path):
 
 
 def test_a_run_records_its_keywords_and_says_that_dated_days_are_shared(tmp_path):
-    hours = pd.date_range("2024-01-01", periods=72, freq="h")
+    hours = pd.date_range("2024-01-01", periods=48, freq="h")
     pd.DataFrame({"time": hours, "price": 0.1 + hours.day / 100}).to_csv(tmp_path / "prices.csv", index=False)
     keywords = {"prices": tmp_path / "prices.csv", "episode_hours": 1, "units": 1}
     results = thermogym.bench.run("dx", tmp_path / "out", agents=[SquareWave()], episodes=2, **keywords)
     described = json.loads((tmp_path / "out" / "results.json").read_text())
     assert described["keywords"] == keywords | {"prices": str(tmp_path / "prices.csv")}
-    assert described["fitted_to"] == "no log" and "one of 3 dated days" in as_text(results)
+    assert described["fitted_to"] == "no log" and "too few days to hold any out" in as_text(results)

@@ -23,7 +23,8 @@ def test_a_square_wave_worked_by_hand():
         state, reward, _ = accounts.step(NUMPY, Episode(NUMPY, {}, None), state, step, measured)
         total += reward
     cost = (19 * 0.12 + 5 * 0.36) / 3 + 0.12
-    by_hand = {"energy_kwh": 9, "cost": cost, "emissions_kg": 4 * 0.2 + 4 * 0.6 + 0.2, "violation_kh": 12}
+    by_hand = {"energy_kwh": 8, "cost": cost - 0.12, "emissions_kg": 4 * 0.2 + 4 * 0.6, "violation_kh": 12}
+    by_hand |= {"settled_cost": cost, "settled_emissions_kg": 4 * 0.2 + 4 * 0.6 + 0.2}
     by_hand |= {"peak_kw": 2 / 3, "starts": 48, "settlement_kwh": 1, "wet_hours": 24}
     assert accounts.kpis(state) == pytest.approx(by_hand)
     assert total == pytest.approx(-cost / (0.2 * 0.5 / 6) - 144 * 5 * 0.5 - 48 * 30 / 600)

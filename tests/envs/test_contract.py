@@ -38,6 +38,7 @@ PLANTS = {
 }
 MODELS = [(env_id, model) for env_id in PLANTS for model in shipped_models(plant_name(env_id))]
 KPIS = {"energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts", "settlement_kwh"}
+KPIS |= {"settled_cost", "settled_emissions_kg"}
 
 each_plant = pytest.mark.parametrize("env_id", PLANTS)
 each_model = pytest.mark.parametrize(("env_id", "model"), MODELS)
@@ -248,7 +249,7 @@ def test_energy_balances(env_id, model):
     after_j, gained_j = PLANTS[env_id]["heat_j"](env.task, params, env.hidden_state)
     assert after_j - before_j == pytest.approx(gained_j, rel=1e-6)
     kpis, metered_kwh = infos[-1]["kpis"], sum(info["power_w"] for info in infos) * env.task.step_s / 3.6e6
-    assert kpis["energy_kwh"] == pytest.approx(metered_kwh + kpis["settlement_kwh"])
+    assert kpis["energy_kwh"] == pytest.approx(metered_kwh)
     for name in KPIS - {"peak_kw"}:
         assert kpis[name] == pytest.approx(sum(info[name] for info in infos))
 

@@ -55,7 +55,7 @@ class Rollouts:
         """`noise` is added to the policy's commands, and has an entry for each step to play, episode and control."""
         axes, names = self._env.lockstep_axes, self.task.action_names
         step = jax.vmap(self._env.step, (axes, 0), (0, axes, 0, 0, 0, 0))
-        machines = [name for name in names if f"{name}_running" in first[1].values]
+        machines = [machine.name for machine in self.task.machines if machine.counts_starts]
         # A control's last level feeds straight back into it, with a gain that has no meaning across a switch.
         echoes = np.isin(self.task.observation_names, names)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -107,10 +108,11 @@ class TrainingEnvs(VecEnvWrapper):
 
 
 def _staggered(env_id: str, task: Task, count: int, violation_factor: float) -> NativeVecEnv:
-    """Episodes start at any time of day, so that each update sees all of it, unless the user's series are too short."""
+    """Episodes start at any time of day, so that each update sees all of it, unless that would leave their days."""
     keywords = keywords_of(task)
     keywords["violation_weight"] = violation_factor * task.accounts.violation_weight
-    try:
-        return NativeVecEnv(env_id, count, **dict[str, Any](keywords, start_hour="random"))
-    except InputError:
-        return NativeVecEnv(env_id, count, **keywords)
+    with suppress(InputError):
+        envs = NativeVecEnv(env_id, count, **dict[str, Any](keywords, start_hour="random"))
+        if envs.task.clock.days.learnt_from <= task.clock.days.learnt_from:
+            return envs
+    return NativeVecEnv(env_id, count, **keywords)

@@ -1,14 +1,14 @@
-"""Three ranges of episode seeds that never meet, all far above the small seeds that people type."""
+"""Blocks of training seeds, and the checks on a seed that the user gives."""
 
 from typing import Any
 
 import numpy as np
 
+from thermogym.envs.seeds import TEST, TRAINING, VALIDATION
 from thermogym.errors import InputError
 
-TEST = range(1_000_000_000, 2_000_000_000)
-VALIDATION = range(2_000_000_000, 3_000_000_000)
-TRAINING = range(3_000_000_000, 4_000_000_000)
+__all__ = ["LARGEST_SEED", "TEST", "TRAINING", "VALIDATION", "training_block", "whole_number"]
+
 LARGEST_SEED = 999_000_000
 
 

@@ -3,5 +3,6 @@
 from thermogym.bench.recording import record
 from thermogym.bench.results import Results
 from thermogym.bench.runner import cached, run
+from thermogym.bench.stored import load_results
 
-__all__ = ["Results", "cached", "record", "run"]
+__all__ = ["Results", "cached", "load_results", "record", "run"]

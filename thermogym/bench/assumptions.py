@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from thermogym.data.weather_generator import climates
+from thermogym.envs.days import TEST
 from thermogym.envs.dx import DXTask
-from thermogym.envs.equipment import MinimumTimes
 from thermogym.envs.fridge import FridgeTask
 from thermogym.envs.outdoors import WeatherSettings
 from thermogym.envs.room import RoomTask
 from thermogym.envs.task import Task
 
 SETTLEMENT = (
-    "Energy, cost and CO₂ include settlement, the electricity that would put the stored heat back where it began. "
-    "So an agent that never runs still has some."
+    "Energy, cost and CO₂ are what a meter and a bill would show. Savings use the settled cost, which adds the "
+    "electricity that would put the stored heat back where it began, so that ending warm saves nothing."
 )
 
 
@@ -25,11 +25,7 @@ def assumptions(task: Task) -> list[str]:
     lines = [f"Keep {bands}{f' ({keywords})' if keywords else ''}."]
     if isinstance(task, FridgeTask):
         lines.append(f"The air around the plant averages {task.ambient.mean:.1f} °C (ambient).")
-        lines.append(_least_times("The compressor", task.compressor, task.step_s))
-        if any("heater" in drives for drives in task.drives.values()):
-            lines.append("The heater switches freely, and only the compressor's starts are counted.")
-    if isinstance(task, RoomTask | DXTask):
-        lines.append(_least_times("Each unit", task.machines[0], task.step_s))
+    lines += _least_times(task)
     if isinstance(task, RoomTask):
         lines.append(f"The room is occupied {_daily(*task.settings.occupied_hours)} (occupied_hours).")  # type: ignore[attr-defined]
     if isinstance(task, DXTask):
@@ -43,7 +39,13 @@ def assumptions(task: Task) -> list[str]:
     low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
     lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
-    if any(first.startswith("1970") for first, _ in task.model.data_range.get("spans", ())):
+    if (days := task.clock.days).seasonal:
+        lines.append("Episodes start only in the season that the equipment is for (start_day).")
+    if days.held_out:
+        lines.append(f"They start on {len(days.pools[TEST]):,} test days, which training and tuning never meet.")
+    if (clock := task.model.data_range.get("clock")) == "UTC":
+        lines.append("Hours of the day are in UTC, as the log's are (timezone).")
+    if clock == "elapsed":
         lines.append(
             "The log has elapsed time, whose zero is taken for midnight. If it wasn't, the plant's daily pattern is "
             "out of step with these hours and prices: give the log real times."
@@ -51,9 +53,16 @@ def assumptions(task: Task) -> list[str]:
     return lines
 
 
-def _least_times(subject: str, machine: MinimumTimes, step_s: float) -> str:
-    on_s, off_s = (max(steps, 1) * step_s for steps in (machine.on_steps, machine.off_steps))
-    return f"{subject} runs for at least {on_s:g} s, and rests for at least {off_s:g} s (min_on_s, min_off_s)."
+def _least_times(task: Task) -> list[str]:
+    names: dict[tuple[float, ...], list[str]] = {}
+    for machine in task.machines:
+        times_s = tuple(max(steps, 1) * task.step_s for steps in (machine.on_steps, machine.off_steps))
+        names.setdefault(times_s, []).append(machine.name)
+    return [
+        f"{'Each of ' * (len(alike) > 1)}{', '.join(alike)} runs for at least {on_s:g} s, and rests for at least "
+        f"{off_s:g} s (min_on_s, min_off_s)."
+        for (on_s, off_s), alike in names.items()
+    ]
 
 
 def _daily(first_hour: float, last_hour: float) -> str:

@@ -4,7 +4,7 @@ import math
 
 from thermogym.bench.extrapolation import ENVELOPE_KPI, FARTHEST, HOURS, logged_ranges
 from thermogym.bench.results import BASELINE, Results
-from thermogym.envs.settings import MOST_SETTLED_SHARE
+from thermogym.model_zoo.scales import MOST_SETTLED_SHARE
 
 ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
 NOTABLE_SHARE, NOTABLE_K = 0.05, 0.5
@@ -15,7 +15,7 @@ IN_BAND_K = 0.1
 
 
 def cautions(results: Results) -> list[str]:
-    model, days = results.task.model, len(results.task.clock.day_ticks)
+    model, days = results.task.model, results.task.clock.days
     found = []
     if results.baseline_idles:
         found.append(_idle_advice(results))
@@ -31,10 +31,10 @@ def cautions(results: Results) -> list[str]:
     elif model.plant == "room" and model.task["power"] != "measured":
         found.append("A fitted room's electricity is its heat over one constant COP, which the log can't check.")
     found += [f"The fit warned: {caution}" for caution in model.diagnostics.get("cautions", ())]
-    if days > 1:
+    if days.dated and not days.held_out:
         found.append(
-            f"Episodes start on one of {days:,} dated days, which tuning and training see too, with other noise and "
-            "draws. To test on unseen days, give train and bench ranges of start_day an episode's length apart."
+            f"The {' and '.join(days.dated)} cover too few days to hold any out, so the rules were tuned on the days "
+            "on which they are tested, with other noise and draws."
         )
     return found
 
@@ -93,6 +93,6 @@ def _length_advice(results: Results) -> str:
 
 
 def _settled_share(results: Results) -> float:
-    settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "energy_kwh"))
+    settled_kwh, used_kwh = (results.mean(BASELINE, score) for score in ("settlement_kwh", "settled_energy_kwh"))
     # Where a credit for stored heat outweighs all that was metered, the total is negative.
-    return abs(settled_kwh / used_kwh) if used_kwh else 0.0
+    return abs(settled_kwh / used_kwh) if abs(used_kwh) > 1e-9 else 0.0

@@ -48,7 +48,7 @@ def cost_against_violation(results: Results) -> Figure:
 def draw_cost_against_violation(ax: Axes, results: Results, agents: Iterable[str], styles: Styles) -> None:
     allowed_kh, percent = results.mean(BASELINE, "violation_kh"), not results.baseline_idles
     for name in agents:
-        cost, violation = results.difference(name, "cost", percent), results.difference(name, "violation_kh")
+        cost, violation = results.difference(name, "settled_cost", percent), results.difference(name, "violation_kh")
         (colour, marker), violation_kh = styles[name], results.mean(name, "violation_kh")
         ax.plot([violation_kh] * 2, [cost.lo, cost.hi], color=colour, linewidth=1)
         reach_kh = np.maximum(allowed_kh + np.array([violation.lo, violation.hi]), 0)
@@ -56,7 +56,7 @@ def draw_cost_against_violation(ax: Axes, results: Results, agents: Iterable[str
         ax.plot(violation_kh, cost.mean, marker, color=colour, markersize=7, label=_short(name), clip_on=False)
     ax.axhline(0, color=plots.INK, linewidth=0.6, linestyle=":")
     ax.axvline(allowed_kh, color=plots.INK, linewidth=0.6, linestyle=":")
-    ax.set(xlabel="violation, K·h per episode", ylabel="cost against the thermostat" + ", %" * percent)
+    ax.set(xlabel="violation, K·h per episode", ylabel="settled cost against the thermostat" + ", %" * percent)
     linear_kh, worst_kh = 10 ** np.ceil(np.log10(max(allowed_kh, 0.01))), ax.dataLim.xmax
     if logarithmic := worst_kh > 10 * linear_kh:
         ax.set_xscale("symlog", linthresh=linear_kh)

@@ -15,7 +15,10 @@ LABELS = {
     "cost": "Cost",
     "violation_kh": "Violation, K·h",
     "energy_kwh": "Energy, kWh",
-    "settlement_kwh": "Of it settled, kWh",
+    "settlement_kwh": "Settlement, kWh",
+    "settled_cost": "Settled cost",
+    "settled_energy_kwh": "Settled energy, kWh",
+    "settled_emissions_kg": "Settled CO₂, kg",
     "emissions_kg": "CO₂, kg",
     "peak_kw": "Peak, kW",
     "starts": "Starts",
@@ -26,8 +29,8 @@ LABELS = {
     "outside_envelope_h": "Outside envelope, h",
     "over_cap_kwh": "Over cap, kWh",
 }
-MAIN_SCORES = ("cost", "violation_kh", "return")
-SIDE_EFFECTS = {"energy_kwh": "energy", "emissions_kg": "CO₂"}
+MAIN_SCORES = ("settled_cost", "violation_kh", "return")
+SIDE_EFFECTS = {"settled_energy_kwh": "energy", "settled_emissions_kg": "CO₂"}
 
 
 def headline(results: Results) -> str:
@@ -35,7 +38,7 @@ def headline(results: Results) -> str:
     if results.baseline_idles:
         return "The tuned thermostat hardly runs, so there is nothing to save, and no base for percentages."
     others = [name for name in results.rollouts if name not in (BASELINE, ORACLE)]
-    costs = {name: results.difference(name, "cost", percent=True) for name in others if results.saves(name)}
+    costs = {name: results.difference(name, "settled_cost", percent=True) for name in others if results.saves(name)}
     if costs and too_short(results):
         return "These episodes are too short for this plant's stored heat, so no saving is headlined."
     if costs:
@@ -71,8 +74,7 @@ def ranking(results: Results) -> list[dict[str, str]]:
 
 
 def means(results: Results) -> list[dict[str, str]]:
-    scores = ["return", *results.kpis]
-    scores.insert(scores.index("energy_kwh") + 1, "settlement_kwh")
+    scores = ["return", *_shown_kpis(results)]
     return [
         {"Agent": name} | dict(_level(results, score, results.mean(name, score)) for score in scores)
         for name in results.rollouts
@@ -81,17 +83,17 @@ def means(results: Results) -> list[dict[str, str]]:
 
 def worst_tenths(results: Results) -> list[dict[str, str]]:
     """With the episodes in which each agent does worst against the thermostat, which need not be the hardest."""
-    rows = []
+    rows, scores = [], ["return", *_shown_kpis(results)]
     for name in results.rollouts:
         gains = results.scores(name, "return") - results.scores(BASELINE, "return")
         row = {"Agent": name, "Δ return": "" if name == BASELINE else shown(worst_tenth(gains, higher_is_better=True))}
-        rows.append(row | dict(_level(results, s, results.worst_tenth(name, s)) for s in ("return", *results.kpis)))
+        rows.append(row | dict(_level(results, s, results.worst_tenth(name, s)) for s in scores))
     return rows
 
 
 def changes(results: Results) -> list[dict[str, str]]:
     """The KPIs that the ranking leaves out, as differences from the thermostat."""
-    rest = [kpi for kpi in results.kpis if kpi not in MAIN_SCORES]
+    rest = [kpi for kpi in results.kpis if kpi not in (*MAIN_SCORES, "settlement_kwh")]
     return [
         {"Agent": name} | dict(_change(results, name, kpi) for kpi in rest)
         for name in results.rollouts
@@ -131,6 +133,11 @@ def as_text(results: Results) -> str:
     return "\n".join([*table, "", headline(results), *cautions(results), "", "Assumed:", *assumed, SETTLEMENT])
 
 
+def _shown_kpis(results: Results) -> list[str]:
+    """The settlement says enough of the settled energy and CO₂."""
+    return [kpi for kpi in results.kpis if kpi not in SIDE_EFFECTS]
+
+
 def _label(results: Results, score: str, percent: bool) -> str:
     label = LABELS.get(score, score)
     nominal = results.nominal_power and score in (*ELECTRIC_KPIS, "settlement_kwh")
@@ -139,11 +146,11 @@ def _label(results: Results, score: str, percent: bool) -> str:
 
 def _level(results: Results, score: str, value: float) -> tuple[str, str]:
     """A label and a cell. Where power is nominal, what rests on it is in percent of the thermostat's mean."""
-    base = "energy_kwh" if score == "settlement_kwh" else score
+    base = "settled_energy_kwh" if score == "settlement_kwh" else score
     if percent := results.nominal_power and base in ELECTRIC_KPIS and not results.baseline_idles:
         value = 100 * value / (results.mean(BASELINE, base) or math.nan)
         if score != base:
-            return "Settled, % of the thermostat's energy", shown(value)
+            return "Settlement, % of the thermostat's energy", shown(value)
     return _label(results, score, percent), shown(value)
 
 

@@ -3,7 +3,7 @@
 import json
 import platform
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -21,10 +21,12 @@ from thermogym.envs import make_task, plant_name
 from thermogym.envs.task import Task
 from thermogym.errors import InputError, unknown_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BASELINE, ORACLE = "thermostat", "oracle"
-KPIS = ("energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts")
-ELECTRIC_KPIS = ("energy_kwh", "cost", "emissions_kg", "peak_kw")
+METERED = ("energy_kwh", "cost", "emissions_kg")
+SETTLED = tuple(f"settled_{name}" for name in METERED)
+KPIS = (*METERED, "violation_kh", "peak_kw", "starts", "settlement_kwh", *SETTLED)
+ELECTRIC_KPIS = (*METERED, *SETTLED, "peak_kw")
 # A thermostat that uses less than this share of the plant's typical power, standby aside, hardly runs.
 IDLE_SHARE = 0.05
 
@@ -82,21 +84,19 @@ class Results:
             standby_w = steps["power_w"][resting].min() * resting.mean()
         used_w, settled_w = (1000 * self.mean(BASELINE, score) / hours for score in ("energy_kwh", "settlement_kwh"))
         little_w = IDLE_SHARE * task.accounts.typical_power_w
-        return bool(
-            used_w - settled_w - standby_w < little_w and (abs(settled_w) < little_w or hours >= self.usual_hours)
-        )
+        return bool(used_w - standby_w < little_w and (abs(settled_w) < little_w or hours >= self.usual_hours))
 
     @cached_property
     def rollouts(self) -> dict[str, Rollout]:
         """Of the agents that finished, best mean return first."""
-        finished = {name: entry.rollout for name, entry in self.entries.items() if entry.rollout}
+        finished = {name: _with_settled_energy(entry.rollout) for name, entry in self.entries.items() if entry.rollout}
         return dict(sorted(finished.items(), key=lambda item: -item[1].scores["return"].mean()))
 
     @property
     def kpis(self) -> list[str]:
         """The shared KPIs, and then any that the plant adds."""
         scores = self.rollouts[BASELINE].scores
-        own = [name for name in scores if name not in (*KPIS, "draw", "return", "settlement_kwh")]
+        own = [name for name in scores if name not in (*KPIS, "draw", "return")]
         return [*KPIS, *(name for name in own if not name.endswith((HOURS, FARTHEST)))]
 
     @cached_property
@@ -105,7 +105,7 @@ class Results:
         tables = []
         for name, entry in self.entries.items():
             if entry.rollout:
-                scores = entry.rollout.scores
+                scores = self.rollouts[name].scores
                 ordered = {column: scores[column] for column in ("draw", "return", *KPIS, *scores)}
                 tables.append(
                     pd.DataFrame({"env": self.env_id, "scenario": self.scenario, **self._index(name), **ordered})
@@ -170,13 +170,13 @@ class Results:
     def saves(self, agent: str) -> bool:
         """Whether it is clearly cheaper than the thermostat, with no more violation."""
         return not self.baseline_idles and statistics.headline_saving(
-            self.difference(agent, "cost", percent=True), self.difference(agent, "violation_kh")
+            self.difference(agent, "settled_cost", percent=True), self.difference(agent, "violation_kh")
         )
 
     def verdict(self, agent: str) -> str:
         if agent == BASELINE:
             return "the baseline"
-        cost = self.difference(agent, "cost", percent=not self.baseline_idles)
+        cost = self.difference(agent, "settled_cost", percent=not self.baseline_idles)
         if self.saves(agent):
             return f"saves {-cost.mean:.1f}%"
         price = "cheaper" if cost.hi < 0 else "costs more" if cost.lo > 0 else "no clear saving"
@@ -231,6 +231,11 @@ class Results:
             times = {"step": steps, "elapsed_s": steps * self.task.step_s}
             tables.append(pd.DataFrame({**self._index(name, count), **times, **columns}))
         return pd.concat(tables, ignore_index=True)
+
+
+def _with_settled_energy(rollout: Rollout) -> Rollout:
+    scores = rollout.scores
+    return replace(rollout, scores=scores | {"settled_energy_kwh": scores["energy_kwh"] + scores["settlement_kwh"]})
 
 
 @cache

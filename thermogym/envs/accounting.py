@@ -17,7 +17,8 @@ from thermogym.physics.values import Namespace, Value, Values
 J_PER_KWH = 3.6e6
 PEAK_WINDOW_S = 900.0
 LOOK_AHEAD_HOURS = (1, 3, 6)
-SUMMED_KPIS = ("energy_kwh", "cost", "emissions_kg", "violation_kh", "starts", "settlement_kwh")
+SETTLED_KPIS = ("settlement_kwh", "settled_cost", "settled_emissions_kg")
+SUMMED_KPIS = ("energy_kwh", "cost", "emissions_kg", "violation_kh", "starts", *SETTLED_KPIS)
 
 
 def outside_k(xp: Namespace, temp: Value, low: Value, high: Value) -> Value:
@@ -81,6 +82,8 @@ class Accounts:
         # At a negative price, settling would pay for ending warm.
         self._lowest = {name: np.maximum(clock.lowest(self.tables[name]), 0.0) for name in ("price", "carbon")}
         self._meter = PeakMeter(min(PEAK_WINDOW_S / clock.step_s, clock.episode_steps))
+        if settings.typical_power_w is not None:
+            typical_power_w = number("typical_power_w", settings.typical_power_w, 1e-9)
         self.typical_power_w = typical_power_w
         self.typical_price = _typical_price(settings, prices)
         self.typical_step_cost = self.typical_price * typical_power_w * clock.step_s / J_PER_KWH
@@ -116,16 +119,18 @@ class Accounts:
         """
         tick, day = self.clock.tick(xp, episode, step), self.clock.day(episode)
         price, carbon = at(xp, self.tables["price"], tick), at(xp, self.tables["carbon"], tick)
-        metered_kwh, settled_kwh = measured["power_w"] * (self.clock.step_s / J_PER_KWH), measured["settlement_kwh"]
+        energy_kwh, owed_kwh = measured["power_w"] * (self.clock.step_s / J_PER_KWH), measured["settlement_kwh"]
         quantities = {
             **measured,
             "price": price,
-            "energy_kwh": metered_kwh + settled_kwh,
-            "cost": metered_kwh * price + settled_kwh * at(xp, self._lowest["price"], day),
-            "emissions_kg": metered_kwh * carbon + settled_kwh * at(xp, self._lowest["carbon"], day),
+            "energy_kwh": energy_kwh,
+            "cost": energy_kwh * price,
+            "emissions_kg": energy_kwh * carbon,
+            "settled_cost": energy_kwh * price + owed_kwh * at(xp, self._lowest["price"], day),
+            "settled_emissions_kg": energy_kwh * carbon + owed_kwh * at(xp, self._lowest["carbon"], day),
         }
         reward = (
-            quantities["cost"] * (-1 / self.typical_step_cost)
+            quantities["settled_cost"] * (-1 / self.typical_step_cost)
             - measured["violation_kh"] * (self.violation_weight * HOUR_S / self.clock.step_s)
             - measured["starts"] * self.start_weight
         )

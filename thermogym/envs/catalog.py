@@ -39,6 +39,7 @@ def scenarios(name: str) -> list[str]:
 
 def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keywords: Any) -> "Task":
     """Keywords win over the scenario, which wins over the model."""
+    from thermogym.model_zoo.local_clock import on_local_clock
     from thermogym.model_zoo.model import SHIPPED, load_model
 
     task_type, plant = _task_type(name), plant_name(name)
@@ -49,7 +50,15 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     for keyword in chosen:
         if keyword not in known:
             raise unknown_name("keyword", keyword, ["model", "scenario", *known])
-    return task_type(model, task_type.settings_type(**task_type.model_settings(model) | chosen))
+    model = on_local_clock(model, chosen.get("timezone"))
+    task = task_type(model, task_type.settings_type(**task_type.model_settings(model) | chosen))
+    if model.data_range.get("clock") == "UTC" and (hourly := task.clock.hourly_sources):
+        raise InputError(
+            f"The model's log is stamped in UTC, so its daily pattern would be hours off against the {hourly[0]}, "
+            "whose hours are local. Name the plant's zone, as in timezone='Europe/Berlin' or --set "
+            "timezone=Europe/Berlin (timezone=UTC if that is the local time)."
+        )
+    return task
 
 
 def _task_type(name: str) -> type["Task"]:
@@ -70,19 +79,17 @@ def _scenario(task_type: type["Task"], scenario: Any) -> dict[str, Any]:
             raise InputError(f"Can't read the scenario {path}: {error}.") from error
         if "model" in keywords:
             raise InputError(f"{path} names a model, but a scenario suits any. Pass the model beside it.")
-        keywords |= {key: path.parent / keywords[key] for key in SERIES_ROLES if isinstance(keywords.get(key), str)}
-        if "weather" in keywords:
-            keywords["weather"] = _beside(path, keywords["weather"])
+        keywords |= {key: _beside(path, keywords[key]) for key in (*SERIES_ROLES, "weather") if key in keywords}
         scenario = keywords.pop("scenario", "default")
     if not isinstance(scenario, str) or scenario not in task_type.scenarios:
         raise unknown_name("scenario", scenario, [*task_type.scenarios, "a .toml file"])
     return task_type.scenarios[scenario] | keywords
 
 
-def _beside(scenario: Path, weather: Any) -> Any:
-    """A scenario's weather, with any path in it taken from the scenario's folder."""
+def _beside(scenario: Path, source: Any) -> Any:
+    """A scenario's weather, prices or carbon, with any path in it taken from the scenario's folder."""
     from thermogym.data.weather_generator import climates
 
-    if isinstance(weather, dict) and isinstance(weather.get("path"), str):
-        return weather | {"path": scenario.parent / weather["path"]}
-    return scenario.parent / weather if isinstance(weather, str) and weather not in climates() else weather
+    if isinstance(source, dict) and isinstance(source.get("path"), str):
+        return source | {"path": scenario.parent / source["path"]}
+    return scenario.parent / source if isinstance(source, str) and source not in (*climates(), "log") else source

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from thermogym.data.series import DAY_S, HOUR_S, Series
+from thermogym.data.weather import Weather
+from thermogym.envs.days import Days, Season, series_of
+from thermogym.envs.seeds import BILLION, USE_OF_EACH_BILLION, USES
 from thermogym.envs.settings import Settings, interval, number
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
@@ -24,7 +27,9 @@ class Clock:
     Tables are worked out once, in float64, so all drivers agree on which side of a change a step falls.
     """
 
-    def __init__(self, settings: Settings, series: Mapping[str, Series]) -> None:
+    def __init__(
+        self, settings: Settings, sources: Mapping[str, Series | Weather], season: Season | None = None
+    ) -> None:
         self.step_s = number("step_s", settings.step_s, 1, DAY_S)
         episode_s = number("episode_hours", settings.episode_hours, self.step_s / HOUR_S) * HOUR_S
         self.episode_steps = round(episode_s / self.step_s)
@@ -34,6 +39,8 @@ class Clock:
         hour = 0.0 if any_hour else number("start_hour, unless 'random',", settings.start_hour, 0, 24)
         self.hour_choices = round(DAY_S / self.step_s) if any_hour else 1
         self._reach = self.hour_choices - 1 + self.episode_steps
+        series = {name: series_of(source) for name, source in sources.items()}
+        self.hourly_sources = [name for name, each in series.items() if np.ptp(each.values)]
         days = _start_days(settings.start_day, series, hour * HOUR_S, self._reach * self.step_s)
         self.day_ticks = np.floor(np.arange(len(days)) * DAY_S / self.step_s)
         ticks = int(self.day_ticks[-1]) + self._reach + 1
@@ -41,6 +48,13 @@ class Clock:
             raise InputError(f"The episodes span {ticks:,} steps, and the limit is {MOST_TICKS:,}. Shorten them.")
         self.times_s = days[0] * DAY_S + hour * HOUR_S + np.arange(ticks) * self.step_s
         self.hours = self.times_s % DAY_S / HOUR_S
+        self.episode_days, reach_days = (
+            math.ceil((hour * HOUR_S + steps * self.step_s) / DAY_S - 1e-9)
+            for steps in (self.episode_steps, self._reach)
+        )
+        self.days = Days(
+            days, self.episode_days, reach_days, sources, season if settings.start_day == "random" else None
+        )
 
     def table(self, series: Series, span_s: float | None = None, lead_s: float = 0.0) -> np.ndarray:
         """The series' mean from `lead_s` after each tick, over one step or over `span_s`."""
@@ -54,7 +68,14 @@ class Clock:
         return compact(np.array([table[int(tick) : int(tick) + self._reach].min() for tick in self.day_ticks]))
 
     def day(self, episode: "Episode") -> Value:
-        return episode.integer("start day", len(self.day_ticks))
+        return episode.one_of("start day", self.days.pools)
+
+    def seed_like(self, seeds: Value, earlier: Value = 0) -> Value:
+        """Seeds that nobody chose, moved to the use of `earlier` ones, so that they can't stray onto test days."""
+        if not self.days.held_out:
+            return seeds
+        firsts = np.array([each.start for each in USES], np.uint32)
+        return seeds % BILLION + firsts[USE_OF_EACH_BILLION[np.asarray(earlier, np.uint32) // BILLION]]
 
     def tick(self, xp: Namespace, episode: "Episode", step: Value) -> Value:
         return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))

@@ -1,7 +1,6 @@
 """The task of `thermogym/DXUnit-v0`: stage several units' airflow to keep a factory in its band at the lowest cost."""
 
 from dataclasses import dataclass, field
-from statistics import median
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,16 +8,18 @@ import numpy as np
 from thermogym.data.series import HOUR_S
 from thermogym.envs.accounting import J_PER_KWH, Accounts, outside_k
 from thermogym.envs.clock import Clock
+from thermogym.envs.days import season_of, timed_sources
 from thermogym.envs.dx_shifts import CAP_NOTICE_H, IDLE_LATENT_W, IDLE_LOAD_W, DemandCap, Shifts
-from thermogym.envs.equipment import MinimumTimes
+from thermogym.envs.equipment import minimum_times, wait_readings
 from thermogym.envs.events import NO_DOORS, door_events
-from thermogym.envs.outdoors import Outdoors, WeatherSettings, coverage, weather_of
+from thermogym.envs.outdoors import Outdoors, WeatherSettings, weather_of
 from thermogym.envs.settings import SCENARIOS, interval, merged, number, series
 from thermogym.envs.specs import Reading, SteppedControl
 from thermogym.envs.task import Episode, Task
 from thermogym.errors import InputError
 from thermogym.model_zoo.dx.structure import unit_of_model
 from thermogym.model_zoo.model import Model
+from thermogym.model_zoo.scales import PAPER_SENSIBLE_W, TYPICAL_LOAD_W
 from thermogym.physics import factory, moist_air
 from thermogym.physics.moist_air import VAPORISATION_J_PER_KG
 from thermogym.physics.values import Namespace, Value, Values
@@ -26,9 +27,6 @@ from thermogym.physics.values import Namespace, Value, Values
 MOST_UNITS = 6
 BAND = (20.0, 26.0)
 DOORS = {"per_day": 32.0, "open_s": 60.0}
-# The paper's factory is sized for three of its units, each rated at this much sensible cooling.
-PAPER_SENSIBLE_W = 3 * 36_425.2
-TYPICAL_LOAD_W = 58e3
 SENSOR_NOISE = {"indoor_temp": 0.1, "indoor_rh": 1.0}
 FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
 START_RH = (30.0, 40.0)
@@ -38,8 +36,8 @@ START_RH = (30.0, 40.0)
 class DXSettings(WeatherSettings):
     """See docs/dx.md for each keyword."""
 
-    min_on_s: float
-    min_off_s: float
+    min_on_s: Any = None
+    min_off_s: Any = None
     start_lag_s: float
     units: int = 3
     bands: dict[str, Any] = field(default_factory=dict)
@@ -65,7 +63,7 @@ class DXTask(Task):
 
     @classmethod
     def model_settings(cls, model: Model) -> dict[str, Any]:
-        return {name: model.task[name] for name in ("step_s", "min_on_s", "min_off_s", "start_lag_s")}
+        return {name: model.task[name] for name in ("step_s", "start_lag_s")}
 
     def __init__(self, model: Model, settings: DXSettings) -> None:
         super().__init__(model, settings)
@@ -74,16 +72,16 @@ class DXTask(Task):
             raise InputError(f"units must be a whole number, not {count:g}.")
         prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
         weather = weather_of(settings.weather)
-        self.clock = clock = Clock(settings, {"prices": prices, "carbon": carbon, "weather": coverage(weather)})
-        self.outdoors = Outdoors(settings, weather, clock, FORECAST_HOURS)
-
         band = merged("bands", settings.bands, {"indoor_temp": BAND})["indoor_temp"]
         self.bands = {"indoor_temp": interval("The band of indoor_temp", band, 5, 45)}
+        season = season_of(True, False, self.bands["indoor_temp"])
+        self.clock = clock = Clock(settings, timed_sources(prices, carbon, weather), season)
+        self.outdoors = Outdoors(settings, weather, clock, FORECAST_HOURS)
+
         self.idle_limit = number("idle_limit", settings.idle_limit, self.bands["indoor_temp"][1], 45)
         self.rh_limit = number("rh_limit", settings.rh_limit, 0, 100)
         self.controls = tuple(SteppedControl.of(f"airflow_{n + 1}", rated["airflows_m3_s"]) for n in range(int(count)))
-        steps = [clock.whole_steps(number(name, getattr(settings, name), 0)) for name in ("min_on_s", "min_off_s")]
-        self.machines = [MinimumTimes(control.name, *steps) for control in self.controls]
+        self.machines = minimum_times(clock, dict.fromkeys(self.action_names, rated), settings, self.action_names)
         self.lag_s = number("start_lag_s", settings.start_lag_s, 0)
 
         self.size = count * rated["rated_sensible_w"] / PAPER_SENSIBLE_W
@@ -97,10 +95,9 @@ class DXTask(Task):
         doors = merged("doors", settings.doors or NO_DOORS, DOORS | {"hourly_share": self.shifts.hourly_share})
         self.doors = door_events(clock, doors, 0.0)
 
-        cop = float(median(model.draws["nominal_cop"]))
         self.cap = DemandCap(clock, settings.demand_cap, count * rated["rated_power_w"])
         extra_kpis = ("indoor_rh", "humid_h", "outside_envelope_h", "over_cap_kwh")
-        self.accounts = Accounts(settings, clock, prices, carbon, TYPICAL_LOAD_W * self.size / cop, extra_kpis)
+        self.accounts = Accounts(settings, clock, prices, carbon, count * rated["typical_power_w"], extra_kpis)
         self.over_cap_weight = number("over_cap_weight", settings.over_cap_weight, 0) / self.accounts.typical_power_w
         self.observations = (*self._plant_observations(), *self.outdoors.observations, *self.accounts.observations)
 
@@ -241,11 +238,9 @@ class DXTask(Task):
             Reading("indoor_rh", "%", 50.0, 25.0, "sensor, with its noise"),
             *(Reading(name, "m³/s", 0.0, most, "in the last step; 0 is off") for name in self.action_names),
         ]
-        if longest_s := self.machines[0].longest_wait * self.step_s:
-            names = (f"{name}_wait_s" for name in self.action_names)
-            readings += [Reading(name, "s", 0.0, longest_s, "time until it may switch") for name in names]
         return [
             *readings,
+            *wait_readings(self.machines, self.step_s),
             Reading("indoor_temp_high", "°C", high, 6.0, "top of the band at the coming step's end"),
             Reading("next_shift_h", "h", 0.0, 4.0, "time until the shifts begin; 0 during them"),
             Reading("process_w", "W", load_w, load_w / 2, "the machines' heat in the coming step, from their meter"),

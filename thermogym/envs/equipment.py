@@ -3,11 +3,13 @@
 Switches are numbers, 0 or 1, combined by arithmetic, so the same code serves when a planner smooths them.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from thermogym.envs.settings import interval, merged
-from thermogym.envs.specs import Control
+from thermogym.envs.clock import Clock
+from thermogym.envs.settings import interval, merged, number
+from thermogym.envs.specs import Control, Reading
 from thermogym.envs.task import Episode
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -26,6 +28,7 @@ class MinimumTimes:
     name: str
     on_steps: int
     off_steps: int
+    counts_starts: bool = True
 
     @property
     def longest_wait(self) -> int:
@@ -47,12 +50,34 @@ class MinimumTimes:
         return {f"{self.name}_running": running, f"{self.name}_wait": xp.timer(wait)}, started
 
 
+def minimum_times(
+    clock: Clock, logged: Mapping[str, Mapping[str, float]], settings: Any, main: Sequence[str]
+) -> list[MinimumTimes]:
+    """`logged` has each machine's `min_on_s` and `min_off_s`. The keywords of those names replace them: a dict for the
+    machines that it names, and a number for the `main` ones, whose starts are counted."""
+    steps = []
+    for keyword in ("min_on_s", "min_off_s"):
+        given = getattr(settings, keyword)
+        given = {} if given is None else given if isinstance(given, Mapping) else dict.fromkeys(main, given)
+        times_s = merged(keyword, given, {name: times[keyword] for name, times in logged.items()})
+        steps.append([clock.whole_steps(number(keyword, time_s, 0)) for time_s in times_s.values()])
+    return [MinimumTimes(name, on, off, name in main) for name, on, off in zip(logged, *steps, strict=True)]
+
+
+def wait_readings(machines: Sequence[MinimumTimes], step_s: float) -> list[Reading]:
+    return [
+        Reading(f"{machine.name}_wait_s", "s", 0.0, machine.longest_wait * step_s, "time until it may switch")
+        for machine in machines
+        if machine.longest_wait
+    ]
+
+
 @dataclass(frozen=True)
 class Defrost:
-    """A timed defrost, at a random phase in each episode."""
+    """A timed defrost, at a random phase in each episode. It may end part of the way through a step."""
 
     period_steps: int
-    duration_steps: int
+    duration_steps: float
 
     def phase(self, xp: Namespace, episode: Episode, step: Value) -> Value:
         """Steps since the last defrost began. The half step keeps float32 division off the boundary."""
@@ -60,7 +85,8 @@ class Defrost:
         return count - self.period_steps * xp.floor((count + 0.5) / self.period_steps)
 
     def active(self, xp: Namespace, episode: Episode, step: Value) -> Value:
-        return xp.where(self.phase(xp, episode, step) < self.duration_steps, 1.0, 0.0)
+        """The share of the step that is a defrost."""
+        return xp.clip(self.duration_steps - self.phase(xp, episode, step), 0.0, 1.0)
 
     def steps_until_next(self, xp: Namespace, episode: Episode, step: Value) -> Value:
         return self.period_steps - self.phase(xp, episode, step)

@@ -11,7 +11,7 @@ import numpy as np
 from thermogym.envs import driver, noise
 from thermogym.envs.namespace import Arrays
 from thermogym.envs.settings import number
-from thermogym.envs.task import Episode
+from thermogym.envs.task import Episode, Task
 from thermogym.envs.tracing import CONDITIONS, Node, Stage, Trace
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics.values import Value
@@ -69,7 +69,7 @@ class FunctionalEnv(driver.Driver):
         """Start an episode from a JAX key, or from an integer: the seed that gives the same episode in any driver."""
         if draw is not None and not isinstance(draw, jax.core.Tracer):
             draw = self.task.checked_draw(draw)
-        return self._reset(_seed_of(key), draw)
+        return self._reset(_seed_of(key, self.task), draw)
 
     def step(
         self, state: State, action: Any
@@ -104,7 +104,7 @@ class FunctionalEnv(driver.Driver):
         values, observation, reward, quantities = _replay(self._xp, Trace(task), state, action)
         quantities = _floats(quantities)
         if task.settings.reward_fn is not None:
-            reward = task.settings.reward_fn({**quantities, "reward": reward})
+            reward = task.own_reward(quantities, reward)
         # Traced actions can't be refused either, and NaN would otherwise pass for "off".
         valid = jnp.isfinite(action).all()
         if task.discrete:
@@ -150,12 +150,12 @@ def work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Va
                 repeated[node] = work
 
 
-def _seed_of(key: Any) -> jax.Array:
+def _seed_of(key: Any, task: Task) -> jax.Array:
     if np.ndim(key) == 0 and not isinstance(key, jax.Array):
         return jnp.asarray(np.uint32(noise.checked_seed(np.asarray(key).item())))
     if key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.integer):
         return key.astype(jnp.uint32)
-    return jax.random.bits(key, dtype=jnp.uint32)
+    return task.clock.seed_like(jax.random.bits(key, dtype=jnp.uint32))
 
 
 def _floats(values: dict[str, Value]) -> dict[str, jax.Array]:

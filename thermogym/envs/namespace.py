@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.envs import noise
+from thermogym.envs.seeds import BILLION, USE_OF_EACH_BILLION
 from thermogym.physics.values import Namespace, Value
 
 
@@ -47,6 +48,11 @@ class Arrays:
     def integer(self, key: Value, stream: float, count: float) -> Value:
         return (noise.mix(self.library, noise.random_bits(self.library, key, stream, 0)) % np.uint32(count)).astype(
             float
+        )
+
+    def seed_use(self, key: Value) -> Value:
+        return self.lookup(
+            1.0 * USE_OF_EACH_BILLION, self.library.floor_divide(noise.seed_of(self.library, key), BILLION)
         )
 
 

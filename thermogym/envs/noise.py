@@ -28,6 +28,17 @@ def episode_key(xp: Namespace, seed: Value) -> Value:
     return mix(xp, xp.add(seed, np.uint32(0x9E3779B9)))
 
 
+def seed_of(xp: Namespace, key: Value) -> Value:
+    """The inverse of `episode_key`.
+
+    >>> int(seed_of(np, episode_key(np, np.uint32(12345))))
+    12345
+    """
+    bits = xp.multiply(key ^ (key >> 16), np.uint32(pow(0x846CA68B, -1, 2**32)))
+    bits = xp.multiply(bits ^ (bits >> 15) ^ (bits >> 30), np.uint32(pow(0x7FEB352D, -1, 2**32)))
+    return xp.subtract(bits ^ (bits >> 16), np.uint32(0x9E3779B9))
+
+
 def random_bits(xp: Namespace, key: Value, stream: float, counter: Value) -> Value:
     """Use the high bits, which are the best mixed. Key and counter are hashed already, so half a `mix` joins them."""
     bits = key ^ mix(xp, xp.add(xp.asarray(counter).astype(np.uint32), np.uint32(stream)))

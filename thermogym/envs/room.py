@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 from thermogym.data.series import HOUR_S, Series
 from thermogym.envs.accounting import Accounts, outside_k
 from thermogym.envs.clock import Clock, at, compact
-from thermogym.envs.equipment import MinimumTimes, logged_controls
+from thermogym.envs.days import season_of, timed_sources
+from thermogym.envs.equipment import logged_controls, minimum_times, wait_readings
 from thermogym.envs.logged_weather import logged_climate
-from thermogym.envs.outdoors import Outdoors, WeatherSettings, coverage, weather_of
+from thermogym.envs.outdoors import Outdoors, WeatherSettings, weather_of
 from thermogym.envs.room_zones import FittedZone, LayeredZone, Running
 from thermogym.envs.settings import SCENARIOS, interval, merged, number, pair, series
 from thermogym.envs.specs import Reading
@@ -26,7 +27,6 @@ from thermogym.physics.values import Namespace, Value, Values
 
 BAND = (22.0, 26.0)
 IDLE_TOP_TEMP = 30.0
-TYPICAL_DUTY = 0.3
 RH_NOISE = 1.0
 FORECAST_HOURS = {"outdoor_temp": (1, 3, 6), "solar": (1, 3, 6)}
 
@@ -35,8 +35,8 @@ FORECAST_HOURS = {"outdoor_temp": (1, 3, 6), "solar": (1, 3, 6)}
 class RoomSettings(WeatherSettings):
     """See docs/room.md for each keyword."""
 
-    min_on_s: float
-    min_off_s: float
+    min_on_s: Any = None
+    min_off_s: Any = None
     episode_hours: float = 72.0
     bands: dict[str, Any] = field(default_factory=dict)
     idle_band: tuple[float, float] | None = None
@@ -77,7 +77,7 @@ class RoomTask(Task):
     @classmethod
     def model_settings(cls, model: Model) -> dict[str, Any]:
         weather = "log" if "outdoor" in model.task else "heat-wave"
-        return {name: model.task[name] for name in ("step_s", "min_on_s", "min_off_s")} | {"weather": weather}
+        return {"step_s": model.task["step_s"], "weather": weather}
 
     def __init__(self, model: Model, settings: RoomSettings) -> None:
         model = changed(model, settings.room)
@@ -87,21 +87,23 @@ class RoomTask(Task):
         prices, carbon = series("prices", settings.prices), series("carbon", settings.carbon)
         as_logged = isinstance(settings.weather, str) and settings.weather == "log"
         weather = logged_climate(model) if as_logged else weather_of(settings.weather)
-        self.clock = clock = Clock(settings, {"prices": prices, "carbon": carbon, "weather": coverage(weather)})
+        band, self.idle_band = _bands(model, settings)
+        drives = {name for control in model.task["controls"] for name in control["drives"]}
+        season = season_of("cooling" in drives, "heating" in drives, band)
+        self.clock = clock = Clock(settings, timed_sources(prices, carbon, weather), season)
         self.outdoors = Outdoors(settings, weather, clock, FORECAST_HOURS)
         self.plant = plant_of(model)
         layered = isinstance(self.plant, LayeredRoom)
         self.zone = (LayeredZone if layered else FittedZone)(self.plant, model, weather, clock, self.outdoors)
         self.occupancy = Occupancy(clock, settings.occupied_hours)
 
-        band, self.idle_band = _bands(model, settings)
         self.bands, self.heats = {"indoor_temp": band}, "heating" in self.zone.inputs
         self.discomfort_limit = number("discomfort_limit", settings.discomfort_limit)
 
         self.controls = logged_controls(model.task["controls"], settings.ranges)
-        steps = [clock.whole_steps(number(name, getattr(settings, name), 0)) for name in ("min_on_s", "min_off_s")]
-        self.machines = [MinimumTimes(control.name, *steps) for control in self.controls]
-        typical_w = TYPICAL_DUTY * self.zone.full_power_w()
+        times = {control["name"]: model.task | control for control in model.task["controls"]}
+        self.machines = minimum_times(clock, times, settings, self.action_names)
+        typical_w = model.task["typical_power_w"]
         self.accounts = Accounts(settings, clock, prices, carbon, typical_w, ("ac_hours", "discomfort_h"))
         self.observations = (*self._plant_observations(), *self.outdoors.observations, *self.accounts.observations)
 
@@ -163,13 +165,6 @@ class RoomTask(Task):
             **self.accounts.observe(xp, tick),
         }
 
-    def kpis(self, state: Values) -> dict[str, Value]:
-        """Where a fitted room's charges and credits cancel, rounding leaves a trace, which could be negative."""
-        kpis = self.accounts.kpis(state)
-        if isinstance(self.zone, FittedZone):
-            return {name: total * (abs(total) > 1e-10) + 0.0 for name, total in kpis.items()}
-        return kpis
-
     def chart_panels(self) -> dict[str, tuple[str, ...]]:
         return {
             "indoor °C": self.zone.sensors + ("indoor_temp_low",) * self.heats,
@@ -198,9 +193,7 @@ class RoomTask(Task):
             Reading("indoor_rh", "%", 60.0, 25.0, "sensor, with its noise"),
             *(Reading(name, "level", 0.0, 1.0, "level in the last step; 0 is off") for name in self.action_names),
         ]
-        if longest_s := self.machines[0].longest_wait * self.step_s:
-            names = (f"{name}_wait_s" for name in self.action_names)
-            readings += [Reading(name, "s", 0.0, longest_s, "time until it may switch") for name in names]
+        readings += wait_readings(self.machines, self.step_s)
         if self.heats:
             readings.append(Reading("indoor_temp_low", "°C", low, 6.0, "bottom of the band at the coming step's end"))
         return [

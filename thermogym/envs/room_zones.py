@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from statistics import median
 from typing import Any, NamedTuple
 
 from thermogym.data.series import DAY_S
@@ -51,9 +50,6 @@ class Zone:
 class LayeredZone(Zone):
     plant: LayeredRoom
     inputs, sensors, melts = ("cooling",), ("indoor_temp", "wall_temp"), True
-
-    def full_power_w(self) -> float:
-        return float(median(self._model.draws["cooling_w"] / self._model.draws["rated_cop"]))
 
     def start(self, xp: Namespace, episode: Episode, temp: Value) -> dict[str, Value]:
         """Heat is settled at the best COP as the episode ends, so neither ending cold nor ending warm pays."""
@@ -107,10 +103,6 @@ class FittedZone(Zone):
     @property
     def melts(self) -> bool:
         return self.plant.latent
-
-    def full_power_w(self) -> float:
-        draws = self._model.draws
-        return max(float(median(draws[f"{name}_w"] / draws["nominal_cop"])) for name in self.inputs)
 
     def start(self, xp: Namespace, episode: Episode, temp: Value) -> dict[str, Value]:
         params, before = episode.params, self.day_before(xp, self._clock.tick(xp, episode, 0.0))

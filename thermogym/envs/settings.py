@@ -17,8 +17,6 @@ FLAT_PRICE = 0.20
 TIME_OF_USE = Series.daily({0: 0.12, 16: 0.36, 21: 0.12})
 SCENARIOS: dict[str, dict[str, Any]] = {"default": {}, "time-of-use": {"prices": TIME_OF_USE}}
 SERIES_ROLES = {"prices": "price", "carbon": "carbon"}
-# An episode that leaves more of its electricity than this to settlement is too short to stand for continuous running.
-MOST_SETTLED_SHARE = 0.1
 LARGEST_NUMBER: Any = 1e15
 
 
@@ -34,6 +32,8 @@ class Settings:
     prices: Any = FLAT_PRICE
     carbon: Any = 0.4
     typical_price: float | None = None
+    typical_power_w: float | None = None
+    timezone: str | None = None
     violation_weight: float = 5.0
     start_charge_s: float = 30.0
     reward_fn: Callable[[Values], Value] | None = None
@@ -74,12 +74,15 @@ def merged(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]
 def series(name: str, value: Any) -> Series:
     if isinstance(value, Series):
         return value
-    if isinstance(value, str | PathLike):
+    options = dict(value) if isinstance(value, Mapping) else {"path": value}
+    if isinstance(path := options.pop("path", None), str | PathLike):
         from thermogym.data.series_files import read_series
 
-        return read_series(value, SERIES_ROLES[name])
+        return read_series(path, SERIES_ROLES[name], **options)
     if isinstance(value, Real):
         return Series.constant(number(name, value))
     if isinstance(value, list | tuple | np.ndarray) and len(value) == 24:
         return Series.regular(value, repeats=True)
-    raise InputError(f"{name} must be a number, 24 hourly values, a Series or a file's path, not {value!r:.60}.")
+    raise InputError(
+        f"{name} must be a number, 24 hourly values, a Series, a file's path or a dict with a path, not {value!r:.60}."
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.envs import noise
-from thermogym.envs.clock import Clock
+from thermogym.envs.clock import Clock, at
 from thermogym.envs.settings import Settings
 from thermogym.envs.specs import Control, Reading
 from thermogym.errors import InputError, unknown_name
@@ -19,6 +19,7 @@ from thermogym.physics.values import Namespace, Value, Values
 
 if TYPE_CHECKING:
     from thermogym.envs.accounting import Accounts
+    from thermogym.envs.equipment import MinimumTimes
 
 
 class Episode(NamedTuple):
@@ -39,6 +40,14 @@ class Episode(NamedTuple):
         """One of 0 … count − 1, once an episode."""
         return self.xp.integer(self.key, noise.stream_number(stream), count) if count > 1 else 0.0
 
+    def one_of(self, stream: str, pools: Sequence[np.ndarray]) -> Value:
+        """An entry of the pool for the seed's use: training, validation or test."""
+        if all(pool is pools[0] for pool in pools):
+            return at(self.xp, pools[0].astype(float), self.integer(stream, len(pools[0])))
+        picks = [at(self.xp, pool.astype(float), self.integer(stream, len(pool))) for pool in pools]
+        use = self.xp.seed_use(self.key)
+        return self.xp.where(use < 0.5, picks[0], self.xp.where(use < 1.5, picks[1], picks[2]))
+
 
 class Task(ABC):
     """A plant with its observations, controls and accounts.
@@ -54,6 +63,7 @@ class Task(ABC):
     clock: Clock
     accounts: "Accounts"
     controls: tuple[Control, ...]
+    machines: Sequence["MinimumTimes"] = ()
     observations: tuple[Reading, ...]
     bands: dict[str, tuple[float, float]]
 
@@ -86,6 +96,16 @@ class Task(ABC):
 
     def kpis(self, state: Values) -> dict[str, Value]:
         return self.accounts.kpis(state)
+
+    def own_reward(self, quantities: Values, reward: Value) -> Value:
+        """What `reward_fn` pays for a step. Its energy, cost and CO₂ are settled, or ending warm would pay."""
+        settled = {
+            "energy_kwh": quantities["energy_kwh"] + quantities["settlement_kwh"],
+            "cost": quantities["settled_cost"],
+            "emissions_kg": quantities["settled_emissions_kg"],
+        }
+        reward_fn: Any = self.settings.reward_fn
+        return reward_fn({**quantities, **settled, "reward": reward})
 
     def chart_panels(self) -> dict[str, tuple[str, ...]]:
         """The label of each panel that `render` draws, and the step's quantities in it."""

@@ -41,7 +41,7 @@ FLOAT_SPELLING = {
     "arccos": "math.acos({0})",
     **{name: f"math.{name}({{0}})" for name in FUNCTIONS},
 }
-NOISE = ("uniform", "normal", "integer")
+NOISE = ("uniform", "normal", "integer", "seed_use")
 CONDITIONS = ("less", "less_equal", "logical_and", "logical_or", "logical_not")
 COMMUTATIVE = ("add", "multiply", "minimum", "maximum")
 

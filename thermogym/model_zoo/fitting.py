@@ -16,6 +16,7 @@ from thermogym.model_zoo.fitted import Job
 from thermogym.model_zoo.model import Model
 from thermogym.model_zoo.model_checks import check_description, check_equations
 from thermogym.model_zoo.plants import Calibrated, method_of
+from thermogym.model_zoo.scales import with_scales
 from thermogym.outputs import StrPath, check_folder, new_file, new_folder, paths_among
 
 WORST_R_HAT = 1.1
@@ -75,6 +76,7 @@ def fit(
     provenance = {"simulated": simulated, "credit": credit, "hold_out": hold_out, "seed": seed}
     model = _model(plant, log, fitted, provenance)
     model = _with_task(model, task) if task else model
+    model = with_scales(model)
     checked = fitted.check(model)
     model = replace(model, diagnostics=model.diagnostics | {"held_out": method.scores(checked)})
     model = replace(model, diagnostics=model.diagnostics | {"cautions": method.cautions(model)})
@@ -103,7 +105,7 @@ def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any])
         structure=fitted.structure,
         draws=fitted.draws,
         task=fitted.task,
-        data_range={"roles": ranges.to_dict(), **fitted.data_range},
+        data_range={"roles": ranges.to_dict(), "clock": log.clock, **fitted.data_range},
         units=fitted.units,
         provenance={"thermogym": __version__, "logs": log.names, "rows": len(fitted.training), **provenance},
         diagnostics=summarise(fitted.posterior) | fitted.diagnostics,

@@ -10,7 +10,7 @@ from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.fit_report import add_parameters, add_sampler, sampler_cautions
 from thermogym.model_zoo.holdout import FORECASTERS
 from thermogym.model_zoo.model import Model
-from thermogym.model_zoo.usage import LONGEST_MINIMUM_S, LONGEST_TELLING_ROW_S
+from thermogym.model_zoo.usage import LONGEST_MINIMUM_S
 from thermogym.report import plots
 from thermogym.report.page import Page
 
@@ -111,14 +111,13 @@ def _forecast_figure(checked: pd.DataFrame) -> Figure:
 def _task(page: Page, model: Model, remark: str) -> None:
     task = model.task
     page.heading("What the environment takes from the log")
-    facts = {
-        "Step": f"{task['step_s']:g} s",
-        "Least on and off times": f"{task['min_on_s']:g} s and {task['min_off_s']:g} s",
-    }
+    facts = {"Step": f"{task['step_s']:g} s"}
     facts |= {f"Band of {role}": f"{low:g} to {high:g} °C" for role, (low, high) in task.get("bands", {}).items()}
     for control in task["controls"]:
         low, high = control["range"]
-        facts[f"Action {control['name']}"] = "on or off" if low == high else f"off, or {low:.2f} to {high:.2f}"
+        levels = "on or off" if low == high else f"off, or {low:.2f} to {high:.2f}"
+        least = "runs for at least {min_on_s:g} s, and rests for at least {min_off_s:g} s".format(**task | control)
+        facts[f"Action {control['name']}"] = f"{levels}; {least}"
     if defrost := task.get("defrost"):
         facts["Defrost"] = f"{defrost['duration_s'] / 60:.0f} min every {defrost['period_s'] / 3600:.1f} h"
     if outdoor := task.get("outdoor"):
@@ -126,8 +125,8 @@ def _task(page: Page, model: Model, remark: str) -> None:
         facts["Sun"] = f"up to {max(task['sun']['hourly_w_m2']):.0f} W/m² on a mean day"
     page.facts(facts | {"Electric power": task["power"]})
     page.text(
-        f"The least times are at most the log's shortest spells, and at most {LONGEST_MINIMUM_S} s. Rows over "
-        f"{LONGEST_TELLING_ROW_S} s apart give 0. If the equipment has its own, set min_on_s and min_off_s. {remark}"
+        f"No machine may switch faster than it did in the log, up to a limit of {LONGEST_MINIMUM_S:,} s. If you know "
+        f"that it can, set min_on_s and min_off_s. {remark}"
     )
     for note in model.diagnostics["notes"]:
         page.text(note)

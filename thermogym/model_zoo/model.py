@@ -11,7 +11,7 @@ import numpy as np
 from thermogym.errors import InputError, blamed_on, check_format, unknown_name
 from thermogym.outputs import StrPath, restore
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "shipped"
 _UNITS = {
     **{"_w_per_m2_k": "W/(m²·K)", "_w_per_m_k": "W/(m·K)", "_j_per_m3_k": "J/(m³·K)", "_j_per_m3": "J/m³", "_kg": "kg"},
@@ -73,12 +73,14 @@ def shipped_models(plant: str = "*") -> list[str]:
 
 def load_model(source: ModelSource, plant: str | None = None) -> Model:
     """Open a shipped model by name, or a folder written by `fit`. `PLANT/NAME` settles a name that plants share."""
+    from thermogym.model_zoo.scales import with_scales
+
     if not isinstance(source, Model | str | PathLike):
         raise InputError(f"model must be a name, a folder or what load_model returns, not {source!r:.60}.")
     model = source if isinstance(source, Model) else _read(_find(source, plant))
     if plant not in (None, model.plant):
         raise InputError(f"{source} is a {model.plant} model, but a {plant} model is needed here.")
-    return model
+    return with_scales(model)
 
 
 def _find(source: StrPath, plant: str | None) -> Path:
@@ -106,6 +108,8 @@ def _read(folder: Path) -> Model:
         described = json.loads(description.read_text(encoding="utf-8-sig"))
         check_format(folder, "model", described["format_version"], FORMAT_VERSION)
         check_description(described)
+        if described["format_version"] == 1:
+            _migrate_from_1(described)
     with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         draws = {name: stored[name].astype(float, casting="same_kind") for name in stored.files}
         check_draws(draws, described["units"])
@@ -114,3 +118,13 @@ def _read(folder: Path) -> Model:
         with blamed_on(f"The model in {folder}", remedy):
             check_equations(model)
     return model
+
+
+def _migrate_from_1(described: dict[str, Any]) -> None:
+    """Format 1 showed its clock only in its spans, and its defrosts lasted whole steps."""
+    if spans := described["data_range"].get("spans"):
+        stamps = [stamp for span in spans for stamp in span]
+        in_utc, elapsed = all(stamp.endswith("+00:00") for stamp in stamps), stamps[0].startswith("1970")
+        described["data_range"]["clock"] = "UTC" if in_utc else "elapsed" if elapsed else "local"
+    if described["task"].get("defrost"):
+        described["task"]["defrost_in_whole_steps"] = True

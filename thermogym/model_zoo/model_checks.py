@@ -24,7 +24,9 @@ _ANY, _SIZE = _Number("a finite number", -math.inf), _Number("a number, 0 or mor
 _ABOVE_0 = _Number("a number above 0", math.ulp(0.0))
 _PAIR, _PATCH = [_ANY, _ANY], [_ABOVE_0, _ANY, _ANY]
 _WAVE = {"mean": _ANY, "daily_swing_k": _SIZE, "peak_hour": _ANY, "day_sd_k": _SIZE}
-_CONTROLS = [{"name": str, "drives": {"*": _ABOVE_0}, "range": [_SIZE, _ABOVE_0]}]
+_CONTROLS = [
+    {"name": str, "drives": {"*": _ABOVE_0}, "range": [_SIZE, _ABOVE_0], "min_on_s?": _SIZE, "min_off_s?": _SIZE}
+]
 _LAYER = {"thickness_m": _ABOVE_0, "cells": _SIZE, "conductivity_w_per_m_k!": _ABOVE_0, "capacity_j_per_m3_k": _SIZE}
 _LAYOUT = {
     "plant": str,
@@ -33,6 +35,7 @@ _LAYOUT = {
         "step_s": _ABOVE_0,
         "min_on_s": _SIZE,
         "min_off_s": _SIZE,
+        "typical_power_w?": _SIZE,
         "power": {"measured", "rated", "nominal", "assumed"},
     },
     "units": {"*": str},
@@ -45,6 +48,8 @@ _TASKS: dict[str, dict[str, Any]] = {
         "bands": {"*": _PAIR},
         "controls": _CONTROLS,
         "switching": dict,
+        "capacity_w?": _SIZE,
+        "episode_days?": _ABOVE_0,
         "ambient": _WAVE,
         "defrost!": {"period_s": _SIZE, "duration_s": _SIZE},
         "doors!": {"per_day": _SIZE, "open_s": _SIZE, "hourly_share": [_SIZE]},

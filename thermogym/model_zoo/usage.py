@@ -9,8 +9,9 @@ import pandas as pd
 from thermogym.model_zoo.timeline import elapsed_s, hour_of_day, longest_hold_s, row_spacing_s
 
 LEVEL_TOLERANCE = 0.05
-# Longer rows hide short spells, and a longer shortest spell is the thermostat's doing, not the equipment's.
-LONGEST_TELLING_ROW_S, LONGEST_MINIMUM_S = 300, 900
+GLITCH_SHARE = 0.02
+# No machine needs longer, and one that ran only in blocks of many hours could otherwise hold no band.
+LONGEST_MINIMUM_S = 3600
 
 
 def evenly(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -72,14 +73,19 @@ def spells(runs: Sequence[pd.DataFrame], role: str, on_above: float) -> pd.DataF
     return pd.concat(found, ignore_index=True)
 
 
-def shortest_spells(seen: pd.DataFrame, spacing_s: float, step_s: int) -> dict[str, int]:
-    """The shortest on and off times among these `spells`, in whole steps."""
+def with_least_times(runs: Sequence[pd.DataFrame], controls: list[dict[str, Any]], step_s: int) -> dict[str, Any]:
+    """Entries of a task: the first control's least on and off times, and the controls, each other with its own."""
+    first, *others = (_least_times(spells(runs, each["name"], each["range"][0] / 2), step_s) for each in controls)
+    return first | {"controls": [controls[0], *(each | own for each, own in zip(controls[1:], others, strict=True))]}
+
+
+def _least_times(seen: pd.DataFrame, step_s: int) -> dict[str, int]:
     shortest = {"min_on_s": 0, "min_off_s": 0}
-    if spacing_s <= LONGEST_TELLING_ROW_S:
-        for on, lengths_s in seen.groupby("on")["length_s"]:
-            # A spell seen on rows this far apart may have been up to a row shorter.
-            shortest_s = np.clip(lengths_s.quantile(0.02) - spacing_s / 2, 0, LONGEST_MINIMUM_S)
-            shortest["min_on_s" if on else "min_off_s"] = int(shortest_s // step_s * step_s)
+    for on, lengths_s in seen.groupby("on")["length_s"]:
+        shortest_s = min(lengths_s.quantile(GLITCH_SHARE, "lower"), LONGEST_MINIMUM_S)
+        # An environment rounds up to whole steps, which a logger's jitter mustn't set off.
+        jitter_s = shortest_s % step_s
+        shortest["min_on_s" if on else "min_off_s"] = round(shortest_s - jitter_s * (jitter_s < 0.1 * step_s))
     return shortest
 
 

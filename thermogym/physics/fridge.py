@@ -92,9 +92,7 @@ class Fridge:
             step_s,
         )
         outputs = {
-            "power_w": sum(
-                params[name] * term for name, term in self.power_terms(xp, params, action, disturbance).items()
-            ),
+            "power_w": self.power_w(xp, params, action, disturbance),
             "cooling_w": pump.w_per_k * (mean["evaporator"] - pump.temp),
             "heat_in_w": sum(heat_w.values()) + sum(wall.w_per_k * (wall.temp - mean[wall.node]) for wall in walls),
         }
@@ -103,6 +101,9 @@ class Fridge:
     def stored_heat_j(self, params: Values, state: Values) -> Value:
         """Heat held by all nodes, above the reference temperature."""
         return sum(params[f"{n}_j_per_k"] * (state[f"{n}_temp"] - params["reference_temp"]) for n in self.nodes)
+
+    def power_w(self, xp: Namespace, params: Values, action: Values, disturbance: Values) -> Value:
+        return sum(params[name] * term for name, term in self.power_terms(xp, params, action, disturbance).items())
 
     def power_terms(self, xp: Namespace, params: Values, action: Values, disturbance: Values) -> dict[str, Value]:
         """Electric power is the sum of these terms, each times the parameter of its name."""

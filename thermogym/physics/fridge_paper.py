@@ -49,8 +49,7 @@ class PaperFridge(Fridge):
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """Advance by `step_s`. Arguments and outputs are those of `Fridge.step`."""
         after, outputs = self.thermal_step(xp, params, state, action, disturbance, step_s)
-        terms = self.power_terms(xp, params, action, disturbance)
-        return after, {"power_w": sum(params[name] * term for name, term in terms.items())} | outputs
+        return after, {"power_w": self.power_w(xp, params, action, disturbance)} | outputs
 
     def thermal_step(
         self, xp: Namespace, params: Values, state: Values, action: Values, disturbance: Values, step_s: Value

@@ -1,6 +1,6 @@
 """A task's own step, traced with everything that chance decides left as an input. It has no noise key to leak."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -40,14 +40,18 @@ class _Inputs:
     def __init__(self, xp: Tracer, names: Sequence[str]) -> None:
         self.xp, self.params = xp, {name: xp.input(Stage.EPISODE) for name in names}
         self.streams: dict[str, Node] = {}
-        self.counts: dict[str, int] = {}
+        self.choices: dict[str, Callable[[Episode], Value]] = {}
 
     def normal(self, stream: str, counter: Value = 0) -> Node:
         return self.streams.setdefault(stream, self.xp.input(Stage.TIME))
 
     def integer(self, stream: str, count: int) -> Value:
-        self.counts[stream] = count
+        self.choices[stream] = lambda episode: episode.integer(stream, count)
         return self.normal(stream) if count > 1 else 0.0
+
+    def one_of(self, stream: str, pools: Sequence[np.ndarray]) -> Value:
+        self.choices[stream] = lambda episode: episode.one_of(stream, pools)
+        return self.normal(stream) if max(map(np.max, pools)) else 0.0
 
 
 class Model(Trace):
@@ -86,7 +90,7 @@ class Model(Trace):
         self.results = [*self.after.values(), *self._scored]
         used = self._sources([*self.results, *self.sensors.values()])
         self._inputs = {name: node for name, node in (episode.params | episode.streams).items() if node in used}
-        self.counts = {name: count for name, count in episode.counts.items() if name in CALENDAR}
+        self.choices = {name: choice for name, choice in episode.choices.items() if name in CALENDAR}
         self.shocks = [
             n for n in episode.streams if n in self._inputs and n not in (*met, *CALENDAR, "step", "closing")
         ]
@@ -162,9 +166,9 @@ class Model(Trace):
         within = quantities | {name: 0.0 for name in ("violation_kh", "over_cap_kwh") if name in quantities}
         beyond = [{"violation_kh": step_h}] * banded + [{"over_cap_kwh": task.accounts.typical_power_w * step_h / 1000}]
         try:
-            reward = task.settings.reward_fn(within) + 0 * within["reward"]
+            reward = task.own_reward(within, within["reward"]) + 0 * within["reward"]
             losses = [
-                reward - task.settings.reward_fn(within | change | {"reward": within["reward"] - weight})
+                reward - task.own_reward(within | change, within["reward"] - weight)
                 for change, weight in zip(beyond, weights, strict=False)
             ]
         except TypeError as error:

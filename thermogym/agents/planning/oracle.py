@@ -128,7 +128,7 @@ def true_inputs(model: Model, episode: Episode) -> dict[str, np.ndarray]:
     ticks = model.task.clock.tick(NUMPY, episode, steps) + np.zeros(len(episode.key))
     return {
         **episode.params,
-        **{name: episode.integer(name, count) for name, count in model.counts.items()},
+        **{name: choice(episode) for name, choice in model.choices.items()},
         **{name: episode.normal(name, steps) for name in model.shocks},
         **{each.name: each.sample(episode, steps, ticks) for each in disturbances(model.task)},
         "step": steps,

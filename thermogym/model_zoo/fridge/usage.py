@@ -26,10 +26,7 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     on, off = spells[spells["on"]], spells[~spells["on"]]
     task = {
         "step_s": STEPS_S[-1],
-        "min_on_s": 0,
-        "min_off_s": 0,
         "bands": {f"{zone}_temp": usage.band(rows[f"{zone}_temp"]) for zone in plant.compartments},
-        "controls": controls,
         "defrost": _defrost(plant, runs, off),
         "ambient": usage.ambient_pattern(rows["time"], rows["ambient_temp"])
         if "ambient_temp" in rows
@@ -39,12 +36,11 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     }
     if len(on) and len(off):
         shorter_s = min(on["length_s"].median(), off["length_s"].median())
-        step_s = task["step_s"] = max(step for step in STEPS_S if step <= max(shorter_s / 2, STEPS_S[0]))
-        task |= usage.shortest_spells(spells, row_spacing_s(runs), step_s)
+        task["step_s"] = max(step for step in STEPS_S if step <= max(shorter_s / 2, STEPS_S[0]))
         role = f"{plant.compartments[-1]}_temp"
         if off[role].median() < on[role].median():
             task["switching"] = {role: [float(off[role].median()), float(on[role].median())]}
-    return task
+    return task | usage.with_least_times(runs, controls, task["step_s"])
 
 
 def resting_temp(plant: Fridge, draws: Mapping[str, np.ndarray], task: Mapping[str, Any]) -> float:

@@ -8,6 +8,7 @@ from thermogym.errors import unknown_name
 from thermogym.model_zoo.assumed import assumed_draws, assumed_provenance
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.model_zoo.room.materials import PCMS, changed
+from thermogym.model_zoo.scales import with_scales
 from thermogym.physics.room import Element, LayeredRoom, Patch
 from thermogym.physics.wall import Layer
 
@@ -145,4 +146,4 @@ def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> M
         provenance=assumed_provenance(f"{credit} {ASSUMED}", ranges, seed),
         diagnostics={"notes": []},
     )
-    return changed(model, changes)
+    return changed(with_scales(model), changes)

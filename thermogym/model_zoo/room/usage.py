@@ -11,7 +11,6 @@ from thermogym.data.roles import POWER
 from thermogym.errors import InputError
 from thermogym.model_zoo import usage
 from thermogym.model_zoo.room.bands import logged_bands
-from thermogym.model_zoo.timeline import row_spacing_s
 from thermogym.physics.room_fitted import INPUTS, FittedRoom
 
 STEP_S = 600
@@ -20,18 +19,16 @@ STEP_S = 600
 def task_of(plant: FittedRoom, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     rows = usage.evenly(runs)
     controls = usage.controls(rows, plant.inputs)
-    shortest = {"min_on_s": 0, "min_off_s": 0}
+    machines: dict[str, Any] = {"min_on_s": 0, "min_off_s": 0, "controls": []}
     bands: dict[str, Any] = {"bands": {}}
     if controls:
         occupied, idle = logged_bands(rows["indoor_temp"], plant.inputs)
         bands = {"bands": {"indoor_temp": occupied}, "idle_band": idle}
-        spells = usage.spells(runs, controls[0]["name"], controls[0]["range"][0] / 2)
-        shortest = usage.shortest_spells(spells, row_spacing_s(runs), STEP_S)
+        machines = usage.with_least_times(runs, controls, STEP_S)
     return {
         "step_s": STEP_S,
-        **shortest,
+        **machines,
         **bands,
-        "controls": controls,
         "outdoor": usage.ambient_pattern(rows["time"], rows["outdoor_temp"]),
         "sun": sun_pattern(rows["time"], rows["solar"] if plant.sunlit else pd.Series(0.0, rows.index)),
     }
