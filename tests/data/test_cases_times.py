@@ -77,6 +77,13 @@ def test_prices_from_and_to(case, options):
     assert pd.Timestamp(series.start_s, unit="s") == pd.Timestamp("2025-01-14")
 
 
+def test_a_header_without_known_names_is_told_from_the_rows_under_it(written):
+    rows = ["14/01/2025 00:00,€40", "14/01/2025 12:00,60"]
+    assert read_series(written("MTU,Spot [EUR/MWh]", *rows), "price").values.tolist() == [0.04, 0.06]
+    rows = [f"14/01/2025 {hour}:00,40,6" for hour in (0, 12)]
+    assert read_series(written("From,Import price,Export price", ",€/MWh,€/MWh", *rows), "price").values[0] == 0.04
+
+
 def test_a_price_that_may_be_per_mwh(case):
     file = case("price-per-mwh-unlabelled/prices.csv")
     with pytest.raises(InputError, match=r"about 95\. That may be per MWh") as refusal:

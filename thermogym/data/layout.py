@@ -116,7 +116,7 @@ class Layout:
         }
         stamps = [position for position, cells in texts.items() if looks_like_stamps(cells)]
         clocks = [position for position, cells in texts.items() if cells.str.fullmatch(CLOCK).mean() > 0.5]
-        clocks = [position for position in clocks if texts[position].str.contains(r"\D").any()]
+        clocks = [position for position in clocks if texts[position].str.contains(r"\d\s*[-–:]").any()]
         dates = [position for position, cells in texts.items() if cells.str.fullmatch(_DATE).mean() > 0.5]
         parts = {
             part: found[0]

@@ -258,7 +258,7 @@ def _find_header(head: list[list[str]], expected: set[str]) -> tuple[list[str], 
     """Return the header, empty if there is none, and the index of the row after it."""
     rows = {index: row for index, row in enumerate(head) if sum(map(bool, row)) >= 2}
     distinct = set().union(*head)
-    numeric = {cell for cell in distinct if re.match(r"\s*[-+]?\d|.*\d:\d\d", cell)}
+    numeric = {cell for cell in distinct if re.match(r"\s*[-+]?[$€£¥₩]?\d|.*\d:\d\d", cell)}
     known = {cell for cell in distinct if plain_name(cell) in expected}
     numbers = {index: sum(map(numeric.__contains__, row)) for index, row in rows.items()}
     scores = {index: min(2, len(known.intersection(row))) for index, row in rows.items()}
@@ -273,6 +273,13 @@ def _find_header(head: list[list[str]], expected: set[str]) -> tuple[list[str], 
     }
     named = [index for index in rows if scores[index] >= (1 if index <= data_start or index in over_dates else 2)]
     above_data = [index for index in rows if index < data_start < len(head)]
+    # Neither a first row with a spoilt value nor a row of units is the header.
+    while above_data and _DATED.match(rows[above_data[-1]][0]):
+        above_data.pop()
+    if len(above_data) > 1:
+        upper, lower = (rows[index] for index in above_data[-2:])
+        if not re.search(r"\w", lower[0]) and sum(map(bool, upper)) > sum(map(bool, lower)):
+            above_data.pop()
     if not named and not above_data:
         return [], 0
     found = max(named, key=lambda index: (scores[index], -numbers[index])) if named else above_data[-1]
