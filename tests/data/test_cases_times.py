@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,6 +76,12 @@ def test_prices_from_and_to(case, options):
     series = read_series(case("prices-from-and-to/agile.csv"), "price", **options)
     assert (len(series.values), series.values.min(), series.values.max(), series.values.mean()) == (144, 12, 36, 20)
     assert pd.Timestamp(series.start_s, unit="s") == pd.Timestamp("2025-01-14")
+
+
+def test_an_environment_takes_a_suppliers_file_as_it_is():
+    env = gym.make("thermogym/Fridge-v0", prices=CASES / "prices-from-and-to/agile.csv")
+    env.reset(seed=0)
+    assert env.step(0)[-1]["price"] == 12
 
 
 def test_a_header_without_known_names_is_told_from_the_rows_under_it(written):
