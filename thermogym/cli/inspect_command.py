@@ -14,12 +14,13 @@ def command(logs: tuple[str, ...], out: str | None, options: ReadOptions) -> Non
     """Print what is understood of a log, whatever the plant, or of a weather file."""
     from thermogym.data.csv_out import check_not_an_input, write_csv
     from thermogym.data.log import read_log
-    from thermogym.data.weather_epw import is_epw
     from thermogym.data.weather_files import read_weather
+    from thermogym.data.weather_formats import is_weather_file
 
-    if any(map(is_epw, logs)):
-        if len(logs) > 1 or out or options != ReadOptions():
-            raise click.UsageError("An EPW file is inspected alone, and takes no options.")
+    alone = len(logs) == 1 and not out and options == ReadOptions()
+    if not alone and any(log.lower().endswith((".epw", ".epw.gz")) for log in logs):
+        raise click.UsageError("An EPW file is inspected alone, and takes no options.")
+    if alone and is_weather_file(logs[0]):
         click.echo(read_weather(logs[0]).describe())
         return
     if out:

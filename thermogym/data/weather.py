@@ -9,10 +9,13 @@ import numpy as np
 from thermogym.data import solar
 from thermogym.data.series import DAY_S, Series
 from thermogym.data.solar import Face, Site, Sun
+from thermogym.physics.moist_air import STANDARD_PRESSURE_PA
 from thermogym.physics.values import Namespace, Value
 
 GRID_S = 300.0
 YEAR_S = 365 * DAY_S
+YEARS = range(1800, 2201)  # any other stands for "no year", as 0 and 9999 do
+PARTS_TOLERANCE = 0.01
 ZERO_C_K = 273.15
 STEFAN_BOLTZMANN_W_M2_K4 = 5.670374e-8
 # Assumed: how much of the gap between a clear sky and a black one full cloud closes, and the cover where it is unknown.
@@ -29,11 +32,21 @@ def sky_temp(xp: Namespace, temp: Value, dew_point: Value, cover: Value) -> Valu
     return xp.sqrt(xp.sqrt(clear + (1 - clear) * CLOUD_EMISSIVITY * cover)) * (temp + ZERO_C_K) - ZERO_C_K
 
 
+def into_year_s(times_s: np.ndarray) -> np.ndarray:
+    """How far each time is into a year of 365 days, in which 29 February is the 28th again."""
+    dates = (times_s // DAY_S).astype(int).astype("datetime64[D]")
+    years = dates.astype("datetime64[Y]")
+    day = (dates - years).astype(int)
+    leap = ((years + np.timedelta64(1, "Y")).astype(dates.dtype) - years).astype(int) == 366
+    return (day - (leap & (day >= 59))) * DAY_S + times_s % DAY_S
+
+
 @dataclass(frozen=True, eq=False)
 class Weather:
     """Temperatures in °C and sun in W/m², on the local clock. A whole year that `repeats` lines up by day and month.
 
     Without a `site` the sun's position is unknown, so all of its light counts as diffuse.
+    `pressure_pa` is the site's mean.
     """
 
     temp: Series
@@ -44,6 +57,7 @@ class Weather:
     site: Site | None
     sun: Sun | None
     notes: tuple[str, ...] = ()
+    pressure_pa: float = STANDARD_PRESSURE_PA
 
     def irradiance(self, face: Face = Face()) -> Series:  # noqa: B008 (a Face is frozen)
         """The sun on a face. The default face gives global horizontal irradiance."""
@@ -56,11 +70,7 @@ class Weather:
     def mean(self, series: Series, from_s: np.ndarray, span_s: float) -> np.ndarray:
         """The mean of one of its series from each time. In a year that repeats, 29 February is the 28th again."""
         if series.repeats:
-            dates = (from_s // DAY_S).astype(int).astype("datetime64[D]")
-            years = dates.astype("datetime64[Y]")
-            day = (dates - years).astype(int)
-            leap = ((years + np.timedelta64(1, "Y")).astype(dates.dtype) - years).astype(int) == 366
-            from_s = (day - (leap & (day >= 59))) * DAY_S + from_s % DAY_S
+            from_s = into_year_s(from_s)
         return series.mean(from_s, from_s + span_s)
 
     def describe(self) -> str:
@@ -68,6 +78,7 @@ class Weather:
         lines = ["A whole year, which repeats" if self.temp.repeats else f"From {first} to {last}"]
         if site := self.site:
             lines.append(f"Site: {site.latitude:g}° N, {site.longitude:g}° E, UTC{site.utc_offset_h:+g}")
+        lines.append(f"Pressure: {self.pressure_pa:,.0f} Pa")
         shown = {
             "outdoor_temp": (self.temp, "°C"),
             "outdoor_dew_point": (self.dew_point, "°C"),
@@ -125,7 +136,8 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
     dew_point = np.minimum(rows.between(columns["outdoor_dew_point"], rows.reading_at), temp)
     cover: Value = USUAL_COVER
     if site is None:
-        notes.append("there is no site, so all sun counts as diffuse: a roof gets the right amount, a wall an average")
+        if columns["solar"].any():
+            notes.append("with no site, all sun counts as diffuse: a roof gets the right amount, a wall an average")
         sun, direct, diffuse = None, np.zeros_like(temp), np.repeat(columns["solar"], rows.parts)
     else:
         sun = rows.sun(site)
@@ -135,7 +147,9 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
         most = np.maximum(sun.outer_w_m2 * 0.85 ** (np.maximum(up, 0.025) ** -0.678), np.repeat(direct, rows.parts))
         direct = np.minimum(rows.spread(direct, np.sign(up)) * np.sign(up), most)
         diffuse = rows.spread(diffuse, up)
-        if (high := np.flatnonzero(up > 0.25)).size:
+        if columns.keys() >= {"solar", "direct_solar", "diffuse_solar"}:
+            direct, diffuse = _adding_up(rows, columns["solar"], direct, diffuse, up, notes)
+        if diffuse.any() and (high := np.flatnonzero(up > 0.25)).size:
             brightness = (direct * up + diffuse)[high] / solar.clear_sky_w_m2(up[high])
             cover = np.interp(np.arange(len(up)), high, np.clip(1 - brightness, 0, 1))
     if "sky_infrared" in columns:
@@ -147,6 +161,19 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
     columns = {"temp": temp, "dew_point": dew_point, "sky_temp": sky, "direct": direct, "diffuse": diffuse}
     series = {name: Series(rows.grid_s, values, end_s, rows.repeats) for name, values in columns.items()}
     return Weather(**series, site=site, sun=sun, notes=tuple(notes))
+
+
+def _adding_up(
+    rows: Rows, total: np.ndarray, direct: np.ndarray, diffuse: np.ndarray, up: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The global is what was measured, and its parts often come from a model. Where they disagree, it prevails."""
+    parts = rows.row_means(direct * up + diffuse)
+    total = np.where(np.isnan(total), parts, total)
+    if not total.any() or abs(mismatch := parts.sum() / total.sum() - 1) <= PARTS_TOLERANCE:
+        return direct, diffuse
+    notes.append(f"direct and diffuse sun add up to {mismatch:+.1%} off the global, and are scaled to match it")
+    direct = direct * np.repeat(np.minimum(total / np.maximum(parts, 1e-9), 1.0), rows.parts)
+    return direct, rows.spread(np.maximum(total - rows.row_means(direct * up), 0.0), up)
 
 
 def _direct_and_diffuse(
@@ -163,7 +190,8 @@ def _direct_and_diffuse(
     elif "diffuse_solar" in columns:
         beam = total - columns["diffuse_solar"]
     else:
-        notes.append("direct and diffuse sun are estimated from the global")
+        if total.any():
+            notes.append("direct and diffuse sun are estimated from the global")
         beam = total * (1 - solar.diffuse_share(np.minimum(total / np.maximum(outer * up, 1e-9), 1)))
     beam = np.clip(beam, 0, np.minimum(total, outer * up)) * (height > solar.LOW_SUN)
     return beam / np.maximum(height, solar.LOW_SUN), total - beam

@@ -53,7 +53,7 @@ def weather_of(value: Any) -> Weather | Climate:
             f"weather must be a name, a path, a dict with a path, or from read_weather, not {value!r:.60}."
         )
     if not Path(path).suffix and not Path(path).exists():
-        raise unknown_name("weather", Path(path).name, [*climates(), "an EPW or CSV file"])
+        raise unknown_name("weather", Path(path).name, [*climates(), "a weather file"])
     from thermogym.data.weather_files import read_weather
 
     return read_weather(path, **options)

@@ -16,6 +16,15 @@ _OVER_WATER, _OVER_ICE = (18.678, 234.5, 257.14), (23.036, 333.7, 279.82)
 _LEAST_PRESSURE_PA = 1e-3
 
 
+def pressure_at_pa(elevation_m: float) -> float:
+    """The standard atmosphere.
+
+    >>> round(pressure_at_pa(1500))
+    84556
+    """
+    return STANDARD_PRESSURE_PA * (1 - 2.25577e-5 * elevation_m) ** 5.2559
+
+
 def saturation_pressure_pa(xp: Namespace, temp: Value) -> Value:
     """Buck's (1996) equation: over ice below 0 °C, and good to 0.1% from −40 to 80 °C.
 
