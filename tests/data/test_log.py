@@ -72,7 +72,7 @@ def test_cells(role, cells, expected):
         ("fresh_temp", None, [277, 278], "--unit fresh_temp=K"),
         ("power", None, [0, 0.12], "--unit power=kW"),
         ("airflow", None, [1, 600], "--unit airflow=cfm"),
-        ("power", "power (kWh)", [5000, 5001], "given in kWh"),
+        ("power", "power (kWh)", [20, 30], "kWh-per-row or --unit power=kWh-total"),
         ("fresh_temp", "fresh_temp (°C)", ["39 °F"], "°C and °F"),
         ("power", None, ["1,234", "80"], "row 1.*--decimal"),
         ("fresh_temp", None, ["3.5", "3.5.1"], "row 2.*not a number"),

@@ -76,8 +76,7 @@ def test_a_role_with_its_unit_needs_no_map():
 @pytest.mark.parametrize(
     ("role", "heading", "cells", "message"),
     [
-        ("power", "Active energy Wh (1)", [20, 30], "energy, not power"),
-        ("power", "sensor.plug_total", np.arange(100.0, 130), "energy, not power"),
+        ("power", "sensor.plug_total", np.arange(100.0, 130), "keeps rising"),
         ("power", "Power", ["900 W", "1.2 kW", "3"], "row 3.*mix units"),
         ("fresh_temp", "Probe", [4] * 20 + [39] * 6, "row 21.*unit changed"),
     ],

@@ -40,6 +40,8 @@ _OPTIONS = (
     click.option("--ignore", multiple=True, metavar="ROLE", help="A role to leave unread."),
     click.option("--timezone", multiple=True, metavar="[FILE:]ZONE", help="The clock's zone, such as Europe/Berlin."),
     click.option("--date-format", metavar="FORMAT", help="day-first, month-first, year-first or a strftime pattern."),
+    click.option("--stamps", metavar="start|end", help="Which end of its interval a row is stamped at."),
+    click.option("--means", is_flag=True, help="The temperatures are means over each row's interval."),
     click.option("--key-column", metavar="COLUMN", help="In a long file, the column that names the sensor."),
     click.option("--value-column", metavar="COLUMN", help="In a long file, the column of values."),
     click.option("--skip-rows", type=int, default=0, metavar="N", help="Rows to pass over at the top."),

@@ -9,6 +9,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from thermogym.data.doubts import freezer_doubt
+from thermogym.data.intervals import time_weights_s
 from thermogym.data.layout import Layout, check_options_apply, expected_names
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import PLANTS, ROLES, TEMPERATURE
@@ -31,10 +33,12 @@ class Log:
             NaN where missing. A DX log may have no `time`.
         row_times: For each run, the time of every data row in the file's own order, repeats included; for a join,
             the times of all its files; NaT for a log without time.
+        reading_times: Where in its run each of those rows is. A mean is moved from its stamp to its interval's middle.
     """
 
     runs: list[pd.DataFrame] = field(repr=False)
     row_times: list[pd.Series] = field(repr=False)
+    reading_times: list[pd.Series] = field(repr=False)
     _files: list[FileReading] = field(repr=False)
     _notes: tuple[str, ...] = ()
     _timezone: str | None = None
@@ -71,6 +75,30 @@ class Log:
         units = [file.units[role] for file in self._files if role in file.units]
         return units[0] if units and None not in units else None
 
+    def mean_over_s(self, role: str) -> float:
+        """The length of the intervals that the role's values are known to be means over; 0 if they may be states."""
+        return max(file.mean_over_s.get(role, 0.0) for file in self._files)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Units that the files leave open, each with the option that states it."""
+        return [f"{file.name}: {file.doubt}." for file in self._files if file.doubt and "freezer_temp" in self.roles]
+
+    def to_tidy(self) -> pd.DataFrame:
+        """As `to_frame`, with a unit in each heading that would be in doubt without one, to be saved and read again."""
+        frame, headings = self.to_frame(), {}
+        if "price" in frame and self.stated_unit("price"):
+            headings["price"] = "price (/kWh)"
+        for name in self.roles:
+            role, peak = ROLES[name], frame[name].max()
+            is_level = role.may_be_state and self.stated_unit(name) in ("level", "%")
+            is_odd = frame[name].median() > role.highest_median
+            is_odd |= name == "freezer_temp" and freezer_doubt(frame[name]) is not None
+            is_odd |= peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]
+            if is_odd and self.stated_unit(name) and not (is_level and peak == 1):
+                headings[name] = f"{name} ({'level' if is_level else role.unit})"
+        return frame.rename(columns=headings)
+
     def to_frame(self) -> pd.DataFrame:
         """All runs in one table, in time order. Runs that overlap in time can't share one."""
         if "time" not in self.runs[0]:
@@ -90,17 +118,17 @@ class Log:
             if file.ignored:
                 more = f" and {len(file.ignored) - 12} more" if len(file.ignored) > 12 else ""
                 lines.append(f"  Ignored: {', '.join(file.ignored[:12])}{more}")
-            lines += [f"  Note: {note}" for note in dict.fromkeys(file.notes)]
+            lines += [f"  Note: {note}" for note in dict.fromkeys([*file.notes, file.doubt]) if note]
             lines += [f"  {_describe_steps(stream)}" for stream in file.streams if "time" in stream.frame]
         streams = [stream for file in self._files for stream in file.streams]
         levels = {role for file in self._files for role, unit in file.units.items() if unit in ("level", "%")}
         for number, run in enumerate(self.runs, 1):
             lines.append(f"Run {number}: {len(run):,} rows{_describe_span(run['time']) if 'time' in run else ''}")
             # A join is blank at the rows of its other files, where nothing went missing.
-            own = [stream.frame for stream in streams] if len(streams) > len(self.runs) else [run]
+            own = streams if len(streams) > len(self.runs) else [streams[number - 1]]
             for role in self.roles:
-                missing = sum(frame[role].isna().sum() for frame in own if role in frame)
-                lines.append(f"  {role:<20} {_describe_values(role, run[role], role in levels, missing)}")
+                sources = [stream for stream in own if role in stream.roles]
+                lines.append(f"  {role:<20} {_describe_values(role, sources, role in levels)}")
         lines += [f"Note: {note}" for note in self._notes]
         if self.clock == "UTC":
             lines.append("Note: times are in UTC; for the local time of day, give --timezone")
@@ -119,7 +147,8 @@ def read_log(
         sources: A path or a DataFrame, several of them, or a `Log`, which is only checked against `plant`.
         plant: "fridge", "room" or "dx": require the roles that it needs, and leave out those of other plants.
         options: What the file doesn't say for itself.
-        readings_required: False accepts a log whose readings are blank or absent, as for a forecast.
+        readings_required: False accepts a log whose readings are blank or absent, as for a forecast. The caller
+            then settles the log's `doubts`.
 
     >>> frame = pd.DataFrame({"time": [0, 60], "fresh_temp (°F)": [41, 50], "compressor": ["on", "off"]})
     >>> read_log(frame, "fridge").runs[0]
@@ -137,6 +166,8 @@ def read_log(
     log = _without(log, [role for role in empty if readings_required or ROLES[role].kind != "reading"], "no values")
     if plant:
         _check_needs(log, plant, readings_required, options)
+        if readings_required and log.doubts:
+            raise InputError("\n".join(log.doubts))
     elif not log.roles:
         raise InputError(f"{', '.join(log.names)}: no values in {', '.join(empty)}.")
     return log
@@ -173,10 +204,11 @@ def _read(sources: Source | Sequence[Source], wanted: list[str], options: ReadOp
         if any(a.frame.equals(b.frame) for a, b in itertools.combinations(streams, 2)):
             raise InputError(f"{names}: the same log is given twice, which would count its evidence twice.")
         runs, row_times = [stream.frame for stream in streams], [stream.row_times for stream in streams]
+        places = [stream.row_times if stream.reading_times is None else stream.reading_times for stream in streams]
     else:
         run, times = _join(streams, names)
-        runs, row_times = [run], [times]
-    return Log(runs, row_times, files, _timezone=options.timezone)
+        runs, row_times, places = [run], [times], [times]
+    return Log(runs, row_times, places, files, _timezone=options.timezone)
 
 
 def _check_temperature_units(files: list[FileReading], names: str) -> None:
@@ -275,7 +307,8 @@ def _describe_steps(stream: Stream) -> str:
     subject = f"Step of {stream.roles[0]}" if len(stream.roles) == 1 else "Step"
     if stream.logs_changes:
         return f"{subject}: a row for each change"
-    step, steps = usual_step(stream.frame["time"]), stream.frame["time"].diff()
+    times = stream.frame["time"] if stream.reading_times is None else stream.row_times.drop_duplicates().sort_values()
+    step, steps = usual_step(times), times.diff()
     gaps = steps[steps > GAP_STEPS * step]
     found = f"gaps: {len(gaps):,}, the longest {_duration(gaps.max())}" if len(gaps) else "no gaps"
     return f"{subject}: usually {_duration(step)}; {found}"
@@ -286,12 +319,30 @@ def _describe_span(times: pd.Series) -> str:
     return f", {first.isoformat(' ', 'seconds')} to {last.isoformat(' ', 'seconds')} ({_duration(last - first)})"
 
 
-def _describe_values(role: str, values: pd.Series, as_level: bool, missing: int) -> str:
+def _mean_over_time(role: str, streams: list[Stream]) -> float:
+    """Many loggers write more rows while the equipment runs, so a mean over rows would overstate it."""
+    values, weights_s = [], []
+    for stream in streams:
+        frame = stream.frame
+        if "time" not in frame:
+            return float(frame[role].mean())
+        if stream.reading_times is not None and ROLES[role].kind == "reading":
+            frame = frame.dropna(subset=role)
+        values.append(frame[role])
+        weights_s.append(time_weights_s(frame["time"], stream.logs_changes, stream.file_end))
+    held, held_s = pd.concat(values, ignore_index=True), pd.concat(weights_s, ignore_index=True)
+    total_s = held_s[held.notna()].sum()
+    return float((held * held_s).sum() / total_s if total_s else held.mean())
+
+
+def _describe_values(role: str, streams: list[Stream], as_level: bool) -> str:
+    values = pd.concat(stream.frame[role] for stream in streams)
     if values.isna().all():
         return "no values"
+    missing = sum(stream.missing[role] for stream in streams)
     unit = "" if ROLES[role].kind == "level" or (as_level and ROLES[role].may_be_state) else f" {ROLES[role].unit}"
     lacking = f", {missing:,} missing" if missing else ""
-    return f"{values.min():.5g} to {values.max():.5g}{unit}, mean {values.mean():.4g}{lacking}"
+    return f"{values.min():.5g} to {values.max():.5g}{unit}, mean {_mean_over_time(role, streams):.4g}{lacking}"
 
 
 def _duration(span: pd.Timedelta) -> str:

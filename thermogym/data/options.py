@@ -30,6 +30,9 @@ class ReadOptions:
         timezone: Zone of the logger's clock, such as "Europe/Berlin". Stamps with an offset are converted to it.
         file_timezones: File name to the zone of its clock, where that differs from `timezone`.
         date_format: "day-first", "month-first", "year-first" or a strftime pattern.
+        stamps: "end" if a row's power, heat, sun and levels are those of the interval before its stamp, and "start"
+            if they hold from it. Left out, it is "start" unless the file shows otherwise.
+        means: Whether the temperatures are means over each row's interval too.
         key_column: In a long file, the column that says which sensor a row belongs to.
         value_column: In a long file, the column that holds the values.
     """
@@ -48,6 +51,8 @@ class ReadOptions:
     date_format: str | None = None
     key_column: Cell | None = None
     value_column: Cell | None = None
+    stamps: str | None = None
+    means: bool = False
 
     def __post_init__(self) -> None:
         for role in (*self.columns, *self.units):
@@ -63,6 +68,8 @@ class ReadOptions:
                 raise unknown_name("on/off role", role, levels)
         for role, unit in self.units.items():
             require_unit(role, unit)
+        if self.stamps not in (None, "start", "end"):
+            raise unknown_name("place of the stamps", self.stamps, ["start", "end"])
         if self.skip_rows < 0:
             raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
         if self.separator in ("tab", r"\t"):

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from thermogym.errors import unknown_name
@@ -16,6 +16,7 @@ class Quantity:
     units: dict[str, tuple[float, float]]
     possible: tuple[float, float]  # outside this range a value is a logger's code for "failed"
     usual_peak: tuple[float, float] = (0.0, math.inf)  # a column that peaks elsewhere is probably in another unit
+    amounts: dict[str, float] = field(default_factory=dict)  # units of its sum over time, in default units × seconds
 
 
 def _scaled(scales: dict[str, float]) -> dict[str, tuple[float, float]]:
@@ -23,10 +24,24 @@ def _scaled(scales: dict[str, float]) -> dict[str, tuple[float, float]]:
 
 
 TEMPERATURE = Quantity({"°C": (1.0, 0.0), "F": (5 / 9, -160 / 9), "K": (1.0, -273.15)}, (-98.0, 200.0))
+SECONDS_PER_TIME_UNIT = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0, "d": 86400.0}
+RUN_TIME_S = {unit: SECONDS_PER_TIME_UNIT[unit] for unit in ("s", "min", "h")}
+_BTU_J = 1055.05585
+_ENERGY_J = {"J": 1.0, "kJ": 1e3, "MJ": 1e6, "GJ": 1e9, "Wmin": 60.0, "mWh": 3.6, "Wh": 3600.0, "kWh": 3.6e6}
+_ENERGY_J |= {"MWh": 3.6e9, "Btu": _BTU_J, "kBtu": 1e3 * _BTU_J, "therm": 1e5 * _BTU_J}
 # Speeds stay as logged: scaling by a file's own maximum would give `fit` and `predict` different scales.
-LEVEL = Quantity(_scaled({"level": 1, "%": 0.01, "rpm": 1, "Hz": 1, "W": 1, "A": 1, "V": 1}), (0.0, 1e6))
-POWER = Quantity(_scaled({"W": 1, "kW": 1e3, "Btu/h": 0.29307107, "ton": 3516.8528}), (-98.0, 1e8), (15.0, math.inf))
-HEAT = Quantity(POWER.units, (-1e8, 1e8), POWER.usual_peak)
+LEVEL = Quantity(
+    _scaled({"level": 1, "%": 0.01, "rpm": 1, "Hz": 1, "W": 1, "kW": 1e3, "A": 1, "V": 1}),
+    (0.0, 1e6),
+    amounts=RUN_TIME_S | _ENERGY_J,
+)
+POWER = Quantity(
+    _scaled({"W": 1, "kW": 1e3, "Btu/h": _BTU_J / 3600, "kBtu/h": _BTU_J / 3.6, "ton": 3516.8528}),
+    (-98.0, 1e8),
+    (15.0, math.inf),
+    _ENERGY_J,
+)
+HEAT = replace(POWER, possible=(-1e8, 1e8))
 _WATTS_OR_LEVEL = POWER.units | _scaled({"level": 1, "%": 0.01})
 HUMIDITY = Quantity(_scaled({"%": 1, "fraction": 100}), (0.0, 110.0), (1.5, math.inf))
 AIRFLOW = Quantity(
@@ -34,7 +49,12 @@ AIRFLOW = Quantity(
     (-1.0, 1e3),
     (0.0, 30.0),
 )
-IRRADIANCE = Quantity(_scaled({"W/m²": 1, "kW/m²": 1e3, "MJ/m²/h": 1e6 / 3600}), (-98.0, 2500.0), (5.0, math.inf))
+IRRADIANCE = Quantity(
+    _scaled({"W/m²": 1, "kW/m²": 1e3, "MJ/m²/h": 1e6 / 3600}),
+    (-98.0, 2500.0),
+    (5.0, math.inf),
+    {f"{unit}/m²": _ENERGY_J[unit] for unit in ("J", "kJ", "MJ", "Wh", "kWh")} | {"J/cm²": 1e4},
+)
 MASS_FLOW = Quantity(
     _scaled({"kg/s": 1, "g/s": 1e-3, "kg/h": 1 / 3600, "lb/min": 0.45359237 / 60, "lb/h": 0.45359237 / 3600}),
     (-1.0, 1e3),
@@ -42,9 +62,14 @@ MASS_FLOW = Quantity(
 PRESSURE = Quantity(
     _scaled({"Pa": 1, "mbar": 100, "inH2O": 249.08891, "mmH2O": 9.80665}), (-98.0, 1e4), (1.0, math.inf)
 )
+AIR_PRESSURE = Quantity(
+    _scaled({"Pa": 1, "hPa": 100, "kPa": 1e3, "mbar": 100, "inHg": 3386.389, "mmHg": 133.322, "psi": 6894.757}),
+    (0.0, 120_000.0),
+    (40_000.0, math.inf),
+)
 PRICE = Quantity(_scaled({"/kWh": 1, "/MWh": 1e-3}), (-math.inf, math.inf))
 CARBON = Quantity(_scaled({"g/kWh": 1, "kg/kWh": 1e3, "kg/MWh": 1, "lb/MWh": 0.45359237}), (0.0, 5000.0))
-SECONDS_PER_TIME_UNIT = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0, "d": 86400.0}
+FORMS = ("total", "per row")  # after the unit of an amount, as in "kWh total"
 
 
 @dataclass(frozen=True)
@@ -81,11 +106,12 @@ ROLES = {
     **dict.fromkeys(("compressor", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"), _LEVEL),
     **dict.fromkeys(("fan_speed", "stage"), _LEVEL),
     "power": Role("input", POWER),
-    "heating": Role("input", replace(POWER, units=_WATTS_OR_LEVEL), may_be_state=True),
-    "cooling": Role("input", replace(HEAT, units=_WATTS_OR_LEVEL), may_be_state=True),
+    "heating": Role("input", replace(POWER, units=_WATTS_OR_LEVEL, amounts=LEVEL.amounts), may_be_state=True),
+    "cooling": Role("input", replace(HEAT, units=_WATTS_OR_LEVEL, amounts=LEVEL.amounts), may_be_state=True),
     "capacity": Role("reading", HEAT),
     **dict.fromkeys(("solar", "direct_solar", "diffuse_solar"), Role("input", IRRADIANCE)),
     "outdoor_dew_point": Role("input", TEMPERATURE, 32.0),
+    "outdoor_pressure": Role("input", AIR_PRESSURE),
     "airflow": Role("input", AIRFLOW),
     "velocity_pressure": Role("input", PRESSURE),
     "refrigerant_flow": Role("reading", MASS_FLOW),
@@ -132,32 +158,51 @@ _UNIT_SYNONYMS = {
     **{"celsius": "c", "fahrenheit": "f", "kelvin": "k", "percent": "%", "%rh": "%", "watt": "w", "watts": "w"},
     **{"ft3/min": "cfm", "btu/hr": "btu/h", "sec": "s", "seconds": "s", "minutes": "min", "hours": "h", "days": "d"},
     **{"lbs/mwh": "lb/mwh", "kilowatts": "kw", "btuh": "btu/h", "rh%": "%"},
+    **{"whs": "wh", "kwhs": "kwh", "kw-h": "kwh", "kw·h": "kwh", "kwhr": "kwh", "joule": "j", "joules": "j"},
+    **{"secs": "s", "mins": "min", "hr": "h", "hrs": "h", "btus": "btu", "therms": "therm", "tons": "ton"},
+    **{"mbh": "kbtu/h", "kbtu/hr": "kbtu/h", "kbtuh": "kbtu/h", "amps": "a", "volts": "v", "1/min": "rpm"},
+    **{"kg/hr": "kg/h", "lb/hr": "lb/h", "m3/hr": "m3/h", "wm-2": "w/m2", "inwc": "inh2o", "j/s": "w"},
 }
 
 
 def find_unit(role: str, spelling: str) -> str | None:
     """The unit of `role` that `spelling` stands for, if any.
 
-    >>> find_unit("fresh_temp", "deg F"), find_unit("price", "EUR/MWh"), find_unit("power", "kWh")
+    >>> find_unit("fresh_temp", "deg F"), find_unit("price", "EUR/MWh"), find_unit("power", "hp")
     ('F', '/MWh', None)
     """
     if role == "price":
         spelling = re.sub(r"^[^/\d]*?(/|\bper )", "/", spelling)
     elif role == "carbon":
         spelling = re.sub(r"(?i)\s*CO[2₂]\s*-?(eq?\.?)?", "", spelling)
-    return next((unit for unit in units_of(role) if _unit_key(unit) == _unit_key(spelling)), None)
+    fitting = [unit for unit in units_of(role) if _unit_key(unit) == _unit_key(spelling)]
+    # Only the letter case tells mWh from MWh.
+    return next((unit for unit in fitting if len(fitting) == 1 or unit in spelling), None)
 
 
 def require_unit(role: str, spelling: str) -> str:
-    """As `find_unit`, but refuse a spelling that is no unit of `role`."""
-    unit = find_unit(role, spelling)
-    if unit is None:
+    """As `find_unit`, but refuse a spelling that is no unit of `role`. An amount may be followed by its form."""
+    bare, form = split_form(spelling)
+    unit = find_unit(role, bare)
+    if unit is None or (form and (role == "time" or unit not in ROLES[role].quantity.amounts)):
         raise unknown_name(f"unit of {role}", spelling, units_of(role))
     return unit
 
 
+def split_form(spelling: str) -> tuple[str, str | None]:
+    """A unit, and which of `FORMS` follows it.
+
+    >>> split_form("kWh-total"), split_form("Wh per row"), split_form("kW")
+    (('kWh', 'total'), ('Wh', 'per row'), ('kW', None))
+    """
+    match = re.fullmatch(r"(?i)(.+?)[\s_-]+(total|per[\s_-]row)", spelling.strip())
+    return (match[1], FORMS[match[2].casefold() != "total"]) if match else (spelling, None)
+
+
 def units_of(role: str) -> list[str]:
-    return list(SECONDS_PER_TIME_UNIT if role == "time" else ROLES[role].quantity.units)
+    if role == "time":
+        return list(SECONDS_PER_TIME_UNIT)
+    return [*ROLES[role].quantity.units, *ROLES[role].quantity.amounts]
 
 
 def _unit_key(spelling: str) -> str:

@@ -1,14 +1,16 @@
-"""From a column's cells to a role's values in its default unit. No value is changed on account of a later row."""
+"""From a column's cells to numbers and their unit. No reading is changed on account of a later row."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from thermogym.data.headings import units_in_heading
 from thermogym.data.options import ReadOptions
-from thermogym.data.roles import ROLES, TEMPERATURE, find_unit, require_unit, units_of
+from thermogym.data.roles import ROLES, RUN_TIME_S, TEMPERATURE, find_unit, require_unit, units_of
 from thermogym.data.table import EITHER_MARK
 from thermogym.errors import InputError
 
@@ -20,9 +22,6 @@ FAILURE_CODES = (-127.0, -999.0, -9999.0)
 RESET_VALUE_C = 85.0  # what a DS18B20 reads after a loss of power
 SPIKE_K = 5.0
 
-_ENERGY_IS_NOT_POWER = (
-    "That is energy, not power. Export the plug's power instead, or divide each row's energy by its hours."
-)
 _NUMBER = re.compile(r"([-+]?(?:\d{1,3}(?:[ ']\d{3})+|\d*)[\d.,]*(?<![.,]{2}))(e[-+]?\d+)?\s*(\D.*)?", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans("−–º\N{RIGHT SINGLE QUOTATION MARK}", "--°'")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
@@ -53,69 +52,59 @@ def stated_unit(column: Column, options: ReadOptions, in_cells: frozenset[str] =
     role = column.role
     if role in options.units:
         return require_unit(role, options.units[role])
-    spellings = in_cells | _units_in_heading(role, column.heading)
+    spellings = in_cells | units_in_heading(role, tidy(column.heading))
     units = {find_unit(role, spelling) for spelling in spellings}
-    if role == "power" and any(re.fullmatch("[km]?wh", text.casefold()) for text in spellings):
-        raise column.error(f"it is given in {' and '.join(sorted(spellings))}. {_ENERGY_IS_NOT_POWER}")
-    if None in units or len(units) > 1:
+    given = " and ".join(sorted(spellings))
+    if None in units:
         raise column.error(
-            f"it is given in {' and '.join(sorted(spellings))}, but must be in one of {', '.join(units_of(role))}. "
-            f"If it is, say which with --unit {role}=UNIT."
+            f"it is given in {given}, which is not a known unit of {role}. If this is the right column, convert it to "
+            f"one of {', '.join(units_of(role))}. If it is in one of those already, say which: --unit {role}=UNIT."
         )
+    if len(units) > 1:
+        raise column.error(f"it is given in both {given}. Say which is right: --unit {role}=UNIT.")
     return units.pop() if units else None
 
 
-def _units_in_heading(role: str, heading: str) -> set[str]:
-    """In brackets, or as a word: "Power (kW)", "Temp, °F", "Temperature_Fahrenheit", "temp_f" or "Energy Wh"."""
-    heading = tidy(heading)
-    if re.search(r"(?i)/\s*[km]Wh|per[ _][km]Wh", heading) is None and role == "price":
-        heading = re.sub(r"(?i)[ _]([km]Wh)", r" /\1", heading)
-    bracketed = {text.strip() for text in re.findall(r"(?<=[(\[])[^()\[\]]+|°\s?[CFcf]\b", heading)}
-    heading = re.sub(r"(?i)[ _]per[ _]|\s*/\s*(?=[km]Wh)", "/", heading)
-    words = {word for word in re.split(r"[\s_,;:.()\[\]]+", heading) if len(word) > 1 or word == "%"}
-    words = {word for word in words if word.casefold() not in ("level", "fraction")}
-    # After any other word, a lone letter may tell probes or phases apart.
-    words.update(re.findall(r"(?i)(?:temp|temperature|point|deg|degrees|power|time)[\s_,]*([fwsh])$", heading))
-    for spellings in (bracketed, words):
-        if found := {text for text in spellings if find_unit(role, text) or _is_other_unit(role, text)}:
-            return found
-    return set()
-
-
-def _is_other_unit(role: str, text: str) -> bool:
-    # A bracket may also hold a remark, as in "Temperature (door)" or "Probe (A)".
-    if role == "time" or ROLES[role].quantity is TEMPERATURE:
-        return False
-    return bool(re.fullmatch(r"(?i)[km]?Wh(/.*)?|[km]?J/.*|.+/[km]Wh|k?VA|m[WA]", text))
-
-
-def read_values(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str | None]:
-    """Return the values, NaN where missing, and their unit if it was stated. `cells` must be in time order."""
-    role = ROLES[column.role]
+def read_numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str | None]:
+    """The numbers as written, NaN where missing or failed, and their unit if it was stated."""
     written, in_cells = _numbers(column, options, notes)
     stated: str | None
     if len(in_cells) > 1:
-        stated = role.unit  # each cell has been converted from its own
+        stated = _common_unit(column.role, in_cells)  # each cell has been converted from its own
     else:
         stated = None if options.on(column.role) else stated_unit(column, options, in_cells)
-    scale, offset = role.quantity.units[stated or role.unit]
     failed = written.isin(FAILURE_CODES if column.role not in ("price", "capacity", "cooling") else ())
-    values = written.mask(failed) * scale + offset
-    if stated is None:
-        _check_default_unit(column, values)
-        _check_one_quantity(column, values.dropna())
+    _note_failed(column.role, written[failed], notes)
+    return written.mask(failed), stated
+
+
+def plausible_values(column: Column, values: pd.Series, stated: str | None, notes: list[str]) -> pd.Series:
+    """`values`, which are in the default unit and in time order, without those that can't be right."""
+    role = ROLES[column.role]
     if role.kind == "level" and (values < 0).any():
-        raise column.error(f"{written[values < 0].iloc[0]:g} is negative, but 0 means off.", (values < 0).idxmax())
-    failed |= values.notna() & ~(values.between(*role.quantity.possible) & np.isfinite(values))
+        fix = f"If these are state codes, list those that mean on: --on {column.role}=A,B."
+        raise column.error(f"{values[values < 0].iloc[0]:g} is negative, but 0 means off. {fix}", (values < 0).idxmax())
+    failed = values.notna() & ~(values.between(*role.quantity.possible) & np.isfinite(values))
     if role.quantity is TEMPERATURE:
         failed |= _resets(values.mask(failed))
-        values = values.round(10) if offset else values
-    if failed.any():
-        codes = ", ".join(f"{code:g}" for code in written[failed].unique()[:4])
-        notes.append(f"{column.role}: {failed.sum():,} failed reading(s) ({codes}) count as missing")
+    _note_failed(column.role, values[failed], notes)
     values = values.mask(failed)
     _note_oddities(column.role, values.dropna(), stated, notes)
-    return values, stated
+    return values
+
+
+def _note_failed(role: str, failed: pd.Series, notes: list[str]) -> None:
+    if len(failed):
+        codes = ", ".join(f"{code:g}" for code in failed.unique()[:4])
+        notes.append(f"{role}: {len(failed):,} failed reading(s) ({codes}) count as missing")
+
+
+def _common_unit(role: str, spellings: Iterable[str]) -> str:
+    """The unit for cells that mix these: the smallest if all are energies or all are run times, else the default."""
+    amounts, units = ROLES[role].quantity.amounts, {find_unit(role, spelling) or "" for spelling in spellings}
+    if units <= amounts.keys() and len({unit in RUN_TIME_S for unit in units}) == 1:
+        return min(units, key=amounts.__getitem__)
+    return ROLES[role].unit
 
 
 def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, frozenset[str]]:
@@ -153,11 +142,15 @@ def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd
     spellings = {find_unit(column.role, unit) or unit: unit for unit in set(units.values()) - {""}}
     if len(spellings) > 1:
         # A dashboard's export picks a prefix for each cell: 900 W, then 1.2 kW.
+        common, amounts = _common_unit(column.role, spellings.values()), role.quantity.amounts
+        factors = role.quantity.units
+        if common in amounts:
+            factors = {unit: (scale / amounts[common], 0.0) for unit, scale in amounts.items()}
         for index, spelling in units.items():
-            if (unit := find_unit(column.role, spelling)) is None:
-                problem = f"{tidy(distinct[index])[:40]!r} is in none of {', '.join(units_of(column.role))}"
+            if (unit := find_unit(column.role, spelling) or "") not in factors:
+                problem = f"{tidy(distinct[index])[:40]!r} is in none of {', '.join(factors)}"
                 raise column.error(f"{problem}, and other cells mix units.", cells.index[np.argmax(codes == index)])
-            scale, offset = role.quantity.units[unit]
+            scale, offset = factors[unit]
             numbers[index] = round(numbers[index] * scale + offset, 10)
     return pd.Series(numbers[codes], cells.index), frozenset(spellings.values())
 
@@ -186,44 +179,6 @@ def parse_number(text: str, column: Column) -> tuple[float, str]:
     if re.search("[.,]", fraction) or (re.search("[.,]", whole) and not _THOUSANDS.fullmatch(whole)):
         raise ValueError("is not a number.")
     return float(f"{re.sub('[.,]', '', whole)}.{fraction}{match[2] or ''}"), unit
-
-
-def _check_default_unit(column: Column, values: pd.Series) -> None:
-    role = ROLES[column.role]
-    median, peak = values[np.isfinite(values)].median(), values[np.isfinite(values)].max()
-    likely: str | None
-    if median > role.highest_median:
-        finding, likely = f"its median is {median:g}", "K" if median > 230 else "F"
-    elif role.may_be_state and peak == 1:
-        return
-    elif peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]:
-        finding, likely = f"its highest value is {peak:g}", "cfm" if column.role == "airflow" else None
-    else:
-        return
-    raise column.error(
-        f"{finding}, which doesn't look like {role.unit}. State the unit, as in "
-        f"--unit {column.role}={likely or units_of(column.role)[1]}, "
-        f"or --unit {column.role}={role.unit.lstrip('°')} if it is right."
-    )
-
-
-def _check_one_quantity(column: Column, values: pd.Series) -> None:
-    """Refuse a meter's running total as power, and a thermometer whose unit was switched on the way."""
-    if column.role == "power":
-        steps = np.diff(values)
-        if (steps > 0).sum() >= 20 + 20 * (steps < 0).sum():
-            problem = "it keeps rising, as a meter's total does"
-            raise column.error(f"{problem}. {_ENERGY_IS_NOT_POWER} If it is in watts, say so with --unit power=W.")
-    elif ROLES[column.role].quantity is TEMPERATURE:
-        temps = values.to_numpy()
-        for jump in np.flatnonzero(np.abs(np.diff(temps)) > 15)[:1000] + 1:
-            before, after = temps[max(jump - 5, 0) : jump], temps[jump : jump + 5]
-            low, high = sorted(temps[jump - 1 : jump + 1])
-            lasting = len(before) == len(after) == 5 and max(np.ptp(before), np.ptp(after)) < 5
-            if lasting and high > ROLES[column.role].highest_median and abs(high - (1.8 * low + 32)) < 2:
-                problem = f"it jumps from {before[-1]:g} to {after[0]:g}, as if its unit changed between °C and °F"
-                fix = f"Split the file there, or pass --unit {column.role}=C if the jump is real."
-                raise column.error(f"{problem}. {fix}", values.index[jump])
 
 
 def _resets(values_c: pd.Series) -> pd.Series:

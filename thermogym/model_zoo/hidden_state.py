@@ -23,6 +23,7 @@ from thermogym.physics.plant import Plant
 from thermogym.report.page import Page
 
 LEAST_ACTUATOR_EVIDENCE = 5.0
+LONGEST_POWER_MEAN_S = 1800.0  # a compressor's run is often shorter
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,13 @@ class HiddenStateMethod:
                 f"Too short to learn from: it covers {hours:.1f} h, and needs {LEAST_HOURS}. Log for a week."
             )
         check_clocks_agree(log)
+        implied = "compressor" in self.derived_inputs and "compressor" not in log.roles
+        if implied and (mean_over_s := log.mean_over_s("power")) >= LONGEST_POWER_MEAN_S:
+            raise InputError(
+                f"Its power is a mean over about {mean_over_s / 60:.0f} minutes, which doesn't show when the "
+                "compressor runs. Export the power in W, or the compressor's state, every few minutes or at each "
+                "change. Home Assistant keeps those for the last ten days."
+            )
         training = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in log.runs]
         if empty := [role for role in log.roles if all(run[role].isna().all() for run in training)]:
             raise InputError(f"{', '.join(empty)} has values only in the held-out end. Pass --hold-out 0.")

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from thermogym.data.csv_out import check_not_an_input, write_csv
-from thermogym.data.log import LogSources, read_log
+from thermogym.data.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
+from thermogym.data.roles import ROLES
 from thermogym.errors import InputError
-from thermogym.model_zoo.model import ModelSource, load_model
+from thermogym.model_zoo.model import Model, ModelSource, load_model
 from thermogym.model_zoo.plants import method_of
 from thermogym.outputs import StrPath, paths_among
 
@@ -22,19 +23,38 @@ def predict(
     if out is not None:
         check_not_an_input(out, paths_among(logs))
     method = method_of(model.plant)
-    log = read_log(
-        logs, model.plant, (options or ReadOptions()).ignoring(method.unread(model)), readings_required=False
-    )
+    log = _read(logs, model, (options or ReadOptions()).ignoring(method.unread(model)))
+    _settle_doubts(log, model)
     parts = []
-    for run, times in zip(log.runs, log.row_times, strict=True):
+    for run, times, places in zip(log.runs, log.row_times, log.reading_times, strict=True):
         try:
             predicted = method.predict(model, run)
         except InputError as error:
             raise InputError(f"{', '.join(log.names)}: {error}") from error
         if "time" in run:
-            predicted = predicted.set_index("time").loc[times].rename_axis("time").reset_index()
+            predicted = predicted.set_index("time").loc[places].set_axis(times).rename_axis("time").reset_index()
         parts.append(predicted)
     table = pd.concat(parts, ignore_index=True)
     if out is not None:
         write_csv(table.round(dict.fromkeys(table.columns.difference(["time"]), 4)), out)
     return table
+
+
+def _read(logs: LogSources, model: Model, options: ReadOptions) -> Log:
+    try:
+        return read_log(logs, model.plant, options, readings_required=False)
+    except InputError:
+        # Equipment that the model lacks is read only to warn that the forecast ignores it.
+        if not (inputs := model.data_range.get("usual_inputs")):
+            raise
+    spare = [name for name, role in ROLES.items() if role.may_be_state and name not in inputs]
+    return read_log(logs, model.plant, options.ignoring(spare), readings_required=False)
+
+
+def _settle_doubts(log: Log, model: Model) -> None:
+    """A freezer that may be in °F is in °C if that is nearer to what the model was fitted to."""
+    fitted = model.data_range.get("roles", {}).get("freezer_temp")
+    if log.doubts and fitted:
+        median = pd.concat(run["freezer_temp"] for run in log.runs).median()
+        if abs((median - 32) / 1.8 - fitted["mean"]) < abs(median - fitted["mean"]):
+            raise InputError("\n".join(log.doubts))
