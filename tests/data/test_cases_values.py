@@ -175,7 +175,7 @@ def test_a_total_that_restarts_each_midnight():
 def test_a_coarse_total_gives_no_spikes(digits):
     power_w = 90.0 * np.repeat(ON, 15)
     found = read("power", "Import kWh", np.round(total(power_w / 60_000, 41), digits), "min")[:-1]
-    assert found.mean() == pytest.approx(30, rel=0.01) and found.max() < 110
+    assert found.mean() == pytest.approx(30, rel=0.01) and found.max() < 1.2 * 90
     assert ((found > 45) == (power_w > 0)).mean() > 0.93
 
 
@@ -240,6 +240,9 @@ def test_a_switched_thermometer_reads_right_once_it_is_split_as_advised():
     with pytest.raises(InputError, match=r"row 21.*'fresh_temp \(F\)'"):
         read_log(frame)
     parts = [frame[:20], frame[20:].rename(columns={"fresh_temp": "fresh_temp (F)"})]
+    with pytest.raises(InputError, match=r"heading, as in 'fresh_temp \(C\)'"):
+        read_log(parts)
+    parts[0] = parts[0].rename(columns={"fresh_temp": "fresh_temp (C)"})
     assert set(read_log(parts).to_frame()["fresh_temp"]) == {5}
 
 

@@ -98,7 +98,7 @@ def _check_no_switch(column: Column, values: pd.Series, times: pd.Series | None)
                 continue
         problem = f"it jumps from {before[-1]:g} to {after[0]:g}, as if its unit changed between °C and °F"
         fix = (
-            f"Split the file there, and head the column '{column.role} (F)' in the part with the higher numbers. "
-            f"If the jump is real, pass --unit {column.role}=C."
+            f"Split the file there, and head the column '{column.role} (F)' in the part with the higher numbers and "
+            f"'{column.role} (C)' in the other. If the jump is real, pass --unit {column.role}=C."
         )
         raise column.error(f"{problem}. {fix}", values.index[jump])

@@ -13,7 +13,7 @@ _SYMBOL = (
 _UNIT = re.compile(
     r"(?:x? ?(?:0[.,]0*1|10+) ?|deci|centi)?"  # as in 0.1 °C
     rf"(?:{_SYMBOL}(?:[-*·. ](?:{_SYMBOL}|[hs]|min|m-2))?|(?:{_SYMBOL}|[glm]|km|ft)\s?/[\w /^()-]+)"
-    r"|[^/]+/\s?[km]wh"
+    r"|[^/\d]+/\s?[km]wh"
 )
 # Outside brackets, most symbols are also words or initials.
 _WORD = re.compile(r"[km]?(wh|j)s?/.*|.+/[km]wh|[kmg](whs?|j)|wh|k?va(rh?|h)?|m[wa]|hp|mbh|kcal|k?btu|amps|volts|w/m2")

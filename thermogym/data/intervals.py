@@ -98,8 +98,12 @@ def _between_counts(at_s: np.ndarray, counted: np.ndarray, count: float) -> tupl
     waits_s = np.diff(at_s[ticks], prepend=at_s[0])
     usual_s = np.median(waits_s)
     paused = waits_s > 2.5 * usual_s
-    kept = paused | np.append(paused[1:], True)
-    kept |= np.diff((counted[ticks] / count).round() // LEAST_COUNTS, prepend=0) > 0
+    counts = pd.Series(np.diff(counted)[ticks - 1] / count).round().groupby(np.cumsum(paused))
+    in_spell = counts.transform("sum")
+    # Each spell is cut into equal parts, so that none is too short to give a power.
+    parts = np.maximum(in_spell // LEAST_COUNTS, 1)
+    done, before = counts.cumsum(), counts.cumsum().groupby(np.cumsum(paused)).shift(fill_value=0)
+    kept = (done * parts // in_spell > before * parts // in_spell).to_numpy()
     knots_s = np.concatenate([at_s[:1], at_s[ticks[paused]] - usual_s, at_s[ticks[kept]]])
     totals = np.concatenate([counted[:1], counted[ticks[paused] - 1], counted[ticks[kept]]])
     return np.sort(knots_s), totals[np.argsort(knots_s)]

@@ -214,11 +214,14 @@ def _read(sources: Source | Sequence[Source], wanted: list[str], options: ReadOp
 def _check_temperature_units(files: list[FileReading], names: str) -> None:
     """A cold day in °F would pass for a warm one in °C."""
     units = [(role, unit) for file in files for role, unit in file.units.items() if ROLES[role].quantity is TEMPERATURE]
-    fixes = dict.fromkeys(f"--unit {role}=F" for role, unit in units if unit is None)
-    if fixes and any(unit == "F" for _, unit in units):
-        raise InputError(
-            f"{names}: some temperatures are in °F, and others have no unit. Add {' '.join(fixes)} (or =C)."
-        )
+    unstated = dict.fromkeys(role for role, unit in units if unit is None)
+    if not unstated or all(unit != "F" for _, unit in units):
+        return
+    fix = f"Add {' '.join(f'--unit {role}=F' for role in unstated)} (or =C)."
+    # The option would hold for every file, and overrule the one that does state its unit.
+    if mixed := [role for role, unit in units if unit and role in unstated]:
+        fix = f"Put the unit in each file's heading, as in '{mixed[0]} (C)' or '{mixed[0]} (F)'."
+    raise InputError(f"{names}: some temperatures are in °F, and others have no unit. {fix}")
 
 
 def _in_one_zone(frames: list[pd.DataFrame], names: str) -> list[pd.DataFrame]:
