@@ -5,12 +5,14 @@ import json
 import re
 from pathlib import Path
 
+import click
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
 
 from thermogym import ReadOptions, read_log, read_series
+from thermogym.cli.env_options import env_options
 from thermogym.errors import InputError
 
 CASES = Path(__file__).parent / "cases"
@@ -78,10 +80,26 @@ def test_prices_from_and_to(case, options):
     assert pd.Timestamp(series.start_s, unit="s") == pd.Timestamp("2025-01-14")
 
 
-def test_an_environment_takes_a_suppliers_file_as_it_is():
-    env = gym.make("thermogym/Fridge-v0", prices=CASES / "prices-from-and-to/agile.csv")
+def first_price(**keywords):
+    env = gym.make("thermogym/Fridge-v0", **keywords)
     env.reset(seed=0)
-    assert env.step(0)[-1]["price"] == 12
+    return env.step(env.action_space.sample())[-1]["price"]
+
+
+def test_an_environment_takes_a_suppliers_file_as_it_is():
+    assert first_price(prices=CASES / "prices-from-and-to/agile.csv") == 12
+
+
+def test_each_way_to_state_a_prices_unit_works(tmp_path):
+    file = (CASES / "price-per-mwh-unlabelled/prices.csv").as_posix()
+    with pytest.raises(InputError) as refusal:
+        first_price(prices=file)
+    ways = re.search(r"prices=(.*) in Python, (.*) in a scenario file, or (.*)\.", str(refusal.value))
+    assert first_price(prices=json.loads(ways[1].replace("FILE", json.dumps(file)))) == 0.04
+    (tmp_path / "mine.toml").write_text(ways[2].replace("FILE", file))
+    assert first_price(scenario=tmp_path / "mine.toml") == 0.04
+    command = click.command()(env_options()(lambda settings, **_: first_price(**settings)))
+    assert command(["fridge", *(word.replace("FILE", file) for word in ways[3].split())], standalone_mode=False) == 0.04
 
 
 def test_a_header_without_known_names_is_told_from_the_rows_under_it(written):
@@ -243,10 +261,13 @@ def test_parts_without_headings_go_from_the_year_down():
         times_of(frame, columns={"time": [2, 3, 1, 4, 5]})
 
 
+@pytest.mark.parametrize("stamps", [None, "end"])
 @pytest.mark.parametrize("heading", ["Hour", "Hour Ending"])
-def test_hours_from_1_to_24_end_their_prices(heading):
+def test_hours_from_1_to_24_end_their_prices(heading, stamps):
     series = read_series(
-        pd.DataFrame({"Date": "2025-07-14", heading: range(1, 25), "price": np.arange(24) / 100}), "price"
+        pd.DataFrame({"Date": "2025-07-14", heading: range(1, 25), "price": np.arange(24) / 100}),
+        "price",
+        stamps=stamps,
     )
     assert series.values == pytest.approx(series.times_s / 3600 % 24 / 100)
 

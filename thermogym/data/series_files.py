@@ -82,7 +82,7 @@ def _read_series(source: Source, role: str, given: ReadOptions) -> Series:
         )
     times = frame["time"]
     columns = [Column("time", name, table.label(at), table.header[at], table.cells[at], table.decimal) for at in clock]
-    if len(times) > 1 and ends_interval(columns):
+    if len(times) > 1 and not given.stamps and ends_interval(columns):
         times = times - times.diff().median()
     series = _on_wall_clock(name, role, times, frame[role].to_numpy())
     if log.stated_unit(role) is None:
