@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "thermogym"
-PLUMBING = ["errors", "outputs"]
+PLUMBING = ["errors", "outputs", "processes"]
 LAYERS = [*PLUMBING, "physics", "data", "report", "model_zoo", "envs", "agents", "bench", "cli"]
 # The package's own names lead to the drivers and beyond, so they rank with the environments.
 RANKS = {name: rank for rank, name in enumerate(LAYERS)} | {"__version__": -1, "": LAYERS.index("envs") + 0.5}

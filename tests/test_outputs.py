@@ -8,7 +8,7 @@ import pytest
 
 from thermogym import load_model
 from thermogym.errors import InputError
-from thermogym.outputs import MANIFEST, check_folder, new_file, new_folder
+from thermogym.outputs import MANIFEST, check_file, check_folder, new_file, new_folder, one_run_at_a_time
 
 
 def write(path, text, kind="model", force=False):
@@ -98,3 +98,64 @@ def test_a_folder_with_a_damaged_or_newer_manifest_counts_as_other_work(tmp_path
     (tmp_path / "out" / MANIFEST).write_text(manifest)
     with pytest.raises(InputError, match="other work"):
         write(tmp_path / "out", "second")
+
+
+def test_a_file_that_the_user_changed_is_theirs_but_a_file_managers_is_nobodys(tmp_path):
+    write(tmp_path / "out", "first")
+    for name in (".DS_Store", "Thumbs.db", "Desktop.ini", "._a.txt"):
+        (tmp_path / "out" / name).write_text("clutter")
+    write(tmp_path / "out", "second")
+    (tmp_path / "out/a.txt").write_text("edited")
+    with pytest.raises(InputError, match=r"other work \(a\.txt"):
+        write(tmp_path / "out", "third")
+
+
+def test_a_folder_whose_manifest_has_no_digests_is_still_replaced(tmp_path):
+    write(tmp_path / "out", "first")
+    (tmp_path / "out" / MANIFEST).write_text('{"version": 1, "kind": "model", "files": ["a.txt"]}')
+    write(tmp_path / "out", "second")
+    assert (tmp_path / "out/a.txt").read_text() == "second"
+
+
+def test_not_even_force_replaces_a_part_of_an_output_folder(tmp_path):
+    write(tmp_path / "out", "first")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "out/a.txt")
+    for name in ("out/a.txt", "link.csv", f"out/{MANIFEST}"):
+        with pytest.raises(InputError, match="a part of"):
+            check_file(tmp_path / name, "predict", force=True)
+    for text in ("first", "second"):
+        with new_file(tmp_path / "out/new.csv", "predict") as file:
+            file.write_text(text)
+    assert (tmp_path / "out/new.csv").read_text() == "second"
+
+
+def test_a_run_in_another_process_holds_its_output_until_it_is_killed(tmp_path):
+    script = "import sys, thermogym.outputs as o; o.one_run_at_a_time(lambda out: input('began\\n'))(sys.argv[1])"
+    second = one_run_at_a_time(lambda out: write(out, "second"))
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path / "out"], stdin=-1, stdout=-1) as first:
+        first.stdout.readline()
+        with pytest.raises(InputError, match="Another run"):
+            second(tmp_path / "out")
+        first.kill()
+    second(tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize("locked", [".", "out", "out/a.txt"])
+def test_a_read_only_output_is_named(tmp_path, monkeypatch, locked):
+    monkeypatch.chdir(tmp_path)
+    write("out", "first")
+    # Root may write anywhere, so the mode alone would show nothing.
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path) != (tmp_path / locked).resolve())
+    with pytest.raises(InputError, match=r"^Can't write out\S*: (it is read-only|no permission)"):
+        write("out", "second", force=True)
+
+
+def test_a_file_that_another_program_holds_is_named(tmp_path, monkeypatch):
+    def denied(source, target):
+        raise PermissionError(13, "Permission denied", str(source))
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Path, "replace", denied)
+    with pytest.raises(InputError, match=r"^Can't write a\.csv: .*has it open"), new_file("a.csv") as file:
+        file.touch()

@@ -1,30 +1,68 @@
 """Write files and folders whole or not at all, and never over someone's other work."""
 
 import errno
+import functools
 import glob
+import hashlib
+import inspect
 import json
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from thermogym.errors import InputError
 
 StrPath = str | os.PathLike[str]
+_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
 
 MANIFEST = ".thermogym.json"
 # A younger staging folder may belong to a run that is still going.
 ABANDONED_AFTER_S = 24 * 3600
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# What file managers and office programs leave in a folder that was only looked at.
+_CLUTTER = (".ds_store", "._*", "thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", ".~lock.*#", "~$*")
+# Shipped and copied models and agents have no manifest.
+_DESCRIPTIONS = ("model.json", "agent.json", "smrnn.json")
 
 
 def paths_among(sources: object) -> list[Path]:
     """The files among one source or several, which may also be tables in memory."""
     listed = sources if isinstance(sources, list | tuple) else [sources]
     return [Path(source) for source in listed if isinstance(source, str | os.PathLike)]
+
+
+def one_run_at_a_time(command: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Make a function refuse at its start if another run is already working on the same `out`."""
+
+    @functools.wraps(command)
+    def alone(*given: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        out = inspect.signature(command).bind(*given, **keywords).arguments.get("out")
+        with ExitStack() as held:
+            if out is not None:
+                held.enter_context(_locked(out))
+            return command(*given, **keywords)
+
+    return alone
+
+
+def check_writable(path: StrPath) -> None:
+    """Refuse a file or folder that is read-only, or that can't be made or replaced where it lies."""
+    target = Path(path).resolve()
+    nearest = next(place for place in (*target.parents, target) if os.path.exists(place))  # noqa: PTH110 (Path raises)
+    if not nearest.is_dir():
+        raise InputError(f"Can't write {path}: {nearest} is a file.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"Can't write {path}: no permission to write in {nearest}. Choose another place.")
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise InputError(f"Can't write {path}: it is a device or a pipe.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"Can't write {path}: it is read-only. Choose another name, or make it writable.")
 
 
 def check_folder(path: StrPath, kind: str, force: bool = False, keep: Iterable[Path] = ()) -> None:
@@ -37,23 +75,42 @@ def check_folder(path: StrPath, kind: str, force: bool = False, keep: Iterable[P
     for source in keep:
         if source.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"Can't replace {folder}: it holds the input {source}. Choose another folder.")
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not nearest.is_dir():
-        raise InputError(f"Can't write the folder {folder}: {nearest} is a file.")
-    for place in (nearest, folder.resolve().parent) if folder.exists() else (nearest,):
-        if not os.access(place, os.W_OK):
-            raise InputError(f"Can't write the folder {folder}: no permission to write in {place}.")
+    check_writable(folder)
     if not folder.exists():
         return
+    if not folder.is_dir():
+        raise InputError(f"Can't write the folder {folder}: it is a file.")
     if os.path.ismount(folder.resolve()):
         raise InputError(f"Can't replace {folder}: it is a mount point. Choose a folder inside it.")
     if Path.cwd().is_relative_to(folder.resolve()):
         raise InputError(f"Can't replace {folder}: it holds the working directory. Choose a new folder.")
-    others = sorted(_contents(folder) - _written_earlier(folder, kind))
-    if others and not force:
+    for inside in folder.rglob("*"):
+        if not inside.is_symlink() and not _is_clutter(inside):
+            check_writable(inside)
+    if not force and (others := sorted(_contents(folder) - _unchanged(folder / MANIFEST, kind))):
         raise InputError(
             f"{folder} holds other work ({', '.join(others[:3])}). "
             "Choose another folder, or pass --force to replace all that it holds."
+        )
+
+
+def check_file(path: StrPath, kind: str, force: bool = False, keep: Iterable[Path] = ()) -> None:
+    """As `check_folder`. Not even `force` replaces an input, or a part of a model, an agent or results."""
+    check_writable(path)
+    file = Path(path).resolve()
+    if file.is_dir():
+        raise InputError(f"Can't write the file {path}: it is a folder.")
+    if not file.exists():
+        return
+    for source in keep:
+        if source.exists() and file.samefile(source):
+            raise InputError(f"Writing {path} would overwrite the input {source}. Choose another name.")
+    if owner := _owner_of(file):
+        raise InputError(f"Can't replace {path}: it is a part of {owner}, which needs it. Choose another name.")
+    if not force and file.stat().st_size and file.name not in _unchanged(_manifest_of(file), kind):
+        raise InputError(
+            f"{path} holds other work: {kind} didn't write it, or it has been changed since. "
+            "Choose another name, or pass --force to replace it."
         )
 
 
@@ -62,30 +119,40 @@ def new_folder(path: StrPath, kind: str, force: bool = False) -> Iterator[Path]:
     """Yield a staging folder that takes the place of `path` once the block has ended without an error."""
     check_folder(path, kind, force)
     folder = Path(path).resolve()
-    with _staging_beside(folder) as staging:
+    with _staging_beside(path) as staging:
         fresh, earlier = staging / "new", staging / "earlier"
         fresh.mkdir()
         yield fresh
-        manifest = {"version": 1, "kind": kind, "files": sorted(_contents(fresh))}
-        (fresh / MANIFEST).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
+        _write_manifest(fresh / MANIFEST, kind, sorted(_contents(fresh)))
         for name in (*_contents(fresh), MANIFEST):
             _flush(fresh / name)
         check_folder(path, kind, force)
-        if folder.exists():
-            folder.rename(earlier)
-        fresh.rename(folder)
+        with _denial_explained(path):
+            if folder.exists():
+                folder.rename(earlier)
+            fresh.rename(folder)
 
 
 @contextmanager
-def new_file(path: StrPath) -> Iterator[Path]:
-    """Yield a staging file that takes the place of `path` once the block has ended without an error."""
+def new_file(path: StrPath, kind: str | None = None, force: bool = False) -> Iterator[Path]:
+    """Yield a staging file that takes the place of `path` once the block has ended without an error.
+
+    Give a `kind` where the user chose the name. The file then replaces only what `check_file` allows.
+    """
+    check_writable(path)
     file = Path(path).resolve()
-    if file.exists() and not file.is_file():
-        raise InputError(f"Can't write the file {path}: it is a folder or a device.")
-    with _staging_beside(file) as staging:
-        yield staging / file.name
-        _flush(staging / file.name)
-        (staging / file.name).replace(file)
+    if file.is_dir():
+        raise InputError(f"Can't write the file {path}: it is a folder.")
+    with _staging_beside(path) as staging:
+        yield (staged := staging / file.name)
+        _flush(staged)
+        if kind:
+            _write_manifest(_manifest_of(staged), kind, [file.name])
+            check_file(path, kind, force)
+        with _denial_explained(path):
+            staged.replace(file)
+            if kind:
+                _manifest_of(staged).replace(_manifest_of(file))
 
 
 def restore(path: StrPath) -> None:
@@ -97,14 +164,53 @@ def restore(path: StrPath) -> None:
 
 
 @contextmanager
-def _staging_beside(target: Path) -> Iterator[Path]:
+def _locked(path: StrPath) -> Iterator[None]:
+    """The system lifts the lock when its process ends, so a killed run blocks no other."""
+    from filelock import FileLock, Timeout
+
+    check_writable(path)
+    target = Path(path).resolve()
+    made, file = [folder for folder in target.parents if not folder.exists()], target.parent / f".{target.name}.lock"
+    lock = FileLock(file, timeout=0)
+    try:
+        with _denial_explained(path):
+            lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing {path}. Wait for it to end, or choose another name.") from None
+    try:
+        yield
+    finally:
+        # Before the release, or it could be the next run's file.
+        with suppress(OSError):
+            file.unlink()
+        lock.release()
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+
+
+@contextmanager
+def _denial_explained(path: StrPath) -> Iterator[None]:
+    """`os.access` doesn't know of every refusal, least of all on Windows."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise InputError(f"Can't write {path}: it is read-only, or another program has it open.") from error
+
+
+@contextmanager
+def _staging_beside(path: StrPath) -> Iterator[Path]:
     # On the same file system as the target, so that the final rename is atomic.
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target = Path(path).resolve()
     for left in _stagings(target):
         with suppress(OSError):
             if time.time() - left.stat().st_mtime > ABANDONED_AFTER_S:
                 shutil.rmtree(left)
-    staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
+    with _denial_explained(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
     try:
         yield staging
     except OSError as error:
@@ -132,14 +238,48 @@ def _flush(file: Path) -> None:
         os.fsync(stream.fileno())
 
 
+def _is_clutter(file: Path) -> bool:
+    return file.name.endswith(MANIFEST) or any(fnmatch(file.name.lower(), pattern) for pattern in _CLUTTER)
+
+
 def _contents(folder: Path) -> set[str]:
-    files = (file for file in folder.rglob("*") if (file.is_symlink() or not file.is_dir()) and file.name != MANIFEST)
+    files = (file for file in folder.rglob("*") if (file.is_symlink() or not file.is_dir()) and not _is_clutter(file))
     return {file.relative_to(folder).as_posix() for file in files}
 
 
-def _written_earlier(folder: Path, kind: str) -> set[str]:
-    try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-        return set(manifest["files"]) if (manifest["version"], manifest["kind"]) == (1, kind) else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+def _manifest_of(file: Path) -> Path:
+    return file.with_name(f".{file.name}{MANIFEST}")
+
+
+def _digest(file: Path) -> str | None:
+    with suppress(OSError), file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return None
+
+
+def _write_manifest(manifest: Path, kind: str, names: list[str]) -> None:
+    digests = {name: _digest(manifest.parent / name) for name in names}
+    text = json.dumps({"version": 1, "kind": kind, "files": names, "sha256": digests})
+    manifest.write_text(text + "\n", encoding="utf-8")
+
+
+def _listed(manifest: Path, kind: str | None = None) -> dict[str, str | None]:
+    """The files that it names, each with its digest if it has one. With `kind`, none unless it is of that kind."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        stored = json.loads(manifest.read_text(encoding="utf-8"))
+        if stored["version"] == 1 and kind in (None, stored["kind"]):
+            return {name: stored.get("sha256", {}).get(name) for name in stored["files"]}
+    return {}
+
+
+def _unchanged(manifest: Path, kind: str) -> set[str]:
+    listed = _listed(manifest, kind).items()
+    return {name for name, digest in listed if digest is None or digest == _digest(manifest.parent / name)}
+
+
+def _owner_of(file: Path) -> Path | None:
+    """The output folder to which the file belongs."""
+    described = any((file.parent / name).exists() for name in _DESCRIPTIONS)
+    if file.name == MANIFEST or (described and (file.suffix == ".npz" or file.name in _DESCRIPTIONS)):
+        return file.parent
+    return next((up for up in file.parents if file.relative_to(up).as_posix() in _listed(up / MANIFEST)), None)

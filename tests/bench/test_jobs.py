@@ -32,6 +32,7 @@ RNG = np.random.default_rng(0)
 class Mine:
     def __init__(self, env):
         self.level, self.shape = float(pathlib.Path("weights.txt").read_text()), env.action_space.shape
+        self.description = f"GPU memory reserved: {os.environ.get('XLA_PYTHON_CLIENT_PREALLOCATE')}"
         with open("built.log", "a") as log:
             log.write(f"{os.getpid()}\\n")
 
@@ -45,9 +46,9 @@ def stalls_second_time(env):
         time.sleep(60)
     return agent
 
-def retrains(env):
+def newest(env):
     agent = Mine(env)
-    os.utime("weights.txt", (0, os.path.getsize("built.log")))
+    agent.level = float(max(pathlib.Path().glob("gain-*")).read_text()) * float(os.environ["GAIN"])
     return agent
 
 def borrows(env):
@@ -80,7 +81,8 @@ def played(monkeypatch):
     return labels
 
 
-def test_workers_and_a_cluster_give_identical_results_and_outlive_an_agent_that_kills_them():
+def test_workers_and_a_cluster_give_identical_results_and_outlive_an_agent_that_kills_them(monkeypatch):
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
     Path("tariff.csv").write_text("time,price\n" + "".join(f"2024-01-01 {h:02}:00,0.{h + 10}\n" for h in range(24)))
     given = {"agents": ["random", "mine:dies", "mine:Mine", "ppo"], "prices": "tariff.csv", "typical_price": 0.2}
     here = run("fridge", **given | SHORT | {"agents": ["random", "mine:Mine", "ppo"]})
@@ -92,6 +94,7 @@ def test_workers_and_a_cluster_give_identical_results_and_outlive_an_agent_that_
     for results in (local, remote):
         assert list(results.failures) == ["mine:dies"]
         assert "worker process died" in results.failures["mine:dies"]
+        assert results.entries["mine:Mine"].description == "GPU memory reserved: false"
         assert results.episodes.to_csv() == here.episodes.to_csv()
     assert len(set(Path("built.log").read_text().split())) >= 3
 
@@ -137,38 +140,30 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_loss_or_repeats(playe
         assert dict(np.load(file, allow_pickle=False))
 
     resumed = run("fridge", "out", agents=["paper", "mine:stalls_second_time"], **SHORT)
-    assert played == ["mine:stalls_second_time"]
+    assert played == ["mine:stalls_second_time"] * 2
     assert not Path(".out.unfinished").exists()
     assert resumed.episodes.equals(run("fridge", agents=["paper", "mine:stalls_second_time"], **SHORT).episodes)
 
 
 def test_a_result_is_reused_only_while_nothing_behind_it_changes(played, monkeypatch):
     shutil.copytree(catalog.SHIPPED / "fridge" / "ppo", "net")
-    everyone = {"thermostat", "paper", "net", "mine:Mine"}
+    everyone = {"thermostat", "paper", "net"}
 
     def replayed(**changes):
         played.clear()
-        run("fridge", **{"agents": ["paper", "net", "mine:Mine"], "cache": "kept", **SHORT, **changes})
+        run("fridge", **{"agents": ["paper", "net"], "cache": "kept", **SHORT, **changes})
         return set(played)
 
     assert cached("fridge", "kept", agents=["paper"], **SHORT) is None
     assert (replayed(), replayed()) == (everyone, set())
     assert list(cached("fridge", "kept", agents=["random", "paper"], **SHORT).entries) == ["thermostat", "paper"]
-    for name, text in {"weights.txt": "0.25", "helper.py": "SCALE = 0.25", "mine.py": MINE + "\n"}.items():
-        Path(name).write_text(text)
-        assert replayed() == {"mine:Mine"}
     weights = dict(np.load("net/weights.npz"))
     np.savez("net/weights.npz", **weights | {"biases_0": weights["biases_0"] + 0.1})
     assert replayed() == {"net"}
 
-    parsed = cache._parsed
-    for module, users in {"agents.network": {"net", "mine:Mine"}, "physics.fridge": everyone}.items():
-        with monkeypatch.context() as patch:
-            edited = f"thermogym.{module}"
-            patch.setattr(
-                cache, "_parsed", lambda name, m=edited: (parsed(name)[0] + "!" * (name == m), parsed(name)[1])
-            )
-            assert replayed() == users
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "package_digest", lambda: "of edited code")
+        assert replayed() == everyone
 
     model = thermogym.load_model("fridge/household")
     other = replace(model, draws={name: values[::-1] for name, values in model.draws.items()})
@@ -179,6 +174,26 @@ def test_a_result_is_reused_only_while_nothing_behind_it_changes(played, monkeyp
     for file in Path("kept").iterdir():
         file.write_bytes(file.read_bytes()[:100])
     assert replayed() == everyone
+
+
+def test_a_factory_never_gets_its_old_results(monkeypatch):
+    def mean_return():
+        return run("fridge", agents=["mine:newest"], cache="kept", **SHORT).mean("mine:newest", "return")
+
+    monkeypatch.setenv("GAIN", "1")
+    Path("gain-1").write_text("-1")
+    first = mean_return()
+    Path("gain-2").write_text("1")
+    assert mean_return() != first
+    monkeypatch.setenv("GAIN", "-1")
+    assert mean_return() == first
+
+
+def test_nothing_is_kept_of_a_rule_that_a_user_added(played, monkeypatch):
+    monkeypatch.setitem(catalog.RULES["fridge"], "added", type("Added", (catalog.Off,), {"__module__": "lab"}))
+    for _ in range(2):
+        run("fridge", agents=["added"], cache="kept", **SHORT)
+    assert played == ["thermostat", "added", "added"]
 
 
 def test_nothing_is_kept_of_python_objects(played):
@@ -199,11 +214,10 @@ def test_an_agent_that_starts_from_the_thermostat_gets_its_kept_tuning(monkeypat
 
 
 def test_a_factorys_faults_are_named():
-    failures = run("fridge", agents=["mine:exits", "mine:forgets", "mine:absent", "mine:retrains"], **SHORT).failures
+    failures = run("fridge", agents=["mine:exits", "mine:forgets", "mine:absent"], **SHORT).failures
     assert failures["mine:exits"] == "SystemExit: enough"
     assert "must return an object with predict" in failures["mine:forgets"]
     assert "no attribute 'absent'" in failures["mine:absent"]
-    assert "weights.txt changed while it ran" in failures["mine:retrains"]
     assert "mine" not in sys.modules
 
 

@@ -189,3 +189,22 @@ def test_bad_arguments_leave_nothing(tmp_path, keywords, message):
     with pytest.raises(InputError, match=message):
         run("fridge", tmp_path / "out", **keywords)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("jobs", [0, 1])
+def test_an_sb3_model_sees_observations_as_vec_normalize_gave_them(jobs):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    envs = VecNormalize(thermogym.make_sb3(FRIDGE, 4, seed=0))
+    model = PPO("MlpPolicy", envs, n_steps=16, batch_size=64, n_epochs=1, seed=0).learn(64)
+    model.policy.action_net.weight.data *= 100
+    policy, mean, sd = model.policy, envs.obs_rms.mean, np.sqrt(envs.obs_rms.var + envs.epsilon)
+
+    class ByHand:
+        def predict(self, obs, **keywords):
+            return policy.predict(np.clip((obs - mean) / sd, -10, 10), **keywords)
+
+    results = run("fridge", agents={"model": model, "by-hand": ByHand(), "raw": policy}, jobs=jobs, **SHORT)
+    assert results.scores("model", "return") == pytest.approx(results.scores("by-hand", "return"))
+    assert results.scores("model", "return") != pytest.approx(results.scores("raw", "return"))

@@ -17,6 +17,7 @@ from click.testing import CliRunner
 from thermogym.agents.catalog import SHIPPED as AGENTS
 from thermogym.cli import main
 from thermogym.model_zoo.model import SHIPPED as MODELS
+from thermogym.outputs import one_run_at_a_time
 
 QUICK = "--set episode_hours=0.5 --episodes 2"
 
@@ -88,16 +89,68 @@ def test_not_even_force_replaces_an_input(command, option):
     assert "it holds the input" in refusal(f"{command} fridge {option} --out work --force")
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "record fridge --scenario default --scenario heavy-use",
+        "bench fridge --model paper --model=household",
+        "train fridge --seed 1 --seed 2",
+        "study dx log.csv --split random --split blocked",
+    ],
+)
+def test_a_repeated_option_is_never_dropped(arguments):
+    assert "is given 2 times" in refusal(f"{arguments} --out out-v0")
+
+
+def test_a_name_that_minari_cannot_load_is_refused_before_any_episode(monkeypatch):
+    monkeypatch.setattr("thermogym.bench.recording.perform", None)
+    assert "as in fridge-v0" in refusal("record fridge --out sets/mine")
+    assert not list(Path().iterdir())
+
+
+def test_a_windows_log_file_gets_every_character_and_no_progress_bar():
+    arguments = f"bench fridge --agents 냉장고=random --jobs 0 {QUICK} --out out".split()
+    script = [sys.executable, "-c", "from thermogym.cli import main; main()", *arguments]
+    ended = subprocess.run(script, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert "Δ" in ended.stdout.decode() and "냉장고" in ended.stdout.decode()
+    assert b"\r" not in ended.stderr
+
+
+@pytest.mark.parametrize("command", ["inspect log.csv", "predict model log.csv"])
+def test_a_file_replaces_only_its_own_earlier_output(command):
+    shutil.copytree(MODELS / "dx/paper", "model")
+    rows = "".join(f"{60 * row},{24 + row % 3},{30 + row % 7},1.1,40000\n" for row in range(70))
+    Path("log.csv").write_text(f"time,indoor_temp,outdoor_temp,airflow,capacity\n{rows}")
+    Path("notes.csv").write_text("my notes")
+    before = files()
+    assert "--force" in refusal(f"{command} --out notes.csv")
+    assert "a part of" in refusal(f"{command} --out model/draws.npz --force")
+    assert files() == before
+    for options in ("--force", ""):
+        assert CliRunner().invoke(main, f"{command} --out notes.csv {options}").exit_code == 0
+    Path("notes.csv").write_text(Path("notes.csv").read_text() + "my remark")
+    assert "changed since" in refusal(f"{command} --out notes.csv")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["train fridge", "bench fridge", "record fridge", "demo", "fit room a.csv", "study dx a.csv", "predict nc a.csv"],
+)
+def test_a_second_run_into_one_output_is_refused_at_its_start(arguments):
+    first_run = one_run_at_a_time(lambda out: refusal(f"{arguments} --out ./runs/out-v0 --force"))
+    assert "Another run is writing ./runs/out-v0" in first_run("runs/out-v0")
+
+
 def test_an_output_may_be_named_after_a_setting():
     for _ in range(2):
-        assert CliRunner().invoke(main, f"record fridge --agent off {QUICK} --out default").exit_code == 0
+        assert CliRunner().invoke(main, f"bench fridge --agents off --jobs 0 {QUICK} --out default").exit_code == 0
 
 
 @pytest.mark.parametrize(
     "arguments",
     [
-        "inspect log.csv",
-        "predict dx/paper log.csv",
+        "inspect log.csv --force",
+        "predict dx/paper log.csv --force",
         f"bench fridge --agents random --jobs 0 {QUICK} --force",
         f"record fridge --agent random {QUICK} --force",
     ],
@@ -105,13 +158,13 @@ def test_an_output_may_be_named_after_a_setting():
 def test_a_full_disk_leaves_the_earlier_output(arguments):
     rows = "".join(f"{60 * row},{24 + row % 3},{30 + row % 7},1.1,40000\n" for row in range(70))
     Path("log.csv").write_text(f"time,indoor_temp,outdoor_temp,airflow,capacity\n{rows}")
-    earlier = Path("out/earlier.txt" if "--force" in arguments else "out")
+    earlier = Path("out-v0" if "log.csv" in arguments else "out-v0/earlier.txt")
     earlier.parent.mkdir(exist_ok=True)
     earlier.write_text("earlier")
     before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
-        message = refusal(f"{arguments} --out out")
+        message = refusal(f"{arguments} --out out-v0")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert os.strerror(errno.EFBIG) in message and "partial" not in message and "out" in message

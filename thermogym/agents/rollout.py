@@ -1,6 +1,6 @@
 """Play whole episodes and keep their scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import process_time
 from typing import Any
@@ -70,14 +70,15 @@ def play_in_turn(
     env: SingleEnv, agent: Any, seeds: Sequence[int], recorded: int = 0, transitions: bool = False
 ) -> Rollout:
     """As `play`, one episode after another: someone else's agent may take no batch, or keep its memory on itself."""
-    episodes = []
+    episodes, as_trained = [], _scaling_of(agent)
     for index, seed in enumerate(seeds):
         observation, first = env.reset(seed=seed)
         state, steps, decision_s = None, [], 0.0
         seen, done = [observation.copy()], []
         for step in range(env.task.episode_steps):
             began_s = process_time()
-            answer = agent.predict(observation, state=state, episode_start=np.array([step == 0]), deterministic=True)
+            given = as_trained(observation)
+            answer = agent.predict(given, state=state, episode_start=np.array([step == 0]), deterministic=True)
             decision_s += process_time() - began_s
             if not isinstance(answer, tuple) or len(answer) != 2:
                 raise TypeError(f"predict must return the pair (action, state), not {answer!r:.80}")
@@ -92,6 +93,12 @@ def play_in_turn(
         kept = [{"observations": np.stack(seen), "actions": np.stack(done)}] if transitions else []
         episodes.append(Rollout(_stacked([scores]), _stacked(shown), decision_s, _stacked(kept)))
     return joined(episodes)
+
+
+def _scaling_of(agent: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """A Stable-Baselines3 model that learnt behind `VecNormalize` leaves it to its caller to scale observations."""
+    wrapper = agent.get_vec_normalize_env() if hasattr(agent, "get_vec_normalize_env") else None
+    return np.asarray if wrapper is None else wrapper.normalize_obs
 
 
 def _numbers(info: dict[str, Any]) -> dict[str, Any]:

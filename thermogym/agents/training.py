@@ -1,6 +1,7 @@
 """Train an agent, keep its best checkpoint and save it. A new algorithm adds one line to `ALGORITHMS`."""
 
 import json
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -22,7 +23,7 @@ from thermogym.envs import make_task, plant_name, resolve
 from thermogym.envs.task import Task
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, unknown_name
-from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
+from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
 
 # The first is the default. Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES, a `Learner`, and ACTIONS: the kinds
 # of action that it learns, its default first. It may name its network's OUTPUT.
@@ -58,6 +59,7 @@ class Learner(Protocol):
         """Take up a run of the same arguments, before the first update."""
 
 
+@one_run_at_a_time
 def train(
     env: str,
     out: StrPath,
@@ -181,9 +183,8 @@ def _finish(run: Checkpoint, learner: Learner, validate: Callable[[Layers], floa
     if done:
         learner.restore(run.learner)
     title = f"{'Resuming' if done else 'Training'} {run.arguments['algo']}"
-    with tqdm(
-        total=steps, initial=min(done, steps), desc=title, unit="step", unit_scale=True, disable=not progress
-    ) as bar:
+    hidden = None if progress else True
+    with tqdm(total=steps, initial=min(done, steps), desc=title, unit="step", unit_scale=True, disable=hidden) as bar:
         while done < steps:
             done = learner.update()
             bar.update(min(done, steps) - bar.n)
@@ -193,7 +194,9 @@ def _finish(run: Checkpoint, learner: Learner, validate: Callable[[Layers], floa
                 if run.best_steps == done:
                     run.best = policy
                 run.write(path)
-                bar.set_postfix_str(f"validation return {run.returns[done]:.1f}")
+                bar.set_postfix_str(found := f"validation return {run.returns[done]:.1f}")
+                if progress and bar.disable:  # a log file gets a line for each checkpoint
+                    print(f"{title}: {done:,} of {steps:,} steps, {found}", file=sys.stderr, flush=True)
 
 
 def _tasks(env_id: str, model: Any, scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:

@@ -10,7 +10,7 @@ from thermogym.bench.runner import run
 from thermogym.data.csv_out import write_csv
 from thermogym.model_zoo.fitting import fit
 from thermogym.model_zoo.fridge.simulate import simulate_household
-from thermogym.outputs import StrPath, new_folder
+from thermogym.outputs import StrPath, new_folder, one_run_at_a_time
 
 LOG_MINUTES = 3 * 1440
 DRAWS = 400
@@ -20,6 +20,7 @@ SCENARIO = "time-of-use"
 RULES = ["thermostat", "paper", "random"]
 
 
+@one_run_at_a_time
 def demo(out: StrPath, force: bool = False, progress: bool = False) -> Results:
     """Write `log.csv`, the fitted `model`, the trained `agent` and the benchmark's `results`, and two reports."""
     with new_folder(out, "demo", force) as folder:

@@ -1,4 +1,4 @@
-"""A user's controller, given as `module:factory`, and the files that it rests on."""
+"""A user's controller, given as `module:factory`."""
 
 import importlib
 import inspect
@@ -6,11 +6,9 @@ import os
 import re
 import site
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,9 +17,7 @@ from typing import Any, Self
 
 from thermogym.errors import InputError
 
-Stamps = dict[str, list[int] | None]
 _LIBRARIES = tuple(f"{place}{os.sep}" for place in (*site.getsitepackages(), Path(__file__).parents[1]))
-_watching = threading.local()
 
 
 @dataclass(frozen=True)
@@ -48,14 +44,12 @@ class Factory:
         return factory
 
     @contextmanager
-    def making(self, env: Any, stamps: Stamps) -> Iterator[Any]:
+    def making(self, env: Any) -> Iterator[Any]:
         """The agent, from freshly imported code, so that no block of episodes inherits from another or from an old
-        version. `stamps` gains each file that is imported or read meanwhile."""
+        version."""
         hidden = self._unload()
         sys.path.insert(0, self.folder)
         importlib.invalidate_caches()
-        _listen()
-        _watching.stamps, _watching.written = stamps, set()
         try:
             factory = resolve_name(self.name)
             agent = factory(env) if inspect.signature(factory).parameters else factory()
@@ -63,14 +57,6 @@ class Factory:
                 raise TypeError(f"{self.name} must return an object with predict, not {agent!r:.60}")
             yield agent
         finally:
-            _watching.stamps = None
-            for path in _watching.written:
-                stamps.pop(path, None)
-            # An installed package stays imported from one block to the next, and so goes unheard.
-            package = re.split(r"[.:]", self.name)[0]
-            for name, file in _module_files().items():
-                if name.partition(".")[0] == package:
-                    stamps.setdefault(file, stamp(file))
             sys.path.remove(self.folder)
             self._unload()
             sys.modules.update(hidden)
@@ -78,44 +64,14 @@ class Factory:
     def _unload(self) -> dict[str, Any]:
         """Take the user's own modules out of `sys.modules`, and return them."""
         package, inside = re.split(r"[.:]", self.name)[0], f"{self.folder}{os.sep}"
+        # From `__dict__`, since asking a lazy module for an attribute would import it.
+        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
         return {
             name: sys.modules.pop(name)
-            for name, file in _module_files().items()
-            if (file.startswith(inside) or name.partition(".")[0] == package)
+            for name, file in files.items()
+            if isinstance(file, str)
+            and (file.startswith(inside) or name.partition(".")[0] == package)
             and file.endswith(".py")
             and not file.startswith(_LIBRARIES)
             and name.partition(".")[0] not in ("__main__", "__mp_main__", *sys.stdlib_module_names)
         }
-
-
-def stamp(path: str) -> list[int] | None:
-    """A file's size and the time of its last change, or None if there is no such file."""
-    with suppress(OSError, ValueError):
-        if Path(path).is_file():
-            return [(status := Path(path).stat()).st_size, status.st_mtime_ns]
-    return None
-
-
-def _module_files() -> dict[str, str]:
-    # From `__dict__`, since asking a lazy module for an attribute would import it.
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-    return {name: file for name, file in files.items() if isinstance(file, str)}
-
-
-@cache
-def _listen() -> None:
-    """Python's audit events tell which files are opened and which modules run: a controller's weights, say."""
-
-    def heard(event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "exec") or (stamps := getattr(_watching, "stamps", None)) is None:
-            return
-        file = arguments[0] if event == "open" else getattr(arguments[0], "co_filename", None)
-        if not isinstance(file, str | os.PathLike):
-            return
-        path = os.path.abspath(file)  # noqa: PTH100 (resolving links would miss one that is pointed elsewhere)
-        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            _watching.written.add(path)
-        elif path not in stamps and "__pycache__" not in path and not path.startswith(("/proc/", "/sys/")):
-            stamps[path] = stamp(path)
-
-    sys.addaudithook(heard)

@@ -13,7 +13,7 @@ from thermogym.agents.rollout import Rollout, keywords_of, play, play_in_turn
 from thermogym.agents.tuning import TunedRule
 from thermogym.bench.entrants import Entrant
 from thermogym.bench.extrapolation import Watched
-from thermogym.bench.factories import Factory, Stamps
+from thermogym.bench.factories import Factory
 from thermogym.bench.results import BASELINE, versions
 from thermogym.envs import plant_name
 from thermogym.envs.single import SingleEnv
@@ -48,7 +48,6 @@ class Outcome:
     description: str = ""
     setup_s: float = 0.0
     parameters: dict[str, float] | None = None
-    stamps: Stamps = field(default_factory=dict)
     failure: str = ""
     misfit: bool = False
 
@@ -86,9 +85,8 @@ def _played(job: Job) -> Outcome:
     if job.baseline is not None:
         rule: Any = catalog.RULES[plant_name(job.env_id)][BASELINE]
         rule.remember(job.env_id, envs.task, job.baseline)
-    stamps: Stamps = {}
     began_s = process_time()
-    with _made(job, envs, stamps) as agent:
+    with _made(job, envs) as agent:
         setup_s = process_time() - began_s
         batched = isinstance(agent, Agent)
         watched: Any = Watched(envs if batched else SingleEnv(job.env_id, **job.keywords))
@@ -96,14 +94,14 @@ def _played(job: Job) -> Outcome:
     origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
     description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
     parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None
-    return Outcome(rollout, description, setup_s, parameters, stamps)
+    return Outcome(rollout, description, setup_s, parameters)
 
 
-def _made(job: Job, envs: NativeVectorEnv, stamps: Stamps) -> AbstractContextManager[Any]:
+def _made(job: Job, envs: NativeVectorEnv) -> AbstractContextManager[Any]:
     player = job.entrant.player
     if isinstance(player, Factory):
         # Not the environment that is scored, whose hidden state would be on show.
-        return player.making(SingleEnv(job.env_id, **job.keywords), stamps)
+        return player.making(SingleEnv(job.env_id, **job.keywords))
     return nullcontext(catalog.make(player, envs) if isinstance(player, str) else player)
 
 

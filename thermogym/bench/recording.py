@@ -20,12 +20,13 @@ from thermogym.bench.runner import EPISODES, MOST_EPISODES
 from thermogym.envs import plant_name
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError
-from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
+from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
 
 MOST_STEPS = 2_000_000
 INDEX_BYTES = 6000
 
 
+@one_run_at_a_time
 def record(
     env: str,
     out: StrPath,
@@ -48,6 +49,8 @@ def record(
     except ModuleNotFoundError as error:
         raise ThermogymError(f"record needs {error.name}. Install it with: pip install 'minari[hdf5]'") from error
 
+    if isinstance(scenario, list | tuple):
+        raise InputError("A data set has one scenario. Record each on its own, and use minari.combine_datasets.")
     first, episodes = whole_number("seed", seed, 0, LARGEST_SEED), whole_number("episodes", episodes, 1, MOST_EPISODES)
     envs = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords)
     if (steps := episodes * envs.task.episode_steps) > MOST_STEPS:
@@ -55,15 +58,19 @@ def record(
     label = str(agent) if isinstance(agent, str | PurePath) else type(agent).__name__
     (entrant,), seeds = entrants(label, [agent], envs), TRAINING[first : first + episodes]
     check_folder(out, "record", force, keep=input_paths([envs.task], model, scenario) + paths_among(entrant.folder))
+    if not re.fullmatch(r"[-\w]+-v\d+", name := Path(out).resolve().name):
+        raise InputError(
+            f"Minari takes the folder's name for the data set's id, and can't load {name!r}. An id has only letters, "
+            f"digits, - and _, and ends in a version, as in {plant_name(env)}-v0."
+        )
     rollouts = []
     for job in cut(label, entrant, envs, seeds, episodes, transitions=True):
         if not (outcome := perform(job)).rollout:
             raise InputError(f"{label} failed, so nothing was recorded. {outcome.failure}")
         rollouts.append(outcome.rollout)
 
-    name = Path(out).resolve().name
     metadata = {
-        "dataset_id": name if re.fullmatch(r"[-\w]+-v\d+", name) else f"{plant_name(env)}-v0",
+        "dataset_id": name,
         "minari_version": minari.__version__,
         "algorithm_name": label,
         "description": f"Simulated on the model {model_name(envs.task, model)}, in {scenario}. {outcome.description}",

@@ -16,14 +16,13 @@ from thermogym.agents.seeds import LARGEST_SEED, TEST, whole_number
 from thermogym.agents.training import as_json, input_paths, model_name
 from thermogym.bench.cache import Cache
 from thermogym.bench.entrants import Entrant, entrants, labelled, train_seeds
-from thermogym.bench.factories import Stamps
 from thermogym.bench.jobs import Job, Outcome, cut
 from thermogym.bench.report import write_report
 from thermogym.bench.results import BASELINE, Entry, Results
 from thermogym.bench.workers import Workers, workers
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
-from thermogym.outputs import StrPath, check_folder, new_folder
+from thermogym.outputs import StrPath, check_folder, check_writable, new_folder, one_run_at_a_time
 
 EPISODES = 100
 MOST_EPISODES = 10_000
@@ -31,6 +30,7 @@ MOST_TRAJECTORY_ROWS = 5_000_000
 Agents = Iterable[Any] | Mapping[str, Any] | None
 
 
+@one_run_at_a_time
 def run(
     env: str,
     out: StrPath | None = None,
@@ -60,6 +60,8 @@ def run(
         unfinished = Path(out).resolve().with_name(f".{Path(out).resolve().name}.unfinished")
     if cache is not None and Path(cache).exists() and not Path(cache).is_dir():
         raise InputError(f"The cache must be a folder, but {cache} is a file.")
+    if cache is not None:
+        check_writable(Path(cache) / "*.npz")
     kept = Cache(unfinished if cache is None else Path(cache), trial.envs.task)
     trial.read(kept)
     with workers(jobs, scheduler) as pool:
@@ -152,10 +154,7 @@ class _Trial:
             return None if failure.misfit and self._only_fitting else Entry("", seeds, None, failure.failure)
         if any(job not in self.outcomes for job in jobs):
             return None
-        outcomes, stamps = [self.outcomes[job] for job in jobs], Stamps()
-        for path, stamp in (pair for outcome in outcomes for pair in outcome.stamps.items()):
-            if (first := stamps.setdefault(path, stamp)) and first != stamp:
-                return Entry("", seeds, None, f"{path} changed while it ran, so its episodes would mix two agents.")
+        outcomes = [self.outcomes[job] for job in jobs]
         description = outcomes[0].description
         if len(seeds) > 1:
             description = f"{len(seeds)} training seeds ({', '.join(map(str, seeds))}). The first: {description}"

@@ -14,6 +14,7 @@ from joblib.externals import loky
 
 from thermogym.bench.jobs import Job, Outcome, failed, perform
 from thermogym.errors import InputError, ThermogymError
+from thermogym.processes import share_the_gpu
 
 WAIT_S = 20
 # The same whatever the number of workers, since a sum's rounding can depend on how it is split among threads.
@@ -90,7 +91,7 @@ class Local(Workers):
                 return self._pools[pool]
             except loky.BrokenProcessPool:
                 del self._pools[pool]
-        pool = loky.ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD)
+        pool = loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD)
         with _ctrl_c_held():
             self._pools[pool] = pool.submit(perform, job)
         return self._pools[pool]
@@ -115,6 +116,8 @@ class Cluster(Workers):
             self._client = distributed.Client(address, timeout=WAIT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"Can't reach a Dask scheduler at {address}: {error}") from error
+        # It also runs on workers that join later.
+        self._client.register_worker_callbacks(setup=share_the_gpu)
         self._executor = self._client.get_executor(pure=False)
 
     def slots(self) -> int:
@@ -148,7 +151,7 @@ def _ctrl_c_held() -> Iterator[None]:
         yield
 
 
-def _end_with(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """A killed run must leave no worker computing."""
 
     def watch() -> None:
@@ -156,4 +159,5 @@ def _end_with(parent: int) -> None:
             time.sleep(1)
         os._exit(1)
 
+    share_the_gpu()
     threading.Thread(target=watch, daemon=True).start()

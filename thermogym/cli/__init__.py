@@ -1,13 +1,17 @@
 """The command line. Each command parses, calls the library and prints; heavy imports wait until it runs."""
 
 import importlib
+import io
+import sys
 import warnings
+from collections import Counter
 from typing import Any
 
 import click
 
 from thermogym.cli.stopping import stopping_cleanly
 from thermogym.errors import ThermogymError, unknown_name
+from thermogym.processes import share_the_gpu
 
 COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "bench", "record")
 
@@ -17,7 +21,18 @@ class SuggestingGroup(click.Group):
         known = self.list_commands(ctx)
         if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
             ctx.fail(str(unknown_name("command", args[0], known)))
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
+
+def _refuse_repeats(context: click.Context, args: list[str]) -> None:
+    """click would silently keep the last value."""
+    *_, given = context.command.make_parser(context).parse_args(list(args))
+    for option, count in Counter(given).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            context.fail(f"{option.opts[0]} is given {count} times, but {context.info_name} takes only one.")
 
 
 def _show_warning(message: Warning | str, *origin: Any, **keywords: Any) -> None:
@@ -25,6 +40,14 @@ def _show_warning(message: Warning | str, *origin: Any, **keywords: Any) -> None
 
 
 class _Commands(SuggestingGroup):
+    def main(self, *args: Any, **keywords: Any) -> Any:
+        # Windows gives a pipe or a file a code page that lacks Δ, − and most people's alphabets.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        share_the_gpu()
+        return super().main(*args, **keywords)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -4,15 +4,18 @@ import click
 
 from thermogym.cli.log_options import log_options
 from thermogym.data.options import ReadOptions
+from thermogym.outputs import check_file, one_run_at_a_time, paths_among
 
 
 @click.command("inspect")
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
 @click.option("--out", metavar="FILE.csv", help="Save the log tidy: ISO times, a column per role, default units.")
+@click.option("--force", is_flag=True, help="Replace FILE.csv even if it holds other work.")
 @log_options
-def command(logs: tuple[str, ...], out: str | None, options: ReadOptions) -> None:
+@one_run_at_a_time
+def command(logs: tuple[str, ...], out: str | None, force: bool, options: ReadOptions) -> None:
     """Print what is understood of a log, whatever the plant, or of a weather file."""
-    from thermogym.data.csv_out import check_not_an_input, write_csv
+    from thermogym.data.csv_out import write_csv
     from thermogym.data.log import read_log
     from thermogym.data.weather_files import read_weather
     from thermogym.data.weather_formats import is_weather_file
@@ -24,9 +27,9 @@ def command(logs: tuple[str, ...], out: str | None, options: ReadOptions) -> Non
         click.echo(read_weather(logs[0]).describe())
         return
     if out:
-        check_not_an_input(out, logs)
+        check_file(out, "inspect", force, keep=paths_among(logs))
     log = read_log(logs, options=options)
     click.echo(log.describe())
     if out:
-        write_csv(log.to_frame(), out)
+        write_csv(log.to_frame(), out, "inspect", force)
         click.echo(f"Wrote {out}")

@@ -10,8 +10,9 @@ from thermogym.data.options import ReadOptions
 @click.argument("model")
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
 @click.option("--out", required=True, metavar="FILE.csv", help="A row for each row of the log.")
+@click.option("--force", is_flag=True, help="Replace FILE.csv even if it holds other work.")
 @log_options
-def command(model: str, logs: tuple[str, ...], out: str, options: ReadOptions) -> None:
+def command(model: str, logs: tuple[str, ...], out: str, force: bool, options: ReadOptions) -> None:
     """Predict each row of a log, with a 95% band.
 
     A fridge is forecast from earlier rows, and open loop where readings are blank. A DX unit is predicted from the
@@ -19,4 +20,4 @@ def command(model: str, logs: tuple[str, ...], out: str, options: ReadOptions) -
     """
     from thermogym.model_zoo.prediction import predict
 
-    click.echo(f"Wrote {len(predict(model, logs, out, options=options)):,} rows to {out}")
+    click.echo(f"Wrote {len(predict(model, logs, out, options=options, force=force)):,} rows to {out}")

@@ -1,26 +1,15 @@
 """Write tables that any program can read back, and that a spreadsheet can open without running anything."""
 
-from collections.abc import Iterable
-from pathlib import Path
-
 import pandas as pd
 
-from thermogym.errors import InputError
 from thermogym.outputs import StrPath, new_file
 
 
-def write_csv(frame: pd.DataFrame, path: StrPath) -> None:
-    """Write `frame` without its index, whole or not at all, with ISO 8601 times."""
+def write_csv(frame: pd.DataFrame, path: StrPath, kind: str | None = None, force: bool = False) -> None:
+    """Write `frame` without its index, whole or not at all, with ISO 8601 times. `new_file` explains `kind`."""
     table = pd.DataFrame({position: _as_cells(column) for position, (_, column) in enumerate(frame.items())})
-    with new_file(path) as file, file.open("w", encoding="utf-8", newline="") as stream:
+    with new_file(path, kind, force) as file, file.open("w", encoding="utf-8", newline="") as stream:
         table.to_csv(stream, header=[_as_text(name) for name in frame.columns], index=False, lineterminator="\n")
-
-
-def check_not_an_input(path: StrPath, inputs: Iterable[StrPath]) -> None:
-    """Refuse to write `path` if it is one of `inputs`, under whatever name."""
-    for source in inputs:
-        if Path(path).exists() and Path(source).exists() and Path(path).samefile(source):
-            raise InputError(f"Writing {path} would overwrite the input {source}. Choose another name.")
 
 
 def _as_cells(column: pd.Series) -> pd.Series:

@@ -30,7 +30,8 @@ class Job:
 
     def say(self, text: str) -> None:
         if self.progress:
-            tqdm.write(text)
+            encoding = sys.stdout.encoding or "utf-8"
+            tqdm.write(text.encode(encoding, "backslashreplace").decode(encoding))
             sys.stdout.flush()  # or a pipe would get it only after the long work
 
     def check_length(self, timeline: Timeline, least_points: int = LEAST_POINTS) -> None:

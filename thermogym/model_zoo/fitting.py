@@ -17,7 +17,7 @@ from thermogym.model_zoo.model import Model
 from thermogym.model_zoo.model_checks import check_description, check_equations
 from thermogym.model_zoo.plants import Calibrated, method_of
 from thermogym.model_zoo.scales import with_scales
-from thermogym.outputs import StrPath, check_folder, new_file, new_folder, paths_among
+from thermogym.outputs import StrPath, check_folder, new_file, new_folder, one_run_at_a_time, paths_among
 
 WORST_R_HAT = 1.1
 
@@ -30,6 +30,7 @@ class FitRejected(ThermogymError):
         self.model = model
 
 
+@one_run_at_a_time
 def fit(
     plant: str,
     logs: LogSources,

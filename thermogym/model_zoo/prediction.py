@@ -2,18 +2,24 @@
 
 import pandas as pd
 
-from thermogym.data.csv_out import check_not_an_input, write_csv
+from thermogym.data.csv_out import write_csv
 from thermogym.data.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import ROLES
 from thermogym.errors import InputError
 from thermogym.model_zoo.model import Model, ModelSource, load_model
 from thermogym.model_zoo.plants import method_of
-from thermogym.outputs import StrPath, paths_among
+from thermogym.outputs import StrPath, check_file, one_run_at_a_time, paths_among
 
 
+@one_run_at_a_time
 def predict(
-    model: ModelSource, logs: LogSources, out: StrPath | None = None, *, options: ReadOptions | None = None
+    model: ModelSource,
+    logs: LogSources,
+    out: StrPath | None = None,
+    *,
+    options: ReadOptions | None = None,
+    force: bool = False,
 ) -> pd.DataFrame:
     """Return `time`, then `ROLE_mean`, `ROLE_lo` and `ROLE_hi` (a 95% band) for each row, and write them to `out`.
 
@@ -21,7 +27,7 @@ def predict(
     """
     model = load_model(model)
     if out is not None:
-        check_not_an_input(out, paths_among(logs))
+        check_file(out, "predict", force, keep=paths_among(logs))
     method = method_of(model.plant)
     log = _read(logs, model, (options or ReadOptions()).ignoring(method.unread(model)))
     _settle_doubts(log, model)
@@ -36,7 +42,7 @@ def predict(
         parts.append(predicted)
     table = pd.concat(parts, ignore_index=True)
     if out is not None:
-        write_csv(table.round(dict.fromkeys(table.columns.difference(["time"]), 4)), out)
+        write_csv(table.round(dict.fromkeys(table.columns.difference(["time"]), 4)), out, "predict", force)
     return table
 
 

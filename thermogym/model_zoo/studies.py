@@ -17,7 +17,7 @@ from thermogym.model_zoo.fridge import study as fridge_study
 from thermogym.model_zoo.fridge import study_report as fridge_report
 from thermogym.model_zoo.room import study as room_study
 from thermogym.model_zoo.room import study_report as room_report
-from thermogym.outputs import StrPath, check_folder, new_folder, paths_among
+from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
 from thermogym.report.page import Page
 
 
@@ -36,6 +36,7 @@ class _Outcome(NamedTuple):
     write_more: Callable[[Path], None] | None = None
 
 
+@one_run_at_a_time
 def study(
     plant: str,
     logs: LogSources,

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 
 from thermogym.model_zoo.calibration.compiling import compiled
 from thermogym.model_zoo.calibration.landscape import Landscape, Potential
+from thermogym.processes import share_the_gpu
 
 CHAINS = 4
 GOOD_R_HAT = 1.05
@@ -50,8 +51,9 @@ def sample(
     per_chain, rng = math.ceil(draws / CHAINS), np.random.default_rng(seed)
     apart = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
     # Processes, because JAX runs one computation at a time in each.
-    parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=use_one_thread)
-    with parallel, tqdm(total=CHAINS * sum(_WARM_UP), desc="NUTS", unit="draw", disable=not progress) as bar:
+    parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=_start_worker)
+    bar = tqdm(total=CHAINS * sum(_WARM_UP), desc="NUTS", unit="draw", disable=None if progress else True)
+    with parallel, bar:
         chains = _Chains(landscape, data, apart, axes, rng, parallel, bar)
         bar.total += CHAINS * (_TUNING_DRAWS + per_chain)
         for count in _WARM_UP:
@@ -68,9 +70,10 @@ def sample(
     return kept, int(drawn.diverged.sum())
 
 
-def use_one_thread() -> None:
+def _start_worker() -> None:
     """Call before JAX first computes. XLA's threads cost more than they gain on these small arrays."""
     os.environ.setdefault("PJRT_NPROC", "1")
+    share_the_gpu()
 
 
 def rounder_axes(axes: np.ndarray, points: np.ndarray, slopes: np.ndarray) -> np.ndarray:

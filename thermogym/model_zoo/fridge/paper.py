@@ -6,6 +6,7 @@ are uniform from zero to a household fridge's bound, or wider where the log asks
 """
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -348,7 +349,7 @@ def _run_chains(
         num_samples=draws,
         num_chains=CHAINS,
         chain_method="vectorized",
-        progress_bar=progress,
+        progress_bar=progress and sys.stderr.isatty(),
     )
     mcmc.run(jax.random.key(seed), init_params=jnp.asarray(apart))
     chains = np.asarray(mcmc.get_samples(group_by_chain=True))

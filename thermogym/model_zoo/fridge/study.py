@@ -113,7 +113,7 @@ def run_study(log: Log, settings: Settings, seed: int, progress: bool) -> Findin
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     trajectories = []
     folds = study_data.split(pd.concat([training, validation]), [1 / FOLDS] * FOLDS)
-    with tqdm(total=4 * len(zones), desc="forests and scores", disable=not progress) as bar:
+    with tqdm(total=4 * len(zones), desc="forests and scores", disable=None if progress else True) as bar:
         for zone, column in fitted_column.items():
             role, forests = f"{zone}_temp", {}
             learner = functools.partial(Learner, column=column, scaling=settings.scaling, seed=seed)
