@@ -1,5 +1,6 @@
 """From a measured log to a calibrated Gymnasium environment and a controller comparison."""
 
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ _EXPORTS = {
     "read_log": "thermogym.data.log",
     "fit": "thermogym.model_zoo.fitting",
     "predict": "thermogym.model_zoo.prediction",
+    "MinariSteps": "thermogym.envs.minari_steps",
     "load_model": "thermogym.model_zoo.model",
 }
 
@@ -43,7 +45,7 @@ def make_gymnax(env_id: str, single_done: bool = False, **keywords: Any) -> "Gym
     """
     from thermogym.envs.gymnax_style import GymnaxEnv
 
-    return GymnaxEnv(make_jax(env_id, **keywords), single_done)
+    return GymnaxEnv(partial(make_jax, env_id, **keywords), single_done)
 
 
 def make_sb3(

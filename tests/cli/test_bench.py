@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from thermogym.agents.catalog import SHIPPED
+from thermogym.bench import load_results
 from thermogym.cli import main
 
 
@@ -29,6 +30,20 @@ def test_the_recorded_command_repeats_the_run(bench, tmp_path):
     words = shlex.split(json.loads((out / "results.json").read_text())["command"])
     assert CliRunner().invoke(main, [*words[1:], "--jobs", "0"]).exit_code == 0
     assert (out / "results.csv").read_text() == first
+
+
+def test_two_scenarios_give_what_each_gives_alone(bench, tmp_path):
+    options = "fridge --agents random --episodes 2 --set episode_hours=0.5 --jobs 0 --trajectories"
+    printed = bench(f"{options} --scenario heavy-use --scenario time-of-use --out both").output
+    both, page = load_results("both"), (tmp_path / "both/report.html").read_text()
+    for scenario in ("heavy-use", "time-of-use"):
+        bench(f"{options} --scenario {scenario} --out alone")
+        for part in ("episodes", "summary", "trajectories"):
+            alone, table = getattr(load_results("alone"), part), getattr(both, part)
+            pd.testing.assert_frame_equal(table[table.scenario == scenario][list(alone)].reset_index(drop=True), alone)
+        assert f"{scenario}: Leaderboard" in page and f"Scenario {scenario}" in printed
+    assert "--scenario heavy-use --scenario time-of-use" in both.about["command"]
+    assert "--agents thermostat,random" in both.about["command"]
 
 
 def test_a_pattern_enters_training_seeds_as_one_agent(bench, tmp_path):
@@ -61,6 +76,7 @@ def test_a_file_is_no_agent_and_a_failed_agent_fails_the_command(bench, tmp_path
         ("fridge --scenario time_of_use", "Did you mean 'time-of-use'"),
         ("fridge --model cold-room --agents ppo", "trained for another environment"),
         ("fridge --set episode_hour=2", "Did you mean 'episode_hours'"),
+        ("fridge --scenario default --scenario default", "only once"),
         ("fridge --agents =ppo", "LABEL=AGENT"),
         ("fridge --jobs 2 --scheduler unused", "not both"),
         ("fridge --set episode_hours", "KEY=VALUE"),

@@ -32,7 +32,14 @@ def test_single_done_gives_five_values():
     assert (len(five), reward.dtype, done.dtype, "final_observation" in info) == (5, np.float32, bool, True)
 
 
-def test_params_cannot_silently_ask_for_another_length():
-    env = thermogym.make_gymnax("fridge")
-    with pytest.raises(ThermogymError, match="episode_hours"):
-        env.reset(jax.random.key(0), env.default_params._replace(max_steps_in_episode=5))
+@pytest.mark.parametrize("steps", [2, 5])
+def test_params_replace_makes_episodes_shorter_or_longer(steps):
+    env = thermogym.make_gymnax("fridge", model="fermenter", step_s=600, episode_hours=0.5)
+    params, key = env.default_params.replace(max_steps_in_episode=steps), jax.random.key(0)
+    state, step, ends = env.reset(key, params)[1], jax.jit(env.step), []
+    for _ in range(2 * steps):
+        _, state, _, _, truncated, _ = step(key, state, np.ones(env.num_actions), params)
+        ends.append(bool(truncated))
+    assert np.flatnonzero(ends).tolist() == [steps - 1, 2 * steps - 1]
+    with pytest.raises(ThermogymError, match="not traced"):
+        jax.jit(lambda count: params.replace(max_steps_in_episode=count))(3)

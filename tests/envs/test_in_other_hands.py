@@ -100,7 +100,7 @@ def test_the_usual_wrappers_change_no_result(env_id, make, usual):
     env = usual.ClipAction(usual.RescaleAction(usual.RecordEpisodeStatistics(env), np.float32(0), np.float32(1)))
     env = usual.NormalizeReward(usual.NormalizeObservation(usual.FlattenObservation(env)))
     if usual is wrappers:
-        env = wrappers.FrameStackObservation(wrappers.TimeAwareObservation(wrappers.TimeLimit(env, STEPS)), 3)
+        env = wrappers.FrameStackObservation(wrappers.TimeAwareObservation(env), 3)
     total = 0
     plain.reset(seed=0), env.reset(seed=0)
     for action in actions(plain.action_space, STEPS):
@@ -129,3 +129,63 @@ def test_human_rendering_shows_the_chart_in_a_window(monkeypatch):
     shown = pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1)
     np.testing.assert_array_equal(shown, env.unwrapped.render())
     env.close()
+
+
+def test_a_batch_renders_each_environment_as_it_would_look_alone():
+    keywords = short(FRIDGE) | {"render_mode": "rgb_array"}
+    envs, venv = gym.make_vec(FRIDGE, 2, **keywords), thermogym.make_sb3(FRIDGE, 2, seed=4, **keywords)
+    alone = gym.make(FRIDGE, **keywords)
+    envs.reset(seed=4), venv.reset(), alone.reset(seed=5)
+    for action in actions(envs.action_space, 3):
+        envs.step(action), venv.step(action), alone.step(action[1])
+    first, second = envs.render()
+    assert (first != second).any()
+    np.testing.assert_array_equal(second, alone.render())
+    np.testing.assert_array_equal(venv.get_images(), [first, second])
+
+
+def test_a_seed_of_none_goes_on_as_in_gymnasiums_own_vector_env():
+    native, theirs = (gym.make_vec(FRIDGE, 3, mode) for mode in ("vector_entry_point", "sync"))
+    assert native.reset(seed=[1, None, 2])[1]["seed"][[0, 2]].tolist() == [1, 2]
+    for seeds in (7, [1, None, 2], [None, 3, None]):
+        assert native.reset(seed=seeds)[1]["seed"].tolist() == theirs.reset(seed=seeds)[1]["seed"].tolist()
+
+
+def test_the_spec_tells_the_episodes_length_and_builds_it_again():
+    env = gym.make(FRIDGE, **short(FRIDGE))
+    timed = wrappers.TimeAwareObservation(env, normalize_time=True)
+    timed.reset(seed=0)
+    assert [timed.step(action)[0][-1] for action in actions(env.action_space, STEPS)][-1] == 1
+    assert gym.make(env.spec).spec.max_episode_steps == gym.make_vec(env.spec, 2).task.episode_steps == STEPS
+
+
+def test_sb3_options_may_pin_the_draw_of_some_environments_for_one_reset():
+    venv = thermogym.make_sb3(FRIDGE, 3)
+
+    def draws(options):
+        venv.seed(0), venv.set_options(options) if options else None, venv.reset()
+        return [info["draw"] for info in venv.reset_infos]
+
+    usual = draws(None)
+    assert draws([{"draw": 1}, {}, {"draw": 2}]) == [1, usual[1], 2]
+    assert draws({"draw": 3}) == [3, 3, 3]
+    assert draws(None) == usual
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+@pytest.mark.parametrize("infos", [False, True])
+def test_minaris_collector_records_episodes_that_replay(tmp_path, monkeypatch, infos):
+    import minari
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    keywords = {"record_infos": True, "step_data_callback": thermogym.MinariSteps} if infos else {}
+    collector = minari.DataCollector(gym.make(FRIDGE, **short(FRIDGE)), **keywords)
+    for options in (None, {"minari_autoseed": False}):
+        collector.reset(options=options)
+        powers = [collector.step(action)[4]["power_w"] for action in actions(collector.action_space, STEPS)]
+    dataset = collector.create_dataset("fridge-v0")
+    env, (about,) = dataset.recover_environment(), dataset.storage.get_episode_metadata([0])
+    env.reset(seed=int(about["seed"]))
+    assert [env.step(action)[1] for action in dataset[0].actions] == pytest.approx(dataset[0].rewards)
+    if infos:
+        assert dataset[1].infos["power_w"][1:] == pytest.approx(powers)

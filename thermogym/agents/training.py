@@ -116,6 +116,8 @@ def train(
         "thermostat_validation_return": theirs,
         "validation_returns": {str(done): round(score, 2) for done, score in run.returns.items()},
     }
+    if days := set().union(*(task.clock.days.learnt_from for task in tasks)):
+        record["days"] = sorted(days)
     agent = Network(tasks[0], run.best, algorithm.ACTIVATION, record, output)
     with new_folder(out, "agent", force) as folder:
         agent.write(folder, env_id)

@@ -14,6 +14,7 @@ from thermogym.agents.tuning import TunedRule
 from thermogym.bench.entrants import Entrant
 from thermogym.bench.extrapolation import Watched
 from thermogym.bench.factories import Factory
+from thermogym.bench.leakage import check_unseen
 from thermogym.bench.results import BASELINE, versions
 from thermogym.envs import plant_name
 from thermogym.envs.single import SingleEnv
@@ -88,6 +89,8 @@ def _played(job: Job) -> Outcome:
     began_s = process_time()
     with _made(job, envs) as agent:
         setup_s = process_time() - began_s
+        if isinstance(player, Factory) and not job.transitions:
+            check_unseen(job.label, agent, envs.task)
         batched = isinstance(agent, Agent)
         watched: Any = Watched(envs if batched else SingleEnv(job.env_id, **job.keywords))
         rollout = (play if batched else play_in_turn)(watched, agent, job.seeds, job.recorded, job.transitions)

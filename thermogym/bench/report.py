@@ -17,8 +17,13 @@ FEW_EPISODES = 30
 
 def write_report(results: Results, path: Path, out: object) -> None:
     """`out` is the folder that the repeating command names."""
-    task, count = results.task, len(results.seeds)
     page = Page(f"Controllers compared: {plant_name(results.env_id)}", leaderboard.headline(results))
+    add_results(page, results, out)
+    page.write(path)
+
+
+def add_results(page: Page, results: Results, out: object) -> None:
+    task, count = results.task, len(results.seeds)
     table = partial(page.table, compact=True)
     page.facts(
         {
@@ -97,7 +102,6 @@ def write_report(results: Results, path: Path, out: object) -> None:
     page.facts(
         {"Environment": results.env_id, "Step": f"{task.step_s:g} s", "Actions": task.settings.actions, **versions()}
     )
-    page.write(path)
 
 
 def _notices(results: Results) -> list[str]:

@@ -194,11 +194,15 @@ class Results:
         return shlex.join(["thermogym", "bench", plant_name(self.env_id), *words, "--out", str(out)])
 
     def write_tables(self, folder: Path, out: object, trajectories: bool) -> None:
-        write_csv(self.episodes, folder / "results.csv")
-        write_csv(self.summary, folder / "summary.csv")
-        if trajectories:
-            write_csv(self._trajectories(), folder / "trajectories.csv")
-        described = {
+        write_files(folder, self.tables(trajectories), self.described(out))
+
+    def tables(self, trajectories: bool) -> dict[str, pd.DataFrame]:
+        tables = {"results.csv": self.episodes, "summary.csv": self.summary}
+        return tables | {"trajectories.csv": self._trajectories()} if trajectories else tables
+
+    def described(self, out: object) -> dict[str, Any]:
+        """As in results.json."""
+        return {
             "format_version": FORMAT_VERSION,
             "env": self.env_id,
             "model": self.model,
@@ -216,7 +220,6 @@ class Results:
             "command": self.command(out),
             "versions": versions(),
         }
-        (folder / "results.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
 
     def _index(self, agent: str, rows_each: int = 1) -> dict[str, Any]:
         """The columns that name each episode."""
@@ -231,6 +234,12 @@ class Results:
             times = {"step": steps, "elapsed_s": steps * self.task.step_s}
             tables.append(pd.DataFrame({**self._index(name, count), **times, **columns}))
         return pd.concat(tables, ignore_index=True)
+
+
+def write_files(folder: Path, tables: dict[str, pd.DataFrame], described: dict[str, Any]) -> None:
+    for name, table in tables.items():
+        write_csv(table, folder / name)
+    (folder / "results.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
 
 
 def _with_settled_energy(rollout: Rollout) -> Rollout:

@@ -2,10 +2,10 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, overload
 
 from tqdm import tqdm
 
@@ -17,8 +17,10 @@ from thermogym.agents.training import as_json, input_paths, model_name
 from thermogym.bench.cache import Cache
 from thermogym.bench.entrants import Entrant, entrants, labelled, train_seeds
 from thermogym.bench.jobs import Job, Outcome, cut
+from thermogym.bench.leakage import check_unseen
 from thermogym.bench.report import write_report
 from thermogym.bench.results import BASELINE, Entry, Results
+from thermogym.bench.scenarios import ResultsByScenario
 from thermogym.bench.workers import Workers, workers
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
@@ -28,21 +30,27 @@ EPISODES = 100
 MOST_EPISODES = 10_000
 MOST_TRAJECTORY_ROWS = 5_000_000
 Agents = Iterable[Any] | Mapping[str, Any] | None
+Scenarios = list[Any] | tuple[Any, ...]
 
 
+@overload
+def run(env: str, out: StrPath | None = None, *, scenario: StrPath = "default", **keywords: Any) -> Results: ...
+@overload
+def run(env: str, out: StrPath | None = None, *, scenario: Scenarios, **keywords: Any) -> ResultsByScenario: ...
 @one_run_at_a_time
 def run(
     env: str,
     out: StrPath | None = None,
     *,
     agents: Agents = None,
+    scenario: StrPath | Scenarios = "default",
     jobs: int = 0,
     scheduler: str | None = None,
     cache: StrPath | None = None,
     force: bool = False,
     progress: bool = False,
     **keywords: Any,
-) -> Results:
+) -> Results | ResultsByScenario:
     """Compare agents with the tuned thermostat, which always runs, and write the results to `out` if that is given.
 
     An agent is a name, a folder from `train`, "module:factory" or any object with `predict`. A dict gives each a label,
@@ -51,26 +59,39 @@ def run(
     They run in this process, in `jobs` worker processes, or on the Dask cluster at `scheduler`. Finished jobs stay in
     the folder `cache` for later runs, or else beside `out` until this run has ended.
 
+    A list of scenarios runs each, and gives their results by name.
+
     Other keywords are `episodes`, `seed`, `trajectories` and those of the environment.
     """
-    trial, jobs = _Trial(env, agents, **keywords), whole_number("jobs", jobs, 0, 1024)
+    scenarios = scenario if isinstance(scenario, list | tuple) else [scenario]
+    if not scenarios or len(set(map(str, scenarios))) < len(scenarios):
+        raise InputError(f"Give at least one scenario, and each only once, not {list(map(str, scenarios))}.")
+    agents = list(agents) if isinstance(agents, Iterator) else agents
+    trials = [_Trial(env, agents, scenario=each, **keywords) for each in scenarios]
+    jobs, trajectories = whole_number("jobs", jobs, 0, 1024), trials[0].trajectories
     unfinished = None
     if out is not None:
-        check_folder(out, "bench", force, keep=[*trial.inputs, *([Path(cache)] if cache else [])])
+        inputs = [path for trial in trials for path in trial.inputs]
+        check_folder(out, "bench", force, keep=[*inputs, *([Path(cache)] if cache else [])])
         unfinished = Path(out).resolve().with_name(f".{Path(out).resolve().name}.unfinished")
     if cache is not None and Path(cache).exists() and not Path(cache).is_dir():
         raise InputError(f"The cache must be a folder, but {cache} is a file.")
     if cache is not None:
         check_writable(Path(cache) / "*.npz")
-    kept = Cache(unfinished if cache is None else Path(cache), trial.envs.task)
-    trial.read(kept)
     with workers(jobs, scheduler) as pool:
-        trial.finish(pool, kept, progress)
-    results = trial.results()
+        for trial in trials:
+            kept = Cache(unfinished if cache is None else Path(cache), trial.envs.task)
+            trial.read(kept)
+            trial.finish(pool, kept, progress)
+    found = [trial.results() for trial in trials]
+    results = ResultsByScenario(found) if isinstance(scenario, list | tuple) else found[0]
     if out is not None:
         with new_folder(out, "bench", force) as folder:
-            results.write_tables(folder, out, trial.trajectories)
-            write_report(results, folder / "report.html", out)
+            if isinstance(results, ResultsByScenario):
+                results.write(folder, out, trajectories)
+            else:
+                results.write_tables(folder, out, trajectories)
+                write_report(results, folder / "report.html", out)
     if unfinished and unfinished.exists():
         shutil.rmtree(unfinished)
     return results
@@ -110,6 +131,8 @@ class _Trial:
                 if not self._only_fitting:
                     raise
         runs = [(label, each) for label, listed in self.entrants.items() for each in listed]
+        for label, each in runs:
+            check_unseen(label, each.player, self.envs.task)
         rows = len(runs) * episodes * self.envs.task.episode_steps
         if trajectories and rows > MOST_TRAJECTORY_ROWS:
             raise InputError(

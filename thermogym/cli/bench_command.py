@@ -9,7 +9,7 @@ from thermogym.cli.env_options import env_options
 
 
 @click.command("bench")
-@env_options()
+@env_options(several_scenarios="Repeat it to run each.")
 @click.option("--out", required=True, metavar="DIR", help="The folder for results.csv and report.html.")
 @click.option(
     "--agents",
@@ -23,7 +23,7 @@ from thermogym.cli.env_options import env_options
 @click.option("--trajectories", is_flag=True, help="Also save every step, as trajectories.csv.")
 @click.option("--jobs", type=int, metavar="N", help="Worker processes, or 0 for none. Default: one for each core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
-@click.option("--cache", metavar="DIR", help="Keep each agent's results here, and reuse them while nothing changes.")
+@click.option("--cache", metavar="DIR", help="Keep the results of thermogym's agents here, and reuse them.")
 @click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
 def command(
     env: str, out: str, agents: tuple[str, ...], jobs: int | None, settings: dict[str, Any], **options: Any
@@ -31,15 +31,17 @@ def command(
     """Compare agents with the tuned thermostat on ENV, such as fridge. A killed run resumes when repeated."""
     from joblib import cpu_count
 
-    from thermogym.bench import run
+    from thermogym.bench import ResultsByScenario, run
     from thermogym.bench.leaderboard import as_text
 
     if jobs is not None and options["scheduler"]:
         raise click.UsageError("Give --jobs or --scheduler, not both: a cluster uses all its workers.")
     names = [name.strip() for name in ",".join(agents).split(",") if name.strip()]
     jobs = cpu_count() if jobs is None else jobs
-    results = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
-    click.echo(as_text(results))
+    if len(options["scenario"]) == 1:
+        (options["scenario"],) = options["scenario"]
+    results: Any = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
+    click.echo(results.as_text() if isinstance(results, ResultsByScenario) else as_text(results))
     click.echo(f"Wrote {Path(out) / 'results.csv'} and {Path(out) / 'report.html'}")
     if results.failures:
         raise click.ClickException("\n".join(f"{name} failed. {why}" for name, why in results.failures.items()))

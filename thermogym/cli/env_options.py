@@ -9,17 +9,20 @@ import click
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def env_options(several_scenarios: bool = False) -> Decorator:
-    """Add ENV, `--model`, `--scenario` and `--set`. The command receives the last as the dict `settings`."""
+def env_options(several_scenarios: str = "") -> Decorator:
+    """Add ENV, `--model`, `--scenario` and `--set`. The command receives the last as the dict `settings`.
+
+    `several_scenarios` says what a repeated `--scenario` does, if it is allowed.
+    """
     options = (
         click.argument("env"),
         click.option("--model", metavar="NAME|DIR", help="A shipped model, or a folder from `fit`."),
         click.option(
             "--scenario",
-            multiple=several_scenarios,
+            multiple=bool(several_scenarios),
             default=["default"] if several_scenarios else "default",
             metavar="NAME|FILE.toml",
-            help="A scenario that `list` shows, or your own." + " Repeat it for a mix." * several_scenarios,
+            help=f"A scenario that `list` shows, or your own. {several_scenarios}",
         ),
         click.option(
             "--set",

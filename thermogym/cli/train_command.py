@@ -9,7 +9,7 @@ from thermogym.cli.env_options import env_options
 
 
 @click.command("train")
-@env_options(several_scenarios=True)
+@env_options(several_scenarios="Repeat it for a mix.")
 @click.option(
     "--algo", type=str.lower, metavar=f"[{'|'.join(ALGORITHMS)}]", default=DEFAULT_ALGORITHM, show_default=True
 )

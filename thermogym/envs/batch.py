@@ -13,7 +13,7 @@ from thermogym.envs.rendering import Chart
 from thermogym.envs.task import Task
 from thermogym.errors import InputError
 
-Seeds = int | Sequence[int] | np.ndarray | None
+Seeds = int | Sequence[int | None] | np.ndarray | None
 
 
 class Batch:
@@ -24,7 +24,7 @@ class Batch:
             raise InputError(f"num_envs must be a whole number, 1 or more, not {count!r}.")
         self.task, self.count = task, int(count)
         self._program = ArrayProgram(task, self.count)
-        self._chart = Chart(task) if driver.checked_render_mode(render_mode) else None
+        self._chart = Chart(task, self.count) if driver.checked_render_mode(render_mode) else None
         self._seeds: np.ndarray | None = None
         self._step = 0
         # The state changes in place, so Ctrl-C can leave it half changed.
@@ -67,29 +67,27 @@ class Batch:
         observations, reward, rows = self._program.step(self._step, commands)
         self._step, self._whole = self._step + 1, True
         quantities = dict(zip(self._program.quantity_names, rows, strict=True))
-        if (reward_fn := self.task.settings.reward_fn) is not None:
-            reward = np.full(self.count, reward_fn({**quantities, "reward": reward}), float)
+        if self.task.settings.reward_fn is not None:
+            reward = np.full(self.count, self.task.own_reward(quantities, reward), float)
             if not np.isfinite(reward).all():
                 raise InputError("reward_fn returned NaN or an infinity.")
         if self._chart:
-            self._chart.record({name: values.item(0) for name, values in quantities.items()})
+            self._chart.record(quantities)
         return observations.T, reward, quantities
 
     def kpis(self) -> dict[str, np.ndarray]:
         return self.task.kpis(self._program.state)
 
-    def render(self) -> np.ndarray | None:
-        """The first environment's chart."""
-        return self._chart.draw() if self._chart else None
+    def render(self) -> list[np.ndarray] | None:
+        """Each environment's chart."""
+        return [self._chart.draw(index) for index in range(self.count)] if self._chart else None
 
     def _seeds_from(self, seed: Any) -> np.ndarray:
-        if seed is None and self._seeds is not None:
-            return noise.next_seed(self._seeds)
         if seed is None:
-            return np.random.default_rng().integers(2**32, size=self.count, dtype=np.uint32)
-        if np.ndim(seed) == 0:
+            seed = [None] * self.count
+        elif np.ndim(seed) == 0:
             noise.checked_seed(seed)
             seed = range(int(seed), int(seed) + self.count)
         if len(seed) != self.count:
             raise InputError(f"Give one seed, or one for each of the {self.count} environments, not {len(seed)}.")
-        return np.array([noise.checked_seed(each) for each in seed], np.uint32)
+        return driver.episode_seeds(self.task, seed, self._seeds, np.random.default_rng())

@@ -1,5 +1,6 @@
 """What the drivers share."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from thermogym.errors import InputError, unknown_name
 from thermogym.physics.values import Value
 
 RENDER_MODES = ["rgb_array"]
+UNPINNED = -1
 
 
 class Driver:
@@ -66,12 +68,40 @@ def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndar
     return array[None]
 
 
+def episode_seeds(task: Task, given: Sequence[Any], earlier: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Each environment's seed. None goes on from its `earlier` episode, or else starts at random."""
+    if earlier is None:
+        seeds = task.clock.seed_like(rng.integers(2**32, size=len(given), dtype=np.uint32))
+    else:
+        seeds = task.clock.seed_like(noise.next_seed(earlier), earlier)
+    for index, seed in enumerate(given):
+        if seed is not None:
+            seeds[index] = chosen_seed(task, seed)
+    return seeds
+
+
+def chosen_seed(task: Task, seed: Any) -> int:
+    """One over 32 bits, such as Minari makes up, is hashed, and that must not take it to the test days."""
+    short = noise.checked_seed(seed)
+    return short if short == seed else int(task.clock.seed_like(np.uint32(short)))
+
+
 def pinned_draw(task: Task, options: dict[str, Any] | None, count: int) -> np.ndarray | None:
-    """The draw for each of `count` environments, if `reset`'s options pin it."""
-    draw = merged("options", options or {}, {"draw": None})["draw"]
-    if draw is None:
+    """The draw for each of `count` environments, if `reset`'s options pin any. The others get `UNPINNED`."""
+    # Minari's DataCollector passes its own option on.
+    ours = {name: value for name, value in (options or {}).items() if name != "minari_autoseed"}
+    if (draw := merged("options", ours, {"draw": None})["draw"]) is None:
         return None
-    draws = task.checked_draw(draw)
+    if isinstance(draw, list | tuple):
+        pinned = [each is not None for each in draw]
+        draws = np.full(len(draw), UNPINNED)
+        if any(pinned):
+            chosen = task.checked_draw([each for each in draw if each is not None])
+            if chosen.ndim > 1:
+                raise InputError(f"An environment has one draw, not {draw!r:.60}.")
+            draws[pinned] = chosen
+    else:
+        draws = task.checked_draw(draw)
     if draws.shape not in ((), (count,)):
         raise InputError(f"Give one draw, or one for each of the {count} environments, not shape {draws.shape}.")
     return np.broadcast_to(draws, count).astype(int)
@@ -90,4 +120,6 @@ def begin(task: Task, seeds: np.ndarray, draws: np.ndarray | None) -> tuple[Epis
     key = noise.episode_key(np, seeds)
     if draws is None:
         draws = task.pick_draw(NUMPY, key)
+    elif np.any(draws == UNPINNED):
+        draws = np.where(draws == UNPINNED, task.pick_draw(NUMPY, key), draws)
     return Episode(NUMPY, {name: values[draws] for name, values in task.draws.items()}, key), draws

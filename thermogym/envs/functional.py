@@ -152,7 +152,7 @@ def work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Va
 
 def _seed_of(key: Any, task: Task) -> jax.Array:
     if np.ndim(key) == 0 and not isinstance(key, jax.Array):
-        return jnp.asarray(np.uint32(noise.checked_seed(np.asarray(key).item())))
+        return jnp.asarray(np.uint32(driver.chosen_seed(task, np.asarray(key).item())))
     if key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.integer):
         return key.astype(jnp.uint32)
     return task.clock.seed_like(jax.random.bits(key, dtype=jnp.uint32))

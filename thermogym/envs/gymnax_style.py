@@ -1,44 +1,58 @@
 """The JAX driver behind the interface of gymnax 1.1, which JAX's RL libraries expect."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from thermogym.data.series import HOUR_S
 from thermogym.envs.functional import FunctionalEnv, State
-from thermogym.errors import ThermogymError
+from thermogym.errors import InputError, ThermogymError
 
 
 @jax.tree_util.register_static
-class Params(NamedTuple):
-    """For libraries to read. Keywords of `make_gymnax` set the episode's length."""
+@dataclass(frozen=True)
+class Params:
+    """The length is fixed when a step is compiled, so it can't be traced or batched."""
 
     max_steps_in_episode: int
 
+    def __post_init__(self) -> None:
+        steps = self.max_steps_in_episode
+        if isinstance(steps, jax.core.Tracer) or np.ndim(steps) or steps < 1 or steps % 1:
+            raise InputError(f"max_steps_in_episode must be one whole number, 1 or more, and not traced: {steps!r:.60}")
+        object.__setattr__(self, "max_steps_in_episode", int(steps))
+
+    def replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
 
 class GymnaxEnv:
-    """What `thermogym.make_gymnax` builds. Only its spaces need gymnax itself."""
+    """What `thermogym.make_gymnax` builds, from `make_jax` with its keywords. Only its spaces need gymnax itself."""
 
-    def __init__(self, env: FunctionalEnv, single_done: bool) -> None:
-        self.env, self.task, self.name = env, env.task, env.env_id
+    def __init__(self, make: Callable[..., FunctionalEnv], single_done: bool) -> None:
+        self.env = env = make()
+        self.task, self.name = env.task, env.env_id
         self.default_params, self._single_done = Params(env.task.episode_steps), single_done
         self.num_actions = env.task.action_count if env.task.discrete else len(env.action_names)
+        self._make, self._by_length = make, {env.task.episode_steps: env}
 
     def reset(self, key: jax.Array, params: Params | None = None) -> tuple[jax.Array, State]:
-        self._check(params)
-        return self.env.reset(key)
+        return self._env_for(params).reset(key)
 
     def step(self, key: jax.Array, state: State, action: Any, params: Params | None = None) -> tuple[Any, ...]:
         """An episode's last step returns the start of the next, from `key`, and its own `final_observation`."""
-        self._check(params)
+        env = self._env_for(params)
         # Some libraries squeeze a lone control's axis away.
         if np.size(action) == np.prod(shape := self.env.action_space.shape or ()):
             action = jnp.reshape(jnp.asarray(action), shape)
-        observation, state, reward, terminated, truncated, info = self.env.step(state, action)
+        observation, state, reward, terminated, truncated, info = env.step(state, action)
         info |= {"terminated": terminated, "truncated": truncated, "final_observation": observation}
-        following = self._restarted(truncated, key, (observation, state))
+        following = self._restarted(env, truncated, key, (observation, state))
         return *following, reward, *([truncated] if self._single_done else [terminated, truncated]), info
 
     def observation_space(self, params: Params | None = None) -> Any:
@@ -47,12 +61,13 @@ class GymnaxEnv:
     def action_space(self, params: Params | None = None) -> Any:
         return _space(self.env.action_space)
 
+    @staticmethod
     @partial(jax.jit, static_argnums=0)
-    def _restarted(self, ended: jax.Array, key: jax.Array, current: Any) -> Any:
+    def _restarted(env: FunctionalEnv, ended: jax.Array, key: jax.Array, current: Any) -> Any:
         """`vmap` would reset every environment in every step, to select from. Here a batch does so only at an end."""
 
         def each(ended: jax.Array, key: jax.Array, current: Any) -> Any:
-            return jax.lax.cond(ended, lambda: self.env.reset(key), lambda: current)
+            return jax.lax.cond(ended, lambda: env.reset(key), lambda: current)
 
         def batch(size: int, batched: Any, *given: Any) -> Any:
             ended, key, current = jax.tree.map(
@@ -66,9 +81,11 @@ class GymnaxEnv:
         # As in gymnax, no gradient passes to the next step.
         return restarted(ended, key, jax.lax.stop_gradient(current))
 
-    def _check(self, params: Params | None) -> None:
-        if params not in (None, self.default_params):
-            raise ThermogymError(f"{params} can't change an episode's length. Pass episode_hours to make_gymnax.")
+    def _env_for(self, params: Params | None) -> FunctionalEnv:
+        steps = (params or self.default_params).max_steps_in_episode
+        if steps not in self._by_length:
+            self._by_length[steps] = self._make(episode_hours=steps * self.task.step_s / HOUR_S)
+        return self._by_length[steps]
 
 
 def _space(space: Any) -> Any:

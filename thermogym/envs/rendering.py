@@ -15,10 +15,10 @@ READINGS = ("_temp", "_rh")
 
 
 class Chart:
-    """Keeps each step's quantities, and draws them in panels over the episode's hours."""
+    """Keeps each step's quantities for `count` environments, and draws one's in panels over the episode's hours."""
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, count: int = 1) -> None:
+        self._task, self._count = task, count
         self._panels = task.chart_panels()
         self._figure: Any = None
         self.clear()
@@ -27,32 +27,34 @@ class Chart:
         return vars(self) | {"_figure": None}
 
     def clear(self) -> None:
-        self._history: dict[str, list[float]] = {name: [] for names in self._panels.values() for name in names}
-        self._tops: dict[str, list[float]] = {role: [] for role in self._task.bands}
+        self._history: dict[str, list[np.ndarray]] = {name: [] for names in self._panels.values() for name in names}
+        self._tops: dict[str, list[np.ndarray]] = {role: [] for role in self._task.bands}
 
     def record(self, quantities: Values) -> None:
         for name, values in self._history.items():
-            values.append(quantities[name])
+            values.append(np.full(self._count, quantities[name]))
         for role, tops in self._tops.items():
-            tops.append(quantities.get(f"{role}_high", self._task.bands[role][1]))
+            tops.append(np.full(self._count, quantities.get(f"{role}_high", self._task.bands[role][1])))
 
-    def draw(self) -> np.ndarray:
+    def draw(self, index: int = 0) -> np.ndarray:
+        history = {name: [row[index] for row in rows] for name, rows in self._history.items()}
+        tops = {role: [row[index] for row in rows] for role, rows in self._tops.items()}
         if self._figure is None:
             self._lay_out()
         for axes, names in zip(self._figure.axes, self._panels.values(), strict=True):
             for line, name in zip(axes.lines, names, strict=True):
-                values = self._history[name]
+                values = history[name]
                 line.set_data(
                     np.arange(len(values) + 1) * (self._task.step_s / HOUR_S), (values[:1] or [np.nan]) + values
                 )
-            shown = [value for name in names for value in (*self._history[name], *self._tops.get(name, ()))]
+            shown = [value for name in names for value in (*history[name], *tops.get(name, ()))]
             shown += [value for name in names for value in self._task.bands.get(name, ())]
             shown += [] if shown and names[0].endswith(READINGS) else [0.0]
-            for shade, role in zip(axes.patches, [name for name in names if name in self._tops], strict=True):
+            for shade, role in zip(axes.patches, [name for name in names if name in tops], strict=True):
                 # A top that moves is known only so far.
                 low, high = self._task.bands[role]
                 rest = low if f"{role}_high" in self._task.observation_names else high
-                shade.set_data(self._tops[role] + [rest] * (self._task.episode_steps - len(self._tops[role])))
+                shade.set_data(tops[role] + [rest] * (self._task.episode_steps - len(tops[role])))
             margin = 0.1 * (max(shown) - min(shown) or 1.0)
             axes.set_ylim(min(shown) - margin, max(shown) + margin)
         self._figure.canvas.draw()

@@ -1,6 +1,7 @@
 """Stable-Baselines3's vector interface to a batch of episodes."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,8 @@ class NativeVecEnv(driver.Driver, VecEnv):
         return self._batch.progress
 
     def reset(self) -> np.ndarray:
-        seeds: Any = None if self._seeds[0] is None else self._seeds
         options = {key: [each.get(key) for each in self._options] for key in set().union(*self._options)}
-        observations, info = self._batch.reset(seeds, options)
+        observations, info = self._batch.reset(self._seeds, options)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos, self._returns = _split(info), np.zeros(self.num_envs)
@@ -61,8 +61,8 @@ class NativeVecEnv(driver.Driver, VecEnv):
     def close(self) -> None:
         """There is nothing to release."""
 
-    def get_images(self) -> list[np.ndarray | None]:
-        return [self._batch.render()]
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        return self._batch.render() or [None] * self.num_envs
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]

@@ -1,14 +1,16 @@
 """The driver for one environment, on Python floats."""
 
+from dataclasses import replace
 from functools import cached_property
 from math import isfinite
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
-from thermogym.envs import driver, noise
+from thermogym.envs import driver
 from thermogym.envs.namespace import NUMPY
 from thermogym.envs.program import Program
 from thermogym.envs.rendering import Chart
@@ -21,6 +23,7 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
     """What `gymnasium.make` builds. See docs/environments.md."""
 
     metadata = {"render_modes": driver.RENDER_MODES, "render_fps": 30}  # noqa: RUF012
+    _spec: EnvSpec | None = None
 
     def __init__(self, env_id: str, render_mode: str | None = None, **keywords: Any) -> None:
         super().__init__(env_id, keywords)
@@ -34,17 +37,24 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
         self._rows: list[list[float]] = []
         self._planned = 0
 
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        """Wrappers look here for the episode's length, which depends on keywords and so can't be registered."""
+        self._spec = spec and replace(spec, max_episode_steps=self.task.episode_steps)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         pinned = driver.pinned_draw(self.task, options, 1)
-        if seed is not None:
-            self._seed = np.array([noise.checked_seed(seed)], np.uint32)
-            super().reset(seed=int(seed))
-        elif self._seed is None:
-            self._seed = self.np_random.integers(2**32, size=1, dtype=np.uint32)
+        if seed is None:
+            self._seed = driver.episode_seeds(self.task, [None], self._seed, self.np_random)
         else:
-            self._seed = noise.next_seed(self._seed)
+            self._seed = np.array([driver.chosen_seed(self.task, seed)], np.uint32)
+            super().reset(seed=int(seed))
         # NumPy's scalars are several times as quick as arrays of one.
         episode, draw = driver.begin(self.task, self._seed[0], None if pinned is None else pinned[0])
         state, self._draws = self.task.start(NUMPY, episode), np.array([draw])
@@ -64,7 +74,7 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
             commands = self._checked(action)
         self._state, observation, reward, info = self._program.step(self._constants, rows.pop(), self._state, commands)
         if self._reward_fn is not None:
-            reward = float(self._reward_fn({**info, "reward": reward}))
+            reward = float(self.task.own_reward(info, reward))
             if not isfinite(reward):
                 raise InputError(f"reward_fn returned {reward} for {info}.")
         if self._chart:

@@ -23,9 +23,13 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         num_envs: int = 1,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **keywords: Any,
     ) -> None:
         super().__init__(env_id, keywords)
+        # `make_vec(env.spec)` passes it.
+        if max_episode_steps not in (None, steps := self.task.episode_steps):
+            raise InputError(f"These episodes have {steps} steps, not {max_episode_steps}. Set episode_hours instead.")
         if autoreset_mode not in (modes := [mode.value for mode in AutoresetMode]) + list(AutoresetMode):
             raise unknown_name("autoreset_mode", autoreset_mode, modes)
         self._batch = Batch(self.task, num_envs, render_mode)
@@ -46,7 +50,7 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         return self._batch.state
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        """Environment i plays the episode of seed + i, or of the i-th seed in a list."""
+        """Environment i plays the episode of seed + i, or of the i-th seed in a list, where None goes on unseeded."""
         options = dict(options or {})
         if not np.all(options.pop("reset_mask", True)):
             raise InputError("These environments end their episodes together, so reset_mask must select them all.")
@@ -70,8 +74,8 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         return observations, rewards, terminated, truncated, info
 
     def render(self) -> Any:
-        frame = self._batch.render()
-        return None if frame is None else (frame,)
+        frames = self._batch.render()
+        return None if frames is None else tuple(frames)
 
     def _masked(self, info: dict[str, Any]) -> dict[str, Any]:
         """Gymnasium pairs each key with `_key`, the environments that have it."""
