@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from thermogym.data import solar
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.data.solar import Face, Site
 from thermogym.data.weather import GRID_S
+from thermogym.physics.moist_air import STANDARD_PRESSURE_PA
 
 CLIMATES_FILE = Path(__file__).with_name("weather_seoul.json")
 # 455 days. An episode enters each of three such loops at a point of its own, which makes 2·10¹⁵ combinations.
@@ -70,6 +72,7 @@ class Climate:
     brightness: Wander
     warmth: Wander
     dampness: Wander
+    pressure_pa: ClassVar[float] = STANDARD_PRESSURE_PA
 
     def pattern(self, name: str, first_hour: float = 0.0) -> Series:
         hours = (np.arange(DAY_S / GRID_S) + 0.5) * (GRID_S / HOUR_S)

@@ -88,7 +88,7 @@ class DXTask(Task):
         # A unit that was only seen to dry a little gets a process that gives off little water.
         latent_per_sensible = rated["rated_capacity_w"] / rated["rated_sensible_w"] - 1
         self._kg_per_latent_j = min(latent_per_sensible / (IDLE_LATENT_W / IDLE_LOAD_W), 1.0) / VAPORISATION_J_PER_KG
-        sized = {name: value * self.size for name, value in factory.PAPER_FACTORY.items()}
+        sized = factory.sized(self.size, self.outdoors.pressure_pa)
         given = merged("factory", settings.factory, sized)
         self.building = {name: number(f"factory {name}", given[name], sized[name] / 1000) for name in sized}
         self.shifts = Shifts(clock, settings.shift_hours, self.size * number("load_scale", settings.load_scale, 0, 3))
@@ -109,7 +109,7 @@ class DXTask(Task):
         return {
             "indoor_temp": temp,
             "slab_temp": slab_temp,
-            "indoor_humidity_ratio": moist_air.humidity_ratio_from_rh(xp, temp, rh),
+            "indoor_humidity_ratio": moist_air.humidity_ratio_from_rh(xp, temp, rh, self.outdoors.pressure_pa),
             **{name: 0.0 for machine in self.machines for name in machine.start()},
             **{f"{name}_{part}": 0.0 for name in self.action_names for part in ("level", "reached")},
             **self.accounts.start(),
@@ -126,6 +126,7 @@ class DXTask(Task):
         around = {
             "outdoor_temp": self.outdoors.temp(xp, episode, tick),
             "outdoor_humidity_ratio": self.outdoors.humidity_ratio(xp, episode, tick),
+            "pressure_pa": self.outdoors.pressure_pa,
             "solar": self.outdoors.solar(xp, episode, tick),
             "door": self.doors.amount(xp, episode, step, tick),
             "process_w": process_w,
@@ -138,7 +139,7 @@ class DXTask(Task):
         heat_j = (flows["heat_in_w"] - flows["sensible_w"]) * self.step_s
         water_kg = (flows["water_in_kg_s"] - flows["drying_kg_s"] - flows["condensed_kg_s"]) * self.step_s
         temp, limit = after["indoor_temp"], self._limit(xp, tick)
-        rh = moist_air.relative_humidity(xp, temp, after["indoor_humidity_ratio"])
+        rh = self.outdoors.rh(xp, temp, after["indoor_humidity_ratio"])
         excess_w = self.cap.excess_w(xp, tick, flows["power_w"])
         measured = {
             "indoor_temp": temp,
@@ -165,7 +166,7 @@ class DXTask(Task):
 
     def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> dict[str, Value]:
         tick, temp = self.clock.tick(xp, episode, step), state["indoor_temp"]
-        true = {"indoor_temp": temp, "indoor_rh": moist_air.relative_humidity(xp, temp, state["indoor_humidity_ratio"])}
+        true = {"indoor_temp": temp, "indoor_rh": self.outdoors.rh(xp, temp, state["indoor_humidity_ratio"])}
         return {
             **{name: true[name] + sd * episode.normal(f"{name} sensor", step) for name, sd in SENSOR_NOISE.items()},
             **{name: state[f"{name}_level"] for name in self.action_names},
@@ -202,9 +203,11 @@ class DXTask(Task):
     def _settlement_cop(self, xp: Namespace, episode: Episode) -> Value:
         """What this draw achieves as the episode ends. Nights beat the rated COP, so that would pay for ending cold."""
         temp, last_tick = self.bands["indoor_temp"][1], self.clock.tick(xp, episode, self.episode_steps - 1.0)
+        pressure_pa = self.outdoors.pressure_pa
         conditions = {
             "indoor_temp": temp,
-            "indoor_humidity_ratio": float(moist_air.humidity_ratio_from_rh(np, temp, START_RH[1])),
+            "indoor_humidity_ratio": float(moist_air.humidity_ratio_from_rh(np, temp, START_RH[1], pressure_pa)),
+            "pressure_pa": pressure_pa,
             "outdoor_temp": self.outdoors.temp(xp, episode, last_tick),
         }
         best = 1.0

@@ -59,11 +59,6 @@ def weather_of(value: Any) -> Weather | Climate:
     return read_weather(path, **options)
 
 
-def coverage(weather: Weather | Climate) -> Series:
-    """The series to give the `Clock`, so that episodes stay within the data."""
-    return weather.temp if isinstance(weather, Weather) else Series.constant(0.0)
-
-
 class Outdoors:
     """`forecast_hours` gives the leads at which `outdoor_temp`, `outdoor_dew_point` and `solar` are observed."""
 
@@ -75,6 +70,7 @@ class Outdoors:
         forecast_hours: Mapping[str, Sequence[int]],
     ) -> None:
         self._source = _Measured(weather, clock) if isinstance(weather, Weather) else _Generated(weather, clock)
+        self.pressure_pa = weather.pressure_pa
         self._error = number("forecast_error", settings.forecast_error, 0, 10)
         self.temp: Signal = self._source.signal("outdoor_temp")
         self.dew_point: Signal = self._source.signal("outdoor_dew_point")
@@ -92,7 +88,11 @@ class Outdoors:
         return self._source.sun_on(faces)
 
     def humidity_ratio(self, xp: Namespace, episode: Episode, tick: Value) -> Value:
-        return moist_air.saturation_humidity_ratio(xp, self.dew_point(xp, episode, tick))
+        return moist_air.saturation_humidity_ratio(xp, self.dew_point(xp, episode, tick), self.pressure_pa)
+
+    def rh(self, xp: Namespace, temp: Value, humidity_ratio: Value) -> Value:
+        """The relative humidity of any air at this site."""
+        return moist_air.relative_humidity(xp, temp, humidity_ratio, self.pressure_pa)
 
     @property
     def observations(self) -> list[Reading]:

@@ -20,7 +20,6 @@ from thermogym.model_zoo.model import Model
 from thermogym.model_zoo.room.bands import OCCUPIED_HOURS
 from thermogym.model_zoo.room.materials import changed
 from thermogym.model_zoo.room.structure import plant_of
-from thermogym.physics import moist_air
 from thermogym.physics.comfort import discomfort_index
 from thermogym.physics.room import LayeredRoom
 from thermogym.physics.values import Namespace, Value, Values
@@ -160,7 +159,7 @@ class RoomTask(Task):
             **{name: state[f"{name}_level"] for name in self.action_names},
             **{f"{name}_wait_s": state[f"{name}_wait"] * self.step_s for name in self.action_names},
             **self._schedule(xp, tick),
-            "outdoor_rh": moist_air.relative_humidity(xp, outside["outdoor_temp"], outdoor_ratio),
+            "outdoor_rh": self.outdoors.rh(xp, outside["outdoor_temp"], outdoor_ratio),
             **outside,
             **self.accounts.observe(xp, tick),
         }

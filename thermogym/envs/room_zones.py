@@ -55,7 +55,8 @@ class LayeredZone(Zone):
         """Heat is settled at the best COP as the episode ends, so neither ending cold nor ending warm pays."""
         first, last = (self._clock.tick(xp, episode, step) for step in (0.0, self._clock.episode_steps - 1.0))
         rh = START_RH[0] + (START_RH[1] - START_RH[0]) * episode.uniform("start humidity")
-        state = self.plant.start(xp, episode.params, temp, rh, self.day_before(xp, first) | {"occupied": 0.5})
+        before = self.day_before(xp, first) | {"occupied": 0.5, "pressure_pa": self._outdoors.pressure_pa}
+        state = self.plant.start(xp, episode.params, temp, rh, before)
         cop = best_cop(xp, episode.params, temp, self._outdoors.temp(xp, episode, last))
         return state | {"settlement_cop": cop, "heat_gained_j": 0.0}
 
@@ -65,6 +66,7 @@ class LayeredZone(Zone):
         when, unit, step_s = (xp, episode, self._clock.tick(xp, episode, step)), units["cooling"], self._clock.step_s
         around = self.around(*when) | {
             "outdoor_humidity_ratio": self._outdoors.humidity_ratio(*when),
+            "pressure_pa": self._outdoors.pressure_pa,
             "sky_temp": self._outdoors.sky_temp(*when),
             "occupied": occupied,
         }
@@ -80,7 +82,7 @@ class LayeredZone(Zone):
         return {
             "indoor_temp": state["indoor_temp"],
             "wall_temp": self.plant.surface_temp(xp, episode.params, state),
-            "indoor_rh": moist_air.relative_humidity(xp, state["indoor_temp"], state["indoor_humidity_ratio"]),
+            "indoor_rh": self._outdoors.rh(xp, state["indoor_temp"], state["indoor_humidity_ratio"]),
         }
 
 
@@ -144,7 +146,7 @@ class FittedZone(Zone):
         return after | {"heat_gained_j": gained_j}, outputs
 
     def conditions(self, xp: Namespace, episode: Episode, state: Values, tick: Value) -> dict[str, Value]:
-        rh = moist_air.relative_humidity(xp, state["indoor_temp"], self._outdoors.humidity_ratio(xp, episode, tick))
+        rh = self._outdoors.rh(xp, state["indoor_temp"], self._outdoors.humidity_ratio(xp, episode, tick))
         return {"indoor_temp": state["indoor_temp"], "indoor_rh": xp.minimum(rh, 100.0)}
 
     def owed_j(self, gained_j: Value) -> Value:

@@ -1,39 +1,39 @@
-"""What a cooling coil can do to the air that passes it, at standard pressure and density."""
+"""What a cooling coil can do to the air that passes it."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from thermogym.physics import moist_air
-from thermogym.physics.values import Namespace, Value
+from thermogym.physics.values import Namespace, Value, Values
 
 _HOTTEST_DEW_POINT = 55.0
 _LEAST_FLOW_KG_S = 1e-6
 _ENTHALPY_SHIFT, _ENTHALPY_SCALE = 30e3, 130e3
 
 
-def _saturation_curve() -> tuple[list[float], float, float]:
+@cache
+def _saturation_curve(pressure_pa: float) -> tuple[list[float], float, float]:
     """A polynomial for the temperature of saturated air, raised so that it never errs on the side of fog."""
     temps = np.linspace(-0.25, _HOTTEST_DEW_POINT + 5, 242)
-    enthalpies = moist_air.enthalpy_j_per_kg(temps, moist_air.saturation_humidity_ratio(np, temps))
+    enthalpies = moist_air.enthalpy_j_per_kg(temps, moist_air.saturation_humidity_ratio(np, temps, pressure_pa))
     scaled = np.log((enthalpies + _ENTHALPY_SHIFT) / _ENTHALPY_SCALE)
     coefficients = np.polyfit(scaled, temps, 5)
     coefficients[-1] += 1.05 * (temps - np.polyval(coefficients, scaled)).max()
     return coefficients.tolist(), float(enthalpies[0]), float(enthalpies[-1])
 
 
-_COEFFICIENTS, _LOWEST_ENTHALPY, _HIGHEST_ENTHALPY = _saturation_curve()
-
-
-def saturation_temp(xp: Namespace, enthalpy: Value) -> Value:
-    """The temperature of saturated air with this enthalpy in J/kg, from 0 to 60 °C. At most 0.02 K too high.
+def saturation_temp(xp: Namespace, enthalpy: Value, pressure_pa: float = moist_air.STANDARD_PRESSURE_PA) -> Value:
+    """The temperature of saturated air with this enthalpy in J/kg, from 0 to 60 °C. At most 0.03 K too high.
 
     >>> round(float(saturation_temp(np, 57_420.0)), 1)
     20.0
     """
-    scaled = xp.log((xp.clip(enthalpy, _LOWEST_ENTHALPY, _HIGHEST_ENTHALPY) + _ENTHALPY_SHIFT) / _ENTHALPY_SCALE)
-    temp = _COEFFICIENTS[0]
-    for coefficient in _COEFFICIENTS[1:]:
+    coefficients, lowest, highest = _saturation_curve(pressure_pa)
+    scaled = xp.log((xp.clip(enthalpy, lowest, highest) + _ENTHALPY_SHIFT) / _ENTHALPY_SCALE)
+    temp = coefficients[0]
+    for coefficient in coefficients[1:]:
         temp = temp * scaled + coefficient
     return temp
 
@@ -51,15 +51,15 @@ class Coil:
     flow_kg_s: Value
     contact: Value
     floor_temp: Value
+    pressure_pa: float
 
     @classmethod
-    def meeting(
-        cls, xp: Namespace, temp: Value, humidity_ratio: Value, airflow_m3_s: Value, contact: Value, floor_temp: Value
-    ) -> "Coil":
-        """Water beyond saturation is mist, which the coil ignores."""
-        most = moist_air.saturation_humidity_ratio(xp, xp.clip(temp, -100.0, _HOTTEST_DEW_POINT))
-        flow_kg_s = moist_air.STANDARD_DENSITY_KG_M3 * xp.maximum(airflow_m3_s, 0.0)
-        return cls(xp, temp, xp.clip(humidity_ratio, 0.0, most), flow_kg_s, contact, floor_temp)
+    def meeting(cls, xp: Namespace, air: Values, airflow_m3_s: Value, contact: Value, floor_temp: Value) -> "Coil":
+        """`air` has `indoor_temp` and `indoor_humidity_ratio`. Water beyond saturation is mist, which is ignored."""
+        temp, humidity_ratio, pressure_pa = air["indoor_temp"], air["indoor_humidity_ratio"], moist_air.pressure_in(air)
+        most = moist_air.saturation_humidity_ratio(xp, xp.clip(temp, -100.0, _HOTTEST_DEW_POINT), pressure_pa)
+        flow_kg_s = moist_air.density_kg_m3(pressure_pa) * xp.maximum(airflow_m3_s, 0.0)
+        return cls(xp, temp, xp.clip(humidity_ratio, 0.0, most), flow_kg_s, contact, floor_temp, pressure_pa)
 
     def most_capacity_w(self) -> Value:
         """The frost limit: the cooling with the coil's surface at its floor."""
@@ -82,7 +82,7 @@ class Coil:
         temp = xp.clip(
             self.temp - sensible_w / (flow_kg_s * self._specific_heat()), self.floor_temp, _HOTTEST_DEW_POINT
         )
-        excess = xp.maximum(self.humidity_ratio - moist_air.saturation_humidity_ratio(xp, temp), 0.0)
+        excess = xp.maximum(self.humidity_ratio - self._saturated(temp), 0.0)
         return self.flow_kg_s * excess * (moist_air.VAPORISATION_J_PER_KG + moist_air.VAPOUR_J_PER_KG_K * temp)
 
     def deliver(self, capacity_w: Value, sensible_w: Value) -> dict[str, Value]:
@@ -90,7 +90,7 @@ class Coil:
         xp, flow_kg_s = self.xp, self.xp.maximum(self.flow_kg_s, _LEAST_FLOW_KG_S)
         enthalpy = self._enthalpy() - capacity_w / flow_kg_s
         w_per_k = flow_kg_s * self._specific_heat()
-        most_w = xp.minimum(capacity_w, w_per_k * (self.temp - saturation_temp(xp, enthalpy)))
+        most_w = xp.minimum(capacity_w, w_per_k * (self.temp - saturation_temp(xp, enthalpy, self.pressure_pa)))
         sensible_w = xp.maximum(xp.minimum(sensible_w, most_w), 0.0)
         temp = self.temp - sensible_w / w_per_k
         latent_j_per_kg = moist_air.VAPORISATION_J_PER_KG + moist_air.VAPOUR_J_PER_KG_K * temp
@@ -107,10 +107,13 @@ class Coil:
     def _specific_heat(self) -> Value:
         return moist_air.specific_heat_j_per_kg_k(self.humidity_ratio)
 
+    def _saturated(self, temp: Value) -> Value:
+        return moist_air.saturation_humidity_ratio(self.xp, temp, self.pressure_pa)
+
     def _driest(self) -> Value:
-        return self.xp.minimum(self.humidity_ratio, moist_air.saturation_humidity_ratio(self.xp, self.floor_temp))
+        return self.xp.minimum(self.humidity_ratio, self._saturated(self.floor_temp))
 
     def _coldest(self, enthalpy: Value) -> Value:
         """Air cooled to this enthalpy is either saturated, or as moist as it came."""
         dry_temp = moist_air.temp_from_enthalpy(enthalpy, self.humidity_ratio)
-        return self.xp.maximum(dry_temp, saturation_temp(self.xp, enthalpy))
+        return self.xp.maximum(dry_temp, saturation_temp(self.xp, enthalpy, self.pressure_pa))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from thermogym.physics.coil import Coil
-from thermogym.physics.moist_air import STANDARD_DENSITY_KG_M3
+from thermogym.physics.moist_air import density_kg_m3, density_share, pressure_in
 from thermogym.physics.values import Namespace, Value, Values
 
 PAPER_AIRFLOWS_M3_S = (0.296, 0.714, 0.732, 0.854, 1.115, 1.690)
@@ -29,6 +29,7 @@ class Unit(Protocol):
     def performance(self, xp: Namespace, params: Values, conditions: Values, airflow_m3_s: Value) -> dict[str, Value]:
         """Steady running at `indoor_temp`, `indoor_humidity_ratio` and `outdoor_temp`. No airflow means off.
 
+        The conditions may also have `pressure_pa`.
         Gives `capacity_w` (total), `sensible_w`, `power_w`, `supply_temp`, `supply_humidity_ratio`, and
         `outside_envelope`: 1 while it runs in conditions that its data don't cover.
         """
@@ -65,7 +66,8 @@ class PaperUnit:
     """Eq. 12 behind a coil with the bypass factor exp(−`coil_contact_kg_s` / mass flow), which splits off the drying.
 
     Capacity stops at the frost limit and at `most_capacity_w`, where the paper cut its data. It is not extrapolated
-    upwards, and falls by the share `derating_per_k` for each kelvin above 35 °C outdoors.
+    upwards, and falls by the share `derating_per_k` for each kelvin above 35 °C outdoors. In thinner air it is that
+    of the same mass flow at sea level, where it was measured.
     """
 
     most_capacity_w: float = 1.15 * PAPER_RATED_CAPACITY_W
@@ -74,13 +76,13 @@ class PaperUnit:
         indoor_temp, outdoor_temp = conditions["indoor_temp"], conditions["outdoor_temp"]
         outdoor_seen = xp.clip(outdoor_temp, *PAPER_ENVELOPE["outdoor_temp"])
         airflow = xp.maximum(airflow_m3_s, 0.0)
-        flow_kg_s = STANDARD_DENSITY_KG_M3 * xp.maximum(airflow, 0.05)
+        pressure_pa = pressure_in(conditions)
+        flow_kg_s = density_kg_m3(pressure_pa) * xp.maximum(airflow, 0.05)
         contact = 1 - xp.exp(-params["coil_contact_kg_s"] / flow_kg_s)
-        coil = Coil.meeting(
-            xp, indoor_temp, conditions["indoor_humidity_ratio"], airflow, contact, params["coil_floor_temp"]
-        )
+        coil = Coil.meeting(xp, conditions, airflow, contact, params["coil_floor_temp"])
         indoor_seen = xp.minimum(indoor_temp, PAPER_ENVELOPE["indoor_temp"][1])
-        published_w = eq12_capacity_w(indoor_seen, outdoor_seen, xp.minimum(airflow, PAPER_AIRFLOWS_M3_S[-1]))
+        sea_level_airflow = xp.minimum(airflow * density_share(pressure_pa), PAPER_AIRFLOWS_M3_S[-1])
+        published_w = eq12_capacity_w(indoor_seen, outdoor_seen, sea_level_airflow)
         derating = 1 - params["derating_per_k"] * xp.maximum(outdoor_temp - RATING_OUTDOOR_TEMP, 0.0)
         wanted_w = xp.clip(published_w, 0.0, self.most_capacity_w) * params["capacity_scale"] * xp.maximum(derating, 0)
         capacity_w = xp.minimum(xp.minimum(wanted_w, self.most_capacity_w), coil.most_capacity_w())
@@ -89,7 +91,8 @@ class PaperUnit:
         margin = indoor_temp - found["supply_temp"] - PAPER_LARGEST_DROP_K
         for name, value in (("indoor_temp", indoor_temp), ("outdoor_temp", outdoor_temp), ("airflow", airflow_m3_s)):
             margin = xp.maximum(margin, beyond(xp, value, *PAPER_ENVELOPE[name]))
+        fan_power_w = params["fan_power_w"] * density_share(pressure_pa)
         return found | {
-            "power_w": paper_power_w(params, capacity_w, outdoor_seen, airflow),
+            "power_w": paper_power_w({**params, "fan_power_w": fan_power_w}, capacity_w, outdoor_seen, airflow),
             "outside_envelope": xp.where((margin > 0) & (airflow > 0), 1.0, 0.0),
         }

@@ -41,8 +41,7 @@ class FittedUnit:
     def performance(self, xp: Namespace, params: Values, conditions: Values, airflow_m3_s: Value) -> dict[str, Value]:
         curves = self.curves(xp, params, conditions, airflow_m3_s)
         contact = 1.0 if "sensible" in self.terms else ASSUMED_CONTACT
-        air = (conditions["indoor_temp"], conditions["indoor_humidity_ratio"])
-        coil = Coil.meeting(xp, *air, airflow_m3_s, contact, params["coil_floor_temp"])
+        coil = Coil.meeting(xp, conditions, airflow_m3_s, contact, params["coil_floor_temp"])
         capacity_w = curves["capacity"]
         if "capacity" not in self.terms:
             # The log measured the sensible part, so condensation must not come out of it.

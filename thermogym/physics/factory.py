@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thermogym.physics import moist_air
 from thermogym.physics.dx import Unit
-from thermogym.physics.moist_air import DRY_AIR_J_PER_KG_K, STANDARD_DENSITY_KG_M3, VAPORISATION_J_PER_KG
+from thermogym.physics.moist_air import DRY_AIR_J_PER_KG_K, VAPORISATION_J_PER_KG
 from thermogym.physics.network import Link, Tie, advance
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -38,6 +38,12 @@ class Cooling(NamedTuple):
     outside_envelope: Value
 
 
+def sized(size: float, pressure_pa: float) -> dict[str, float]:
+    """`PAPER_FACTORY` at another size and site. Leaks and the door let in the same volume of air anywhere."""
+    shares = dict.fromkeys(("leak_kg_s", "open_door_kg_s"), moist_air.density_share(pressure_pa))
+    return {name: value * size * shares.get(name, 1.0) for name, value in PAPER_FACTORY.items()}
+
+
 def ramp(xp: Namespace, reached: Value, airflow: Value, lag_s: float, step_s: float) -> tuple[Value, Value]:
     """How far a unit's cooling has caught up with its airflow after the step, and its mean share over the step.
 
@@ -61,7 +67,7 @@ def run_units(
     parts = []
     for airflow, running, share in settings:
         steady, working = unit.performance(xp, params, conditions, airflow), running * share
-        flow_kg_s = working * airflow * STANDARD_DENSITY_KG_M3
+        flow_kg_s = working * airflow * moist_air.density_kg_m3(moist_air.pressure_in(conditions))
         parts.append(
             Cooling(
                 flow_kg_s,
@@ -82,7 +88,7 @@ def step(
     """Advance `indoor_temp`, `slab_temp` and `indoor_humidity_ratio`, and return the step's mean flows too.
 
     The disturbance has `outdoor_temp`, `outdoor_humidity_ratio`, `solar` in W/m², `door` as the share of the step
-    for which it is open, `process_w` and `process_kg_s`.
+    for which it is open, `process_w`, `process_kg_s` and, away from sea level, `pressure_pa`.
 
     The air may move several kelvin in a step. So the units hold their supply air, not their output: they cool and dry
     less as the room nears it, never carry the room past it, and use electricity in proportion.
@@ -108,7 +114,8 @@ def step(
     rise = settled * -xp.expm1(-spans)
     mean_rise = settled - rise / spans
 
-    fog = xp.maximum(ratio + rise - moist_air.saturation_humidity_ratio(xp, temps["air"]), 0.0)
+    saturated = moist_air.saturation_humidity_ratio(xp, temps["air"], moist_air.pressure_in(disturbance))
+    fog = xp.maximum(ratio + rise - saturated, 0.0)
     # Condensing warms the air, which then holds more. Without this share, a long step would overshoot.
     heating_k = VAPORISATION_J_PER_KG * building["moist_air_kg"] / building["air_j_per_k"]
     fog = fog / (1 + heating_k * _saturation_slope(ratio + rise - fog))

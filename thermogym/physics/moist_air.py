@@ -3,7 +3,7 @@
 Temperatures are in °C, pressures in Pa, relative humidity in %, and humidity ratios in kg of water per kg of dry air.
 """
 
-from thermogym.physics.values import Namespace, Value
+from thermogym.physics.values import Namespace, Value, Values
 
 STANDARD_PRESSURE_PA = 101_325.0
 STANDARD_DENSITY_KG_M3 = 1.2
@@ -23,6 +23,21 @@ def pressure_at_pa(elevation_m: float) -> float:
     84556
     """
     return STANDARD_PRESSURE_PA * (1 - 2.25577e-5 * elevation_m) ** 5.2559
+
+
+def pressure_in(conditions: Values) -> float:
+    """The site's `pressure_pa`, or that of sea level. It is a constant of a task, never an array or a traced value."""
+    return conditions.get("pressure_pa", STANDARD_PRESSURE_PA)
+
+
+def density_share(pressure_pa: float) -> float:
+    """The air's density over that at sea level, at the same temperature."""
+    return pressure_pa / STANDARD_PRESSURE_PA
+
+
+def density_kg_m3(pressure_pa: float) -> float:
+    """Of dry air near 21 °C, as fans are rated."""
+    return STANDARD_DENSITY_KG_M3 * density_share(pressure_pa)
 
 
 def saturation_pressure_pa(xp: Namespace, temp: Value) -> Value:

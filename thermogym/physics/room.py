@@ -91,7 +91,8 @@ class LayeredRoom:
         cells, _ = advance(capacity, links, ties, heat_w, dict.fromkeys(capacity, temp), _FOREVER_S)
         melting = self._melting(xp, params)
         cells |= {node: cells[node] + latent[node] / capacity[node] * melting.fraction(cells[node]) for node in latent}
-        return cells | {"indoor_temp": temp, "indoor_humidity_ratio": moist_air.humidity_ratio_from_rh(xp, temp, rh)}
+        ratio = moist_air.humidity_ratio_from_rh(xp, temp, rh, moist_air.pressure_in(disturbance))
+        return cells | {"indoor_temp": temp, "indoor_humidity_ratio": ratio}
 
     def surface_temp(self, xp: Namespace, params: Values, state: Values) -> Value:
         """The first element's inner surface, at a spot that neither sun nor lamps reach."""
@@ -113,7 +114,7 @@ class LayeredRoom:
 
         The disturbance has `outdoor_temp`, `outdoor_humidity_ratio`, `sky_temp`, `occupied` from 0 to 1, and the sun
         in W on each exposed element, `NAME_sun_w`, and on the glass, `window_sun_w`, less the loss at an angle.
-        The stored heat changes by (`heat_in_w` − `cooling_w`) · `step_s`.
+        Away from sea level it has `pressure_pa`. The stored heat changes by (`heat_in_w` − `cooling_w`) · `step_s`.
         """
         capacity, latent, chains = self._cells(params)
         links, ties, heat_w = self._paths(params, chains, disturbance)
@@ -130,7 +131,8 @@ class LayeredRoom:
         heat_w["indoor_temp"] = heat_w["indoor_temp"] - cooling_w
         melting, before = self._melting(xp, params), {node: state[node] for node in capacity}
         after, mean = advance_melting(melting, capacity, latent, links, ties, heat_w, before, step_s)
-        saturated = moist_air.saturation_humidity_ratio(xp, xp.maximum(after["indoor_temp"], -100.0))
+        pressure_pa = moist_air.pressure_in(disturbance)
+        saturated = moist_air.saturation_humidity_ratio(xp, xp.maximum(after["indoor_temp"], -100.0), pressure_pa)
         after["indoor_humidity_ratio"] = xp.minimum(ratio + rise, saturated)
 
         melted_j = sum(latent[n] * melting.fraction(after[n], latent[n] / capacity[n]) for n in latent)

@@ -54,7 +54,7 @@ def condition(xp: Namespace, params: Values, action: Values, air: Values, step_s
     """
     level, temp, outdoor_temp, rated_w = action["cooling"], air["indoor_temp"], air["outdoor_temp"], params["cooling_w"]
     airflow_m3_s = rated_w * AIRFLOW_M3_S_PER_W * (LEAST_AIRFLOW_SHARE + (1 - LEAST_AIRFLOW_SHARE) * level)
-    coil = Coil.meeting(xp, temp, air["indoor_humidity_ratio"], airflow_m3_s, COIL_CONTACT, COIL_FLOOR_TEMP)
+    coil = Coil.meeting(xp, air, airflow_m3_s, COIL_CONTACT, COIL_FLOOR_TEMP)
     capacity_w = xp.minimum(level * (rated_w * _derating(xp, outdoor_temp)), coil.most_capacity_w())
     sensible_w = xp.clip(coil.sensible_w(capacity_w), 0.0, capacity_w)
     drying_kg_s = (capacity_w - sensible_w) / moist_air.VAPORISATION_J_PER_KG

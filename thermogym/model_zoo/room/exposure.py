@@ -70,7 +70,7 @@ def exposure(plant: object, weather: Weather | Climate, times_s: np.ndarray, ste
         )
     return {
         "outdoor_temp": temp,
-        "outdoor_humidity_ratio": saturation_humidity_ratio(np, np.minimum(dew_point, temp)),
+        "outdoor_humidity_ratio": saturation_humidity_ratio(np, np.minimum(dew_point, temp), weather.pressure_pa),
         "sky_temp": sky,
         **{name: np.sum([m2 * sun(face) for face, m2 in areas.items()], axis=0) for name, areas in faces.items()},
     }
@@ -81,8 +81,9 @@ def free_run(model: Model, weather: Weather, times_s: np.ndarray, step_s: float)
     plant, params = plant_of(model), {name: float(values[0]) for name, values in model.draws.items()}
     columns = exposure(plant, weather, times_s, step_s) | {"occupied": np.zeros(len(times_s))}
     first_day = {name: float(values[: math.ceil(DAY_S / step_s)].mean()) for name, values in columns.items()}
-    state, rows = plant.start(FLOATS, params, first_day["outdoor_temp"], 50.0, first_day), []
+    site = {"pressure_pa": weather.pressure_pa}
+    state, rows = plant.start(FLOATS, params, first_day["outdoor_temp"], 50.0, first_day | site), []
     for row in np.column_stack(list(columns.values())).tolist():
-        state, outputs = plant.step(FLOATS, params, state, OFF, dict(zip(columns, row, strict=True)), step_s)
+        state, outputs = plant.step(FLOATS, params, state, OFF, dict(zip(columns, row, strict=True)) | site, step_s)
         rows.append((state["indoor_temp"], outputs["melt_fraction"]))
     return dict(zip(("indoor_temp", "melt_fraction"), np.transpose(rows), strict=True))

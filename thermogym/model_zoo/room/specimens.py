@@ -40,7 +40,9 @@ def simulate_specimen(preset: str, weather: Weather, start: Any, end: Any, **cha
         {
             "time": times,
             "outdoor_temp": now["outdoor_temp"],
-            "outdoor_rh": relative_humidity(np, now["outdoor_temp"], now["outdoor_humidity_ratio"]),
+            "outdoor_rh": relative_humidity(
+                np, now["outdoor_temp"], now["outdoor_humidity_ratio"], weather.pressure_pa
+            ),
             **{name: values[-len(times) :] for name, values in run.items()},
         }
     )
