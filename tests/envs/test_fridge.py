@@ -225,7 +225,7 @@ def test_one_control_drives_several_inputs_and_its_name_stays_text():
 
 
 def test_a_scenario_file_names_prices_beside_it(tmp_path):
-    (tmp_path / "tariff.csv").write_text("time,price\n2024-05-01 00:00,10\n2024-05-01 06:00,30\n")
+    (tmp_path / "tariff.csv").write_text("time,price (/kWh)\n2024-05-01 00:00,10\n2024-05-01 06:00,30\n")
     lines = ['scenario = "heavy-use"', 'prices = "tariff.csv"', "episode_hours = 2", "[bands]", "fresh_temp = [2, 4]"]
     (tmp_path / "mine.toml").write_text("\n".join(lines))
     task, seen, _ = record(off, scenario=tmp_path / "mine.toml", episode_hours=48)
