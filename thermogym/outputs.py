@@ -19,7 +19,8 @@ from typing import ParamSpec, TypeVar
 from thermogym.errors import InputError
 
 StrPath = str | os.PathLike[str]
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 MANIFEST = ".thermogym.json"
 # A younger staging folder may belong to a run that is still going.

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import thermogym
 from thermogym.agents.seeds import TRAINING
 from thermogym.cli import main
 
@@ -13,6 +14,14 @@ EAGER = """
 class Eager:
     def predict(self, obs, state=None, **_):
         return [5.0, float(obs[0]), -1.0], state
+"""
+SAVED = """
+import thermogym
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+def load():
+    return PPO.load("ppo.zip", env=VecNormalize.load("statistics.pkl", thermogym.make_sb3("fridge")))
 """
 
 
@@ -66,3 +75,17 @@ def test_mistakes_are_named_and_leave_nothing(record, arguments, message):
 def test_a_missing_extra_is_named(record, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     assert "pip install 'minari[hdf5]'" in record("fridge").output
+
+
+def test_a_factorys_sb3_model_acts_on_normalised_observations_and_raw_ones_are_saved(record):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    envs = VecNormalize(thermogym.make_sb3("fridge", 4, seed=0))
+    model = PPO("MlpPolicy", envs, n_steps=16, batch_size=64, n_epochs=1, seed=0).learn(64)
+    model.save("ppo.zip"), envs.save("statistics.pkl")
+    Path("saved.py").write_text(SAVED)
+    assert "Wrote 1 episodes" in record("fridge --agent saved:load --episodes 1").output
+    (episode,) = minari.load_dataset("mine-v1")
+    expected = model.predict(envs.normalize_obs(episode.observations[:-1]), deterministic=True)[0]
+    np.testing.assert_allclose(episode.actions, expected, atol=1e-6)

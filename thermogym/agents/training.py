@@ -126,7 +126,7 @@ def train(
         warnings.warn(
             f"The agent in {out} is worse than a roughly tuned thermostat: its validation return is {ours:.1f}, "
             f"against {theirs:.1f}. Train for more steps, or with another seed or algorithm.",
-            stacklevel=2,
+            stacklevel=3,  # past `one_run_at_a_time`
         )
     return agent
 
@@ -198,7 +198,7 @@ def _finish(run: Checkpoint, learner: Learner, validate: Callable[[Layers], floa
                 run.write(path)
                 bar.set_postfix_str(found := f"validation return {run.returns[done]:.1f}")
                 if progress and bar.disable:  # a log file gets a line for each checkpoint
-                    print(f"{title}: {done:,} of {steps:,} steps, {found}", file=sys.stderr, flush=True)
+                    print(f"{title}: {min(done, steps):,} of {steps:,} steps, {found}", file=sys.stderr, flush=True)
 
 
 def _tasks(env_id: str, model: Any, scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:

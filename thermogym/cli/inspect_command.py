@@ -31,5 +31,5 @@ def command(logs: tuple[str, ...], out: str | None, force: bool, options: ReadOp
     log = read_log(logs, options=options)
     click.echo(log.describe())
     if out:
-        write_csv(log.to_frame(), out, "inspect", force)
+        write_csv(log.to_tidy(), out, "inspect", force)
         click.echo(f"Wrote {out}")

@@ -62,7 +62,8 @@ class NativeVecEnv(driver.Driver, VecEnv):
         """There is nothing to release."""
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return self._batch.render() or [None] * self.num_envs
+        frames = self._batch.render()
+        return [None] * self.num_envs if frames is None else frames
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
