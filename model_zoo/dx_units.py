@@ -1,4 +1,4 @@
-"""Rebuild the shipped DX models and print their checks: python model_zoo/dx_units.py JOB... [--data FOLDER]
+"""Rebuild the `paper` DX model, and print the checks of DX fits: python model_zoo/dx_units.py JOB... [--data FOLDER]
 
 The cards beside this script say where the data come from. FOLDER holds dx/nist-hil-ashp and dx/ashrae205-hpdm.
 """
@@ -7,8 +7,6 @@ import argparse
 import gzip
 import itertools
 import json
-import shutil
-import time
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +48,10 @@ def nist(data, reports):
     folder = data / "dx" / "nist-hil-ashp"
     training = [*sorted(folder.glob("Atlanta_*")), *sorted(folder.glob("Tucson_*"))]
     model = thermogym.fit("dx", training, reports / "nist", options=NIST_OPTIONS, credit=NIST_CREDIT, progress=False)
-    (SHIPPED / "nist").mkdir(parents=True, exist_ok=True)
-    for file in ("model.json", "draws.npz"):
-        shutil.copy(reports / "nist" / file, SHIPPED / "nist")
-    print("Buffalo in steady running, measured:")
-    print(score(model, thermogym.read_log(sorted(folder.glob("Buffalo_*")), "dx", NIST_OPTIONS)))
+    buffalo = thermogym.read_log(sorted(folder.glob("Buffalo_*")), "dx", NIST_OPTIONS)
+    # The shipped model stays as it is, so that results on it remain comparable.
+    for name, scored in (("The shipped model", SHIPPED / "nist"), ("This fit", model)):
+        print(f"{name} on Buffalo in steady running, measured:", score(scored, buffalo).to_string(), sep="\n")
 
 
 def score(model, log):
@@ -70,6 +67,7 @@ def score(model, log):
             "RMSE, W": rmse_w,
             "RMSE, % of mean": 100 * rmse_w / rows[output].mean(),
             "95% band covers": rows[output].between(predicted[f"{output}_lo"], predicted[f"{output}_hi"]).mean(),
+            "its half-width, W": (predicted[f"{output}_hi"] - predicted[f"{output}_mean"]).mean(),
         }
     return pd.DataFrame(found).T.round(3)
 
@@ -85,16 +83,13 @@ def subsets(data, reports):
     for output in OUTPUTS:
         rows[f"usual_{output}"] = table @ curves.least_squares(table, rows[output].to_numpy())
     minutes, found = rows["run"].value_counts().sort_index(), []
-    for size, seed in itertools.product((1, 2, 4, 16), range(100, 110)):
+    for size, seed in itertools.product((1, 2, 4, 16), range(200, 220)):
         chosen = np.random.default_rng([seed, size]).choice(minutes.index[minutes >= 60], size, replace=False)
-        try:
-            model = thermogym.fit("dx", [runs[number] for number in chosen], draws=400, progress=False)
-        except thermogym.ThermogymError as error:
-            print(f"Left out, {size} days with seed {seed}: {error}")
-        else:
-            found += [{"days": size} | shares for shares in coverage(model, rows[~rows["run"].isin(chosen)])]
+        model = thermogym.fit("dx", [runs[number] for number in chosen], draws=400, progress=False)
+        found += [{"days": size} | shares for shares in coverage(model, rows[~rows["run"].isin(chosen)])]
     groups = pd.DataFrame(found).groupby(["days", "output"])
-    print("Measured. Mean shares covered:", groups.mean().assign(least=groups["band"].min()).round(3), sep="\n")
+    table = groups.mean().assign(**{"worst band": groups["band"].min(), "worst draws": groups["draws"].min()})
+    print("Measured. Means over the sets, in %:", (100 * table).round(1).to_string(), sep="\n")
 
 
 def coverage(model, rows):
@@ -106,12 +101,16 @@ def coverage(model, rows):
     drawn = unit_of_model(model).curves(np, draws, given, given["airflow"])
     for output in OUTPUTS:
         inside = rows[output].between(predicted[f"{output}_lo"], predicted[f"{output}_hi"])
-        held = rows[f"usual_{output}"].between(*np.quantile(drawn[output], [0.025, 0.975], axis=0))
+        low, high = np.quantile(drawn[output], [0.025, 0.975], axis=0)
+        mean_w = rows[output].mean()
         yield {
             "output": output,
+            "RMSE": ((predicted[f"{output}_mean"] - rows[output]) ** 2).mean() ** 0.5 / mean_w,
             "band": inside.mean(),
             "stage 2": inside[rows["stage"] == 2].mean(),
-            "draws": held.mean(),
+            "band ±": (predicted[f"{output}_hi"] - predicted[f"{output}_mean"]).mean() / mean_w,
+            "draws": rows[f"usual_{output}"].between(low, high).mean(),
+            "draws ±": (high - low).mean() / 2 / mean_w,
         }
 
 
@@ -157,12 +156,15 @@ def airflow(data, reports):
 
 
 def recovery(data, reports):
-    """Fit a simulated log of the paper's length, whose capacity is Eq. 12 plus autocorrelated noise."""
-    log, started = simulate_dx().log, time.process_time()
-    model = thermogym.fit("dx", log, reports / "simulated", simulated=True, progress=False)
-    print(f"{len(log):,} simulated rows in {time.process_time() - started:.0f} s of CPU. Eq. 12, and the 95% interval:")
-    for name, true in {"indoor_temp": 1410, "indoor_humidity_ratio": 0, "outdoor_temp": 210, "airflow": 23_310}.items():
-        print(name, true, np.quantile(model.draws[f"capacity_per_{name}"], [0.025, 0.975]).round())
+    """Fit simulated logs of the paper's length, whose capacity is Eq. 12 plus autocorrelated noise."""
+    true = pd.Series({"indoor_temp": 1410, "indoor_humidity_ratio": 0, "outdoor_temp": 210, "airflow": 23_310})
+    found = []
+    for seed in range(30):
+        log = simulate_dx(seed=seed).log.iloc[::10].drop(columns="power")
+        draws = thermogym.fit("dx", log, simulated=True, progress=False).draws
+        low, high = np.quantile([draws[f"capacity_per_{name}"] for name in true.index], [0.025, 0.975], axis=1)
+        found.append(pd.DataFrame({"true": true, "low": low, "high": high, "holds": true.between(low, high)}))
+    print("Simulated. Eq. 12, and means over the logs:", pd.concat(found).groupby(level=0).mean().round(2), sep="\n")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.model_zoo import FitRejected, paper_dx_model, simulate_dx
 from thermogym.model_zoo.dx import fit_check
+from thermogym.model_zoo.dx.bands import CONDITION_ROLES
 from thermogym.model_zoo.dx.curve_posterior import sample_curve
+from thermogym.model_zoo.dx.prepare import prepare
 from thermogym.model_zoo.dx.structure import RATING_POINT, unit_of_model
 from thermogym.model_zoo.fit_report import summary
 
@@ -41,7 +43,7 @@ def folder(points, tmp_path_factory):
 
 def test_the_fit_finds_the_curvature_the_steps_and_the_noise(folder):
     model = thermogym.load_model(folder)
-    assert model.structure["terms"]["capacity"][5:] == [["outdoor_temp", "outdoor_temp"]]
+    assert model.draws["capacity_per_indoor_temp_per_indoor_temp"].mean() == pytest.approx(0, abs=2)
     assert model.draws["capacity_per_outdoor_temp_per_outdoor_temp"].mean() == pytest.approx(-3, abs=0.3)
     assert model.draws["capacity_noise_w"][0] == pytest.approx(60, rel=0.2)
     assert model.task["airflows_m3_s"] == pytest.approx([0.25, 0.5], abs=0.002)
@@ -142,8 +144,8 @@ def test_bands_and_draws_allow_for_the_shift_between_runs(count):
     new = new[new["outdoor_temp"].between(*model.structure["envelope"]["outdoor_temp"])].reset_index(drop=True)
     predicted = thermogym.predict(model, new)
     assert new["capacity"].between(predicted["capacity_lo"], predicted["capacity_hi"]).mean() > 0.88
-    usual_w = 3000 * centres.get("stage", 1) + 3000 - 40 * centres["outdoor_temp"]
-    assert 0.6 < model.draws["capacity_at_centre_w"].std() / (0.015 * usual_w / count**0.5) < 2.5
+    centre_w = 3000 * centres.get("stage", 1) + 3000 - 40 * centres["outdoor_temp"]
+    assert 0.6 < model.draws["capacity_at_centre_w"].std() / (0.015 * centre_w / count**0.5) < 2.5
     said = " ".join(summary(model))
     assert ("too few to measure" in said, "also fitted" in said, "never saw" in said) == (count < 10,) * 2 + (
         count > 10,
@@ -179,27 +181,109 @@ def test_a_unit_without_effect_is_rejected(points, rejection):
         thermogym.fit("dx", unrelated, **QUICK)
 
 
-def test_the_full_simulated_log_gives_back_eq_12():
-    model = thermogym.fit("dx", simulate_dx().log, **QUICK)
-    for name, true in {"indoor_temp": 1410, "outdoor_temp": 210, "airflow": 23_310}.items():
-        low, high = np.quantile(model.draws[f"capacity_per_{name}"], [0.025, 0.975])
-        assert low < true < high
+def test_simulated_logs_give_back_eq_12():
+    held = []
+    for seed in range(5):
+        model = thermogym.fit("dx", simulate_dx(seed=seed).log.iloc[::10].drop(columns="power"), **QUICK)
+        for name, true in {"indoor_temp": 1410, "outdoor_temp": 210, "airflow": 23_310}.items():
+            low, high = np.quantile(model.draws[f"capacity_per_{name}"], [0.025, 0.975])
+            held.append(low < true < high)
+    assert sum(held) >= 13
     assert model.draws["capacity_per_airflow"].std() < 1000
     assert model.task["airflows_m3_s"] == pytest.approx([0.296, 0.714, 0.732, 0.854, 1.115, 1.69])
 
 
 def test_intervals_are_as_wide_as_autocorrelation_and_offsets_make_them():
-    """The reference is the closed-form covariance of least squares under the true errors."""
-    rng, index = np.random.default_rng(1), np.arange(384)
+    """The reference is the closed-form spread of the best estimate under the true errors."""
+    rng, index = np.random.default_rng(1), np.arange(960)
     run = index // 24
-    covariance = (run[:, None] == run) * (0.8 ** np.abs(index[:, None] - index) + 0.5)
-    table = np.column_stack([np.ones(384), np.sin(index / 20)])
-    values = table @ [100, 8] + np.linalg.cholesky(covariance) @ rng.normal(size=384)
-    rows = pd.DataFrame({"time": pd.to_datetime(60 * index, unit="s"), "run": run, "value": values, "shape": 1.0})
-    found = sample_curve(rows.assign(step=pd.Categorical(["all"] * 384)), table, 60.0, 400, rng)
-    estimator = np.linalg.pinv(table)
-    exact = np.sqrt(np.diag(estimator @ covariance @ estimator.T))
-    assert found.coefficients.std(axis=(0, 1)) == pytest.approx(exact, rel=0.25)
+    covariance = (run[:, None] == run) * (0.8 ** np.abs(index[:, None] - index) + 2.0)
+    table = np.column_stack([np.ones(960), rng.uniform(-5, 5, 40)[run]])
+    values = table @ [100, 1] + np.linalg.cholesky(covariance) @ rng.normal(size=960)
+    columns = {"time": pd.to_datetime(60 * index, unit="s"), "run": run, "outdoor_temp": table[:, 1], "power": values}
+    rows = pd.DataFrame(columns | {"step": pd.Categorical(["all"] * 960)})
+    found = sample_curve(rows, "power", [(), ("outdoor_temp",)], {"outdoor_temp": 0.0}, 60.0, 1000, rng)
+    exact = np.sqrt(np.diag(np.linalg.inv(table.T @ np.linalg.solve(covariance, table))))
+    assert found.coefficients.std(axis=0) == pytest.approx(exact, rel=0.25)
+    assert found.sizes["block_correlation"].mean() == pytest.approx(0.8, abs=0.07)
+
+
+def usual_w(rows):
+    warmer_k, indoors_k = rows["outdoor_temp"] - 30, rows["indoor_temp"] - 25
+    return 6000 - 70 * warmer_k - 2 * warmer_k**2 + 120 * indoors_k
+
+
+def unlike_days(count, rng):
+    """Each day has an offset and slopes of its own, and keeps to its own corner of the conditions."""
+    minute, runs = np.arange(180), []
+    for day in range(count):
+        outdoor = rng.uniform(24, 36) + 3 * np.sin(minute / 40 + rng.uniform(0, 6))
+        indoor = rng.uniform(23, 27) + 0.7 * np.sin(minute / 15 + rng.uniform(0, 6))
+        time = pd.Timestamp("2024-07-01") + pd.to_timedelta(1440 * day + minute, unit="m")
+        run = pd.DataFrame({"time": time, "outdoor_temp": outdoor, "indoor_temp": indoor})
+        own_w = rng.normal(0, 120) + rng.normal(0, 20) * (outdoor - 30) + rng.normal(0, 30) * (indoor - 25)
+        runs.append(run.assign(capacity=usual_w(run) + own_w + rng.normal(0, 15, 180)))
+    return runs
+
+
+@pytest.mark.parametrize(("count", "fits", "widest_draws_w"), [(1, 6, 500), (4, 6, 350), (16, 3, 200)])
+def test_bands_and_draws_are_honest_when_runs_differ_in_their_slopes(count, fits, widest_draws_w):
+    rng, found = np.random.default_rng(count), []
+    days = pd.concat(unlike_days(200, rng), ignore_index=True).drop(columns="time")[::10]
+    for _ in range(fits):
+        model = thermogym.fit("dx", unlike_days(count, rng), **QUICK)
+        inside = [days[name].between(*model.structure["envelope"][name]) for name in ("indoor_temp", "outdoor_temp")]
+        new = days[inside[0] & inside[1]].reset_index(drop=True)
+        band = thermogym.predict(model, new)
+        draws = {name: values[:, None] for name, values in model.draws.items()}
+        drawn = unit_of_model(model).regression(draws, "capacity", {name: new[name].to_numpy() for name in new})
+        low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
+        covered = new["capacity"].between(band["capacity_lo"], band["capacity_hi"]), usual_w(new).between(low, high)
+        half_widths = band["capacity_hi"] - band["capacity_mean"], (high - low) / 2
+        found.append([np.mean(each) for each in (*covered, *half_widths)])
+    band_covers, draws_cover, band_w, draws_w = np.mean(found, axis=0)
+    assert band_covers > 0.92 and draws_cover > 0.88
+    # A band that knew the unit would be 290 W wide on each side.
+    assert band_w < 300 + widest_draws_w and draws_w < widest_draws_w
+
+
+def test_days_are_the_same_evidence_in_one_file_as_in_a_file_each():
+    runs = unlike_days(4, np.random.default_rng(0))
+    apart, joined = (thermogym.fit("dx", log, **QUICK).draws for log in (runs, pd.concat(runs, ignore_index=True)))
+    for name, values in apart.items():
+        assert joined[name] == pytest.approx(values)
+
+
+@pytest.mark.parametrize(("on_min", "off_min", "least_s"), [(30, 15, (1800, 900)), (25, 2, (1500, 300))])
+def test_the_unit_switches_no_faster_than_its_log(on_min, off_min, least_s):
+    runs = []
+    for run in unlike_days(2, np.random.default_rng(0)):
+        on = run.index % (on_min + off_min) < on_min
+        runs.append(run.assign(stage=on.astype(int), capacity=run["capacity"] * on))
+    model = thermogym.fit("dx", runs, **QUICK)
+    assert (model.task["min_on_s"], model.task["min_off_s"]) == least_s
+
+
+def test_a_log_without_any_noise_fits():
+    runs = [run.assign(capacity=usual_w(run)) for run in unlike_days(3, np.random.default_rng(0))]
+    for log in (runs, pd.concat(runs, ignore_index=True).drop(columns="time")):
+        predicted = thermogym.predict(thermogym.fit("dx", log, **QUICK), runs[0])
+        assert predicted["capacity_mean"].to_numpy() == pytest.approx(runs[0]["capacity"], rel=0.002)
+
+
+def test_four_measured_days_give_honest_bands_for_other_days(shared_data):
+    """A hard set: power scatters by 1% within it, and other days lie 5% away. One fit needn't cover the full 95%."""
+    files = sorted((shared_data / "dx" / "nist-hil-ashp").glob("*.csv.gz"))
+    columns = {"indoor_temp": "zn_temp", "indoor_dew_point": "zn_temp_dp", "outdoor_temp": "oa_temp"}
+    units = dict.fromkeys([*columns, "supply_temp"], "F") | {"airflow": "cfm"}
+    columns |= {"supply_temp": "sa_temp", "airflow": "sa_flow", "stage": "stg", "power": ["id_power", "od_power"]}
+    options = thermogym.ReadOptions(columns | {"time": "date_time"}, units)
+    model = thermogym.fit("dx", [files[day] for day in (8, 44, 59, 63)], options=options, **QUICK)
+    new = prepare(thermogym.read_log(files[2::5], "dx", options)).rows.query("kept").reset_index(drop=True)
+    band = thermogym.predict(model, new.filter(CONDITION_ROLES).drop(columns="indoor_humidity_ratio"))
+    for output in ("sensible", "power"):
+        assert new[output].between(band[f"{output}_lo"], band[f"{output}_hi"]).mean() > 0.8
+        assert (band[f"{output}_hi"] / band[f"{output}_mean"]).median() < 1.08
 
 
 def test_the_shipped_nist_model_predicts_a_city_that_it_never_saw(shared_data):

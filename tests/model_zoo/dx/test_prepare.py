@@ -12,7 +12,7 @@ from thermogym.errors import InputError
 from thermogym.model_zoo import simulate_dx
 from thermogym.model_zoo.dx.filters import density
 from thermogym.model_zoo.dx.measurements import relative_uncertainty
-from thermogym.model_zoo.dx.prepare import FilterSettings, conditions, prepare
+from thermogym.model_zoo.dx.prepare import FilterSettings, conditions, days_as_runs, prepare
 from thermogym.model_zoo.dx.simulate import FAULTS
 
 
@@ -160,3 +160,11 @@ def test_defaults_suit_the_measured_heat_pump(shared_data):
     assert low[["capacity", "sensible", "power"]].median().to_numpy() == pytest.approx([5970, 4980, 1660], rel=0.1)
     assert low["power"].min() > 1000
     assert sum(filter.removed for filter in found.filters[3:]) < 0.02 * len(low)
+
+
+def test_a_long_file_is_cut_into_days_between_its_shifts():
+    starts = pd.to_datetime(["2024-07-01 22:00", "2024-07-02 20:00", "2024-07-03 23:00"])
+    time = np.concatenate([pd.date_range(start, periods=300, freq="min") for start in starts])
+    assert days_as_runs(pd.DataFrame({"run": 0, "time": time})).tolist() == [0] * 300 + [1] * 300 + [2] * 300
+    one_day = pd.DataFrame({"run": 0, "time": pd.date_range("2024-07-01", "2024-07-02", freq="min")})
+    assert days_as_runs(one_day.drop(index=range(600, 800))).nunique() == 1

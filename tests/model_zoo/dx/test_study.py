@@ -53,7 +53,7 @@ def test_intervals_cover_the_generating_coefficients_where_the_usual_ones_do_not
         rows = prepare([simulate_dx(seed=seed).log.iloc[::10]]).rows.query("kept")
         target = rows["capacity"].to_numpy() / 1e3
         fitted = Regression(EQ12, least_squares(EQ12.design(rows), target))
-        table = intervals(fitted, rows, target, stretches(len(rows)))
+        table = intervals(fitted, rows, target, stretches(rows))
         covered += list((table["lo"] < EQ12_KW) & (table["hi"] > EQ12_KW))
         covered_if_independent += list((table["estimate"] - EQ12_KW).abs() < table["independent_half_width"])
         assert table["hi"].iloc[-1] - table["lo"].iloc[-1] < 6
@@ -61,10 +61,10 @@ def test_intervals_cover_the_generating_coefficients_where_the_usual_ones_do_not
 
 
 def test_terms_that_two_airflows_cannot_separate_get_no_interval():
-    rows = points().assign(airflow=[0.3, 0.5] * 100)
+    rows = points().assign(airflow=[0.3, 0.5] * 100, run=0)
     candidate, target = Candidate("poly2", ("t_out", "airflow")), rows["capacity"].to_numpy()
     fitted = Regression(candidate, least_squares(candidate.design(rows), target))
-    table = intervals(fitted, rows, target, stretches(len(rows)))
+    table = intervals(fitted, rows, target, stretches(rows))
     assert list(table.loc[table["lo"].isna(), "term"]) == ["1", "airflow", "airflow^2"]
 
 
@@ -127,6 +127,47 @@ def test_the_command_on_fan_steps_with_power_in_its_own_file(tmp_path):
     assert uncertainty["eq1"].to_numpy() == pytest.approx(np.hypot(0.01, 0.707 / uncertainty["temp_drop_k"]), rel=1e-3)
     page = (out / "report.html").read_text()
     assert page.count("<img") == 8 and "<b>power" not in page and "flatters" in page
+
+
+def test_table_7_has_the_observed_row_and_the_cops_beside_the_published_ones(tmp_path):
+    frame = points(400).assign(power=lambda rows: 1000 + 25 * rows["outdoor_temp"])
+    table = study("dx", frame, tmp_path, progress=False).tables["table7"]
+    published = table[["source", "published_capacity_kw", "published_power_kw", "published_cop"]].to_numpy().tolist()
+    assert published[0] == ["model", 57.1, 16.5, 3.5] and published[3] == ["observed", 57.5, 13.7, 4.2]
+    assert (table["published_capacity_kw"] / table["published_power_kw"]).round(1).equals(table["published_cop"])
+    outdoor = np.array([28.8, 35, 40])
+    assert table["cop"][:3].tolist() == pytest.approx((9000 - 80 * outdoor) / (1000 + 25 * outdoor), rel=0.005)
+    near = frame[frame["indoor_temp"].between(25.7, 27.7) & frame["outdoor_temp"].between(27.8, 29.8)]
+    capacity_kw, power_kw = near[["capacity", "power"]].mean() / 1e3
+    observed = table.loc[3, ["rows", "capacity_kw", "power_kw", "cop"]].tolist()
+    assert observed == pytest.approx([len(near), capacity_kw, power_kw, capacity_kw / power_kw])
+    page = (tmp_path / "report.html").read_text()
+    assert all(text in page for text in ("published COP", ">observed<", ">13.7<", ">4.2<"))
+    far = findings_of(frame[frame["indoor_temp"] < 25]).tables["table7"].iloc[3]
+    assert far["rows"] == 0 and far[["capacity_kw", "power_kw", "cop"]].isna().all()
+
+
+def days_with_offsets(count, seed):
+    """One file. Each day's weather and its offset of 100 W go together by chance."""
+    rng, day = np.random.default_rng(seed), np.arange(60 * count) // 60
+    minute = 1440 * day + np.arange(60 * count) % 60
+    outdoor = rng.uniform(25, 35, count)[day] + rng.normal(0, 0.5, len(day))
+    capacity = 9000 - 80 * outdoor + rng.normal(0, 100, count)[day] + rng.normal(0, 5, len(day))
+    columns = {"outdoor_temp": outdoor, "capacity": capacity, "step": pd.Categorical(["all"] * len(day))}
+    return pd.DataFrame(columns | {"time": pd.to_datetime(minute, unit="m"), "run": 0})
+
+
+def test_days_are_the_units_of_the_intervals_and_of_the_split():
+    candidate, covered = Candidate("linear", ("t_out",)), []
+    for seed in range(40):
+        rows = days_with_offsets(4, seed)
+        target = rows["capacity"].to_numpy()
+        fitted = Regression(candidate, least_squares(candidate.design(rows), target))
+        slope = intervals(fitted, rows, target, stretches(rows)).iloc[1]
+        covered.append(slope["lo"] < -80 < slope["hi"])
+    assert np.mean(covered) >= 0.85
+    rows = days_with_offsets(12, 0)
+    assert set(pd.Series(split_rows(rows, "blocked", 0).training).groupby(rows["time"].dt.date).mean()) == {0, 1}
 
 
 def test_for_dry_air_the_sum_over_sensors_is_eq1():

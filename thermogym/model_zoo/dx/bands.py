@@ -52,6 +52,10 @@ def predict_rows(model: Model, run: pd.DataFrame) -> pd.DataFrame:
     return run.filter(["time"]).join(pd.DataFrame(columns, rows.index[~off]).reindex(rows.index, fill_value=0.0))
 
 
+def run_slope_name(output: str, input_name: str) -> str:
+    return f"{output}_run_sd_per_{input_name}"
+
+
 def with_humidity(rows: pd.DataFrame, rh: float = ASSUMED_RH) -> pd.DataFrame:
     assumed = moist_air.humidity_ratio_from_rh(np, rows["indoor_temp"], rh)
     return rows.assign(indoor_humidity_ratio=rows.get("indoor_humidity_ratio", assumed))
@@ -98,11 +102,16 @@ def _outputs(unit: Unit, params: Values, given: Values) -> dict[str, np.ndarray]
 
 
 def _scatter_w(unit: Unit, params: Values, given: Values, output: str, mean_w: np.ndarray) -> np.ndarray:
-    """A reading's own scatter and, outside the envelope, as much again as clamping the inputs took away."""
+    """A reading's own scatter, its run's, and outside the envelope as much again as clamping the inputs took away."""
     if not isinstance(unit, FittedUnit):
         return np.full_like(mean_w, params[f"{output}_noise_w"])
     if output not in unit.terms:
         return _ASSUMED_ERROR_SHARE * mean_w
     shape = scatter_shape(mean_w, params[coefficient_name(output, ())], params[f"{output}_noise_exponent"])
-    unclamped_w = unit.regression(params, output, unit.inputs(np, given, given["airflow"]))
-    return np.hypot(params[f"{output}_noise_w"] * shape, unclamped_w - mean_w)
+    inputs = unit.inputs(np, given, given["airflow"])
+    variance = (params[f"{output}_noise_w"] * shape) ** 2 + (unit.regression(params, output, inputs) - mean_w) ** 2
+    # A model without these has its runs' spread in its noise.
+    variance += (params.get(f"{output}_run_offset_share", 0.0) * mean_w) ** 2
+    for name, centre in unit.centres.items():
+        variance += (params.get(run_slope_name(output, name), 0.0) * (inputs[name] - centre)) ** 2
+    return np.sqrt(variance)

@@ -1,71 +1,57 @@
-"""The posterior of a DX unit's curve, from block means whose errors are correlated in time and within a run.
+"""The posterior of a DX unit's curve, where each run has an offset and slopes of its own about that curve.
 
-NUTS samples the errors' model with the coefficients integrated out: a curve can absorb the offsets of a few runs, so
-small residuals are no evidence of small offsets. Given that model, the coefficients are normal about their
-least-squares estimate, and are drawn exactly. Conditioning on that estimate, and not on every block, keeps the slopes
-steady-state ones: a full likelihood would learn them mostly from quick changes, which the unit follows only in part.
+Given the five sizes in `PRIORS`, everything is normal. So the runs' deviations and the coefficients are integrated out
+in closed form, the sizes are found by importance sampling, and the coefficients are drawn exactly. A curve can absorb
+the offsets of a few runs, and the integral knows that small residuals are then no evidence of small offsets.
 """
 
 import math
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
 import pandas as pd
-from numpyro import distributions
-from numpyro.diagnostics import split_gelman_rubin
-from numpyro.infer.hmc import hmc
-from numpyro.infer.util import potential_energy
+from scipy import linalg, special, stats
 
 from thermogym.data.times import usual_step
-from thermogym.model_zoo.calibration.nuts import CHAINS
 from thermogym.model_zoo.calibration.priors import Prior
-from thermogym.model_zoo.dx.curves import column_scales, least_squares
+from thermogym.model_zoo.dx import curves
 
 MOST_BLOCKS = 3000
-_LONGEST_BLOCK_S, _WANTED_BLOCKS = 1800.0, 100
-_WARM_UP = 150
-_SLOW_R_HAT, _SLOW_THINNING = 1.08, 6
-_LEAST_ERROR_SHARE = 1e-4
+_LONGEST_BLOCK_S, _WANTED_BLOCKS = 1800.0, 30
 _UNRELATED_GAP = 1e6
-_PADDED_BLOCKS, _PADDED_TERMS = 384, 21
-# A share of the output, as sensors' errors are. The scatter within a run says nothing of it, and one run has only this.
-RUN_OFFSET_PRIOR = Prior("log", 0.015, 0.7, "the spread of whole runs about the curve, as a share of the output")
-_ERROR_PRIORS = {
-    "extra_spread": Prior("log", 0.7, 1.0),
-    "run_offset_share": RUN_OFFSET_PRIOR,
-    "block_correlation": Prior("logit", 0.5, 2.0),
-    "averaging": Prior("logit", 0.5, 1.5),
+_LEAST_ERROR_SHARE, _HIGHEST_Z = 1e-4, 5.0
+_TRIALS, _MOST_ROUNDS, _LEAST_EFFECTIVE_SHARE = 300, 30, 0.2
+
+# Outputs are shares of their mean here, and inputs are in spans. A span is a change that moves an output by up to 30%.
+_CONDITION_SPANS = {"indoor_temp": 8.0, "indoor_humidity_ratio": 0.008, "outdoor_temp": 12.0}
+_SPAN_SHARE = 0.3
+# A coil follows the changes within a run only in part, so slopes seen there may miss the steady ones by this much.
+_UNSTEADY_SLOPE, _UNSTEADY_SHARE_OF_CURVATURE = 0.06, 0.5
+PRIORS = {
+    "block_correlation": Prior("logit", 0.5, 2.0, "the correlation of one block's error with the next"),
+    "block_error_share": Prior("log", 0.01, 1.0, "a block's own error, as a share of the output"),
+    "run_offset_share": Prior("log", 0.015, 0.7, "the spread of whole runs about the curve, as a share of the output"),
+    "run_slope_share": Prior("log", 0.04, 0.5, "the spread of the runs' slopes, as a share of the output per span"),
+    "curvature_share": Prior("log", 0.03, 1.0, "the usual size of a square or product, as a share of the output"),
 }
 
 
-class Blocks(NamedTuple):
-    """In units of the residuals' usual size. `gap` is the time since the block before, in block lengths.
+class CurvePosterior(NamedTuple):
+    """`coefficients` is `[draw, term]`, and each of the `sizes` is `[draw]`.
 
-    `terms` are scaled so that their coefficients' priors are standard. A run's offset is a share of `offset`.
+    The rest says how a reading in a new run differs from the curve: by noise, by an offset, and by each input's slope.
     """
 
-    residual: np.ndarray
-    terms: np.ndarray
-    log_size: np.ndarray
-    gap: np.ndarray
-    run: np.ndarray
-    offset: np.ndarray
-    present: np.ndarray
-
-
-class CurvePosterior(NamedTuple):
-    """`coefficients` is `[chain, draw, term]`, and each of the `errors` is `[chain, draw]`."""
-
     coefficients: np.ndarray
-    errors: dict[str, np.ndarray]
+    sizes: dict[str, np.ndarray]
     prior_mean: np.ndarray
     prior_sd: np.ndarray
     blocks: int
-    divergences: int
+    noise_w: float
+    noise_exponent: float
+    run_offset_share: float
+    run_slope_sds: dict[str, float]
 
 
 def block_length_s(rows: pd.DataFrame) -> float:
@@ -76,122 +62,166 @@ def block_length_s(rows: pd.DataFrame) -> float:
 
 
 def sample_curve(
-    rows: pd.DataFrame, table: np.ndarray, block_s: float | None, draws: int, rng: np.random.Generator
+    rows: pd.DataFrame,
+    output: str,
+    terms: Sequence[curves.Term],
+    centres: Mapping[str, float],
+    block_s: float | None,
+    draws: int,
+    rng: np.random.Generator,
 ) -> CurvePosterior:
-    """`rows` has each row's `value` and the `shape` of its scatter. `table` has its terms, the constant first."""
-    usual_w = rows["value"].mean()
-    prior_mean = np.eye(table.shape[1])[0] * usual_w
-    prior_sd = max(rows["value"].std(), 0.05 * usual_w) / column_scales(table)
-    means = _block_means(rows, table * prior_sd, block_s, rng)
-    terms, excess = means[list(range(table.shape[1]))].to_numpy(), means["value"].to_numpy() - usual_w
-    weight, shape = (means["size"] / means["size"].mean()).to_numpy(), means["shape"].to_numpy()
-
-    rough = excess - terms @ least_squares(terms, excess)
-    error_w = max(float(np.sqrt(np.mean((rough / shape) ** 2))), _LEAST_ERROR_SHARE * usual_w)
-    inverse = np.linalg.inv(terms.T @ (weight[:, None] * terms) + error_w**2 * np.eye(table.shape[1]))
-    estimator = inverse @ (terms.T * weight)
-    estimate = estimator @ excess
-
-    run = pd.factorize(means["run"])[0]
-    gap = np.maximum(np.diff(means["seconds"], prepend=0) / block_s, 0.5) if block_s else _UNRELATED_GAP
-    # One file of steady points is taken to be as many separate tests, whose offsets are part of their scatter.
-    has_offsets = bool(block_s or run.any())
-    blocks = Blocks(
-        residual=(excess - terms @ estimate) / (error_w * shape),
-        terms=terms / (error_w * shape[:, None]),
-        log_size=np.log(weight),
-        gap=np.where(np.diff(run, prepend=-1) == 0, gap, _UNRELATED_GAP),
-        run=run,
-        offset=has_offsets * (usual_w + terms @ estimate) / (error_w * shape),
-        present=np.ones(len(run)),
-    )
-    found, divergences = _sample_errors(blocks, math.ceil(draws / CHAINS), rng)
-
-    errors_w = _simulated(blocks, {name: chains.ravel() for name, chains in found.items()}, rng) * (error_w * shape)
-    slips = errors_w @ estimator.T + error_w**2 * rng.normal(size=(len(errors_w), len(inverse))) @ inverse
-    errors = {"block_error_w": found["spread"] * error_w}
-    errors |= {"block_correlation": found["block_correlation"]} if block_s else {}
-    errors |= {"run_offset_share": found["run_offset_share"]} if has_offsets else {}
-    coefficients = (prior_mean + prior_sd * (estimate + slips)).reshape(CHAINS, -1, table.shape[1])
-    return CurvePosterior(coefficients, errors, prior_mean, prior_sd, len(run), divergences)
-
-
-def _block_means(
-    rows: pd.DataFrame, table: np.ndarray, block_s: float | None, rng: np.random.Generator
-) -> pd.DataFrame:
-    columns = pd.DataFrame(table, rows.index).join(rows[["value", "shape", "run"]])
+    """`terms` start with the constant and the linear ones. Without `block_s`, rows are steady points."""
     if block_s is None:
-        return columns.sample(min(len(columns), MOST_BLOCKS), random_state=rng).sort_index().assign(size=1)
-    seconds = (rows["time"] - rows["time"].min()).dt.total_seconds()
-    keys = [rows["run"].to_numpy(), (seconds // block_s).to_numpy(), rows["step"].cat.codes.to_numpy()]
-    groups = columns.assign(seconds=seconds).groupby(keys)
-    return groups.mean().assign(size=groups.size()).sort_values(["run", "seconds"])
+        rows = rows.sample(min(len(rows), MOST_BLOCKS), random_state=rng).sort_index()
+    spans = {name: _CONDITION_SPANS.get(name, _SPAN_SHARE * centre) for name, centre in centres.items()}
+    scales = np.array([math.prod(map(spans.__getitem__, term)) for term in terms])
+    usual_w, order = rows[output].mean(), np.array([len(term) for term in terms])
+    table, excess = curves.design(rows, terms, centres) / scales, rows[output].to_numpy() / usual_w - 1
 
+    usual = _sizes(np.zeros(len(PRIORS)))
+    prior_sd = _coefficient_sds(order, usual)
+    ridge = np.diag((usual["block_error_share"] / prior_sd) ** 2)
+    expected = 1 + table @ np.linalg.solve(table.T @ table + ridge, table.T @ excess)
+    exponent = curves.scatter_exponent(1 + excess - expected, expected, 1.0)
+    shape = curves.scatter_shape(expected, 1.0, exponent)
 
-def _error_params(xp: Any, z: Any) -> dict[str, Any]:
-    found = {name: prior.value(xp, z[..., index]) for index, (name, prior) in enumerate(_ERROR_PRIORS.items())}
-    # The floors keep a log without any noise from shrinking the posterior for ever.
-    return found | {"spread": 0.1 + found["extra_spread"], "block_correlation": 0.999 * found["block_correlation"]}
+    # One file of steady points is taken to be as many separate tests, whose offsets are part of their scatter.
+    has_runs = bool(block_s) or rows["run"].nunique() > 1
+    # The airflow and the stage are set, not suffered, and their effects differ less from run to run.
+    run_slopes = has_runs * np.array([1.0 if name in _CONDITION_SPANS else _SPAN_SHARE for name in centres])
+    own = np.column_stack([has_runs * expected, table[:, order == 1] * run_slopes])
+    block = _block_numbers(rows, block_s)
+    blocks = _Blocks(rows, block, block_s, own, table, excess, shape, order)
 
+    trials, weights = _importance_sample(blocks.log_likelihood, rng)
+    picked = rng.choice(len(trials), draws, p=weights)
+    coefficients = np.empty((draws, len(terms)))
+    for trial in np.unique(picked):
+        coefficients[picked == trial] = blocks.coefficients(trials[trial], np.sum(picked == trial), rng)
 
-def _model(blocks: Blocks, runs: int) -> None:
-    """A block's error is its run's offset plus a first-order autoregression in time."""
-    params = _error_params(jnp, numpyro.sample("z", distributions.Normal(jnp.zeros(len(_ERROR_PRIORS)), 1.0)))
-    log_sd = jnp.log(params["spread"]) - params["averaging"] / 2 * blocks.log_size
-    kept = jnp.exp(jnp.log(params["block_correlation"]) * blocks.gap)
-    fresh = jnp.sqrt(1 - kept**2)
-    # Whiten, and then integrate out the offsets and the coefficients in turn.
-    series = jnp.column_stack([blocks.terms, blocks.residual, blocks.offset]) * jnp.exp(-log_sd)[:, None]
-    white = (series - kept[:, None] * jnp.roll(series, 1, axis=0)) * (blocks.present / fresh)[:, None]
-    pulls = jax.ops.segment_sum(white * white[:, -1:], blocks.run, runs)
-    weight = params["run_offset_share"] ** 2 * pulls[:, -1]
-    gram = white.T @ white - params["run_offset_share"] ** 2 * (pulls.T / (1 + weight)) @ pulls
-    roots = jnp.diag(jnp.linalg.cholesky(gram[:-1, :-1] + jnp.eye(len(gram) - 1)))
-    numpyro.factor("blocks", -0.5 * roots[-1] ** 2 - blocks.present @ (log_sd + jnp.log(fresh)))
-    numpyro.factor("integrated", -0.5 * jnp.log1p(weight).sum() - jnp.log(roots[:-1]).sum())
-
-
-@partial(jax.jit, static_argnames=("runs", "draws"))
-def _chain(blocks: Blocks, runs: int, start: Any, key: Any, draws: int) -> tuple[Any, Any]:
-    """One compiled call. NumPyro's `MCMC` would spend most of its time compiling single operations."""
-    begin, move = hmc(lambda z: potential_energy(_model, (blocks, runs), {}, {"z": z}))
-
-    def step(state: Any, _: None) -> tuple[Any, tuple[Any, Any]]:
-        state = move(state)
-        return state, (state.z, state.diverging)
-
-    state = begin(
-        start, _WARM_UP, step_size=0.1, dense_mass=True, max_tree_depth=5, trajectory_length=None, rng_key=key
+    rms = {name: math.sqrt(weights @ values**2) for name, values in _sizes(trials).items()}
+    residual = pd.Series((excess - table @ coefficients.mean(axis=0)) / shape)
+    within_block = curves.scatter_w((residual - residual.groupby(block).transform("mean")).to_numpy())
+    # One steady point has no neighbours in time, and one file of them no runs.
+    unknown = ["block_correlation"] * (not block_s) + ["run_offset_share", "run_slope_share"] * (not has_runs)
+    prior_mean = usual_w * (order == 0)
+    return CurvePosterior(
+        coefficients=prior_mean + coefficients * usual_w / scales,
+        sizes={name: values for name, values in _sizes(trials[picked]).items() if name not in unknown},
+        prior_mean=prior_mean,
+        prior_sd=prior_sd * usual_w / scales,
+        blocks=int(block.max()) + 1,
+        noise_w=usual_w * math.hypot(within_block, rms["block_error_share"]),
+        noise_exponent=exponent,
+        run_offset_share=has_runs * rms["run_offset_share"],
+        run_slope_sds=dict(
+            zip(centres, usual_w * rms["run_slope_share"] * run_slopes / scales[order == 1], strict=True)
+        ),
     )
-    return jax.lax.scan(step, state, length=_WARM_UP + draws)[1]
 
 
-def _sample_errors(blocks: Blocks, draws: int, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], int]:
-    # Padding lets the outputs, and most logs, share the compiled sampler.
-    spare, spare_terms = -len(blocks.run) % _PADDED_BLOCKS, max(_PADDED_TERMS - blocks.terms.shape[1], 0)
-    padded = Blocks(*(np.concatenate([part, part[-1:].repeat(spare, axis=0)]) for part in blocks))
-    padded = padded._replace(
-        present=np.pad(blocks.present, (0, spare)), terms=np.pad(padded.terms, ((0, 0), (0, spare_terms)))
-    )
-    runs = 16 * (1 + int(blocks.run.max()) // 16)
-    starts = rng.uniform(-1, 1, (CHAINS, len(_ERROR_PRIORS)))
-    keys = rng.integers(2**32, size=(CHAINS, 2), dtype=np.uint32)
-    # A slow drift and an offset can explain the same errors, and chains pass between the two only now and then.
-    for thinning in (1, _SLOW_THINNING):
-        with jax.enable_x64(True):
-            chains = [_chain(padded, runs, *begin, draws * thinning) for begin in zip(starts, keys, strict=True)]
-        z, diverged = (np.array(part)[:, _WARM_UP::thinning] for part in zip(*chains, strict=True))
-        if split_gelman_rubin(z).max() < _SLOW_R_HAT:
+def _sizes(z: np.ndarray) -> dict[str, Any]:
+    z = np.minimum(z, _HIGHEST_Z)  # or a stray trial could drown the factorisation in rounding
+    found = {name: prior.value(np, z[..., index]) for index, (name, prior) in enumerate(PRIORS.items())}
+    # The floor keeps a log without any noise from shrinking the posterior for ever.
+    return found | {"block_error_share": found["block_error_share"] + _LEAST_ERROR_SHARE}
+
+
+def _coefficient_sds(order: np.ndarray, sizes: Mapping[str, float]) -> np.ndarray:
+    return np.array([1.0, _SPAN_SHARE, sizes["curvature_share"]])[order]
+
+
+def _seconds(rows: pd.DataFrame) -> np.ndarray:
+    return (rows["time"] - rows["time"].min()).dt.total_seconds().to_numpy()
+
+
+def _block_numbers(rows: pd.DataFrame, block_s: float | None) -> np.ndarray:
+    if block_s is None:
+        return np.arange(len(rows))
+    return rows.groupby(["run", _seconds(rows) // block_s, "step"], observed=True).ngroup().to_numpy()
+
+
+class _Blocks:
+    """Block means. Each is the curve, plus its run's `own` terms, plus a first-order autoregression in time."""
+
+    def __init__(
+        self,
+        rows: pd.DataFrame,
+        block: np.ndarray,
+        block_s: float | None,
+        own: np.ndarray,
+        table: np.ndarray,
+        excess: np.ndarray,
+        shape: np.ndarray,
+        order: np.ndarray,
+    ) -> None:
+        about = {"run": pd.factorize(rows["run"])[0], "step": rows["step"].cat.codes.to_numpy(), "shape": shape}
+        groups = pd.DataFrame(about | {"place": _seconds(rows) / block_s if block_s else 0.0}).groupby(block)
+        blocks = groups.mean().assign(size=groups.size()).sort_values(["run", "place"], kind="stable")
+        own_means, terms, values = (
+            pd.DataFrame(part).groupby(block).mean().loc[blocks.index] for part in (own, table, excess)
+        )
+        unsteady = bool(block_s) * (terms - terms.groupby([blocks["run"], blocks["step"]]).transform("mean"))
+        # Between the errors of rows that are independent, which averaging shrinks, and of those that are alike.
+        sd = blocks["shape"] * (blocks["size"] / blocks["size"].mean()) ** -0.25
+        self._series = np.column_stack([own_means, terms, unsteady, values]) / sd.to_numpy()[:, None]
+        first = np.diff(blocks["run"], prepend=-1) != 0
+        self._gap = np.where(first | (not block_s), _UNRELATED_GAP, np.diff(blocks["place"], prepend=0).clip(0.5))
+        self._starts, self._own, self._order = np.flatnonzero(first), own.shape[1], order
+        self._known: dict[float, tuple[np.ndarray, np.ndarray, float]] = {}
+
+    def log_likelihood(self, z: np.ndarray) -> float:
+        root, _, log_determinant = self._integrated(z)
+        return -(root[-1, -1] ** 2) / 2 - np.log(np.diag(root)[:-1]).sum() - log_determinant
+
+    def coefficients(self, z: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        root, sds, _ = self._integrated(z)
+        shaken = root[-1, :-1] + rng.normal(size=(count, len(root) - 1))
+        return (sds[:-1] * linalg.solve_triangular(root[:-1, :-1].T, shaken.T).T)[:, : len(self._order)]
+
+    def _integrated(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """With the runs' own terms integrated out: the Cholesky factor of the coefficients' precision, whose last row
+        holds the values; the coefficients' prior spreads; and half the log determinant of the errors' covariance."""
+        sizes, own = _sizes(z), self._own
+        error, curvature = sizes["block_error_share"], sizes["curvature_share"]
+        # Rounding the correlation lets trials share the one step whose cost grows with the log.
+        by_run, gram, log_determinant = self._products(round(float(z[0]), 1))
+        ratios = np.array([sizes["run_offset_share"], *[sizes["run_slope_share"]] * (own - 1)]) / error
+        run_roots = np.linalg.cholesky(by_run[:, :, :own] + np.diag(ratios**-2))
+        absorbed = np.linalg.solve(run_roots, by_run[:, :, own:]).reshape(-1, len(gram))
+        unsteady = np.array([0.0, _UNSTEADY_SLOPE, _UNSTEADY_SHARE_OF_CURVATURE * curvature])[self._order]
+        sds = np.concatenate([_coefficient_sds(self._order, sizes), unsteady, [1.0]])
+        root = np.linalg.cholesky((gram - absorbed.T @ absorbed) * np.outer(sds, sds) / error**2 + np.eye(len(gram)))
+        log_determinant += np.log(np.diagonal(run_roots, 0, 1, 2) * ratios).sum() + len(self._gap) * math.log(error)
+        return root, sds, log_determinant
+
+    def _products(self, correlation_z: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """Cross products of the whitened series: those of each run's own terms, and those of the rest."""
+        if correlation_z not in self._known:
+            kept = (0.999 * PRIORS["block_correlation"].value(np, correlation_z)) ** self._gap
+            fresh = np.sqrt(1 - kept**2)
+            white = (self._series - kept[:, None] * np.roll(self._series, 1, axis=0)) / fresh[:, None]
+            by_run = np.array([run[:, : self._own].T @ run for run in np.split(white, self._starts[1:])])
+            rest = white[:, self._own :]
+            self._known[correlation_z] = by_run, rest.T @ rest, float(np.log(fresh).sum())
+        return self._known[correlation_z]
+
+
+def _importance_sample(
+    log_likelihood: Callable[[np.ndarray], float], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Trials of `PRIORS`, standardised, and their weights. Each round aims the next, until two were on target."""
+    centre, covariance, on_target = np.zeros(len(PRIORS)), np.eye(len(PRIORS)), 0
+    for _ in range(_MOST_ROUNDS):
+        proposal = stats.multivariate_t(centre, covariance, df=7)
+        trials = proposal.rvs(_TRIALS, rng)
+        log_weights = np.array([log_likelihood(z) - z @ z / 2 for z in trials]) - proposal.logpdf(trials)
+        # While a few trials have all the weight, flatten it, or the next round would aim at those alone.
+        for power in 0.7 ** np.arange(100):
+            weights = special.softmax(power * log_weights)
+            if 1 / (weights @ weights) > _LEAST_EFFECTIVE_SHARE * _TRIALS:
+                break
+        if (on_target := on_target + (power == 1)) == 2:
             break
-    return _error_params(np, z), int(diverged.sum())
-
-
-def _simulated(blocks: Blocks, params: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    """Errors as `_model` describes them: `[draw, block]`."""
-    errors = rng.normal(size=(len(blocks.run), len(params["spread"])))
-    for index in np.flatnonzero(blocks.gap < _UNRELATED_GAP):
-        kept = params["block_correlation"] ** blocks.gap[index]
-        errors[index] = kept * errors[index - 1] + np.sqrt(1 - kept**2) * errors[index]
-    errors *= params["spread"] * np.exp(-params["averaging"] / 2 * blocks.log_size[:, None])
-    offsets = params["run_offset_share"] * rng.normal(size=(blocks.run.max() + 1, errors.shape[1]))
-    return (errors + blocks.offset[:, None] * offsets[blocks.run]).T
+        centre, covariance = weights @ trials, np.cov(trials.T, aweights=weights)
+    return trials, special.softmax(log_weights)

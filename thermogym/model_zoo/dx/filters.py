@@ -15,6 +15,7 @@ from thermogym.data.times import GAP_STEPS, usual_step
 from thermogym.model_zoo.dx.settings import PAPER_THRESHOLDS, FilterSettings
 
 OVER_RATED = 1.15
+COMPLETE, RUNNING = "complete", "running"
 SETTLED, TEMP_DROP, CAPACITY = "settled", "5. temperature drop", "6. capacity"
 _FEWEST_ROWS_IN_STEP = 30
 _OFF_SHARES = {"airflow": 0.05, "power": 0.1, "capacity": 0.05}
@@ -118,7 +119,7 @@ class _Sieve:
 def _complete(sieve: _Sieve) -> None:
     wanted = ("indoor_temp", "outdoor_temp", "airflow", "stage", "indoor_humidity_ratio", cooling_column(sieve.rows))
     needed = [name for name in wanted if name in sieve.rows]
-    sieve.remove("complete", sieve.rows[needed].isna().any(axis=1), f"has {', '.join(needed)}", "ours")
+    sieve.remove(COMPLETE, sieve.rows[needed].isna().any(axis=1), f"has {', '.join(needed)}", "ours")
 
 
 def _running(sieve: _Sieve) -> None:
@@ -132,7 +133,7 @@ def _running(sieve: _Sieve) -> None:
             floor = max(share * peak, 0.0)
             sieve.off = sieve.off | (rows[name] <= floor)
             rules.append(f"{name} > {_span([floor])} {'m³/s' if name == 'airflow' else 'W'}")
-    sieve.remove("running", sieve.off, ", ".join(rules), "ours: 5% of the 99th percentile, and 10% for power")
+    sieve.remove(RUNNING, sieve.off, ", ".join(rules), "ours: 5% of the 99th percentile, and 10% for power")
 
 
 def _settled(sieve: _Sieve) -> None:
@@ -144,7 +145,7 @@ def _settled(sieve: _Sieve) -> None:
         sieve.skip(name, "filter 1 sees the start-ups" if minutes else "settle_minutes is 0")
         return
     # Rows that a join added for another file's clock have no readings, and say nothing of a stop.
-    state = rows.assign(off=sieve.off)[sieve.removed_by != "complete"]
+    state = rows.assign(off=sieve.off)[sieve.removed_by != COMPLETE]
     near = [_near_change(run, pd.Timedelta(minutes=minutes)) for _, run in state.groupby("run")]
     failed = pd.concat([*near, pd.Series([], dtype=bool)]).reindex(rows.index, fill_value=False) & unwatched
     rule = f"{minutes:g} min or more after a start, a gap or a change of step, and over 1 min before a stop or change"

@@ -1,4 +1,4 @@
-"""Calibrate a DX unit: filter its log, choose each curve's terms, and sample their coefficients."""
+"""Calibrate a DX unit: filter its log and sample the coefficients of its curves."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -9,14 +9,15 @@ import pandas as pd
 
 from thermogym.data.log import Log
 from thermogym.errors import InputError
+from thermogym.model_zoo.calibration.nuts import CHAINS
 from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.calibration.priors import Prior
 from thermogym.model_zoo.dx import curves, fit_check
-from thermogym.model_zoo.dx.bands import OUTPUTS, with_humidity
-from thermogym.model_zoo.dx.curve_posterior import RUN_OFFSET_PRIOR, block_length_s, sample_curve
+from thermogym.model_zoo.dx.bands import OUTPUTS, run_slope_name, with_humidity
+from thermogym.model_zoo.dx.curve_posterior import PRIORS, block_length_s, sample_curve
 from thermogym.model_zoo.dx.filters import cooling_column
-from thermogym.model_zoo.dx.prepare import FilterSettings, prepare
-from thermogym.model_zoo.dx.steps import assumed_airflow, running_steps
+from thermogym.model_zoo.dx.prepare import FilterSettings, days_as_runs, prepare
+from thermogym.model_zoo.dx.steps import assumed_airflow, least_times, running_steps
 from thermogym.model_zoo.dx.structure import ASSUMED_TIMES, RATING_POINT, ratings
 from thermogym.model_zoo.fitted import Job
 from thermogym.model_zoo.model import unit_of
@@ -39,6 +40,7 @@ _MEANINGS = ("the output with each input at its centre", "slope with this input"
 _LEVELS = ("stage", "fan_speed")
 _STRETCHES, _RUNS_TO_HOLD_WHOLE = 20, 10
 _RUNS_TO_MEASURE_OFFSETS = 8  # what the usual hold-out leaves of ten
+_LEAST_SUMMARISED_DRAWS = 1000
 _ENVELOPE_TAIL, _LOCKSTEP = 0.001, 0.999
 
 
@@ -61,7 +63,8 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
         raise InputError(f"Too short to learn from: it has {count} row(s), and needs {LEAST_ROWS} of steady running.")
     prepared = prepare(log, settings)
     job.say(prepared.describe())
-    rows, held = _split(prepared.rows[prepared.rows["kept"]], hold_out, job.seed)
+    steady = prepared.rows[prepared.rows["kept"]]
+    rows, held = _split(steady.assign(run=days_as_runs(steady)), hold_out, job.seed)
     if len(rows) < LEAST_ROWS:
         raise InputError(
             f"Too short to learn from: {len(rows)} steady rows are left to fit, and it needs {LEAST_ROWS}."
@@ -72,10 +75,11 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
     centres = {name: float(rows[name].mean()) for name in offered if rows[name].nunique() > 1}
     together = curves.moving_together(rows[list(centres)])
 
-    terms, posterior, draws, units = _posterior(rows, outputs, centres, _candidates(rows, centres, together), job)
+    terms = curves.linear_terms(centres) + _second_order_terms(rows, centres, together)
+    posterior, draws, units = _posterior(rows, outputs, terms, centres, job)
     running = rows if "airflow" in rows else rows.assign(airflow=assumed_airflow(rows))
     steps = running_steps(running, [name for name in _LEVELS if name in centres])
-    unit = FittedUnit(terms, centres, _envelope(running, offered, steps), steps)
+    unit = FittedUnit(dict.fromkeys(outputs, terms), centres, _envelope(running, offered, steps), steps)
 
     central = {name: values.mean() for name, values in draws.items()} | {"nominal_cop": settings.nominal_cop}
     # The middle one of a value and a range's two ends is the value clamped.
@@ -97,7 +101,13 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
         structure={"name": "regression", **asdict(unit)},
         draws=draws,
         units={name: units.get(name) or unit_of(name) for name in draws},
-        task={"airflows_m3_s": steps["airflow"], **rated, **ASSUMED_TIMES, "power": power},
+        task={
+            "airflows_m3_s": steps["airflow"],
+            **rated,
+            **ASSUMED_TIMES,
+            **least_times(prepared.rows),
+            "power": power,
+        },
         training=rows[[*offered, *outputs]],
         data_range={"airflow_from": airflow_from},
         posterior=posterior,
@@ -127,7 +137,7 @@ def _signs_of_no_effect(rows: pd.DataFrame) -> list[str]:
 
 
 def _split(rows: pd.DataFrame, share: float, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Hold out, and fold, whole runs if there are many; else stretches of time; else single points. All evenly."""
+    """Hold out whole runs if there are many; else stretches of time; else single points. All evenly."""
     if "time" not in rows:
         part = np.random.default_rng(seed).permutation(len(rows))
     elif rows["run"].nunique() >= _RUNS_TO_HOLD_WHOLE:
@@ -135,11 +145,12 @@ def _split(rows: pd.DataFrame, share: float, seed: int) -> tuple[pd.DataFrame, p
     else:
         part = np.arange(len(rows)) * _STRETCHES // len(rows)
     held = np.floor((part + 1) * share + 0.5) > np.floor(part * share + 0.5)
-    fold = np.unique(part[~held], return_inverse=True)[1] % curves.FOLDS
-    return rows[~held].assign(fold=fold), rows[held]
+    return rows[~held], rows[held]
 
 
-def _candidates(rows: pd.DataFrame, centres: Values, together: list[tuple[str, str, float]]) -> list[curves.Term]:
+def _second_order_terms(
+    rows: pd.DataFrame, centres: Values, together: list[tuple[str, str, float]]
+) -> list[curves.Term]:
     """Two levels show no curvature, and inputs in lockstep show neither that nor an interaction."""
     flat = [{name} for name in centres if rows[name].nunique() < 3]
     flat += [{a, b} for a, b, correlation in together if abs(correlation) >= _LOCKSTEP]
@@ -147,47 +158,42 @@ def _candidates(rows: pd.DataFrame, centres: Values, together: list[tuple[str, s
 
 
 def _posterior(
-    rows: pd.DataFrame, outputs: list[str], centres: Values, candidates: list[curves.Term], job: Job
-) -> tuple[dict[str, list[curves.Term]], Posterior, dict[str, np.ndarray], dict[str, str]]:
-    """The chosen terms, the posterior, its draws by parameter, and the coefficients' units."""
+    rows: pd.DataFrame, outputs: list[str], terms: list[curves.Term], centres: Values, job: Job
+) -> tuple[Posterior, dict[str, np.ndarray], dict[str, str]]:
+    """The posterior, the model's draws by parameter, and the coefficients' units."""
     block_s = block_length_s(rows) if "time" in rows else None
-    terms, sampled, constants, rng = {}, {}, {"coil_floor_temp": 0.0}, np.random.default_rng(job.seed)
+    # The draws are independent. They are dealt into chains only because the summary of any posterior reads those.
+    count = CHAINS * math.ceil(max(job.draws, _LEAST_SUMMARISED_DRAWS) / CHAINS)
+    params, sizes, priors, units, constants, blocks = {}, {}, {}, {}, {"coil_floor_temp": 0.0}, 0
+    rng = np.random.default_rng(job.seed)
     job.say(f"Sampling {', '.join(outputs)}.")
     for output in outputs:
-        logged = rows.dropna(subset=output)
-        values = logged[output].to_numpy()
-        if not values.mean() > 0:
-            raise InputError(f"{output} averages {values.mean():.0f} W while cooling. Check its columns.")
-        terms[output], residuals = curves.choose_terms(logged, output, centres, candidates)
-        table = curves.design(logged, terms[output], centres)
-        coefficients = curves.least_squares(table, values)
-        expected, usual_w = table @ coefficients, coefficients[0]
-        exponent = curves.scatter_exponent(residuals, expected, usual_w)
-        shape = curves.scatter_shape(expected, usual_w, exponent)
-        logged = logged.assign(value=values, expected=expected, residual=residuals, shape=shape)
-        sampled[output] = sample_curve(logged, table, block_s, job.draws, rng)
-        offset_share = math.sqrt(np.mean(np.square(sampled[output].errors.get("run_offset_share", 0.0))))
-        noise_w, exponent = curves.new_run_scatter(logged, usual_w, exponent, offset_share)
-        constants |= {f"{output}_noise_w": noise_w, f"{output}_noise_exponent": exponent}
-
-    count = max(curve.blocks for curve in sampled.values())
-    points = f"{count:,} means over up to {block_s / 60:.3g} min" if block_s else f"{count:,} steady points"
-    params, priors, units = {}, {}, {}
-    for output, curve in sampled.items():
-        for column, term in enumerate(terms[output]):
+        if not (mean_w := rows[output].mean()) > 0:
+            raise InputError(f"{output} averages {mean_w:.0f} W while cooling. Check its columns.")
+        curve = sample_curve(rows.dropna(subset=output), output, terms, centres, block_s, count, rng)
+        for column, term in enumerate(terms):
             name = coefficient_name(output, term)
-            params[name] = curve.coefficients[..., column]
+            params[name] = curve.coefficients[:, column].reshape(CHAINS, -1)
             units[name] = " per ".join(["W", *map(INPUT_UNITS.__getitem__, term)])
             meaning = f"{_MEANINGS[len(term)]}, in {units[name]}"
             priors[name] = Prior("linear", curve.prior_mean[column], curve.prior_sd[column], meaning)
-    errors = {f"{output}_{name}": chains for output in outputs for name, chains in sampled[output].errors.items()}
-    priors |= {name: RUN_OFFSET_PRIOR for name in errors if name.endswith("run_offset_share")}
-    divergences = sum(curve.divergences for curve in sampled.values())
-    allowed = "correlated in time and within a run" if block_s else "independent apart from each file's offset"
-    method = {"likelihood": f"{points}, with errors that are {allowed}", "divergences": divergences}
-    draws = {name: chains.T.ravel()[: job.draws] for name, chains in params.items()}
-    draws |= {name: np.full(job.draws, value) for name, value in constants.items()}
-    return terms, Posterior(params | errors, params, priors, method), draws, units
+        for name, values in curve.sizes.items():
+            sizes[f"{output}_{name}"], priors[f"{output}_{name}"] = values.reshape(CHAINS, -1), PRIORS[name]
+        for name in ("noise_w", "noise_exponent", "run_offset_share"):
+            constants[f"{output}_{name}"] = getattr(curve, name)
+        for name, sd in curve.run_slope_sds.items():
+            constants[run_slope_name(output, name)] = sd
+            units[run_slope_name(output, name)] = units[coefficient_name(output, (name,))]
+        blocks = max(blocks, curve.blocks)
+
+    likelihood = f"{blocks:,} steady points"
+    if block_s:
+        likelihood = f"{blocks:,} means over up to {block_s / 60:.3g} min, with errors that are correlated in time"
+    if block_s or rows["run"].nunique() > 1:
+        likelihood += ", and an offset and slopes for each run"
+    posterior = Posterior(params | sizes, params, priors, {"likelihood": likelihood})
+    draws = posterior.pooled(job.draws) | {name: np.full(job.draws, value) for name, value in constants.items()}
+    return posterior, draws, units
 
 
 def _envelope(rows: pd.DataFrame, inputs: list[str], steps: dict[str, list[float]]) -> dict[str, list[float]]:
@@ -201,13 +207,11 @@ def _envelope(rows: pd.DataFrame, inputs: list[str], steps: dict[str, list[float
 
 
 def _notes(rows: pd.DataFrame, unit: FittedUnit, params: Values, power: str) -> list[str]:
-    runs = rows["run"].nunique()
+    runs, assumed_share = rows["run"].nunique(), PRIORS["run_offset_share"].centre
     lacking = {
         f"Only {runs} run{'s were' if runs > 1 else ' was'} fitted: too few to measure how the unit and its sensors "
-        f"shift between runs. The bands and draws lean on an assumed shift of about {RUN_OFFSET_PRIOR.centre:.1%}. "
-        "To measure it, log ten or more days, each as a file.": (
-            runs < _RUNS_TO_MEASURE_OFFSETS and (runs > 1 or "time" in rows)
-        ),
+        f"shift between runs. The bands and draws lean on an assumed shift of about {assumed_share:.1%}. "
+        "To measure it, log ten or more days.": (runs < _RUNS_TO_MEASURE_OFFSETS and (runs > 1 or "time" in rows)),
         "Without both humidities the total capacity is unknown. The environment cools as the log shows, and removes "
         "only the water that the supply air can't hold, so it dries less than a real coil. Map the indoor and "
         "supply humidities if you have them.": "capacity" not in unit.terms,

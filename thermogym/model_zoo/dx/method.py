@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from thermogym.data.roles import ROLES
 from thermogym.model_zoo.calibration.posterior import Posterior
 from thermogym.model_zoo.dx import bands, fit, fit_check
-from thermogym.model_zoo.fit_report import add_parameters, add_sampler, sampler_cautions
+from thermogym.model_zoo.fit_report import add_parameters
 from thermogym.model_zoo.model import Model
 from thermogym.report import plots
 from thermogym.report.page import Page
@@ -32,7 +32,7 @@ class DxMethod:
         return found
 
     def cautions(self, model: Model) -> list[str]:
-        return _score_cautions(model) + model.diagnostics["notes"] + sampler_cautions(model)
+        return _score_cautions(model) + model.diagnostics["notes"]
 
     def summary(self, model: Model) -> list[str]:
         lines = _basis(model)
@@ -54,7 +54,7 @@ class DxMethod:
             'In the draws, the coefficient of "power: airflow × stage" is named power_per_airflow_per_stage.'
         )
         add_parameters(page, model, posterior, remark, _as_product)
-        add_sampler(page, model, posterior, model.diagnostics["likelihood"])
+        page.text(f"The likelihood is that of {model.diagnostics['likelihood']}. The draws are independent.")
         _task(page, model)
         page.heading("Filters")
         columns = ("Filter", "A kept row", "Rows removed", "Rows left")
@@ -170,8 +170,9 @@ def _task(page: Page, model: Model) -> None:
     )
     page.text(
         "Ratings are for the top step at 26.7 °C and 50% RH indoors and 35 °C outdoors, or the nearest point of the "
-        f"envelope. The start-up lag ({task['start_lag_s']:g} s) and the shortest on and off times "
-        f"({task['min_on_s']:g} s and {task['min_off_s']:g} s) don't come from the log."
+        f"envelope. The start-up lag of {task['start_lag_s']:g} s is assumed. The unit runs for at least "
+        f"{task['min_on_s']:g} s and rests for at least {task['min_off_s']:g} s: the shortest in the log, or five "
+        "minutes if that is longer or the log shows none."
     )
     page.table(pd.DataFrame(structure["steps"]).rename(columns={"airflow": "airflow, m³/s"}), "The running steps.")
     rows = [

@@ -12,7 +12,16 @@ from thermogym.model_zoo.dx import measurements
 from thermogym.model_zoo.dx.filters import Filter, apply_filters
 from thermogym.model_zoo.dx.settings import FilterSettings
 
-__all__ = ["CONDITIONS", "Filter", "FilterSettings", "Prepared", "conditions", "prepare", "with_capacities"]
+__all__ = [
+    "CONDITIONS",
+    "Filter",
+    "FilterSettings",
+    "Prepared",
+    "conditions",
+    "days_as_runs",
+    "prepare",
+    "with_capacities",
+]
 
 CONDITIONS = ("indoor_temp", "outdoor_temp", "indoor_humidity_ratio", "airflow", "fan_speed", "stage")
 _MOST_LEVELS = 12
@@ -70,6 +79,21 @@ def prepare(log: Log | Sequence[pd.DataFrame], settings: FilterSettings | None =
             f"no row of steady cooling is left. Check the columns, units and thresholds.\n{prepared.describe()}"
         )
     return prepared
+
+
+def days_as_runs(rows: pd.DataFrame) -> pd.Series:
+    """Number the rows' runs, cutting long files into days: a week is the same evidence in one file as in seven."""
+    if "time" not in rows:
+        return rows["run"]
+    return rows.groupby(["run", rows.groupby("run")["time"].transform(_days)]).ngroup()
+
+
+def _days(time: pd.Series) -> pd.Series:
+    """Days end at the hour with the fewest rows, since midnight on the log's clock may be in the middle of a shift."""
+    hour = (time - time.min()) // pd.Timedelta(hours=1)
+    if hour.max() <= 24:
+        return 0 * hour
+    return (hour - np.bincount(hour % 24, minlength=24).argmin()) // 24
 
 
 def _in_utc(run: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,11 @@
-"""The steps at which a DX unit's log shows it running."""
+"""The steps at which a DX unit's log shows it running, and how soon it switches."""
 
 import numpy as np
 import pandas as pd
+
+from thermogym.model_zoo.dx.filters import COMPLETE, RUNNING
+from thermogym.model_zoo.dx.structure import ASSUMED_TIMES
+from thermogym.model_zoo.usage import with_least_times
 
 ASSUMED_M3_S_PER_W = 5.37e-5
 """400 cfm per ton of cooling, the trade's rule of thumb."""
@@ -24,6 +28,19 @@ def running_steps(rows: pd.DataFrame, levels: list[str]) -> dict[str, list[float
     steps = steps.assign(alike=alike).sort_values(["alike", *levels, "airflow"]).groupby("alike").last()
     chosen = np.unique(np.linspace(0, len(steps) - 1, MOST_STEPS).round().astype(int))
     return {name: [float(f"{value:.6g}") for value in column] for name, column in steps.iloc[chosen].items()}
+
+
+def least_times(rows: pd.DataFrame) -> dict[str, int]:
+    """The shortest on and off times of all `rows`, filtered or not, and at least what a compressor needs."""
+    if "time" not in rows:
+        return {}
+    known = rows[rows["removed_by"] != COMPLETE]
+    states = known[["time"]].assign(running=(known["removed_by"] != RUNNING).astype(float))
+    runs = [run for _, run in states.groupby(known["run"]) if len(run) > 1]
+    if not runs:
+        return {}
+    logged = with_least_times(runs, [{"name": "running", "range": [1.0, 1.0]}], ASSUMED_TIMES["step_s"])
+    return {name: max(logged[name], ASSUMED_TIMES[name]) for name in ("min_on_s", "min_off_s")}
 
 
 def assumed_airflow(rows: pd.DataFrame) -> pd.Series:

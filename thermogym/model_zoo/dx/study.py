@@ -20,6 +20,16 @@ from thermogym.model_zoo.dx.study_splits import SPLITS, Split, split_rows, stret
 
 FEWEST_ROWS = 20
 TABLE7_INDOOR_TEMP, TABLE7_OUTDOOR_TEMPS = 26.7, (28.8, 35.0, 40.0)
+TABLE7_PUBLISHED = pd.DataFrame(
+    {
+        "source": ["model", "model", "model", "observed"],
+        "published_outdoor_temp": [*TABLE7_OUTDOOR_TEMPS, TABLE7_OUTDOOR_TEMPS[0]],
+        "published_capacity_kw": [57.1, 58.4, 59.4, 57.5],
+        "published_power_kw": [16.5, 18.0, 19.1, 13.7],
+        "published_cop": [3.5, 3.2, 3.1, 4.2],
+    }
+)
+TABLE7_WITHIN_K = 1.0
 _RATING_OUTDOOR_TEMPS = (34.0, 36.0)
 _TOGETHER_R = 0.9
 
@@ -193,7 +203,7 @@ def _coefficients(capacity: Contest, power: Contest | None) -> pd.DataFrame:
     parts = []
     for target, choice, contest, fitted in _reported(capacity, power):
         rows = contest.training
-        table = study_models.intervals(fitted, rows, rows["target_kw"].to_numpy(), stretches(len(rows)))
+        table = study_models.intervals(fitted, rows, rows["target_kw"].to_numpy(), stretches(rows))
         parts.append(table.assign(target=target, choice=choice)[["target", "choice", *table.columns]])
     return pd.concat(parts, ignore_index=True)
 
@@ -237,7 +247,21 @@ def _table7(capacity: Contest, power: Contest | None) -> pd.DataFrame:
     if power:
         table["power_kw"] = power.selected.predict(points)
         table["cop"] = table["capacity_kw"] / table["power_kw"]
-    return table
+    both = pd.DataFrame([*table.to_dict("records"), _observed(capacity.rows, list(points), power is not None)])
+    return pd.concat([both, TABLE7_PUBLISHED], axis=1)
+
+
+def _observed(kept: pd.DataFrame, conditions: list[str], with_power: bool) -> dict[str, float]:
+    """The mean of the top step's rows near the point that the paper observed. It is blank if there are none."""
+    top = _top_step(kept)
+    away_k = (top[["indoor_temp", "outdoor_temp"]] - [TABLE7_INDOOR_TEMP, TABLE7_OUTDOOR_TEMPS[0]]).abs().max(axis=1)
+    near = top[away_k <= TABLE7_WITHIN_K]
+    found = {**near[conditions].mean(), "capacity_kw": near["target_kw"].mean(), "rows": len(near)}
+    if with_power:
+        metered = near.dropna(subset="power")
+        found["power_kw"] = metered["power"].mean() / 1e3
+        found["cop"] = metered["target_kw"].mean() / found["power_kw"]
+    return found
 
 
 def _uncertainty(kept: pd.DataFrame, roles: Sequence[str], settings: Settings) -> pd.DataFrame:

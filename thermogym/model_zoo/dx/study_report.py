@@ -5,8 +5,8 @@ import textwrap
 import pandas as pd
 
 from thermogym.model_zoo.dx import filters, study_plots
-from thermogym.model_zoo.dx.study import FEWEST_ROWS, Contest, Findings
-from thermogym.model_zoo.dx.study_splits import BLOCK_MINUTES, FOLDS, minutes_of
+from thermogym.model_zoo.dx.study import FEWEST_ROWS, TABLE7_INDOOR_TEMP, TABLE7_WITHIN_K, Contest, Findings
+from thermogym.model_zoo.dx.study_splits import BLOCK_MINUTES, FEWEST_BLOCKS, FOLDS, count_runs, minutes_of
 from thermogym.report.page import Page
 
 LEAST_R2, MOST_RELATIVE_ERROR = 0.9, 0.1
@@ -51,7 +51,7 @@ def study_page(findings: Findings, note: str) -> Page:
     )
     for text in summary(findings):
         page.text(text)
-    for section in (_selected, _power, _envelope, _filters, _uncertainty, _candidates):
+    for section in (_selected, _power, _table7, _envelope, _filters, _uncertainty, _candidates):
         section(page, findings)
     return page
 
@@ -97,6 +97,11 @@ def cautions(findings: Findings) -> list[str]:
         found.append(
             f"Steady running lasts only {minutes:.0f} minutes, so even blocks flatter the scores and intervals."
         )
+    if "time" in rows and (runs := count_runs(rows)) < FEWEST_BLOCKS:
+        found.append(
+            f"The log has only {runs} day{'s' * (runs > 1)} of running, so the test shares its days with the training "
+            f"rows. The scores{'' if runs > 1 else ' and intervals'} say little of another day."
+        )
     if findings.settings.split == "random" and "time" in rows:
         found.append("A random split tests on the neighbours of training rows, which flatters the test scores.")
     return found
@@ -109,7 +114,7 @@ def _selected(page: Page, findings: Findings) -> None:
     page.text(
         f"It is the candidate with the fewest terms whose {FOLDS}-fold cross-validated error is within one standard "
         "error of the lowest. Selection sees only the training rows. The blocked split and its folds keep whole "
-        "stretches of the log together; the paper's random split deals out single rows."
+        "runs together, or stretches of them if there are few; the paper's random split deals out single rows."
     )
     scores = pd.concat([findings.tables["scores"].query("target != 'power'"), pd.DataFrame([_PUBLISHED])])
     scores["model"] += " (" + scores["choice"] + ")"
@@ -132,8 +137,8 @@ def _coefficients(page: Page, table: pd.DataFrame) -> None:
     labels = {"lo": "2.5%", "hi": "97.5%", "independent_half_width": "± if errors were independent"}
     page.table(
         table.drop(columns="target").drop_duplicates(["term", "estimate"]).rename(columns=labels),
-        "Coefficients for kW. The intervals come from leaving out one stretch of the training rows at a time, so they "
-        "allow for autocorrelated errors. They take the form as given, and leave out the sensors' fixed errors.",
+        "Coefficients for kW. The intervals come from leaving out whole runs in turn, or stretches of a single run, "
+        "so they allow for correlated errors. They take the form as given, and leave out the sensors' fixed errors.",
     )
 
 
@@ -161,11 +166,26 @@ def _envelope(page: Page, findings: Findings) -> None:
         "that is off or starting, or about combinations that the log lacks.",
     )
     page.figure(study_plots.distributions(findings.capacity), "Each variable's density, overall and in each part.")
-    labels = study_plots.LABELS | {"capacity_kw": "capacity, kW", "power_kw": "power, kW", "cop": "COP"}
+
+
+def _table7(page: Page, findings: Findings) -> None:
+    page.heading("Beside the paper's Table 7")
+    table = findings.tables["table7"]
+    table = table.assign(published_cop=table["published_cop"].map("{:.1f}".format))
+    shown = {"source": "row", "published_outdoor_temp": "outdoor, °C"}
+    for name, label in {"capacity_kw": "capacity, kW", "power_kw": "power, kW", "cop": "COP"}.items():
+        shown |= {name: label, f"published_{name}": f"published {label}"}
+    inside = table["inside_envelope"].map({True: "yes", False: "no"})
+    observed = table.iloc[-1]
+    near = f"steady rows at that step within {TABLE7_WITHIN_K:g} K of both temperatures"
     page.table(
-        findings.tables["table7"].rename(columns=labels | {"inside_envelope": "inside the envelope"}),
-        "The selected models at the top step and the temperatures of the paper's Table 7. For its unit, that gives "
-        "57.1, 58.4 and 59.4 kW of capacity and 16.5, 18.0 and 19.1 kW of power.",
+        table.filter(shown).rename(columns=shown).assign(**{"inside the envelope": inside}),
+        f"The selected models at the top step and {TABLE7_INDOOR_TEMP:g} °C indoors. "
+        + (
+            f"The observed row is the mean of the log's {observed['rows']:,.0f} {near}."
+            if observed["rows"]
+            else f"The observed row is blank, as the log has no {near}."
+        ),
     )
 
 

@@ -1,14 +1,16 @@
-"""Training and test rows, by blocks of time or, as in the paper, row by row."""
+"""Training and test rows, by whole runs or blocks of time or, as in the paper, row by row."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from thermogym.model_zoo.dx.prepare import days_as_runs
+
 SPLITS = ("blocked", "random")
 FOLDS = 5
 BLOCK_MINUTES = 30
-_FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50
+FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50
 # Fewer and longer than the blocks, so that errors in neighbouring stretches are close to independent.
 _STRETCHES = 20
 
@@ -32,8 +34,10 @@ def minutes_of(rows: pd.DataFrame) -> float:
 
 def split_rows(rows: pd.DataFrame, kind: str, seed: int) -> Split:
     """Hold out a fifth. Groups are ranked by their conditions and dealt out, which balances the parts."""
-    blocks = int(np.clip(minutes_of(rows) / BLOCK_MINUTES, _FEWEST_BLOCKS, _MOST_BLOCKS))
+    blocks = int(np.clip(minutes_of(rows) / BLOCK_MINUTES, FEWEST_BLOCKS, _MOST_BLOCKS))
     groups = _consecutive(len(rows), blocks if kind == "blocked" else len(rows))
+    if kind == "blocked" and count_runs(rows) >= FEWEST_BLOCKS:
+        groups = _whole_runs(rows, _MOST_BLOCKS)
     conditions = pd.DataFrame({"step": rows["step"].cat.codes, "outdoor_temp": rows["outdoor_temp"]})
     ranked = conditions.groupby(groups).mean().sort_values(["step", "outdoor_temp"]).index.to_numpy()
     rng = np.random.default_rng(seed)
@@ -43,9 +47,18 @@ def split_rows(rows: pd.DataFrame, kind: str, seed: int) -> Split:
     return Split(groups, fold_of[groups] >= 0, fold_of[groups])
 
 
-def stretches(count: int) -> np.ndarray:
-    """Labels that cut `count` consecutive rows into equal stretches, for the jackknife."""
-    return _consecutive(count, _STRETCHES)
+def count_runs(rows: pd.DataFrame) -> int:
+    return days_as_runs(rows).nunique()
+
+
+def stretches(rows: pd.DataFrame) -> np.ndarray:
+    """Labels for the jackknife: whole runs, whose rows share an offset, or equal stretches of the only one."""
+    return _whole_runs(rows, _STRETCHES) if count_runs(rows) > 1 else _consecutive(len(rows), _STRETCHES)
+
+
+def _whole_runs(rows: pd.DataFrame, most_parts: int) -> np.ndarray:
+    run = pd.factorize(days_as_runs(rows))[0]
+    return _consecutive(run.max() + 1, most_parts)[run]
 
 
 def _consecutive(count: int, parts: int) -> np.ndarray:
