@@ -64,7 +64,10 @@ def test_the_suns_peak_falls_at_solar_noon_and_each_hour_keeps_its_energy(stamps
 def test_sun_at_the_wrong_time_is_refused_with_the_fix():
     frame = clear_days()
     with pytest.raises(InputError, match="stamps='end'"):
-        read_weather(frame.assign(time=frame["time"] + pd.Timedelta("1h")), **SEOUL)
+        read_weather(late := frame.assign(time=frame["time"] + pd.Timedelta("1h")), **SEOUL)
+    assert peak_hour(read_weather(late, **SEOUL, stamps="end")) == pytest.approx(
+        peak_hour(read_weather(frame, **SEOUL))
+    )
     with pytest.raises(InputError, match=r"east is \+"):
         read_weather(frame, **SEOUL | {"longitude": -126.966})
 
@@ -93,6 +96,41 @@ def test_without_a_site_a_roof_is_exact_and_what_is_assumed_is_said():
     assert bare.dew_point.values[0] == pytest.approx(9.3, abs=0.1)
     with pytest.raises(InputError, match=r"no column solar.*Unused columns: GHI"):
         read_weather(frame.rename(columns={"solar": "GHI"}))
+
+
+def test_a_season_without_a_site_shows_where_its_sun_stands():
+    frame = clear_days("2018-04-01", 60, "Etc/GMT-10", (-33.9, 151.2))
+    placed, found = read_weather(frame, -33.9, 151.2, 10), read_weather(frame)
+    assert found.irradiance().values.mean() == pytest.approx(frame["solar"].mean(), rel=2e-3)
+    for side in (0, 90, 180, 270):
+        wall = Face(90, side)
+        assert found.irradiance(wall).values.mean() == pytest.approx(placed.irradiance(wall).values.mean(), rel=0.04)
+    with pytest.warns(UserWarning, match="too few days"):
+        read_weather(frame[:72]).irradiance(Face(90))
+
+
+def test_an_hour_24_shows_that_stamps_end_their_intervals():
+    frame = clear_days()
+    ending = frame.assign(time=[f"{time:%Y-%m-%d} {time.hour + 1:02}:00" for time in frame["time"]])
+    assert peak_hour(read_weather(ending)) == pytest.approx(peak_hour(read_weather(frame)))
+
+
+def test_the_log_readers_advice_comes_as_keywords_that_work():
+    frame = clear_days()
+    slipped = frame.assign(outdoor_temp=frame["outdoor_temp"] * 1.8 + 32)
+    with pytest.raises(InputError, match=r"units=\{'outdoor_temp': 'F'\}"):
+        read_weather(slipped)
+    assert read_weather(slipped, units={"outdoor_temp": "F"}).temp.values == pytest.approx(
+        read_weather(frame).temp.values
+    )
+    slipped = frame.assign(time=frame["time"].dt.strftime("%d/%m/%Y %H:%M"))[:24]
+    with pytest.raises(InputError, match="date_format='day-first'"):
+        read_weather(slipped)
+    assert read_weather(slipped, date_format="day-first").temp.start_s == seconds("2018-07-01")
+
+
+def test_a_column_of_pressure_is_the_sites():
+    assert read_weather(clear_days().assign(**{"outdoor_pressure (hPa)": 835})).pressure_pa == 83_500
 
 
 def test_quick_rows_are_averaged():

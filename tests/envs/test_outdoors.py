@@ -74,7 +74,7 @@ def test_forecasts_are_unbiased_and_worse_further_ahead(weather):
 
 def test_episodes_stay_within_the_data_and_forecasts_hold_its_last_value(tmp_path):
     RISING.to_csv(path := tmp_path / "site.csv", index=False)
-    first_temps = observed(weather=path)[0]["outdoor_temp"][0]
+    first_temps = observed(weather=path, start_day=(0, 3))[0]["outdoor_temp"][0]
     assert np.unique(first_temps.round(1)).tolist() == [20, 23, 26, 29]
     assert np.unique(observed(weather=path, start_day=(1, 2))[0]["outdoor_temp"][0].round(1)).tolist() == [23, 26]
     last = observed(1, weather=path, start_day=3, forecast_error=0)[0]

@@ -65,6 +65,22 @@ def clear_sky_w_m2(up: np.ndarray) -> np.ndarray:
     return 1098 * np.maximum(up, 0) * np.exp(-0.059 / np.maximum(up, 1e-3))
 
 
+def site_of(times_s: np.ndarray, total_w_m2: np.ndarray) -> Site:
+    """The site whose days have the shape of these. Its longitude makes up for the clock, which counts as UTC.
+
+    The days' lengths give the latitude, which takes a month of them or more.
+    """
+    day = np.unique(times_s // DAY_S, return_inverse=True)[1]
+
+    def likeness(site: Site) -> float:
+        clear = clear_sky_w_m2(sun_at(site, times_s).up)
+        # Each day has its own clouds.
+        return np.sum(np.bincount(day, clear * total_w_m2) ** 2 / np.maximum(np.bincount(day, clear**2), 1.0))
+
+    longitude = -float(np.degrees(np.angle(-np.sum(total_w_m2 * np.exp(2j * np.pi * times_s / DAY_S)))))
+    return max((Site(latitude, longitude, 0) for latitude in range(-66, 71, 2)), key=likeness)
+
+
 def diffuse_share(clearness: np.ndarray) -> np.ndarray:
     """Erbs, Klein and Duffie (1982). Clearness is global irradiance over that above the atmosphere."""
     middle = np.polyval([12.336, -16.638, 4.388, -0.1604, 0.9511], clearness)

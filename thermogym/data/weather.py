@@ -1,13 +1,14 @@
 """Weather as series on one fine grid, whatever its source."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from thermogym.data import solar
-from thermogym.data.series import DAY_S, Series
+from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.data.solar import Face, Site, Sun
 from thermogym.physics.moist_air import STANDARD_PRESSURE_PA
 from thermogym.physics.values import Namespace, Value
@@ -16,10 +17,15 @@ GRID_S = 300.0
 YEAR_S = 365 * DAY_S
 YEARS = range(1800, 2201)  # any other stands for "no year", as 0 and 9999 do
 PARTS_TOLERANCE = 0.01
+DAYS_THAT_SHOW_THE_SITE = 30
 ZERO_C_K = 273.15
 STEFAN_BOLTZMANN_W_M2_K4 = 5.670374e-8
 # Assumed: how much of the gap between a clear sky and a black one full cloud closes, and the cover where it is unknown.
 CLOUD_EMISSIVITY, USUAL_COVER = 0.8, 0.4
+_NO_SITE = (
+    "The weather has no site and too few days to show it, so walls and windows get the same sun whichever way they "
+    "face. Give its latitude, longitude and timezone."
+)
 
 
 def sky_temp(xp: Namespace, temp: Value, dew_point: Value, cover: Value) -> Value:
@@ -45,7 +51,7 @@ def into_year_s(times_s: np.ndarray) -> np.ndarray:
 class Weather:
     """Temperatures in °C and sun in W/m², on the local clock. A whole year that `repeats` lines up by day and month.
 
-    Without a `site` the sun's position is unknown, so all of its light counts as diffuse.
+    Without a `site` the `sun`'s position is estimated from its light, or is None if the days are too few for that.
     `pressure_pa` is the site's mean.
     """
 
@@ -62,6 +68,8 @@ class Weather:
     def irradiance(self, face: Face = Face()) -> Series:  # noqa: B008 (a Face is frozen)
         """The sun on a face. The default face gives global horizontal irradiance."""
         if self.sun is None:
+            if face.tilt_deg and self.diffuse.values.any():
+                warnings.warn(_NO_SITE, stacklevel=1)
             values = self.diffuse.values * face.per_diffuse
         else:
             values = solar.on_face(face, self.sun, self.direct.values, self.diffuse.values)
@@ -135,12 +143,12 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
     temp = rows.between(columns["outdoor_temp"], rows.reading_at)
     dew_point = np.minimum(rows.between(columns["outdoor_dew_point"], rows.reading_at), temp)
     cover: Value = USUAL_COVER
-    if site is None:
+    if (placed := site or _estimated_site(rows, columns["solar"], notes)) is None:
         if columns["solar"].any():
             notes.append("with no site, all sun counts as diffuse: a roof gets the right amount, a wall an average")
         sun, direct, diffuse = None, np.zeros_like(temp), np.repeat(columns["solar"], rows.parts)
     else:
-        sun = rows.sun(site)
+        sun = rows.sun(placed)
         up = np.maximum(sun.up, 0.0)
         direct, diffuse = _direct_and_diffuse(rows, columns, sun, notes)
         # Packing a row's beam into its few minutes of daylight can overshoot what even clean air lets through.
@@ -161,6 +169,15 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
     columns = {"temp": temp, "dew_point": dew_point, "sky_temp": sky, "direct": direct, "diffuse": diffuse}
     series = {name: Series(rows.grid_s, values, end_s, rows.repeats) for name, values in columns.items()}
     return Weather(**series, site=site, sun=sun, notes=tuple(notes))
+
+
+def _estimated_site(rows: Rows, total: np.ndarray, notes: list[str]) -> Site | None:
+    if rows.count * rows.step_s < DAYS_THAT_SHOW_THE_SITE * DAY_S or not total.any():
+        return None
+    hourly = slice(None, None, math.ceil(HOUR_S / rows.step_s))
+    site = solar.site_of((rows.start_s + (np.arange(rows.count) + 0.5) * rows.step_s)[hourly], total[hourly])
+    notes.append(f"it gives no site, so the sun's path is that of {site.latitude:g}° N, whose days are the most alike")
+    return site
 
 
 def _adding_up(

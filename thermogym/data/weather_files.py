@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from thermogym.data.layout import Layout, expected_names
 from thermogym.data.log import in_utc, read_log
 from thermogym.data.options import ReadOptions, from_keywords
 from thermogym.data.roles import ROLES
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.data.solar import Site, Sun
-from thermogym.data.table import Source
+from thermogym.data.table import Source, read_table
+from thermogym.data.times import ends_interval
+from thermogym.data.values import Column
 from thermogym.data.weather import GRID_S, YEAR_S, YEARS, Rows, Weather, assemble, into_year_s
 from thermogym.data.weather_formats import Format, Place, Record, format_of, open_meteo, read_format, seconds
 from thermogym.errors import InputError, unknown_name
@@ -53,7 +56,8 @@ def read_weather(
         source: A path or a DataFrame. EPW, TMY2, TMY3, PVGIS, NSRDB and Open-Meteo files say the rest for themselves.
         latitude, longitude: Degrees north and east.
         utc_offset_h: The hours by which the site's clock is ahead of UTC. Stamps with no zone are on that clock.
-        stamps: Where a stamp lies in the interval that its sun is the mean of: "start" (the default), "middle", "end".
+        stamps: Where a stamp lies in the interval that its sun is the mean of: "start", "middle" or "end". It is
+            "start" unless the table shows otherwise, as by an hour 24.
         elevation_m: The site's height above the sea, which gives its pressure if no column does.
         options: Those of `ReadOptions`.
     """
@@ -118,7 +122,10 @@ def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
         own = {role: name for role, name in known["columns"].items() if role in ROLES.keys() - unread}
         given = replace(given, columns=own | dict(given.columns), skip_rows=known["skip_rows"], timezone=None)
         stamps = stamps or (known["stamps"] if given.columns.keys() & set(SUN_ROLES) else None)
-    log = read_log(source, options=given.ignoring(role for role in ROLES if role not in WEATHER_ROLES))
+    try:
+        log = read_log(source, options=given.ignoring(role for role in ROLES if role not in WEATHER_ROLES))
+    except InputError as error:
+        raise InputError(_with_keywords(str(error))) from None
     name, frame = ", ".join(log.names), log.to_frame()
     if "time" not in frame or len(frame) < 2:
         raise InputError(f"{name} needs a column of times, and two rows or more.")
@@ -141,9 +148,29 @@ def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
         times_s = seconds(times.dt.tz_convert(None)) + offset_h * HOUR_S
     else:
         times_s = seconds(times)
-    reading_at = STAMPS[stamps or "start"]
+    reading_at = STAMPS[stamps or ("end" if _shows_ends(source, given) else "start")]
     middles_s = times_s + (0.5 - reading_at) * np.median(np.diff(times_s))
     return Record(name, middles_s, reading_at, frame.filter(WEATHER_ROLES), place)
+
+
+def _with_keywords(message: str) -> str:
+    """The log reader's advice names the flags of commands, and weather takes keywords.
+
+    >>> _with_keywords("Pass --unit outdoor_temp=F, or --date-format day-first.")
+    "Pass units={'outdoor_temp': 'F'}, or date_format='day-first'."
+    """
+    message = re.sub(r"--map (\w+)=DATE --map \1=CLOCK", r"columns={'\1': [DATE, CLOCK]}", message)
+    for flag, keyword in (("map", "columns"), ("unit", "units")):
+        message = re.sub(rf"--{flag} (\w+)=(\S*[^\s.,;])", rf"{keyword}={{'\1': '\2'}}", message)
+    valued = r"--(date-format|timezone|decimal) (\w+-first|\w+/[\w/]+|UTC|ZONE|[.,](?!\w))"
+    message = re.sub(valued, r"--\1='\2'", message)
+    return re.sub(r"(?<= )--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)
+
+
+def _shows_ends(source: Source, given: ReadOptions) -> bool:
+    table = read_table(source, given, expected_names(given))
+    positions = Layout(table, given).find("time")
+    return ends_interval([Column("time", table.name, "", table.header[at], table.cells[at], None) for at in positions])
 
 
 def _local_clock(
