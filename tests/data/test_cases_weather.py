@@ -1,6 +1,7 @@
 """Weather files as their publishers write them, and as a spreadsheet saves them again. All their values are made up."""
 
 import csv
+import functools
 import gzip
 import io
 import json
@@ -64,6 +65,9 @@ SPELLED_OUT = {
 pytestmark = pytest.mark.filterwarnings("ignore:.*no sun is assumed")
 
 
+as_published = functools.cache(read_weather)
+
+
 def text_of(path):
     return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode()
 
@@ -108,7 +112,7 @@ def by_name(value):
 
 @pytest.mark.parametrize("case", RIGHT, ids=by_name)
 def test_a_bare_path_does(case):
-    assert_right(weather := read_weather(case), case)
+    assert_right(weather := as_published(case), case)
     assert weather.describe() in CliRunner().invoke(main, ["inspect", str(case)]).output
 
 
@@ -124,12 +128,12 @@ def test_spelling_it_all_out_does_too(case):
 )
 def test_another_separator_encoding_or_letter_case_changes_nothing(tmp_path, case, separator, letters, encoding):
     path = saved(tmp_path, case, letters(from_a_spreadsheet(text_of(case), separator)), encoding)
-    assert_same(read_weather(path), read_weather(case))
+    assert_same(read_weather(path), as_published(case))
 
 
 def test_a_spreadsheets_dates_and_a_title_change_nothing(tmp_path):
     text = re.sub(r"(?m)^0?(\d+)/0?(\d+)/(\d+),0?(\d+):00", r"\1/\2/\3,\4:00:00", text_of(TMY3))
-    assert_same(read_weather(saved(tmp_path, TMY3, f"My site\n\n{text}", "utf-8-sig")), read_weather(TMY3))
+    assert_same(read_weather(saved(tmp_path, TMY3, f"My site\n\n{text}", "utf-8-sig")), as_published(TMY3))
 
 
 def test_the_sun_of_a_pvgis_epw_centres_on_solar_noon():
@@ -161,7 +165,7 @@ def test_pvgis_json_is_its_csv(tmp_path, indent):
         "outputs": {"months_selected": [], "tmy_hourly": rows},
         "meta": {"inputs": {}},
     }
-    assert_same(read_weather(saved(tmp_path, Path("tmy.json"), json.dumps(whole, indent=indent))), read_weather(PVGIS))
+    assert_same(read_weather(saved(tmp_path, Path("tmy.json"), json.dumps(whole, indent=indent))), as_published(PVGIS))
 
 
 def test_an_nsrdb_download_in_utc_moves_to_the_local_clock(tmp_path):
@@ -172,6 +176,14 @@ def test_an_nsrdb_download_in_utc_moves_to_the_local_clock(tmp_path):
     path = saved(tmp_path, NSRDB, "\n".join([labels, site.replace("-7,1600", "0,1600"), rows]))
     assert_same(weather := read_weather(path), read_weather(NSRDB))
     assert weather.temp.start_s == pd.Timestamp("2023-07-14").timestamp() - 900
+
+
+def test_a_leap_year_from_nsrdb_may_lack_its_leap_day(tmp_path):
+    times = pd.date_range("2020-01-01 00:30", "2021", freq="h")
+    rows = [f"{t.year},{t.month},{t.day},{t.hour},30,{t.month},-5,0,0,0" for t in times if (t.month, t.day) != (2, 29)]
+    weather = read_weather(saved(tmp_path, NSRDB, "\n".join(text_of(NSRDB).splitlines()[:3] + rows)))
+    noons_s = np.array([pd.Timestamp(2020, *day, 12).timestamp() for day in ((2, 29), (3, 1), (12, 31))])
+    assert weather.mean(weather.temp, noons_s, HOUR).tolist() == [2, 3, 12]
 
 
 def test_open_meteos_sun_is_the_mean_of_the_hour_before(tmp_path):
@@ -227,7 +239,7 @@ def test_another_column_of_a_known_format_can_be_chosen():
 def test_an_epws_header_may_be_untidy(tmp_path, old, new):
     text = text_of(HIGH).replace("\r", "")
     assert old in text
-    assert_same(read_weather(saved(tmp_path, HIGH, text.replace(old, new))), read_weather(HIGH))
+    assert_same(read_weather(saved(tmp_path, HIGH, text.replace(old, new))), as_published(HIGH))
 
 
 @pytest.mark.parametrize("year", ["9999", "0", "19", "123456789012345678901"])

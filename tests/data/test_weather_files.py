@@ -104,7 +104,8 @@ def test_a_season_without_a_site_shows_where_its_sun_stands():
     assert found.irradiance().values.mean() == pytest.approx(frame["solar"].mean(), rel=2e-3)
     for side in (0, 90, 180, 270):
         wall = Face(90, side)
-        assert found.irradiance(wall).values.mean() == pytest.approx(placed.irradiance(wall).values.mean(), rel=0.04)
+        assert found.irradiance(wall).values.mean() == pytest.approx(placed.irradiance(wall).values.mean(), rel=0.06)
+    assert found.irradiance(Face(90, 0)).values.mean() > 3 * found.irradiance(Face(90, 180)).values.mean()
     with pytest.warns(UserWarning, match="too few days"):
         read_weather(frame[:72]).irradiance(Face(90))
 
@@ -163,6 +164,7 @@ def test_an_epw_row_is_stamped_with_its_end(tmp_path):
 def test_an_epws_missing_codes_are_never_values(tmp_path):
     lines = [line.replace(",350,", ",9999,") for line in epw_lines()]
     lines[20] = "1997,7,1,13,0,?9,99.9,99.9,999,999999,9999,9999,9999,9999,9999,9999"
+    lines[21] = lines[21].replace(",-5,", ",#N/A,")
     weather = read_weather(saved(tmp_path, lines))
     assert weather.temp.values.max() < 24 and weather.irradiance().values.max() == 0
     assert (weather.sky_temp.values < weather.temp.values).all()

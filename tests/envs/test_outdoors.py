@@ -15,10 +15,10 @@ TIMES = pd.date_range("2024-07-01", periods=4 * 24, freq="h")
 RISING = pd.DataFrame({"time": TIMES, "outdoor_temp": 20 + np.arange(96) / 8, "outdoor_rh": 50, "solar": 0})
 
 
-def observed(count=400, **keywords):
+def observed(count=400, seeds_apart=1, **keywords):
     """The outdoors' readings as [step, episode], with the task and its episodes."""
     task = make_task("dx", **keywords)
-    episode, _ = driver.begin(task, np.arange(count, dtype=np.uint32), None)
+    episode, _ = driver.begin(task, np.arange(count, dtype=np.uint32) * np.uint32(seeds_apart), None)
     ticks = task.clock.tick(NUMPY, episode, np.arange(task.episode_steps)[:, None])
     seen = task.outdoors.observe(NUMPY, episode, ticks)
     return {name: np.broadcast_to(value, (len(ticks), count)) for name, value in seen.items()}, task, episode
@@ -74,7 +74,8 @@ def test_forecasts_are_unbiased_and_worse_further_ahead(weather):
 
 def test_episodes_stay_within_the_data_and_forecasts_hold_its_last_value(tmp_path):
     RISING.to_csv(path := tmp_path / "site.csv", index=False)
-    first_temps = observed(weather=path, start_day=(0, 3))[0]["outdoor_temp"][0]
+    # Seeds of training, validation and test between them meet every day.
+    first_temps = observed(seeds_apart=10**7, weather=path, start_day=(0, 3))[0]["outdoor_temp"][0]
     assert np.unique(first_temps.round(1)).tolist() == [20, 23, 26, 29]
     assert np.unique(observed(weather=path, start_day=(1, 2))[0]["outdoor_temp"][0].round(1)).tolist() == [23, 26]
     last = observed(1, weather=path, start_day=3, forecast_error=0)[0]

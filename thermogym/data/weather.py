@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -167,7 +168,9 @@ def assemble(rows: Rows, columns: Mapping[str, np.ndarray], site: Site | None, n
         sky = sky_temp(np, temp, dew_point, cover)
     end_s = rows.start_s + rows.count * rows.step_s
     columns = {"temp": temp, "dew_point": dew_point, "sky_temp": sky, "direct": direct, "diffuse": diffuse}
-    series = {name: Series(rows.grid_s, values, end_s, rows.repeats) for name, values in columns.items()}
+    series: dict[str, Any] = {
+        name: Series(rows.grid_s, values, end_s, rows.repeats) for name, values in columns.items()
+    }
     return Weather(**series, site=site, sun=sun, notes=tuple(notes))
 
 

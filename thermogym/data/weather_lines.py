@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from thermogym.data.table import read_head
+from thermogym.data.values import MISSING_WORDS
 from thermogym.errors import InputError
 
 HEAD_LINES = 60
@@ -20,7 +21,8 @@ class Lines:
 
     def __init__(self, path: Path, count: int = sys.maxsize) -> None:
         self.name = path.name
-        self.texts = {number: line for number, line in enumerate(read_head(path, count), 1) if line.strip(_PADDING)}
+        lines = (line.replace("\xa0", " ") for line in read_head(path, count))
+        self.texts = {number: line for number, line in enumerate(lines, 1) if line.strip(_PADDING)}
         self.head = {number: line.strip(_PADDING) for number, line in self.texts.items() if number <= HEAD_LINES}
         last = self.head[max(self.head)] if self.head else ""
         self.separator = next((mark for mark in ";\t|" if mark in last), ",")
@@ -66,12 +68,14 @@ class Lines:
         cells = table.reindex(columns=list(positions), fill_value="")
         joined = cells.apply(lambda column: "\n".join(column))
         mark = "," if joined.str.contains(r"\d,\d\d?\b").any() else "."
-        thousands = rf"^([1-9]\d{{0,2}})[ '\xa0\u202f{',.'.replace(mark, '')}](?=\d{{3}}\b)"
+        thousands = rf"^([1-9]\d{{0,2}})[ '\u202f{',.'.replace(mark, '')}](?=\d{{3}}\b)"
         plain = cells.copy()
         for position in joined.index[joined.str.contains(r"[^-\d.\n]") | (mark == ",")]:
             plain[position] = cells[position].str.replace(thousands, r"\1", regex=True).map(_with_point)
         numbers = plain.apply(pd.to_numeric, errors="coerce")
-        empty = cells.isin(["", "NaN", "nan", "NA", "N/A", "#N/A", "null"]) & ~cells.columns.isin(list(filled))
+        odd = pd.unique(cells.to_numpy()[numbers.isna().to_numpy()])
+        missing = [cell for cell in odd if re.sub(r"[\W_]", "", cell.casefold()) in MISSING_WORDS]
+        empty = cells.isin(missing) & ~cells.columns.isin(list(filled))
         if (wrong := numbers.isna() & ~empty).any(axis=None):
             row, position = wrong.stack().idxmax()
             raise InputError(
