@@ -16,7 +16,9 @@ import thermogym
 from thermogym import ReadOptions, read_log
 from thermogym.cli import main
 from thermogym.errors import InputError
+from thermogym.model_zoo.clocks import reading_delay_s
 from thermogym.model_zoo.fridge import usage
+from thermogym.model_zoo.timeline import make_timeline
 
 CASES = Path(__file__).parent / "cases"
 HISTORY = CASES / "home-assistant-statistics/history.csv.gz"
@@ -280,3 +282,39 @@ def test_inspect_averages_over_time():
 )
 def test_clock(stamps, timezone, clock):
     assert read_log(pd.DataFrame({"time": stamps, "power": 90}), options=ReadOptions(timezone=timezone)).clock == clock
+
+
+def fridge_rows(**columns):
+    return table({"fresh_temp": [3.0] * 24, "ambient_temp": 21, "compressor": ON[:24], **columns})
+
+
+@pytest.mark.parametrize("unused", [{"door": "ajar"}, {"heater": -1}, {"valve (bar)": 3}, {"power": 0.09}])
+def test_predict_passes_over_a_column_that_the_model_lacks(unused):
+    expected = thermogym.predict("fridge/cold-room", fridge_rows())
+    pd.testing.assert_frame_equal(thermogym.predict("fridge/cold-room", fridge_rows(**unused)), expected)
+
+
+def test_predict_still_refuses_a_column_that_it_uses():
+    with pytest.raises(InputError, match="--on compressor"):
+        thermogym.predict("fridge/cold-room", fridge_rows(compressor="waiting", door="ajar"))
+
+
+def test_predict_gives_rows_of_means_their_own_stamps():
+    rows = fridge_rows()
+    for options in (ReadOptions(means=True), ReadOptions(means=True, stamps="end")):
+        predicted = thermogym.predict("fridge/cold-room", rows, options=options)
+        assert predicted["time"].tolist() == rows["time"].tolist() and predicted["fresh_temp_mean"].notna().all()
+
+
+def test_a_rooms_rows_of_means_are_told_from_instants():
+    rng, temp, heat_w, rows = np.random.default_rng(0), 20.0, 0.0, []
+    for minute in range(20 * 1440):
+        if minute % 60 == 0:  # a thermostat, whose set point wanders
+            heat_w = 3000.0 * (temp < 20 + rng.normal(0, 1))
+        rows.append((temp, heat_w))
+        temp += (heat_w - 100 * (temp - 5)) * 60 / 5e6 + rng.normal(0, 0.01)
+    minutes = table(pd.DataFrame(rows, columns=["indoor_temp", "heating"]), "min").set_index("time")
+    instants, means = (hours.reset_index() for hours in (minutes[::60], minutes.resample("h").mean()))
+    assert (reading_delay_s([instants]), reading_delay_s([means])) == (0, 1800)
+    timeline = make_timeline([means], {"heating": 0.0}, ["indoor_temp"], 3600, reading_delay_s=1800)
+    np.testing.assert_allclose(timeline.inputs["heating"][:-1], means["heating"].rolling(2).mean()[1:])

@@ -1,11 +1,13 @@
-"""Notice that the equipment and the thermometer were logged on clocks that are hours apart."""
+"""Notice that the equipment and the thermometer aren't logged at the same moment: hours apart, or as means."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from thermogym.data.log import Log
 from thermogym.errors import InputError
-from thermogym.model_zoo.timeline import elapsed_s
+from thermogym.model_zoo.timeline import elapsed_s, row_spacing_s
 
 GRID_S = 120
 SLIPS_H = [slip for slip in range(-14, 15) if slip]
@@ -15,6 +17,39 @@ SLOW_S = 2 * 3600
 CLEAR_GAIN = 0.25  # in correlation
 WARMING = {"compressor": -1, "power": -1, "heating": 1, "cooling": -1}
 READINGS = ("freezer_temp", "fresh_temp", "indoor_temp")
+SHORTEST_MEAN_S = 240.0  # half of a shorter row is nothing to a room
+LEAST_ROWS, CLEAR_ERRORS = 100, 5.0
+
+
+def reading_delay_s(runs: Sequence[pd.DataFrame]) -> float:
+    """Half a row if a room's rows are means, since each reading then belongs in its interval's middle; else 0.
+
+    An instant can't feel the heat that follows it, and a thermostat ties the two with the opposite sign. So a reading
+    that clearly follows its own row's heat is a mean.
+    """
+    if (spacing_s := row_spacing_s(runs)) < SHORTEST_MEAN_S:
+        return 0.0
+    for role in (role for role in ("heating", "cooling") if role in runs[0]):
+        table = pd.concat(_with_earlier_rows(run, role, spacing_s) for run in runs).dropna()
+        if len(table) < LEAST_ROWS or table["own"].nunique() < 2:
+            continue
+        temps, terms = table.pop("temp").to_numpy(), table.to_numpy(float)
+        inverse = np.linalg.pinv(terms)
+        own, before = (weights := inverse @ temps)[:2]
+        error = np.std(temps - terms @ weights) * np.linalg.norm(inverse[0])
+        # A mean follows its own row about as much as the row before.
+        if own > max(CLEAR_ERRORS * error, abs(before) / 2):
+            return spacing_s / 2
+    return 0.0
+
+
+def _with_earlier_rows(run: pd.DataFrame, role: str, spacing_s: float) -> pd.DataFrame:
+    heat, temp = WARMING[role] * run[role].abs(), run["indoor_temp"]
+    others = run.filter(["heating", "cooling", "outdoor_temp", "solar"]).drop(columns=role)
+    columns = {"own": heat, **{f"heat {lag}": heat.shift(lag) for lag in (1, 2, 3)}, "temp": temp, "constant": 1.0}
+    columns |= {f"temp {lag}": temp.shift(lag) for lag in (1, 2, 3)}
+    columns |= {f"{name} {lag}": others[name].shift(lag) for name in others for lag in (0, 1)}
+    return pd.DataFrame(columns)[(pd.Series(elapsed_s(run), run.index).diff(3) / spacing_s).between(2.5, 3.5)]
 
 
 def check_clocks_agree(log: Log) -> None:

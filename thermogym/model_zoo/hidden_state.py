@@ -18,12 +18,13 @@ from thermogym.model_zoo.clocks import check_clocks_agree
 from thermogym.model_zoo.fitted import LEAST_HOURS, Fitted, Job
 from thermogym.model_zoo.model import Model, unit_of
 from thermogym.model_zoo.plants import Calibrated
-from thermogym.model_zoo.timeline import elapsed_s, make_timeline
+from thermogym.model_zoo.timeline import elapsed_s, make_timeline, row_spacing_s
 from thermogym.physics.plant import Plant
 from thermogym.report.page import Page
 
 LEAST_ACTUATOR_EVIDENCE = 5.0
 LONGEST_POWER_MEAN_S = 1800.0  # a compressor's run is often shorter
+ROWS_ARE_MEANS = "The temperature follows its own row's heat, so each row is taken for a mean over its interval."
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class HiddenStateMethod:
         if empty := [role for role in log.roles if all(run[role].isna().all() for run in training)]:
             raise InputError(f"{', '.join(empty)} has values only in the held-out end. Pass --hold-out 0.")
         fitted = self.fit(training, settings, job)
+        delay_s = fitted.timeline.reading_delay_s
+        notes = [*fitted.notes, ROWS_ARE_MEANS] if delay_s else fitted.notes
 
         rows = pd.concat([run[log.roles] for run in training])
         usual = {role: (rows[role].mean(), rows[role].std()) for role in fitted.plant.sensors}
@@ -88,10 +91,11 @@ class HiddenStateMethod:
                 "level_scales": fitted.level_scales,
                 "usual_inputs": fitted.usual_inputs,
                 "step_s": fitted.step_s,
+                "reading_delay_s": delay_s,
                 "band_scales": scales,
             },
             posterior=fitted.posterior,
-            diagnostics={"actuator_evidence": fitted.actuator_evidence, "notes": fitted.notes},
+            diagnostics={"actuator_evidence": fitted.actuator_evidence, "notes": notes},
             check=check,
         )
 
@@ -124,18 +128,24 @@ class HiddenStateMethod:
         plant, seen = self.plant_of(model), model.data_range
         if "level_scales" not in seen:
             raise InputError("this model was not fitted to a log, so it can't predict one. Use one from `fit`.")
-        run = self.with_levels(run, seen["level_scales"])
+        # Equipment that never moved in the fit has no effect. A heater's state still tells its power from cooling's.
+        unused = ROLES.keys() - {*seen["usual_inputs"]}
+        unused -= {"heater", "defrost"} if "compressor_on_above_w" in seen["level_scales"] else set()
+        run = self.with_levels(run, {name: scale for name, scale in seen["level_scales"].items() if name not in unused})
         needed = [role for role in seen["usual_inputs"] if role in (*seen["roles"], *self.derived_inputs)]
         if missing := [role for role in needed if role not in run]:
             raise InputError(
                 f"the model was fitted with {', '.join(missing)}, which this log lacks. Add it, or --map it."
             )
+        delay_s = seen.get("reading_delay_s", 0.0)
         timeline = make_timeline(
             [run[["time", *needed]].join(run.filter(plant.sensors))],
             seen["usual_inputs"],
             list(plant.sensors),
             seen["step_s"],
             every_row=True,
+            # Rows of another length come from another export, of which the fit knew nothing.
+            reading_delay_s=delay_s if np.isclose(row_spacing_s([run]), 2 * delay_s, rtol=0.1) else 0.0,
         )
         usual = {role: (seen["roles"][role]["mean"], seen["roles"][role]["sd"]) for role in plant.sensors}
         rows = np.flatnonzero(timeline.row >= 0)

@@ -68,6 +68,7 @@ _FORECASTING = {
     "level_scales": {"*": _ANY},
     "usual_inputs": {"*": _ANY},
     "step_s": _ABOVE_0,
+    "reading_delay_s?": _SIZE,
     "band_scales": {"*": [_SIZE, _SIZE]},
 }
 _NOUNS = {str: "text", bool: "true or false", dict: "an object", list: "a list"}

@@ -29,6 +29,8 @@ class Timeline:
     """False where the step's inputs weren't logged, as in a gap or after a run's last row."""
     row: np.ndarray
     """The point's row in its run, or −1 for a filler."""
+    reading_delay_s: float = 0.0
+    """How long after its stamp a reading is taken to be: half a row, if rows are means."""
 
     def __len__(self) -> int:
         return len(self.step_s)
@@ -75,6 +77,7 @@ def make_timeline(
     readings: Sequence[str],
     step_s: float,
     every_row: bool = False,
+    reading_delay_s: float = 0.0,
 ) -> Timeline:
     """Lay the runs end to end, with points about `step_s` apart, or at `every_row`.
 
@@ -82,13 +85,16 @@ def make_timeline(
     """
     spacing_s = row_spacing_s(runs)
     holds_s = {role: input_hold_s(runs, role) for role in usual_inputs if any(role in run for run in runs)}
-    parts = [_of_run(run, usual_inputs, holds_s, readings, step_s, spacing_s, every_row) for run in runs]
+    parts = [
+        _of_run(run, usual_inputs, holds_s, readings, step_s, spacing_s, every_row, reading_delay_s) for run in runs
+    ]
     return Timeline(
         step_s=np.concatenate([part.step_s for part in parts]),
         inputs={role: np.concatenate([part.inputs[role] for part in parts]) for role in parts[0].inputs},
         readings={role: np.concatenate([part.readings[role] for part in parts]) for role in readings},
         known=np.concatenate([part.known for part in parts]),
         row=np.concatenate([part.row for part in parts]),
+        reading_delay_s=reading_delay_s,
     )
 
 
@@ -100,6 +106,7 @@ def _of_run(
     step_s: float,
     spacing_s: float,
     every_row: bool,
+    delay_s: float,
 ) -> Timeline:
     seconds = elapsed_s(run)
     logged = run.reindex(columns=[*usual_inputs, *readings])
@@ -138,9 +145,10 @@ def _of_run(
     row = np.full(len(lengths), -1)
     row[position[:-1]] = rows
 
-    inputs = {role: np.diff(integral(values, points)) / lengths for role, values in inputs_by_row.items()}
+    inputs = {role: np.diff(integral(values, points + delay_s)) / lengths for role, values in inputs_by_row.items()}
     earlier = np.searchsorted(seconds, points[:-1], side="right") - 1
-    inputs["hour"] = (hour_of_day(run["time"])[earlier] + (points[:-1] - seconds[earlier] + lengths / 2) / 3600) % 24
+    middles_s = points[:-1] - seconds[earlier] + lengths / 2 + delay_s
+    inputs["hour"] = (hour_of_day(run["time"])[earlier] + middles_s / 3600) % 24
     known = np.diff(integral(unknown, points)) < 1e-3
     known[-1] = False
     at_points = {role: np.where(row >= 0, logged[role].to_numpy(float)[row], np.nan) for role in readings}

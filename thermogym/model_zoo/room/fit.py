@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from thermogym.model_zoo.calibration.posterior import Calibration
+from thermogym.model_zoo.clocks import reading_delay_s
 from thermogym.model_zoo.fitted import Fitted, Job, check_positive
 from thermogym.model_zoo.room import usage
 from thermogym.model_zoo.room.problem import RoomProblem
@@ -66,7 +67,8 @@ def _pose(
     capacities_w = capacities_w or {f"{role}_w": nominal_w for role in plant.inputs[:1]}
     scale_w = max(capacities_w.values(), default=nominal_w)
     problem = RoomProblem(plant, usual, capacities_w | {"nominal_cop": cop}, scale_w, rows["indoor_temp"].std())
-    return problem, make_timeline(runs, usual_inputs, list(plant.sensors), step_s), usual_inputs, step_s
+    timeline = make_timeline(runs, usual_inputs, list(plant.sensors), step_s, reading_delay_s=reading_delay_s(runs))
+    return problem, timeline, usual_inputs, step_s
 
 
 def _power_source(scales: Mapping[str, float], settings: Settings) -> str:
