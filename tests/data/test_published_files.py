@@ -40,6 +40,11 @@ LOGS = {
     "formats/tinytag-export/*.csv": (mapping(indoor_rh=4), 300, "2020-07-21", 6.2, "indoor_rh", 47.8),
 }
 TIDY_COPIES = {"fridge/brewpi-kolsch/log.csv": "Kolsch.csv", "fridge/brewpi-nnbl/log.csv": "sample.csv"}
+TIDY_LOGS = (
+    *(f"fridge/{name}/log.csv" for name in ("controller-freezer", "kegerator", "rig-chiller")),
+    *("fridge/tracebase-fridge/log.csv", "fridge/water-bucket-fridge/log.csv", "dx/lennox-catalogue/log.csv"),
+    *(f"room/{name}/log.csv" for name in ("cmu-house", "link-office", "purdue-house")),
+)
 RAW_DAYS = "fridge/cheese-cold-rooms/*.gz"
 HEAT_PUMP_DAYS = "dx/nist-hil-ashp/*.csv.gz"
 SEOUL = {
@@ -62,7 +67,7 @@ SERIES = {
 }
 NOT_LOGS = (
     *("**/SOURCE.md", "**/LICENSE*", "**/Metadata.csv", "bestest/free_float_2020.csv"),
-    *("dx/ashrae205-hpdm/*", "dx/minisplit-catalogue/*", "room/pcm-curves-slpcmlib/*"),
+    *("dx/ashrae205-hpdm/*", "dx/minisplit-catalogue/*", "dx/lennox-catalogue/LCM*", "room/pcm-curves-slpcmlib/*"),
 )
 
 
@@ -72,7 +77,7 @@ def only(folder: Path, pattern):
 
 
 def test_every_file_is_listed(shared_data):
-    patterns = (*LOGS, *TIDY_COPIES, RAW_DAYS, HEAT_PUMP_DAYS, *WEATHER, *SERIES, *NOT_LOGS)
+    patterns = (*LOGS, *TIDY_COPIES, *TIDY_LOGS, RAW_DAYS, HEAT_PUMP_DAYS, *WEATHER, *SERIES, *NOT_LOGS)
     listed = {file for pattern in patterns for file in shared_data.glob(pattern)}
     assert {file for file in shared_data.rglob("*") if file.is_file()} == listed
 
@@ -85,6 +90,13 @@ def test_logs(shared_data, pattern):
     assert (len(times), f"{times.min():%F}") == (rows, first_day)
     assert (times.max() - times.min()) / pd.Timedelta(days=1) == pytest.approx(days, rel=0.05)
     assert run[role].max() == pytest.approx(highest, rel=2e-3, abs=0.05)
+
+
+@pytest.mark.parametrize("tidy", TIDY_LOGS)
+def test_tidy_logs_raise_no_doubt_and_keep_their_values(shared_data, tidy):
+    log, written = read_log(shared_data / tidy), pd.read_csv(shared_data / tidy)
+    assert not log.doubts
+    assert log.runs[0][log.roles].median().to_dict() == pytest.approx(written[log.roles].median().to_dict(), abs=0.1)
 
 
 @pytest.mark.parametrize("tidy", TIDY_COPIES)

@@ -182,7 +182,8 @@ def _converted(
     if "time" in written and (written["time"].diff() == pd.Timedelta(0)).any():
         written = _without_repeats(written, layout.table.name, notes)
     clock = Clock(written["time"], ending, changes) if "time" in written else None
-    frame, found = written.filter(["time"]), {}
+    frame = written.filter(["time"])
+    found: dict[str, Converted] = {}
     for number, unit in units.items():
         column, role = columns[number], columns[number].role
         try:
