@@ -225,7 +225,7 @@ def headline_rows(cells: Cells, episodes: int) -> str:
                 text += f", {surely}with {excess_kh.mean:.2g} K·h more violation" * (excess_kh.mean > 0)
                 row[plant] = f"**{text}**" if results.saves(name) and name != ORACLE else text
     return paragraphs(
-        f"Simulated cost against the tuned thermostat under `{HEADLINE}`, in percent, with 95% intervals over "
+        f"Simulated settled cost against the tuned thermostat under `{HEADLINE}`, in percent, with 95% intervals over "
         f"{episodes} paired episodes and, for the learners, {1 + len(EXTRA_SEEDS)} training seeds. Bold is a clear "
         "saving with no more violation; “perhaps” marks a rise whose interval includes zero. The oracle knows the "
         "future. [The leaderboard](benchmarks/leaderboard.md) has the rest.",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from thermogym.envs.gymnax_style import GymnaxEnv
     from thermogym.envs.sb3 import NativeVecEnv
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _SUBPACKAGES = ("agents", "bench", "data", "model_zoo", "physics", "report")
 # Public names, and the module that each is imported from on first use.
