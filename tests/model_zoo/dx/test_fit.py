@@ -213,7 +213,7 @@ def usual_w(rows):
     return 6000 - 70 * warmer_k - 2 * warmer_k**2 + 120 * indoors_k
 
 
-def unlike_days(count, rng):
+def unlike_days(count, rng, sds_w=(120, 20, 30)):
     """Each day has an offset and slopes of its own, and keeps to its own corner of the conditions."""
     minute, runs = np.arange(180), []
     for day in range(count):
@@ -221,17 +221,21 @@ def unlike_days(count, rng):
         indoor = rng.uniform(23, 27) + 0.7 * np.sin(minute / 15 + rng.uniform(0, 6))
         time = pd.Timestamp("2024-07-01") + pd.to_timedelta(1440 * day + minute, unit="m")
         run = pd.DataFrame({"time": time, "outdoor_temp": outdoor, "indoor_temp": indoor})
-        own_w = rng.normal(0, 120) + rng.normal(0, 20) * (outdoor - 30) + rng.normal(0, 30) * (indoor - 25)
+        own_w = rng.normal(0, sds_w) @ np.array([np.ones(180), outdoor - 30, indoor - 25])
         runs.append(run.assign(capacity=usual_w(run) + own_w + rng.normal(0, 15, 180)))
     return runs
 
 
-@pytest.mark.parametrize(("count", "fits", "widest_draws_w"), [(1, 6, 500), (4, 6, 350), (16, 3, 200)])
-def test_bands_and_draws_are_honest_when_runs_differ_in_their_slopes(count, fits, widest_draws_w):
+# One run can't show how runs differ, so it is given usual differences. More runs must find slopes twice as unlike.
+@pytest.mark.parametrize(
+    ("count", "sds_w", "fits", "widest_draws_w"),
+    [(1, (120, 20, 30), 6, 500), (4, (40, 40, 60), 6, 250), (16, (40, 40, 60), 3, 140)],
+)
+def test_bands_and_draws_are_honest_when_runs_differ_in_their_slopes(count, sds_w, fits, widest_draws_w):
     rng, found = np.random.default_rng(count), []
-    days = pd.concat(unlike_days(200, rng), ignore_index=True).drop(columns="time")[::10]
+    days = pd.concat(unlike_days(200, rng, sds_w), ignore_index=True).drop(columns="time")[::10]
     for _ in range(fits):
-        model = thermogym.fit("dx", unlike_days(count, rng), **QUICK)
+        model = thermogym.fit("dx", unlike_days(count, rng, sds_w), **QUICK)
         inside = [days[name].between(*model.structure["envelope"][name]) for name in ("indoor_temp", "outdoor_temp")]
         new = days[inside[0] & inside[1]].reset_index(drop=True)
         band = thermogym.predict(model, new)
@@ -243,8 +247,8 @@ def test_bands_and_draws_are_honest_when_runs_differ_in_their_slopes(count, fits
         found.append([np.mean(each) for each in (*covered, *half_widths)])
     band_covers, draws_cover, band_w, draws_w = np.mean(found, axis=0)
     assert band_covers > 0.92 and draws_cover > 0.88
-    # A band that knew the unit would be 290 W wide on each side.
-    assert band_w < 300 + widest_draws_w and draws_w < widest_draws_w
+    # A band that knew the unit would be 300 to 350 W wide on each side.
+    assert band_w < 350 + widest_draws_w and draws_w < widest_draws_w
 
 
 def test_days_are_the_same_evidence_in_one_file_as_in_a_file_each():
