@@ -172,11 +172,11 @@ def _converted(
     layout: Layout, times: pd.DataFrame, columns: list[Column], reading: FileReading, ending: bool, changes: bool
 ) -> tuple[pd.DataFrame, dict[str, Converted]]:
     """A frame of the roles in their default units. A column that can't be read is added to the file's problems."""
-    written, units, options, notes = times.copy(), {}, layout.options, reading.notes
+    written, units, codes, options, notes = times.copy(), {}, {}, layout.options, reading.notes
     for number, column in enumerate(columns):
         try:
             in_order = replace(column, cells=column.cells.reindex(times.index))
-            written[number], units[number] = read_numbers(in_order, options, notes)
+            written[number], units[number], codes[number] = read_numbers(in_order, options, notes)
         except InputError as error:
             reading.problems.append(str(error))
     if "time" in written and (written["time"].diff() == pd.Timedelta(0)).any():
@@ -188,7 +188,7 @@ def _converted(
         column, role = columns[number], columns[number].role
         try:
             converted = convert(column, written[number], unit, clock, options, notes)
-            values = plausible_values(column, converted.values, unit, notes)
+            values = plausible_values(column, converted.values, unit, codes[number], notes)
         except InputError as error:
             reading.problems.append(str(error))
             continue

@@ -65,8 +65,8 @@ def stated_unit(column: Column, options: ReadOptions, in_cells: frozenset[str] =
     return units.pop() if units else None
 
 
-def read_numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str | None]:
-    """The numbers as written, NaN where missing or failed, and their unit if it was stated."""
+def read_numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str | None, pd.Series]:
+    """The numbers as written, NaN where missing or failed; their unit if it was stated; and the failure codes."""
     written, in_cells = _numbers(column, options, notes)
     stated: str | None
     if len(in_cells) > 1:
@@ -74,11 +74,12 @@ def read_numbers(column: Column, options: ReadOptions, notes: list[str]) -> tupl
     else:
         stated = None if options.on(column.role) else stated_unit(column, options, in_cells)
     failed = written.isin(FAILURE_CODES if column.role not in ("price", "capacity", "cooling") else ())
-    _note_failed(column.role, written[failed], notes)
-    return written.mask(failed), stated
+    return written.mask(failed), stated, written[failed]
 
 
-def plausible_values(column: Column, values: pd.Series, stated: str | None, notes: list[str]) -> pd.Series:
+def plausible_values(
+    column: Column, values: pd.Series, stated: str | None, codes: pd.Series, notes: list[str]
+) -> pd.Series:
     """`values`, which are in the default unit and in time order, without those that can't be right."""
     role = ROLES[column.role]
     if role.kind == "level" and (values < 0).any():
@@ -87,16 +88,12 @@ def plausible_values(column: Column, values: pd.Series, stated: str | None, note
     failed = values.notna() & ~(values.between(*role.quantity.possible) & np.isfinite(values))
     if role.quantity is TEMPERATURE:
         failed |= _resets(values.mask(failed))
-    _note_failed(column.role, values[failed], notes)
+    if len(codes := pd.concat([codes, values[failed]]).sort_index()):
+        shown = ", ".join(f"{code:g}" for code in codes.unique()[:4])
+        notes.append(f"{column.role}: {len(codes):,} failed reading(s) ({shown}) count as missing")
     values = values.mask(failed)
     _note_oddities(column.role, values.dropna(), stated, notes)
     return values
-
-
-def _note_failed(role: str, failed: pd.Series, notes: list[str]) -> None:
-    if len(failed):
-        codes = ", ".join(f"{code:g}" for code in failed.unique()[:4])
-        notes.append(f"{role}: {len(failed):,} failed reading(s) ({codes}) count as missing")
 
 
 def _common_unit(role: str, spellings: Iterable[str]) -> str:
