@@ -166,7 +166,8 @@ class FridgeTask(Task):
         self, xp: Namespace, state: Values, commands: Values, allowed: Value
     ) -> tuple[dict[str, Value], dict[str, Value], Value]:
         """The level at which each control really runs, the machines' next state, and the compressor's starts."""
-        levels, protection, starts = {}, {}, 0.0
+        protection: dict[str, Value] = {}
+        levels, starts = {}, 0.0
         for control, machine in zip(self.controls, self.machines, strict=True):
             name, wanted = control.name, control.wanted(xp, commands[control.name])
             free = allowed if STOPPED_BY_DEFROST & set(self.drives[name]) else 1.0

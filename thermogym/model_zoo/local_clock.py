@@ -27,7 +27,7 @@ def on_local_clock(model: Model, timezone: Any) -> Model:
     if model.data_range.get("clock") != "UTC":
         return model
     stamps = [datetime.fromisoformat(stamp).timestamp() for span in model.data_range.get("spans", ()) for stamp in span]
-    offset = datetime.fromtimestamp(np.mean(stamps or [0]), zone).utcoffset() or timedelta(0)
+    offset = datetime.fromtimestamp(float(np.mean(stamps or [0])), zone).utcoffset() or timedelta(0)
     return replace(_later(model, offset / timedelta(hours=1)), data_range=model.data_range | {"clock": "local"})
 
 

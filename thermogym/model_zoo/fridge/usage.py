@@ -24,7 +24,7 @@ def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
     controls = usage.controls(rows, [role for role in CONTROLLED if role in plant.inputs])
     spells = usage.spells(runs, "compressor", controls[0]["range"][0] / 2)
     on, off = spells[spells["on"]], spells[~spells["on"]]
-    task = {
+    task: dict[str, Any] = {
         "step_s": STEPS_S[-1],
         "bands": {f"{zone}_temp": usage.band(rows[f"{zone}_temp"]) for zone in plant.compartments},
         "defrost": _defrost(plant, runs, off),
