@@ -24,6 +24,8 @@ _WARM_UP = (10, 20, 40)
 """The draws of each chain before each correction of the axes."""
 _ROUNDS = ((1, 0.95), (2, 0.97), (4, 0.97))
 """For each try, the transitions per kept draw and the acceptance aimed at."""
+_LAST_TRY = 400
+"""The fewest transitions of each chain in the last try, so that asking for few draws doesn't fail a sound fit."""
 _TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 20, 5, 50
 _FIRST_STEP = 0.25
 # A step that varies lets a chain out of a corner too narrow for the usual one.
@@ -58,7 +60,9 @@ def sample(
         bar.total += CHAINS * (_TUNING_DRAWS + per_chain)
         for count in _WARM_UP:
             chains.axes = rounder_axes(chains.axes, *chains.tune(count, _ROUNDS[0][1]))
-        for thinning, acceptance in _ROUNDS:
+        most_thinning, last_acceptance = _ROUNDS[-1]
+        last_round = max(most_thinning, math.ceil(_LAST_TRY / per_chain)), last_acceptance
+        for thinning, acceptance in (*_ROUNDS[:-1], last_round):
             if thinning > 1:
                 bar.total += CHAINS * (_TUNING_DRAWS + thinning * per_chain)
             chains.tune(_TUNING_DRAWS, acceptance)
