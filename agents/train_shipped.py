@@ -12,10 +12,10 @@ import shutil
 from pathlib import Path
 
 import thermogym
-from thermogym.agents.training import ALGORITHMS
-from thermogym.envs.catalog import ENVIRONMENTS
+from thermogym.agents.learning.training import ALGORITHMS
 from thermogym.errors import ThermogymError
 from thermogym.outputs import MANIFEST
+from thermogym.tasks.making import ENVIRONMENTS
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -17,8 +17,8 @@ import numpy as np
 from timing import rounded, steps_per_s
 
 import thermogym
-from thermogym.agents import gradient
-from thermogym.agents.loops import calls
+from thermogym.agents.learning import gradient
+from thermogym.agents.rules.loops import calls
 
 FRIDGE = "thermogym/Fridge-v0"
 ZONES = ("fresh", "freezer")

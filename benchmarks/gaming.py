@@ -17,8 +17,8 @@ from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import keywords_of, play
 from thermogym.agents.seeds import VALIDATION
 from thermogym.envs import driver, make_task, resolve
-from thermogym.envs.namespace import NUMPY
 from thermogym.envs.vector import NativeVectorEnv
+from thermogym.physics.namespace import NUMPY
 
 PAGE = Path(__file__).with_name("gaming.md")
 SCENARIO, BASELINE, AGENTS = "time-of-use", "thermostat", ("oracle", "gradient", "ppo")

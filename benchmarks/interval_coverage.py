@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import thermogym
-from thermogym.physics.fridge import Fridge
+from thermogym.plants.fridge.physics import Fridge
 
 PLANT = Fridge(("fresh",), ("compressor",))
 STEP_S, STEPS = 180, 1920

@@ -22,8 +22,9 @@ from joblib import cpu_count
 
 import thermogym
 from thermogym.agents.catalog import SHIPPED
-from thermogym.bench import Results, figures, leaderboard
-from thermogym.bench.cautions import cautions
+from thermogym.bench import Results
+from thermogym.bench.reporting import figures, leaderboard
+from thermogym.bench.reporting.cautions import cautions
 from thermogym.bench.results import BASELINE, ORACLE, versions
 from thermogym.bench.statistics import Difference, paired_difference
 from thermogym.data.csv_out import write_csv

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 import thermogym
+from thermogym.agents.learning.training import VALIDATION_EPISODES
 from thermogym.agents.rollout import play
 from thermogym.agents.seeds import VALIDATION
-from thermogym.agents.training import VALIDATION_EPISODES
 from thermogym.bench.statistics import paired_difference
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.model_zoo import simulate_household
-from thermogym.model_zoo.fridge.structure import STRUCTURES
-from thermogym.physics.fridge_rich import HOUSEHOLD, RichFridge
+from thermogym.plants.fridge.simulated_physics import HOUSEHOLD, RichFridge
+from thermogym.plants.fridge.structure import STRUCTURES
 
 ENV_ID, SCENARIO = "thermogym/Fridge-v0", "time-of-use"
 DRAWS, TRAIN_SEEDS = 600, (0, 1, 2)

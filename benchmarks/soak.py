@@ -21,11 +21,12 @@ from tqdm import tqdm
 
 import thermogym
 from thermogym.envs import ENVIRONMENTS, make_task, plant_name, resolve, scenarios
-from thermogym.envs.specs import OBSERVATION_LIMIT
-from thermogym.model_zoo.model import shipped_models
-from thermogym.physics import factory, loads
-from thermogym.physics.fridge_paper import NOISE_STEP_S, PaperFridge
-from thermogym.physics.room_conditioner import COIL_FLOOR_TEMP
+from thermogym.model import shipped_models
+from thermogym.physics import loads
+from thermogym.plants.dx.physics import factory
+from thermogym.plants.fridge.paper_physics import NOISE_STEP_S, PaperFridge
+from thermogym.plants.room.physics.conditioner import COIL_FLOOR_TEMP
+from thermogym.tasks.controls import OBSERVATION_LIMIT
 
 LONG_STEPS = 20_000
 POLICIES = ("random", "constant", "chattering")

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from thermogym.model_zoo import preset_room
-from thermogym.physics.room import OFF, Element, LayeredRoom, Patch
-from thermogym.physics.wall import Layer
+from thermogym.plants.room.physics.layered import OFF, Element, LayeredRoom, Patch
+from thermogym.plants.room.physics.wall import Layer
 
 DAY_S = 86_400.0
 STILL = {"outdoor_humidity_ratio": 0.0, "occupied": 0.0, "slab_sun_w": 0.0}

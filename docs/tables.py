@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from thermogym.envs import ENVIRONMENTS, make_task
-from thermogym.model_zoo.model import shipped_models
+from thermogym.model import shipped_models
 
 
 def table(header: str, rows: list[list[str]]) -> str:

@@ -14,9 +14,9 @@ import pandas as pd
 
 import thermogym
 from thermogym.model_zoo import paper_dx_model, simulate_dx
-from thermogym.model_zoo.dx import curves
-from thermogym.model_zoo.dx.prepare import conditions
-from thermogym.model_zoo.dx.structure import unit_of_model
+from thermogym.plants.dx.fit import curves
+from thermogym.plants.dx.fit.prepare import conditions
+from thermogym.plants.dx.structure import unit_of_model
 
 SHIPPED = Path(__file__).parents[1] / "thermogym" / "model_zoo" / "shipped" / "dx"
 NIST_CREDIT = (

@@ -14,7 +14,8 @@ import pandas as pd
 from scipy import optimize, stats
 
 import thermogym
-from thermogym.data import solar, weather_generator
+from thermogym.data.outdoors import generator as weather_generator
+from thermogym.data.outdoors import solar
 
 SITE = {"latitude": 37.571, "longitude": 126.966, "utc_offset_h": 9}
 PERIODS = {

@@ -27,7 +27,7 @@ def near_the_mode():
         return mode + np.random.default_rng(0).normal(0, 0.1, (4, draws // 4, len(mode))) @ axes.T, 0
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("thermogym.model_zoo.calibration.posterior.sample", sample)
+        patch.setattr("thermogym.calibration.inference.posterior.sample", sample)
         yield
 
 

@@ -20,10 +20,12 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 import thermogym
-from thermogym.agents import tuning
-from thermogym.bench import demo, runner
+from thermogym import demo, studies
+from thermogym.agents.rules import tuning
+from thermogym.bench import runner
+from thermogym.calibration import fitting
 from thermogym.cli import main
-from thermogym.model_zoo import fitting, simulate_household, studies
+from thermogym.model_zoo import simulate_household
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

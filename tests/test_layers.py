@@ -69,7 +69,7 @@ print({name.partition(".")[0] for name in sys.modules} - given - sys.stdlib_modu
 def test_stepping_imports_nothing_heavy():
     script = """
 import sys, gymnasium as gym, thermogym
-from thermogym.model_zoo.model import shipped_models
+from thermogym.model import shipped_models
 for env_id, (plant, _) in thermogym.envs.ENVIRONMENTS.items():
     for model in shipped_models(plant):
         for env in (gym.make(env_id, model=model), gym.make_vec(env_id, 2, model=model)):

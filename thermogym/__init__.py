@@ -21,13 +21,13 @@ _SUBPACKAGES = ("agents", "bench", "data", "model_zoo", "physics", "report")
 _EXPORTS = {
     "Series": "thermogym.data.series",
     "read_series": "thermogym.data.series_files",
-    "read_weather": "thermogym.data.weather_files",
+    "read_weather": "thermogym.data.outdoors.files",
     "ReadOptions": "thermogym.data.options",
-    "read_log": "thermogym.data.log",
-    "fit": "thermogym.model_zoo.fitting",
-    "predict": "thermogym.model_zoo.prediction",
+    "read_log": "thermogym.data.logs.log",
+    "fit": "thermogym.calibration.fitting",
+    "predict": "thermogym.calibration.prediction",
     "MinariSteps": "thermogym.envs.minari_steps",
-    "load_model": "thermogym.model_zoo.model",
+    "load_model": "thermogym.model",
 }
 
 

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import thermogym
-from thermogym.agents.dx_rules import DXSchedule, FixedFan, Sequencer
 from thermogym.agents.rollout import play
 from thermogym.envs import make_task, scenarios
+from thermogym.plants.dx.rules import DXSchedule, FixedFan, Sequencer
 
 ID = "thermogym/DXUnit-v0"
 SCHEDULE = {"shift_setpoint": 24.0, "idle_setpoint": 28.0, "pulldown_k_per_h": 8.0}

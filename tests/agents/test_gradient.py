@@ -7,9 +7,10 @@ import optax
 import pytest
 
 import thermogym
-from thermogym.agents import gradient, make, train
-from thermogym.agents.gradient_rollout import Rollouts, starts_saved
-from thermogym.agents.gradient_soap import scale_by_soap
+from thermogym.agents import make, train
+from thermogym.agents.learning import gradient
+from thermogym.agents.learning.gradient_rollout import Rollouts, starts_saved
+from thermogym.agents.learning.gradient_soap import scale_by_soap
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
 from thermogym.agents.seeds import VALIDATION

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 import thermogym
-from thermogym.agents import make, tuning
-from thermogym.agents.fridge_rules import FridgePID, FridgeSchedule, Thermostat
+from thermogym.agents import make
 from thermogym.agents.rollout import play
+from thermogym.agents.rules import tuning
+from thermogym.plants.fridge.rules import FridgePID, FridgeSchedule, Thermostat
 
 FRIDGE, DX, ROOM = "thermogym/Fridge-v0", "thermogym/DXUnit-v0", "thermogym/PCMRoom-v0"
 GAINS = {"fresh_setpoint": 5.0, "fresh_p_per_k": 0.0, "fresh_i_per_kh": 0.0, "fresh_d_h": 0.0, "fresh_cycle_h": 0.0}

@@ -10,8 +10,8 @@ import pytest
 from thermogym import agents, bench
 from thermogym.agents.rollout import play, play_in_turn
 from thermogym.agents.seeds import VALIDATION
-from thermogym.envs import noise
 from thermogym.errors import InputError
+from thermogym.physics import noise
 
 FRIDGE, SEEDS = "thermogym/Fridge-v0", VALIDATION[:10]
 SMALL = {

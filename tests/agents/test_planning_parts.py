@@ -14,7 +14,7 @@ from thermogym.agents.planning.oracle import true_inputs
 from thermogym.agents.seeds import TRAINING, VALIDATION
 from thermogym.data.series import Series
 from thermogym.envs import driver, make_task
-from thermogym.envs.namespace import NUMPY
+from thermogym.physics.namespace import NUMPY
 
 
 def episodes(task, seeds=VALIDATION[:16]):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from thermogym.agents import dqn, ppo, sac, train
-from thermogym.agents.checkpoint import Checkpoint
+from thermogym.agents import train
+from thermogym.agents.learning import dqn, ppo, sac
+from thermogym.agents.learning.checkpoint import Checkpoint
 from thermogym.errors import InputError
 
 REPLAY = {"envs": 8, "gradient_steps": 4, "batch_size": 32, "buffer_size": 96, "first_learning_rate": 0.02}
@@ -20,7 +21,7 @@ def run(tmp_path, monkeypatch):
     for module, settings in SMALL.values():
         for name, value in settings.items():
             monkeypatch.setitem(module.SETTINGS, name, value)
-    monkeypatch.setattr("thermogym.agents.training.CHECKPOINTS", 4)
+    monkeypatch.setattr("thermogym.agents.learning.training.CHECKPOINTS", 4)
 
     def run(out="agent", stop_at=None, **keywords):
         def interrupted(self, path):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import thermogym
 from thermogym.agents import make
-from thermogym.agents.fridge_rules import Thermostat
 from thermogym.agents.rollout import play, play_in_turn
 from thermogym.errors import InputError
+from thermogym.plants.fridge.rules import Thermostat
 
 FRIDGE = "thermogym/Fridge-v0"
 SETTINGS = {

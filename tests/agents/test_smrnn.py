@@ -8,10 +8,10 @@ import pytest
 
 from thermogym.agents import make
 from thermogym.agents.rollout import play, play_in_turn
-from thermogym.agents.smrnn import SHIPPED
 from thermogym.errors import InputError
 from thermogym.model_zoo import load_smrnn
-from thermogym.model_zoo.room.smrnn import index_gap
+from thermogym.plants.room.smrnn import index_gap
+from thermogym.plants.room.smrnn_agents import SHIPPED
 
 ROOM = "thermogym/PCMRoom-v0"
 

@@ -8,10 +8,11 @@ import pytest
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import thermogym
-from thermogym.agents import dqn, make, ppo, sac, seeds, train
+from thermogym.agents import make, seeds, train
+from thermogym.agents.learning import dqn, ppo, sac
+from thermogym.agents.learning.sb3_envs import TrainingEnvs
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
-from thermogym.agents.sb3_envs import TrainingEnvs
 from thermogym.envs import make_task
 from thermogym.errors import InputError, ThermogymError
 
@@ -128,8 +129,8 @@ def test_a_damaged_agent_is_refused(trained, tmp_path, damage, message):
 
 
 def test_a_missing_extra_names_the_command(monkeypatch, tmp_path):
-    monkeypatch.delitem(sys.modules, "thermogym.agents.ppo")
-    monkeypatch.delitem(sys.modules, "thermogym.agents.sb3_learner")
+    monkeypatch.delitem(sys.modules, "thermogym.agents.learning.ppo")
+    monkeypatch.delitem(sys.modules, "thermogym.agents.learning.sb3_learner")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ThermogymError, match=r"needs torch.*pip install stable-baselines3"):
         train("fridge", tmp_path / "agent", algo="ppo")

@@ -5,11 +5,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from thermogym.agents import make, seeds, tuning
-from thermogym.agents.fridge_rules import Thermostat
+from thermogym.agents import make, seeds
 from thermogym.agents.rollout import play
+from thermogym.agents.rules import tuning
 from thermogym.envs.batch import Batch
 from thermogym.errors import InputError
+from thermogym.plants.fridge.rules import Thermostat
 
 FRIDGE = "thermogym/Fridge-v0"
 

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import thermogym
-from thermogym.bench import leaderboard, run
-from thermogym.bench.assumptions import assumptions
-from thermogym.bench.cautions import outside_log
+from thermogym.bench import run
+from thermogym.bench.reporting import leaderboard
+from thermogym.bench.reporting.assumptions import assumptions
+from thermogym.bench.reporting.cautions import outside_log
 from thermogym.envs import make_task
 from thermogym.report.page import shown
 

@@ -16,9 +16,11 @@ import psutil
 import pytest
 
 import thermogym
-from thermogym.agents import catalog, tuning
-from thermogym.agents.fridge_rules import Thermostat
-from thermogym.bench import cache, cached, jobs, run, workers
+from thermogym.agents import catalog
+from thermogym.agents.rules import tuning
+from thermogym.bench import cached, run
+from thermogym.bench.running import cache, jobs, workers
+from thermogym.plants.fridge.rules import Thermostat
 
 SHORT = {"episode_hours": 0.5, "episodes": 12}
 MINE = """

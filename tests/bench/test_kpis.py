@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 import thermogym
-from thermogym.agents import tuning
-from thermogym.bench.figures import episode
-from thermogym.bench.leaderboard import as_text
-from thermogym.physics import factory
+from thermogym.agents.rules import tuning
+from thermogym.bench.reporting.figures import episode
+from thermogym.bench.reporting.leaderboard import as_text
+from thermogym.plants.dx.physics import factory
 
 RUNNING_W = 12_000.0
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import thermogym
 from thermogym.agents.rollout import play
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.model_zoo.fridge.structure import STRUCTURES
+from thermogym.plants.fridge.structure import STRUCTURES
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "posterior_value.py"
 

@@ -9,7 +9,8 @@ import pytest
 import thermogym
 from thermogym.agents import catalog, make
 from thermogym.agents.rollout import Rollout
-from thermogym.bench import figures, leaderboard, run
+from thermogym.bench import run
+from thermogym.bench.reporting import figures, leaderboard
 from thermogym.bench.results import KPIS, Entry
 from thermogym.errors import InputError
 

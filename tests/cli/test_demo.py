@@ -3,8 +3,7 @@ import json
 import pandas as pd
 from click.testing import CliRunner
 
-from thermogym import load_model
-from thermogym.bench import demo
+from thermogym import demo, load_model
 from thermogym.cli import main
 
 
@@ -23,7 +22,7 @@ def test_the_demo_hands_its_log_to_fit_and_benches_an_agent_trained_on_the_model
         return load_model(out)
 
     monkeypatch.setattr(demo, "fit", fit)
-    monkeypatch.setattr("thermogym.agents.gradient.STEPS", 1)
+    monkeypatch.setattr("thermogym.agents.learning.gradient.STEPS", 1)
     monkeypatch.chdir(tmp_path)
     output = CliRunner().invoke(main, "demo --out out").output
     assert "the baseline" in output and "worse than a roughly tuned thermostat" in output

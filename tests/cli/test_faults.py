@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from thermogym.agents.catalog import SHIPPED as AGENTS
 from thermogym.cli import main
-from thermogym.model_zoo.model import SHIPPED as MODELS
+from thermogym.model import SHIPPED as MODELS
 from thermogym.outputs import one_run_at_a_time
 
 QUICK = "--set episode_hours=0.5 --episodes 2"

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 import thermogym
 from thermogym import ReadOptions, read_log
+from thermogym.calibration.clocks import reading_delay_s
+from thermogym.calibration.timeline import make_timeline
 from thermogym.cli import main
 from thermogym.errors import InputError
-from thermogym.model_zoo.clocks import reading_delay_s
-from thermogym.model_zoo.fridge import usage
-from thermogym.model_zoo.timeline import make_timeline
+from thermogym.plants.fridge.fit import log_task as usage
 
 CASES = Path(__file__).parent / "cases"
 HISTORY = CASES / "home-assistant-statistics/history.csv.gz"

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from thermogym import read_weather
 from thermogym.cli import main
-from thermogym.data.solar import Face, Site
+from thermogym.data.outdoors.solar import Face, Site
 from thermogym.errors import InputError
 
 CASES = Path(__file__).with_name("cases")

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import thermogym
 from thermogym.cli import main
-from thermogym.data import local_files
+from thermogym.data.logs import local_files
 from thermogym.errors import InputError
 
 HEADER, ROW = b"time,fresh_temp,compressor\n", b"2024-03-13 10:00:00,3.5,1\n"

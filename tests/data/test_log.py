@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thermogym.data.log import read_log
+from thermogym.data.logs.log import read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError
 

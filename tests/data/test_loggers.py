@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from thermogym.cli import main
-from thermogym.data.log import read_log
+from thermogym.data.logs.log import read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pvlib
 import pytest
 
-from thermogym.data import solar
-from thermogym.data.solar import Face, Site
+from thermogym.data.outdoors import solar
+from thermogym.data.outdoors.solar import Face, Site
 
 SITES = [Site(37.571, 126.966, 9), Site(39.83, -104.65, -7), Site(-33.9, 151.2, 10), Site(69.6, 19.0, 1)]
 TIMES = pd.date_range("2018-01-01", "2019-01-01", freq="437min")

@@ -5,8 +5,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from thermogym.data import table, times
-from thermogym.data.log import read_log
+from thermogym.data.logs import table, times
+from thermogym.data.logs.log import read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError
 

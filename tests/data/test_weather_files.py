@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from thermogym import read_weather
 from thermogym.cli import main
-from thermogym.data.solar import Face
+from thermogym.data.outdoors.solar import Face
 from thermogym.errors import InputError
 
 SEOUL = {"latitude": 37.571, "longitude": 126.966, "utc_offset_h": 9}

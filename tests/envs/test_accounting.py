@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from thermogym.data.series import Series
-from thermogym.envs.accounting import Accounts, PeakMeter
-from thermogym.envs.clock import Clock
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.settings import TIME_OF_USE, Settings
-from thermogym.envs.task import Episode
+from thermogym.physics.namespace import NUMPY
+from thermogym.tasks.accounts import Accounts, PeakMeter
+from thermogym.tasks.clock import Clock
+from thermogym.tasks.keywords import TIME_OF_USE, Settings
+from thermogym.tasks.task import Episode
 
 
 def test_a_square_wave_worked_by_hand():

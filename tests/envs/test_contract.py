@@ -13,11 +13,12 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import thermogym
-from thermogym.envs import array_program, driver, make_task, plant_name, scenarios
-from thermogym.envs.namespace import NUMPY
+from thermogym.envs import driver, make_task, plant_name, scenarios
+from thermogym.envs.compile import array_program
 from thermogym.errors import InputError
-from thermogym.model_zoo.model import shipped_models
-from thermogym.physics import factory
+from thermogym.model import shipped_models
+from thermogym.physics.namespace import NUMPY
+from thermogym.plants.dx.physics import factory
 
 
 def plant_heat_j(task, params, state):

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import thermogym
 from thermogym import Series
 from thermogym.agents.network import Network
-from thermogym.bench.leakage import check_unseen
+from thermogym.bench.running.leakage import check_unseen
 from thermogym.envs import make_task
-from thermogym.envs.seeds import TEST, TRAINING, VALIDATION
 from thermogym.errors import InputError
+from thermogym.seeds import TEST, TRAINING, VALIDATION
 
 
 def priced_by_day(days):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from thermogym.envs import noise
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.task import Episode
+from thermogym.physics import noise
+from thermogym.physics.namespace import NUMPY
+from thermogym.tasks.task import Episode
 
 SIZE = 700
 

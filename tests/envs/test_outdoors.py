@@ -5,10 +5,10 @@ import pvlib
 import pytest
 
 import thermogym
-from thermogym.data.solar import Face
+from thermogym.data.outdoors.solar import Face
 from thermogym.envs import driver, make_task
-from thermogym.envs.namespace import NUMPY
 from thermogym.errors import InputError
+from thermogym.physics.namespace import NUMPY
 
 ID = "thermogym/DXUnit-v0"
 TIMES = pd.date_range("2024-07-01", periods=4 * 24, freq="h")

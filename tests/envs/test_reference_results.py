@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from thermogym.envs import ENVIRONMENTS, make_task, plant_name, scenarios
-from thermogym.model_zoo.model import shipped_models
+from thermogym.model import shipped_models
 
 FILE = Path(__file__).with_name("reference_results.json")
 # Every model in the default scenario, and the default model in every scenario.

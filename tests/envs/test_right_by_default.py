@@ -10,10 +10,10 @@ import pytest
 import thermogym
 from thermogym.envs import ENVIRONMENTS, make_task, plant_name
 from thermogym.errors import InputError
+from thermogym.model import shipped_models
 from thermogym.model_zoo import preset_room
-from thermogym.model_zoo.fridge.usage import task_of
-from thermogym.model_zoo.model import shipped_models
-from thermogym.physics.fridge import Fridge
+from thermogym.plants.fridge.fit.log_task import task_of
+from thermogym.plants.fridge.physics import Fridge
 
 FRIDGE = "thermogym/Fridge-v0"
 MODELS = [(env_id, model) for env_id in ENVIRONMENTS for model in shipped_models(plant_name(env_id))]

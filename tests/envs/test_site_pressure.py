@@ -8,11 +8,12 @@ import psychrolib
 import pytest
 
 import thermogym
-from thermogym.model_zoo.room.exposure import exposure
-from thermogym.physics import factory, moist_air
+from thermogym.physics import moist_air
 from thermogym.physics.coil import saturation_temp
-from thermogym.physics.dx import PAPER_PARAMS, PaperUnit
-from thermogym.physics.room_conditioner import condition
+from thermogym.plants.dx.physics import factory
+from thermogym.plants.dx.physics.unit import PAPER_PARAMS, PaperUnit
+from thermogym.plants.room.exposure import exposure
+from thermogym.plants.room.physics.conditioner import condition
 
 psychrolib.SetUnitSystem(psychrolib.SI)
 CASE = Path(__file__).parents[1] / "data/cases/epw-station-pressure"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from thermogym.envs import ENVIRONMENTS
-from thermogym.physics import fridge
 from thermogym.physics.network import Tie
+from thermogym.plants.fridge import physics as fridge
 
 SOAK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "soak.py"))["soak"]
 FRIDGE = "thermogym/Fridge-v0"

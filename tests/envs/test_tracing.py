@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from thermogym.envs.array_program import ArrayProgram
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.program import Program
-from thermogym.envs.task import Episode
-from thermogym.envs.tracing import FUNCTIONS, Stage, Tracer
+from thermogym.envs.compile.array_program import ArrayProgram
+from thermogym.envs.compile.program import Program
+from thermogym.envs.compile.tracing import FUNCTIONS, Stage, Tracer
+from thermogym.physics.namespace import NUMPY
+from thermogym.tasks.task import Episode
 
 TABLE = np.array([1.0, 4.0, 9.0])
 EDGES = np.array([-0.25, 0.5])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from thermogym.calibration.inference import posterior
 from thermogym.cli import main
-from thermogym.model_zoo.calibration import posterior
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thermogym.physics.dx import PAPER_PARAMS, PaperUnit, eq12_capacity_w, paper_power_w
-from thermogym.physics.dx_fitted import FittedUnit
+from thermogym.plants.dx.physics.fitted_unit import FittedUnit
+from thermogym.plants.dx.physics.unit import PAPER_PARAMS, PaperUnit, eq12_capacity_w, paper_power_w
 
 psychrolib.SetUnitSystem(psychrolib.SI)
 SEA_LEVEL_PA = 101_325

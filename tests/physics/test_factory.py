@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from thermogym.physics import factory, moist_air
-from thermogym.physics.dx import PAPER_AIRFLOWS_M3_S, PAPER_PARAMS, PaperUnit
+from thermogym.physics import moist_air
+from thermogym.plants.dx.physics import factory
+from thermogym.plants.dx.physics.unit import PAPER_AIRFLOWS_M3_S, PAPER_PARAMS, PaperUnit
 
 BUILDING = factory.PAPER_FACTORY
 AROUND = {"outdoor_temp": 33.0, "outdoor_humidity_ratio": 0.018, "solar": 700.0, "door": 0.1}

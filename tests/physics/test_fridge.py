@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thermogym.model_zoo.fridge.problem import FridgeProblem
 from thermogym.physics import loads
-from thermogym.physics.fridge import INPUTS, Fridge
+from thermogym.plants.fridge.fit.priors import FridgeProblem
+from thermogym.plants.fridge.physics import INPUTS, Fridge
 
 PLANT = Fridge(("fresh", "freezer"), INPUTS, variable_speed=True, contents_probe=True, slow_probes=True)
 USUAL = dict.fromkeys(INPUTS, 0.4) | {"fresh_temp": 3.0, "freezer_temp": -20.0, "ambient_temp": 23.0}

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from thermogym.physics.fridge_paper import PaperFridge
+from thermogym.plants.fridge.paper_physics import PaperFridge
 
 PLANT = PaperFridge(("fresh", "freezer"), ("compressor", "freezer_fan", "fresh_fan", "heater"))
 ZONE = {"alpha": 20.0, "beta": 0.3, "gamma": 0.9, "j_per_k": 25e3, "air_w_per_k": 1.3, "process_noise_k": 0.1}

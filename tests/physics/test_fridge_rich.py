@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thermogym.physics.fridge_rich import FUSION_J_PER_KG, HOUSEHOLD, RichFridge, compressor_power_w
+from thermogym.plants.fridge.simulated_physics import FUSION_J_PER_KG, HOUSEHOLD, RichFridge, compressor_power_w
 
 PLANT = RichFridge()
 CALM = dict.fromkeys(PLANT.shock_names, 0.0)

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 import thermogym
 from thermogym.model_zoo import preset_room
-from thermogym.model_zoo.room.exposure import FLOATS
-from thermogym.model_zoo.room.structure import plant_of
 from thermogym.physics import moist_air
-from thermogym.physics.pcm import Melting
-from thermogym.physics.room import OFF
-from thermogym.physics.room_conditioner import best_cop, condition
+from thermogym.plants.room.exposure import FLOATS
+from thermogym.plants.room.physics.conditioner import best_cop, condition
+from thermogym.plants.room.physics.layered import OFF
+from thermogym.plants.room.physics.pcm import Melting
+from thermogym.plants.room.structure import plant_of
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ACCURACY, BESTEST = (runpy.run_path(BENCHMARKS / f"{name}.py") for name in ("wall_accuracy", "bestest"))

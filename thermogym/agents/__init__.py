@@ -2,6 +2,6 @@
 
 from thermogym.agents.base import Agent
 from thermogym.agents.catalog import make, names
-from thermogym.agents.training import train
+from thermogym.agents.learning.training import train
 
 __all__ = ["Agent", "make", "names", "train"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thermogym.envs.task import Task
 from thermogym.errors import InputError
+from thermogym.tasks.task import Task
 
 Memory = tuple[np.ndarray, ...]
 

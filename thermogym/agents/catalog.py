@@ -5,16 +5,16 @@ from typing import Any
 
 from thermogym.agents import network
 from thermogym.agents.base import Agent, task_of
-from thermogym.agents.dx_rules import DXPID, DXSchedule, FixedFan, Sequencer
-from thermogym.agents.fridge_rules import FridgePID, FridgeSchedule, PaperAppliance, Thermostat
-from thermogym.agents.off import Off
-from thermogym.agents.random_agent import RandomAgent
-from thermogym.agents.room_rules import RoomPID, RoomSchedule, RoomThermostat
-from thermogym.agents.smrnn import GuardedSmRNN, PaperSmRNN
-from thermogym.agents.tuning import TunedRule
+from thermogym.agents.rules.off import Off
+from thermogym.agents.rules.random_agent import RandomAgent
+from thermogym.agents.rules.tuning import TunedRule
 from thermogym.envs import plant_name
 from thermogym.errors import InputError, unknown_name
 from thermogym.outputs import StrPath, restore
+from thermogym.plants.dx.rules import DXPID, DXSchedule, FixedFan, Sequencer
+from thermogym.plants.fridge.rules import FridgePID, FridgeSchedule, PaperAppliance, Thermostat
+from thermogym.plants.room.rules import RoomPID, RoomSchedule, RoomThermostat
+from thermogym.plants.room.smrnn_agents import GuardedSmRNN, PaperSmRNN
 
 SHIPPED = Path(__file__).parent / "shipped"
 RULES: dict[str, dict[str, type[Agent]]] = {

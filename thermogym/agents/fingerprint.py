@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.agents.rollout import keywords_of
-from thermogym.envs.task import Task
+from thermogym.tasks.task import Task
 
 
 def fingerprint(task: Task) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
-from thermogym.envs.task import Task
 from thermogym.errors import InputError, blamed_on, check_format
+from thermogym.tasks.task import Task
 
 FORMAT_VERSION = 1
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

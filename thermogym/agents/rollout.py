@@ -9,8 +9,8 @@ import numpy as np
 
 from thermogym.agents.base import Agent
 from thermogym.envs.single import SingleEnv
-from thermogym.envs.task import Task
 from thermogym.envs.vector import NativeVectorEnv
+from thermogym.tasks.task import Task
 
 
 @dataclass(frozen=True)

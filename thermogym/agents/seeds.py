@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.envs.seeds import TEST, TRAINING, VALIDATION
 from thermogym.errors import InputError
+from thermogym.seeds import TEST, TRAINING, VALIDATION
 
 __all__ = ["LARGEST_SEED", "TEST", "TRAINING", "VALIDATION", "training_block", "whole_number"]
 

@@ -10,13 +10,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from thermogym.agents.learning.training import input_paths, model_name
 from thermogym.agents.rollout import Rollout, joined
 from thermogym.agents.seeds import LARGEST_SEED, TRAINING, whole_number
-from thermogym.agents.training import input_paths, model_name
-from thermogym.bench.entrants import entrants
-from thermogym.bench.jobs import cut, perform, with_absolute_paths
 from thermogym.bench.results import BASELINE, versions
 from thermogym.bench.runner import EPISODES, MOST_EPISODES
+from thermogym.bench.running.entrants import entrants
+from thermogym.bench.running.jobs import cut, perform, with_absolute_paths
 from thermogym.envs import plant_name
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError

@@ -14,12 +14,12 @@ import pandas as pd
 
 from thermogym.agents.rollout import Rollout
 from thermogym.bench import statistics
-from thermogym.bench.extrapolation import FARTHEST, HOURS
+from thermogym.bench.running.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
 from thermogym.data.csv_out import write_csv
 from thermogym.envs import make_task, plant_name
-from thermogym.envs.task import Task
 from thermogym.errors import InputError, unknown_name
+from thermogym.tasks.task import Task
 
 FORMAT_VERSION = 2
 BASELINE, ORACLE = "thermostat", "oracle"

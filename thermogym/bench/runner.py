@@ -10,18 +10,18 @@ from typing import Any, overload
 from tqdm import tqdm
 
 from thermogym.agents import catalog
+from thermogym.agents.learning.training import as_json, input_paths, model_name
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import joined
 from thermogym.agents.seeds import LARGEST_SEED, TEST, whole_number
-from thermogym.agents.training import as_json, input_paths, model_name
-from thermogym.bench.cache import Cache
-from thermogym.bench.entrants import Entrant, entrants, labelled, train_seeds
-from thermogym.bench.jobs import Job, Outcome, cut
-from thermogym.bench.leakage import check_unseen
-from thermogym.bench.report import write_report
+from thermogym.bench.reporting.report import write_report
 from thermogym.bench.results import BASELINE, Entry, Results
+from thermogym.bench.running.cache import Cache
+from thermogym.bench.running.entrants import Entrant, entrants, labelled, train_seeds
+from thermogym.bench.running.jobs import Job, Outcome, cut
+from thermogym.bench.running.leakage import check_unseen
+from thermogym.bench.running.workers import Workers, workers
 from thermogym.bench.scenarios import ResultsByScenario
-from thermogym.bench.workers import Workers, workers
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 from thermogym.outputs import StrPath, check_folder, check_writable, new_folder, one_run_at_a_time

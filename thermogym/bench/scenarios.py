@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from thermogym.bench import leaderboard
-from thermogym.bench.report import add_results
+from thermogym.bench.reporting import leaderboard
+from thermogym.bench.reporting.report import add_results
 from thermogym.bench.results import Results, write_files
 from thermogym.envs import plant_name
 from thermogym.report.page import Page

@@ -32,7 +32,7 @@ def command(
     from joblib import cpu_count
 
     from thermogym.bench import ResultsByScenario, run
-    from thermogym.bench.leaderboard import as_text
+    from thermogym.bench.reporting.leaderboard import as_text
 
     if jobs is not None and options["scheduler"]:
         raise click.UsageError("Give --jobs or --scheduler, not both: a cluster uses all its workers.")

@@ -12,8 +12,8 @@ import click
 @click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
 def command(out: str, force: bool) -> None:
     """Run the whole job: simulate a freezer's log, fit a model to it, train an agent, and compare controllers."""
-    from thermogym.bench.demo import demo
-    from thermogym.bench.leaderboard import as_text
+    from thermogym.bench.reporting.leaderboard import as_text
+    from thermogym.demo import demo
 
     click.echo("Fitting a model to a simulated freezer's log, then training and comparing controllers on it.")
     click.echo(as_text(demo(out, force, progress=True)))

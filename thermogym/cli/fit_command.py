@@ -28,8 +28,8 @@ from thermogym.cli.log_options import log_options
 @dx_options
 def command(plant: str, **given: Any) -> None:
     """Calibrate a model of PLANT, fridge, room or dx, on a log. The options from --thresholds on are for dx."""
-    from thermogym.model_zoo.fit_report import summary
-    from thermogym.model_zoo.fitting import fit
+    from thermogym.calibration.fit_report import summary
+    from thermogym.calibration.fitting import fit
 
     model = fit(plant, **{name: value for name, value in given.items() if value is not None})
     click.echo("\n".join(summary(model)))

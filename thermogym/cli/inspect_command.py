@@ -16,9 +16,9 @@ from thermogym.outputs import check_file, one_run_at_a_time, paths_among
 def command(logs: tuple[str, ...], out: str | None, force: bool, options: ReadOptions) -> None:
     """Print what is understood of a log, whatever the plant, or of a weather file."""
     from thermogym.data.csv_out import write_csv
-    from thermogym.data.log import read_log
-    from thermogym.data.weather_files import read_weather
-    from thermogym.data.weather_formats import is_weather_file
+    from thermogym.data.logs.log import read_log
+    from thermogym.data.outdoors.files import read_weather
+    from thermogym.data.outdoors.formats import is_weather_file
 
     alone = len(logs) == 1 and not out and options == ReadOptions()
     if not alone and any(log.lower().endswith((".epw", ".epw.gz")) for log in logs):

@@ -8,7 +8,7 @@ def command() -> None:
     """List the environments, with their models, scenarios and agents."""
     from thermogym import agents
     from thermogym.envs import ENVIRONMENTS, make_task, plant_name, scenarios
-    from thermogym.model_zoo.model import SHIPPED, shipped_models
+    from thermogym.model import SHIPPED, shipped_models
 
     for env_id in ENVIRONMENTS:
         plant = plant_name(env_id)

@@ -18,6 +18,6 @@ def command(model: str, logs: tuple[str, ...], out: str, force: bool, options: R
     A fridge is forecast from earlier rows, and open loop where readings are blank. A DX unit is predicted from the
     row's operating conditions.
     """
-    from thermogym.model_zoo.prediction import predict
+    from thermogym.calibration.prediction import predict
 
     click.echo(f"Wrote {len(predict(model, logs, out, options=options, force=force)):,} rows to {out}")

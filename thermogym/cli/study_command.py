@@ -31,7 +31,7 @@ def _study_options(subcommand: Callable[..., None]) -> Callable[..., None]:
 
 
 def _run(plant: str, given: dict[str, Any]) -> None:
-    from thermogym.model_zoo.studies import study
+    from thermogym.studies import study
 
     found = study(plant, **{name: value for name, value in given.items() if value is not None})
     for caution in found.cautions:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from thermogym.agents.training import ALGORITHMS, DEFAULT_ALGORITHM, train
+from thermogym.agents.learning.training import ALGORITHMS, DEFAULT_ALGORITHM, train
 from thermogym.cli.env_options import env_options
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thermogym.data import zones
-from thermogym.data.layout import Layout, expected_names
-from thermogym.data.log import Log, in_utc, read_log
+from thermogym.data.logs import zones
+from thermogym.data.logs.layout import Layout, expected_names
+from thermogym.data.logs.log import Log, in_utc, read_log
+from thermogym.data.logs.table import Source, read_table
+from thermogym.data.logs.times import ends_interval
+from thermogym.data.logs.values import Column
 from thermogym.data.options import Cell, ReadOptions, from_keywords
 from thermogym.data.roles import ROLES
 from thermogym.data.series import DAY_S, HOUR_S, Series
-from thermogym.data.table import Source, read_table
-from thermogym.data.times import ends_interval
-from thermogym.data.values import Column
 from thermogym.errors import InputError, unknown_name
 
 KEYWORDS = {"price": "prices", "carbon": "carbon"}  # of an environment

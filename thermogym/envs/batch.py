@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from thermogym.envs import driver, noise
-from thermogym.envs.array_program import ArrayProgram
-from thermogym.envs.namespace import NUMPY
+from thermogym.envs import driver
+from thermogym.envs.compile.array_program import ArrayProgram
 from thermogym.envs.rendering import Chart
-from thermogym.envs.task import Task
 from thermogym.errors import InputError
+from thermogym.physics import noise
+from thermogym.physics.namespace import NUMPY
+from thermogym.tasks.task import Task
 
 Seeds = int | Sequence[int | None] | np.ndarray | None
 

@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from thermogym.envs import noise
-from thermogym.envs.catalog import make_task, resolve
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.settings import merged
-from thermogym.envs.specs import OBSERVATION_LIMIT
-from thermogym.envs.task import Episode, Task
 from thermogym.errors import InputError, unknown_name
+from thermogym.physics import noise
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Value
+from thermogym.tasks.controls import OBSERVATION_LIMIT
+from thermogym.tasks.keywords import merged
+from thermogym.tasks.making import make_task, resolve
+from thermogym.tasks.task import Episode, Task
 
 RENDER_MODES = ["rgb_array"]
 UNPINNED = -1

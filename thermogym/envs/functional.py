@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.envs import driver, noise
-from thermogym.envs.namespace import Arrays
-from thermogym.envs.settings import number
-from thermogym.envs.task import Episode, Task
-from thermogym.envs.tracing import CONDITIONS, Node, Stage, Trace
+from thermogym.envs import driver
+from thermogym.envs.compile.tracing import CONDITIONS, Node, Stage, Trace
 from thermogym.errors import InputError, unknown_name
+from thermogym.physics import noise
+from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value
+from thermogym.tasks.keywords import number
+from thermogym.tasks.task import Episode, Task
 
 MOST_REPEATED_OPERATIONS = 12
 OPERATIONS_IN = {"stairs": 20, "uniform": 14, "switch": 2}

@@ -5,7 +5,7 @@ from typing import Any
 
 from minari import StepDataCallback
 
-from thermogym.envs.tracing import Trace
+from thermogym.envs.compile.tracing import Trace
 
 
 class MinariSteps(StepDataCallback):

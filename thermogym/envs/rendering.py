@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from thermogym.data.series import HOUR_S
-from thermogym.envs.task import Task
 from thermogym.physics.values import Values
+from thermogym.tasks.task import Task
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")

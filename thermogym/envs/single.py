@@ -11,10 +11,10 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
 from thermogym.envs import driver
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.program import Program
+from thermogym.envs.compile.program import Program
 from thermogym.envs.rendering import Chart
 from thermogym.errors import InputError
+from thermogym.physics.namespace import NUMPY
 
 BLOCK_STEPS = 512
 

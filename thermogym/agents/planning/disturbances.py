@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.envs.dx import DXTask
-from thermogym.envs.fridge import FridgeTask
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.task import Episode
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Value
+from thermogym.plants.dx.task import DXTask
+from thermogym.plants.fridge.task import FridgeTask
+from thermogym.tasks.task import Episode
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 
 from thermogym.agents.planning.model import Model
 from thermogym.data.series import HOUR_S
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.task import Episode
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Value, Values
+from thermogym.tasks.task import Episode
 
 STATE_DRIFT, PARAMETER_DRIFT = 0.3, 0.03
 """Noise added in an hour, in units of the prior's spread. Without it, linearising makes the filter too sure."""

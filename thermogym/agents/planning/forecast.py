@@ -7,9 +7,9 @@ import numpy as np
 from thermogym.agents.planning.disturbances import Disturbance, disturbances
 from thermogym.agents.planning.model import CALENDAR
 from thermogym.data.series import DAY_S, HOUR_S
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.task import Episode, Task
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Values
+from thermogym.tasks.task import Episode, Task
 
 # Assumed: the share of a disturbance's variance that is left once the one that it follows is known.
 UNEXPLAINED_SHARE = 0.1

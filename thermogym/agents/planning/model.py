@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from thermogym.agents.planning.disturbances import disturbances
-from thermogym.envs.clock import at
+from thermogym.envs.compile.tracing import Node, Stage, Trace, Tracer, evaluate
 from thermogym.envs.functional import work_out
-from thermogym.envs.namespace import NUMPY, Arrays
-from thermogym.envs.specs import Control
-from thermogym.envs.task import Episode, Task
-from thermogym.envs.tracing import Node, Stage, Trace, Tracer, evaluate
 from thermogym.errors import InputError
+from thermogym.physics.namespace import NUMPY, Arrays
 from thermogym.physics.values import Namespace, Value, Values
+from thermogym.tasks.clock import at
+from thermogym.tasks.controls import Control
+from thermogym.tasks.task import Episode, Task
 
 CALENDAR = ("start day", "start hour", "defrost phase")
 """Random whole numbers that the observations give away."""

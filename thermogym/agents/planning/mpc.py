@@ -15,9 +15,9 @@ from thermogym.agents.planning.search import throw_dice
 from thermogym.agents.seeds import TRAINING
 from thermogym.data.series import HOUR_S
 from thermogym.envs import driver
-from thermogym.envs.task import Task
 from thermogym.errors import ThermogymError
 from thermogym.physics.values import Values
+from thermogym.tasks.task import Task
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
 LEAST_SEARCH_STEPS, WIDTH = 6, 12

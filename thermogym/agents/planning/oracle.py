@@ -12,10 +12,10 @@ from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import stepped, throw_dice
 from thermogym.agents.rollout import keywords_of
 from thermogym.envs import driver
-from thermogym.envs.namespace import NUMPY
-from thermogym.envs.task import Episode
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
+from thermogym.physics.namespace import NUMPY
+from thermogym.tasks.task import Episode
 
 WIDTH, SHARP_K = 48, 1e-4
 

@@ -12,8 +12,8 @@ from thermogym.agents.planning.descent import Guide, Problem, descend
 from thermogym.agents.planning.model import Model
 from thermogym.agents.planning.search import Dice, search
 from thermogym.agents.rollout import keywords_of
-from thermogym.envs.task import Task
 from thermogym.physics.values import Values
+from thermogym.tasks.task import Task
 
 # XLA rounds differently for each shape. In groups of one size, a plan doesn't depend on its companions.
 GROUP = 8

@@ -13,8 +13,8 @@ import numpy as np
 
 from thermogym.agents.planning.descent import Guide, Problem, penalty, steered_to
 from thermogym.agents.planning.model import Model
-from thermogym.envs.specs import Control, SteppedControl
 from thermogym.physics.values import Value
+from thermogym.tasks.controls import Control, SteppedControl
 
 CELLS, CELLS_ACROSS_BAND = 1021, 60
 MOST_BRANCHES = 16

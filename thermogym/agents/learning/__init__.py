@@ -1,0 +1,1 @@
+"""Training, and the algorithms that it offers."""

@@ -1,0 +1,1 @@
+"""Rule-based controllers, and the search that tunes them."""

@@ -1,0 +1,54 @@
+"""What the plants' thermostats share: control loops, which `pid` replaces and whose settings `schedule` moves."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from thermogym.agents.base import Memory
+from thermogym.agents.rules.tuning import TunedRule
+from thermogym.physics.values import Value, Values
+
+
+def calls(excess_k: Value, deadband_k: Value, called: np.ndarray) -> np.ndarray:
+    """A switch that closes half a deadband above its set point, and opens as far below.
+
+    >>> calls(np.array([0.6, 0.4, -0.4, -0.6]), 1.0, np.array([0, 0, 1, 1])).tolist()
+    [True, False, True, False]
+    """
+    return excess_k > deadband_k * (0.5 - called)
+
+
+class LoopRule(TunedRule):
+    """Each loop turns a temperature's distance from its set point into a level. The plant's rule does the rest."""
+
+    loop_memory = 1
+    own_memory = 0
+
+    def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
+        super().__init__(task, parameters)
+        self._loops = list(self.loops(task))
+        self.memory_size = len(self._loops) * self.loop_memory + self.own_memory
+
+    @classmethod
+    @abstractmethod
+    def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
+        """Each loop's name, and the band that it holds."""
+
+    @abstractmethod
+    def loop(
+        self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
+    ) -> tuple[np.ndarray, Memory]:
+        """0, or a level from `least` to `most`, and the loop's next memory."""
+
+    @abstractmethod
+    def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
+        """Each control's level. It updates `memories`, which has an entry for each loop and one named `own`."""
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        size = self.loop_memory
+        memories = {name: memory[size * index : size * (index + 1)] for index, name in enumerate(self._loops)}
+        memories["own"] = memory[size * len(self._loops) :]
+        levels = self.levels(self.task.readings(observations), self.parameters, memories)
+        return self.task.action(levels), tuple(part for each in memories.values() for part in each)

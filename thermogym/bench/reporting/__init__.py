@@ -1,0 +1,1 @@
+"""A benchmark's findings as text, tables and plots."""

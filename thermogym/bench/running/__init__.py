@@ -1,0 +1,1 @@
+"""Who enters a benchmark, and where its jobs run."""

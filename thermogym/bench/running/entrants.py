@@ -1,0 +1,121 @@
+"""Who enters a benchmark: names, folders, factories and objects, under their labels."""
+
+import glob
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+from thermogym.agents import Agent, catalog
+from thermogym.agents.network import first_difference, interface
+from thermogym.bench.results import BASELINE, ORACLE
+from thermogym.bench.running.factories import Factory
+from thermogym.envs import plant_name
+from thermogym.envs.vector import NativeVectorEnv
+from thermogym.errors import InputError
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One agent, or one training seed of it.
+
+    `player` is a rule's name or a `Factory`, which the job makes, or else the agent itself. `typed` is what a command
+    would call it, and `folder` where it was loaded from.
+    """
+
+    player: Any
+    typed: str | None = None
+    folder: Path | None = None
+
+    @property
+    def train_seed(self) -> int | None:
+        # Stable-Baselines3's models call it `seed`.
+        seed = getattr(self.player, "train_seed", getattr(self.player, "seed", None))
+        return seed if type(seed) is int else None
+
+
+def labelled(agents: Any) -> dict[str, list[Any]]:
+    """Each label's sources, the baseline first. Several under one label are training seeds of one agent."""
+    if isinstance(agents, str | PurePath) or hasattr(agents, "predict"):
+        agents = [agents]
+    if isinstance(agents, Mapping):
+        pairs = [(str(label), each, False) for label, each in agents.items()]
+    else:
+        pairs = [_with_label(each) for each in agents]
+    sources: dict[str, list[Any]] = {}
+    for label, given, may_repeat in pairs:
+        if label in sources and not may_repeat:
+            raise InputError(f"Two agents are called {label!r}. Name each once, or label them.")
+        listed = given if isinstance(given, list | tuple) else [given]
+        sources.setdefault(label, []).extend(match for each in listed for match in _matches(each))
+    for label, listed in sources.items():
+        if not listed:
+            raise InputError(f"The list of agents under {label!r} is empty.")
+        for name, role in ((BASELINE, "the tuned baseline"), (ORACLE, "the plan that knows the future")):
+            if label == name and listed != [name]:
+                raise InputError(f"The label {name!r} belongs to {role}. Choose another.")
+            if label != name and name in listed:
+                raise InputError(f"{name} can't enter as {label!r}: the report finds {role} by its name.")
+    return {BASELINE: [BASELINE]} | sources
+
+
+def entrants(label: str, sources: list[Any], envs: NativeVectorEnv) -> list[Entrant]:
+    """Check all that can be checked before the slow work starts."""
+    found = [_entrant(label, source, envs) for source in sources]
+    seeds = [each.train_seed for each in found if each.train_seed is not None]
+    marks = [each.typed or id(each.player) for each in found]
+    if len(set(seeds)) < len(seeds) or len(set(marks)) < len(marks):
+        raise InputError(f"The runs under {label!r} must be different training seeds of one agent, but one repeats.")
+    if len(found) > 1 and any(isinstance(each.player, str) for each in found):
+        raise InputError(f"A rule has no training seeds, so it can't share the label {label!r}.")
+    return found
+
+
+def train_seeds(runs: list[Entrant]) -> list[int | None]:
+    """Several runs that don't all know their seeds are numbered from 0."""
+    seeds = [run.train_seed for run in runs]
+    return list(range(len(runs))) if len(runs) > 1 and None in seeds else seeds
+
+
+def _with_label(source: Any) -> tuple[str, Any, bool]:
+    """The label, the source, and whether it was written LABEL=SOURCE."""
+    if isinstance(source, str) and "=" in source and not glob.glob(source):  # noqa: PTH207 (may be absolute)
+        label, _, rest = (part.strip() for part in source.partition("="))
+        if not label or not rest:
+            raise InputError(f"The agent {source!r} is not of the form LABEL=AGENT.")
+        return label, rest, True
+    return str(source) if isinstance(source, str | PurePath) else type(source).__name__, source, False
+
+
+def _matches(source: Any) -> list[Any]:
+    if not isinstance(source, str | PurePath) or "*" not in str(source) or Path(source).exists():
+        return [source]
+    if folders := sorted(filter(os.path.isdir, glob.glob(str(source)))):  # noqa: PTH207 (may be absolute)
+        return folders
+    raise InputError(f"No folder matches {source}.")
+
+
+def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
+    plant = plant_name(envs.env_id)
+    if isinstance(source, str) and source in (*catalog.RULES[plant], *catalog.PLANNERS):
+        return Entrant(source, source)
+    if isinstance(source, str) and (factory := Factory.named(source)):
+        return Entrant(factory, source)
+    if isinstance(source, str | PurePath):
+        if (file := Path(source)).suffix == ".py" and file.is_file():
+            raise InputError(
+                f"{file} is a Python file. Name the class or function in it that makes the agent, as {file.stem}:NAME, "
+                "and run the command in its folder."
+            )
+        agent = catalog.make(source, envs)
+        is_own = any((Path(source) / file).exists() for file in ("agent.json", "smrnn.json"))
+        return Entrant(agent, str(source), Path(source) if is_own else catalog.SHIPPED / plant / source)
+    if not callable(getattr(source, "predict", None)) or isinstance(source, type):
+        raise InputError(
+            f"The agent {label} must be a name, a folder, module:factory or an object with predict, not {source!r:.60}."
+        )
+    ours = interface(envs.env_id, envs.task)
+    if isinstance(source, Agent) and (difference := first_difference(interface(envs.env_id, source.task), ours)):
+        raise InputError(f"The agent {label} was made for another environment: {difference}.")
+    return Entrant(source)

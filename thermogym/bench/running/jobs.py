@@ -1,0 +1,117 @@
+"""The unit of work: one agent on a block of episodes."""
+
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from time import process_time
+from typing import Any
+
+from thermogym.agents import Agent, catalog
+from thermogym.agents.network import Misfit
+from thermogym.agents.rollout import Rollout, keywords_of, play, play_in_turn
+from thermogym.agents.rules.tuning import TunedRule
+from thermogym.bench.results import BASELINE, versions
+from thermogym.bench.running.entrants import Entrant
+from thermogym.bench.running.extrapolation import Watched
+from thermogym.bench.running.factories import Factory
+from thermogym.bench.running.leakage import check_unseen
+from thermogym.envs import plant_name
+from thermogym.envs.single import SingleEnv
+from thermogym.envs.vector import NativeVectorEnv
+
+FACTORY_EPISODES = 10
+# CPU time and imports belong to the whole process, so a worker with several threads still plays one job at a time.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """It records the steps of its first `recorded` episodes. `baseline` has the thermostat's parameters, if they are
+    known, for the agents that start from them."""
+
+    label: str
+    entrant: Entrant
+    env_id: str
+    keywords: dict[str, Any]
+    seeds: range
+    recorded: int
+    transitions: bool = False
+    baseline: dict[str, float] | None = None
+    versions: dict[str, str] = field(default_factory=versions)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`failure` says why there is no rollout. `setup_s` is the CPU time that making the agent took."""
+
+    rollout: Rollout | None = None
+    description: str = ""
+    setup_s: float = 0.0
+    parameters: dict[str, float] | None = None
+    failure: str = ""
+    misfit: bool = False
+
+
+def cut(
+    label: str, entrant: Entrant, envs: NativeVectorEnv, seeds: range, recorded: int, transitions: bool = False
+) -> list[Job]:
+    """Ours play all episodes as one batch, so that each is tuned and compiled once. A factory's agent plays them in
+    turn, so it gets small blocks. The cut never depends on the workers, and so neither do the results."""
+    size = FACTORY_EPISODES if isinstance(entrant.player, Factory) else len(seeds)
+    keywords = with_absolute_paths(keywords_of(envs.task))
+    return [
+        Job(label, entrant, envs.env_id, keywords, seeds[at : at + size], min(max(recorded - at, 0), size), transitions)
+        for at in range(0, len(seeds), size)
+    ]
+
+
+def perform(job: Job) -> Outcome:
+    try:
+        with _ONE_AT_A_TIME:
+            return _played(job)
+    except (Exception, SystemExit) as error:  # whatever one agent does, the others finish
+        return failed(error)
+
+
+def failed(error: BaseException) -> Outcome:
+    failure = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
+    return Outcome(failure=failure, misfit=isinstance(error, Misfit))
+
+
+def _played(job: Job) -> Outcome:
+    if other := [f"{name} {ours}" for name, ours in versions().items() if ours != job.versions[name]]:
+        raise RuntimeError(f"The worker has other versions ({', '.join(other)}). Install the same on every machine.")
+    player, envs = job.entrant.player, NativeVectorEnv(job.env_id, len(job.seeds), **job.keywords)
+    if job.baseline is not None:
+        rule: Any = catalog.RULES[plant_name(job.env_id)][BASELINE]
+        rule.remember(job.env_id, envs.task, job.baseline)
+    began_s = process_time()
+    with _made(job, envs) as agent:
+        setup_s = process_time() - began_s
+        if isinstance(player, Factory) and not job.transitions:
+            check_unseen(job.label, agent, envs.task)
+        batched = isinstance(agent, Agent)
+        watched: Any = Watched(envs if batched else SingleEnv(job.env_id, **job.keywords))
+        rollout = (play if batched else play_in_turn)(watched, agent, job.seeds, job.recorded, job.transitions)
+    origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
+    description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
+    parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None
+    return Outcome(rollout, description, setup_s, parameters)
+
+
+def _made(job: Job, envs: NativeVectorEnv) -> AbstractContextManager[Any]:
+    player = job.entrant.player
+    if isinstance(player, Factory):
+        # Not the environment that is scored, whose hidden state would be on show.
+        return player.making(SingleEnv(job.env_id, **job.keywords))
+    return nullcontext(catalog.make(player, envs) if isinstance(player, str) else player)
+
+
+def with_absolute_paths(setting: Any) -> Any:
+    """A worker may have another current folder."""
+    if isinstance(setting, dict):
+        return {name: with_absolute_paths(each) for name, each in setting.items()}
+    if isinstance(setting, str | PurePath) and Path(setting).suffix and Path(setting).is_file():
+        return str(Path(setting).absolute())
+    return setting

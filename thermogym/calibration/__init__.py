@@ -1,0 +1,1 @@
+"""From a log to a model: fitting, prediction and the fit's report."""

@@ -1,0 +1,135 @@
+"""`fit`: from a log to a model folder with its report."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from thermogym import __version__
+from thermogym.calibration.fit_report import fit_page
+from thermogym.calibration.fitted import Job
+from thermogym.calibration.inference.diagnostics import summarise
+from thermogym.calibration.method import Calibrated, method_of
+from thermogym.data.logs.log import Log, LogSources, read_log
+from thermogym.data.options import ReadOptions
+from thermogym.errors import InputError, ThermogymError, unknown_name
+from thermogym.model import Model
+from thermogym.model_checks import check_description, check_equations
+from thermogym.outputs import StrPath, check_folder, new_file, new_folder, one_run_at_a_time, paths_among
+from thermogym.scales import with_scales
+
+WORST_R_HAT = 1.1
+
+
+class FitRejected(ThermogymError):
+    """A fit that must not be used. `model` is there to look into why."""
+
+    def __init__(self, message: str, model: Model) -> None:
+        super().__init__(message)
+        self.model = model
+
+
+@one_run_at_a_time
+def fit(
+    plant: str,
+    logs: LogSources,
+    out: StrPath | None = None,
+    *,
+    options: ReadOptions | None = None,
+    draws: int = 1500,
+    hold_out: float = 0.15,
+    seed: int = 0,
+    simulated: bool = False,
+    credit: str = "",
+    task: Mapping[str, Any] | None = None,
+    force: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Model:
+    """Calibrate `plant` on all but the share `hold_out` of the log, and check it on that.
+
+    `out` gets `model.json`, `draws.npz` and `report.html`. `simulated` and `credit` describe the log in every report.
+    `task` overrides what the log shows of the task. docs/calibration.md lists each plant's `settings`.
+    """
+    method = method_of(plant)
+    known = [setting.name for setting in fields(method.settings)]
+    if unknown := [name for name in settings if name not in known]:
+        raise unknown_name("setting", unknown[0], known)
+    chosen = method.settings(**settings)
+    for name, value, low, high in (
+        ("draws", draws, 100, 10**5),
+        ("hold_out", hold_out, 0, 0.5),
+        ("seed", seed, 0, 2**32 - 1),
+    ):
+        if not low <= value <= high:
+            raise InputError(f"{name} must lie from {low} to {high}, not {value}.")
+    if out is not None:
+        check_folder(out, "model", force, keep=paths_among(logs))
+    options = (options or ReadOptions()).ignoring(method.unread(None))
+    job, log = Job(draws, seed, progress), read_log(logs, plant, options)
+    job.say(log.describe())
+    try:
+        fitted = method.calibrate(log, chosen, hold_out, job)
+    except InputError as error:
+        raise InputError(f"{', '.join(log.names)}: {error}") from error
+
+    provenance = {"simulated": simulated, "credit": credit, "hold_out": hold_out, "seed": seed}
+    model = _model(plant, log, fitted, provenance)
+    model = _with_task(model, task) if task else model
+    model = with_scales(model)
+    checked = fitted.check(model)
+    model = replace(model, diagnostics=model.diagnostics | {"held_out": method.scores(checked)})
+    model = replace(model, diagnostics=model.diagnostics | {"cautions": method.cautions(model)})
+    faults = method.faults(model) + _sampler_faults(model)
+    if out is not None:
+        page = fit_page(model, fitted.posterior, checked, log, faults)
+        if faults:
+            # Beside the folder, which may hold an earlier, good model.
+            report = Path(f"{Path(out)}.rejected.html")
+            with new_file(report) as file:
+                page.write(file)
+            faults.append(f"No model was written. The report is {report}.")
+        else:
+            with new_folder(out, "model", force) as folder:
+                model.write(folder)
+                page.write(folder / "report.html")
+    if faults:
+        raise FitRejected(" ".join(faults), model)
+    return model
+
+
+def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any]) -> Model:
+    ranges = fitted.training.agg(["min", "max", "mean", "std"]).rename({"std": "sd"}).fillna(0.0)
+    return Model(
+        plant=plant,
+        structure=fitted.structure,
+        draws=fitted.draws,
+        task=fitted.task,
+        data_range={"roles": ranges.to_dict(), "clock": log.clock, **fitted.data_range},
+        units=fitted.units,
+        provenance={"thermogym": __version__, "logs": log.names, "rows": len(fitted.training), **provenance},
+        diagnostics=summarise(fitted.posterior) | fitted.diagnostics,
+    )
+
+
+def _with_task(model: Model, task: Mapping[str, Any]) -> Model:
+    """A model that couldn't be opened again must not take the place of an earlier one."""
+    if unknown := [name for name in task if name not in model.task]:
+        raise unknown_name("entry of task", unknown[0], model.task)
+    model = replace(model, task=json.loads(json.dumps(model.task | dict(task))))
+    try:
+        check_description(json.loads(json.dumps(vars(model) | {"draws": None})))
+        check_equations(model)
+    except InputError as error:
+        raise InputError(f"Can't use this task, whose entries each replace a whole entry: {error}") from error
+    return model
+
+
+def _sampler_faults(model: Model) -> list[str]:
+    if (r_hat := model.diagnostics["worst_r_hat"]) < WORST_R_HAT:
+        return []
+    return [
+        f"The chains did not converge (R-hat {r_hat:.2f}; the limit is {WORST_R_HAT}). "
+        "Try more --draws, or a longer log in which the set point changes."
+    ]

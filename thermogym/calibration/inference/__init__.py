@@ -1,0 +1,1 @@
+"""Bayesian inference for a plant with hidden states: likelihood, sampler and forecasts."""

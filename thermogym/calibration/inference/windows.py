@@ -1,0 +1,101 @@
+"""A timeline cut into windows, which the likelihood runs side by side."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from thermogym.calibration.inference.recurrence import BLOCKS
+from thermogym.calibration.timeline import Timeline
+from thermogym.physics.loads import daily_waves
+from thermogym.physics.values import Value, Values
+
+HORIZON_S = 16 * 3600
+MOST_LEADS = 2000
+SETTLING_BLOCKS = 4
+MOST_POINTS = 60_000
+HISTORY_BLOCKS = 400
+
+
+class Windows(NamedTuple):
+    """Arrays by step and window, with the sensors first where there is one for each.
+
+    A filter follows the readings through the first steps of each window. Then it stops in the `open_loop` ones.
+    """
+
+    inputs: Values
+    """With `step_s`, unless every step is the usual one."""
+    readings: Value
+    corrects: Value
+    scored: Value
+    open_loop: Value
+    lead: Value
+    first_readings: Values
+    history: Values
+    history_age_s: Value
+    usual_inputs: Values
+    usual_readings: Values
+    usual_step_s: Value
+
+    def lagging(self, target: Value, memory_s: Value) -> Value:
+        """At each window's start, a first-order lag behind `target`, which has a value per block of `history`."""
+        kept = jnp.exp(-self.history_age_s / memory_s)
+        return jnp.diff(kept, axis=1) @ target + kept[:, 0] * target[0]
+
+
+def cut_windows(timeline: Timeline, open_loop: bool) -> Windows:
+    """Filter the whole log; or run it all `open_loop`, and filter a sample of it as well. Both have one shape.
+
+    Past `MOST_POINTS`, windows are spread evenly over the log and no longer touch.
+    """
+    usual_step_s = float(np.median(timeline.step_s))
+    block = max(round(min(HORIZON_S / usual_step_s, len(timeline) / 6, MOST_LEADS) / (BLOCKS - SETTLING_BLOCKS)), 1)
+    settling, horizon = SETTLING_BLOCKS * block, (BLOCKS - SETTLING_BLOCKS) * block
+    whole = np.arange(0, len(timeline) - settling, max(horizon, horizon * len(timeline) // MOST_POINTS))
+    # A multiple of eight windows fills the processor's vectors.
+    extra = max(len(whole) // 5, 6)
+    extra += -(len(whole) + extra) % 8
+    again = whole[np.unique(np.linspace(0, len(whole) - 1, extra if open_loop else 0).astype(int))]
+    starts = np.concatenate([whole, again, np.full(extra - len(again), len(timeline))])
+    unaided = open_loop & (np.arange(len(starts)) < len(whole))
+
+    offsets = np.arange(settling + horizon)[:, None]
+    points = np.minimum(starts + offsets, len(timeline) - 1)
+    readings = np.stack([values[points] for values in timeline.readings.values()])
+    seen = np.isfinite(readings) & (starts + offsets < len(timeline))
+    lead = np.maximum(offsets - settling, 0)
+    followed = _points_followed(timeline)[np.minimum(starts + offsets - lead * unaided, len(timeline) - 1)]
+    unbroken = _run_length(timeline.known)[points] >= lead * unaided
+
+    inputs = timeline.inputs | daily_waves(np, timeline.inputs)
+    stepped = {} if np.allclose(timeline.step_s[timeline.known], usual_step_s) else {"step_s": timeline.step_s}
+    filled = {role: pd.Series(values).ffill().bfill().to_numpy() for role, values in timeline.readings.items()}
+    edges = np.unique(np.concatenate([np.linspace(0, len(timeline), HISTORY_BLOCKS).astype(int), whole]))
+    clock_s = np.append(0.0, np.cumsum(timeline.step_s))
+    return Windows(
+        inputs={role: values[points].astype(np.float32) for role, values in (inputs | stepped).items()},
+        readings=np.nan_to_num(readings).astype(np.float32),
+        corrects=(seen & ~(unaided & (offsets >= settling))).astype(np.float32),
+        scored=seen & (offsets >= settling) & (followed >= settling // 4) & unbroken,
+        open_loop=unaided,
+        lead=lead[:, 0],
+        first_readings={role: values[points[0]] for role, values in filled.items()},
+        history={r: np.add.reduceat(v, edges[:-1]) / np.diff(edges) for r, v in (timeline.inputs | filled).items()},
+        history_age_s=np.maximum(clock_s[starts, None] - clock_s[edges], 0),
+        usual_inputs={role: values[timeline.known].mean() for role, values in timeline.inputs.items()},
+        usual_readings={role: values.mean() for role, values in filled.items()},
+        usual_step_s=usual_step_s,
+    )
+
+
+def _run_length(good: np.ndarray) -> np.ndarray:
+    """How many good elements come directly before each one."""
+    index = np.arange(len(good))
+    return index - np.maximum.accumulate(np.where(np.append(False, good[:-1]), 0, index))
+
+
+def _points_followed(timeline: Timeline) -> np.ndarray:
+    """For how long the filter has had inputs and readings. It rides out a few missing readings."""
+    unread = np.isfinite(list(timeline.readings.values())).sum(0) == 0
+    return _run_length(timeline.known & ~(unread & (_run_length(unread) >= 3)))

@@ -1,0 +1,66 @@
+"""What differs between plants in `fit` and `predict`, and where to find it."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from thermogym.calibration.fitted import Job
+from thermogym.calibration.inference.posterior import Posterior
+from thermogym.data.logs.log import Log
+from thermogym.errors import unknown_name
+from thermogym.model import Model
+from thermogym.report.page import Page
+
+PLANTS = ("fridge", "room", "dx")
+"""Each is a package beside this file, whose `method` module has a `METHOD`."""
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """A model's parts. `training` has the fitted rows' roles, and `check` predicts the rows that were held out."""
+
+    structure: dict[str, Any]
+    draws: dict[str, np.ndarray]
+    units: dict[str, str]
+    task: dict[str, Any]
+    training: pd.DataFrame
+    data_range: dict[str, Any]
+    posterior: Posterior
+    diagnostics: dict[str, Any]
+    check: Callable[[Model], pd.DataFrame]
+
+
+class Method(Protocol):
+    @property
+    def settings(self) -> type:
+        """A dataclass of the plant's own keywords of `fit`."""
+
+    def unread(self, model: Model | None) -> list[str]:
+        """The roles that this model's predictions, or a fit, never use. An oddity in them mustn't refuse a log."""
+
+    def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated: ...
+
+    def scores(self, checked: pd.DataFrame) -> dict[str, Any]: ...
+
+    def faults(self, model: Model) -> list[str]:
+        """Reasons to reject the fit, besides chains that didn't converge."""
+
+    def cautions(self, model: Model) -> list[str]:
+        """What a user of the environment should know of the fit. The model stores these, and `bench` repeats them."""
+
+    def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None: ...
+
+    def summary(self, model: Model) -> list[str]: ...
+
+    def predict(self, model: Model, run: pd.DataFrame) -> pd.DataFrame:
+        """A row for each row of the run: its `time` if it has one, then the bands."""
+
+
+def method_of(plant: str) -> Method:
+    if plant not in PLANTS:
+        raise unknown_name("plant", plant, PLANTS)
+    return importlib.import_module(f"{__package__}.{plant}.method").METHOD

@@ -1,0 +1,1 @@
+"""Read a logger's file into checked columns in default units."""

@@ -1,0 +1,255 @@
+"""Read a table's rows into streams: values that share their time stamps."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from thermogym.data.logs import intervals
+from thermogym.data.logs.conversion import Clock, Converted, convert
+from thermogym.data.logs.doubts import freezer_doubt
+from thermogym.data.logs.headings import looks_like_unit
+from thermogym.data.logs.layout import HOME_ASSISTANT, Layout
+from thermogym.data.logs.table import Table
+from thermogym.data.logs.times import ends_interval, read_times
+from thermogym.data.logs.values import Column, plausible_values, read_numbers, tidy
+from thermogym.data.roles import ROLES, TEMPERATURE, find_unit
+from thermogym.errors import InputError
+
+_EQUIPMENT = {name for name, role in ROLES.items() if role.may_be_state} | {"power"}
+_FLOWS = _EQUIPMENT | {"solar", "price", "carbon"}  # unlike a temperature, these differ much from one row to the next
+_DX_OUTPUTS = {"capacity", "supply_temp"}
+
+
+@dataclass
+class Stream:
+    """`frame` is in time order without repeats; `row_times` keeps the file's own order."""
+
+    frame: pd.DataFrame
+    row_times: pd.Series
+    logs_changes: bool  # a row is written only when the value changes, so silence is no gap
+    file_end: pd.Timestamp | None = None  # in a long file, the last time of any key that was read
+    reading_times: pd.Series | None = None  # for each of `row_times`, where its readings were moved to
+    missing: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def roles(self) -> list[str]:
+        return [role for role in self.frame.columns if role != "time"]
+
+
+@dataclass
+class FileReading:
+    """What was understood of one file."""
+
+    name: str
+    rows: int
+    streams: list[Stream] = field(default_factory=list)
+    origins: list[tuple[str, str]] = field(default_factory=list)  # role; column and unit
+    ignored: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    units: dict[str, str | None] = field(default_factory=dict)  # of the roles with values; None if not stated
+    left_out: list[str] = field(default_factory=list)
+    mean_over_s: dict[str, float] = field(default_factory=dict)  # of the roles that are known to be means
+    problems: list[str] = field(default_factory=list)
+    doubt: str | None = None  # which `inspect` shows, and a fit refuses
+
+
+def read_file(layout: Layout, wanted: list[str]) -> FileReading:
+    """Read the `wanted` roles of a table."""
+    table = layout.table
+    reading = FileReading(table.name, len(table.cells))
+    found = {role: positions for role in wanted if (positions := layout.find(role))}
+    used = {position for positions in found.values() for position in positions}
+    unread = {role: places for role in ROLES if role not in wanted and (places := layout.mentions(role) - used)}
+    if unread:
+        reading.left_out = list(unread)
+        reading.notes.append(f"left out, as not used here: {', '.join(reading.left_out)}")
+    if (above := table.cells.index[0] - 1 - any(table.header)) > 0:
+        reading.notes.append(f"{above:,} row(s) at the top passed over")
+    clock = layout.find("time")
+    reading.origins += [("time", table.label(position)) for position in clock]
+    if not clock:
+        reading.notes.append("no column of times was found; if there is one, name it with --map time=COLUMN")
+    used = used.union(*unread.values())
+    if not layout.key_and_value:
+        used |= set(clock)
+        columns = [_column(table, role, position) for role, positions in found.items() for position in positions]
+        if columns:
+            reading.streams.append(_read_stream(layout, clock, columns, reading))
+    elif len(found.get("power", ())) > 1:
+        raise InputError(f"{table.name}: power can't be summed over the keys of a long file. Map one.")
+    else:
+        for role, (position,) in found.items():
+            key = layout.names[position]
+            cells = layout.cells_of(position)
+            heading = f"{key} {table.header[layout.key_and_value[1]]}" if layout.options.value_column else key
+            column = Column(role, table.name, f"key {key!r}", heading, cells, table.decimal)
+            reading.streams.append(_read_stream(layout, clock, [column], reading))
+        if clock and found:
+            end = max(stream.frame["time"].iloc[-1] for stream in reading.streams)
+            reading.streams = [replace(stream, file_end=end) for stream in reading.streams]
+    if reading.problems:
+        raise InputError("\n".join(reading.problems))
+    reading.doubt = _doubt(reading)
+    reading.ignored = [name or str(at + 1) for at, name in enumerate(layout.names) if at not in used]
+    return reading
+
+
+def _doubt(reading: FileReading) -> str | None:
+    """Another temperature that passes for °C shows that the logger is set to it."""
+    others = [role for role in reading.units if role != "freezer_temp" and ROLES[role].quantity is TEMPERATURE]
+    if reading.units.get("freezer_temp", "absent") or {"fresh_temp", "ambient_temp"}.intersection(others):
+        return None
+    return freezer_doubt(next(each.frame["freezer_temp"] for each in reading.streams if "freezer_temp" in each.roles))
+
+
+def _column(table: Table, role: str, position: int, rows: pd.Index | None = None) -> Column:
+    cells, heading = table.cells[position], table.header[position]
+    for cell in cells.head(3):  # a row of units under the header
+        if isinstance(cell, str) and (find_unit(role, cell) or _is_other_unit(tidy(cell).strip("()[]"))):
+            heading += f" [{cell.strip('()[] ')}]"
+    return Column(
+        role, table.name, table.label(position), heading, cells if rows is None else cells.reindex(rows), table.decimal
+    )
+
+
+def _is_other_unit(text: str) -> bool:
+    return looks_like_unit(text) and not text[0].isdigit()
+
+
+def _read_stream(layout: Layout, positions: list[int], columns: list[Column], reading: FileReading) -> Stream:
+    table, options, rows, notes = layout.table, layout.options, columns[0].cells.index, reading.notes
+    long = layout.key_and_value
+    changes = bool(long) and table.header[long[0]].casefold() == HOME_ASSISTANT[0]
+    means = options.means or any(re.search(r"(?i)\]\s*\(hourly\)", column.heading) for column in columns)  # EnergyPlus
+    roles, ending = {column.role for column in columns}, options.stamps == "end"
+    if not positions:
+        frame, row_times = pd.DataFrame(index=rows), pd.Series(pd.NaT, rows, "datetime64[us]", "time")
+    else:
+        stamps = [_column(table, "time", position, rows) for position in positions]
+        row_times = _row_times(layout, stamps, notes)
+        frame = (row_times if row_times.is_monotonic_increasing else row_times.sort_values(kind="stable")).to_frame()
+        # The readers of weather and prices place their own rows.
+        if options.stamps is None and roles & {*_EQUIPMENT, "indoor_temp"}:
+            ending = ends_interval(stamps)
+        if changes and _has_statistics(columns[0]) and (count := intervals.hourly_statistics(frame["time"])):
+            what = f"{columns[0].role}: {count:,} rows are Home Assistant's hourly means, stamped at the hour's end"
+            if len(frame) > count + 1:
+                frame, row_times = frame.iloc[count:], row_times.drop(frame.index[:count])
+                notes.append(f"{what}. They are left out, and its states start at {frame['time'].iloc[0]:%F %R %Z}")
+            else:
+                means, ending, changes = True, options.stamps != "start", False
+                notes.append(what)
+    frame, converted = _converted(layout, frame, columns, reading, ending, changes)
+    stream = Stream(frame, row_times.reset_index(drop=True), changes or _only_switches(frame))
+    totals = {role for role, each in converted.items() if each.is_total}
+    # A total's last row only closes the interval before it.
+    stream.missing = {role: int(frame[role].isna().sum()) - (role in totals) for role in stream.roles}
+    # All of a DX unit's row describes one operating point, so nothing in it may move.
+    if positions and len(frame) > 1 and (ending or means) and not roles & _DX_OUTPUTS:
+        _place_intervals(stream, totals, ending, means, reading)
+    return stream
+
+
+def _row_times(layout: Layout, stamps: list[Column], notes: list[str]) -> pd.Series:
+    times = read_times(stamps, layout.options, notes, layout.table)
+    row_times = times.dropna().rename("time")
+    if row_times.empty:
+        raise InputError(f"{layout.table.name}, {stamps[0].label}: no row has a time that can be read.")
+    if len(row_times) < len(times):
+        _check_same_header(layout.table, times.index[times.isna()])
+        notes.append(f"{times.isna().sum():,} row(s) dropped: no valid time (row {times.isna().idxmax()} first)")
+    if not row_times.is_monotonic_increasing:
+        notes.append(f"rows put in order: time went back {(row_times.diff() < pd.Timedelta(0)).sum():,} time(s)")
+    return row_times
+
+
+def _has_statistics(column: Column) -> bool:
+    return column.heading.casefold().startswith("sensor.")
+
+
+def _converted(
+    layout: Layout, times: pd.DataFrame, columns: list[Column], reading: FileReading, ending: bool, changes: bool
+) -> tuple[pd.DataFrame, dict[str, Converted]]:
+    """A frame of the roles in their default units. A column that can't be read is added to the file's problems."""
+    written, units, codes, options, notes = times.copy(), {}, {}, layout.options, reading.notes
+    for number, column in enumerate(columns):
+        try:
+            in_order = replace(column, cells=column.cells.reindex(times.index))
+            written[number], units[number], codes[number] = read_numbers(in_order, options, notes)
+        except InputError as error:
+            reading.problems.append(str(error))
+    if "time" in written and (written["time"].diff() == pd.Timedelta(0)).any():
+        written = _without_repeats(written, layout.table.name, notes)
+    clock = Clock(written["time"], ending, changes) if "time" in written else None
+    frame = written.filter(["time"])
+    found: dict[str, Converted] = {}
+    for number, unit in units.items():
+        column, role = columns[number], columns[number].role
+        try:
+            converted = convert(column, written[number], unit, clock, options, notes)
+            values = plausible_values(column, converted.values, unit, codes[number], notes)
+        except InputError as error:
+            reading.problems.append(str(error))
+            continue
+        if ending and role in found and found[role].is_total != converted.is_total:
+            reading.problems.append(str(column.error("a total can't be added to values of the interval before a row.")))
+        if values.notna().any():
+            reading.units[role] = converted.unit
+        if converted.mean_over_s:
+            reading.mean_over_s[role] = converted.mean_over_s
+        frame[role], found[role] = frame[role] + values if role in frame else values, converted
+        reading.origins.append((role, column.label + converted.origin))
+    return frame.reset_index(drop=True), found
+
+
+def _place_intervals(stream: Stream, totals: set[str], ending: bool, means: bool, reading: FileReading) -> None:
+    """Make each input hold from its row, and each reading that is a mean stand in the middle of its interval."""
+    times, roles = stream.frame["time"], [role for role in stream.roles if role not in totals]
+    spans_s = intervals.spans_s(times, ending)
+    spans = pd.to_timedelta((spans_s * 1e6).round(), unit="us").dt.as_unit("us")
+    starts = times - spans if ending else times
+    readings = [role for role in roles if ROLES[role].kind == "reading"]
+    moved = [role for role in roles if role not in readings and (means or role in _FLOWS)]
+    if ending and moved:
+        stream.frame = intervals.moved_to_starts(stream.frame, moved, starts)
+        reading.notes.append(f"stamps end their intervals, so these hold from the row before: {', '.join(moved)}")
+    places = starts if len(moved) == len(stream.roles) else times
+    if means:
+        reading.mean_over_s |= dict.fromkeys(roles, float(spans_s.median()))
+    if means and readings:
+        places = (starts + spans / 2).dt.as_unit("us")
+        stream.frame = intervals.with_centred_readings(stream.frame, times, places)
+        reading.notes.append(f"these are means, and stand in the middle of their intervals: {', '.join(readings)}")
+    stream.reading_times = places.set_axis(times).loc[stream.row_times].reset_index(drop=True)
+
+
+def _check_same_header(table: Table, rows: pd.Index) -> None:
+    """A logger that restarts writes its header again. That is harmless only if the columns haven't moved."""
+    names = set(table.header) - {""}
+    for row, *cells in table.cells.loc[rows].head(1000).astype(object).astype("string").fillna("").itertuples():
+        again = [cell.strip() for cell in cells]
+        if len(names.intersection(again)) >= 2 and again != table.header:
+            raise InputError(f"{table.name}, row {row}: a second header, with other columns. Split the file there.")
+
+
+def _without_repeats(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
+    """Keep each role's first value at each time."""
+    merged = frame.groupby("time", as_index=False).first().set_axis(frame.index[~frame["time"].duplicated()])
+    differing = (frame.groupby("time").nunique().max(axis=1) - 1).clip(lower=0).sum()
+    if differing > max(2, len(merged) / 2):
+        raise InputError(
+            f"{name}: {differing:,} of {len(frame):,} rows repeat a time with other values. If they are different "
+            "sensors, name the --key-column and --value-column. If the stamps lack their seconds or time of day, "
+            "export them in full, or name both columns: --map time=DATE --map time=CLOCK."
+        )
+    notes.append(f"{len(frame) - len(merged):,} row(s) dropped: they repeat an earlier row's time")
+    return merged
+
+
+def _only_switches(frame: pd.DataFrame) -> bool:
+    """Whether this is a list of on and off events: nearly every row is a change of state."""
+    states = frame.drop(columns="time", errors="ignore")
+    if states.empty or any(not ROLES[role].may_be_state or states[role].nunique() > 2 for role in states):
+        return False
+    return bool((states.diff().iloc[1:] != 0).any(axis=1).mean() > 0.8)

@@ -1,0 +1,1 @@
+"""Weather, from a file or from a built-in climate, and the sun."""

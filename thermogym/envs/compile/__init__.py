@@ -1,0 +1,1 @@
+"""Turn a task's step into fast code, for one environment or a batch."""

@@ -1,0 +1,46 @@
+"""Move the daily patterns of a model whose log was stamped in UTC onto the local clock."""
+
+import re
+from copy import deepcopy
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from thermogym.errors import InputError
+from thermogym.model import Model
+
+WAVES = ("ambient", "outdoor")
+HOURLY = {"doors": "hourly_share", "sun": "hourly_w_m2"}
+
+
+def on_local_clock(model: Model, timezone: Any) -> Model:
+    """The offset is the zone's in the middle of the log. A model that is on a local clock already stays as it is."""
+    if timezone is None:
+        return model
+    try:
+        zone = ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError, TypeError):
+        raise InputError(f"Unknown timezone {timezone!r:.60}. Examples: UTC, Europe/Berlin.") from None
+    if model.data_range.get("clock") != "UTC":
+        return model
+    stamps = [datetime.fromisoformat(stamp).timestamp() for span in model.data_range.get("spans", ()) for stamp in span]
+    offset = datetime.fromtimestamp(float(np.mean(stamps or [0])), zone).utcoffset() or timedelta(0)
+    return replace(_later(model, offset / timedelta(hours=1)), data_range=model.data_range | {"clock": "local"})
+
+
+def _later(model: Model, hours: float) -> Model:
+    draws, task = dict(model.draws), deepcopy(model.task)
+    for name in model.draws:
+        if found := re.fullmatch(r"(.+_daily_)cos(\d+)(_w)", name):
+            sine = "{}sin{}{}".format(*found.groups())
+            turned = (draws[name] + 1j * draws[sine]) * np.exp(1j * int(found[2]) * hours * np.pi / 12)
+            draws[name], draws[sine] = turned.real.copy(), turned.imag.copy()
+    for entry in filter(task.get, WAVES):
+        task[entry]["peak_hour"] = (task[entry]["peak_hour"] + hours) % 24
+    for entry in filter(task.get, HOURLY):
+        values = task[entry][HOURLY[entry]]
+        task[entry][HOURLY[entry]] = np.interp(np.arange(24) - hours, np.arange(24), values, period=24).tolist()
+    return replace(model, draws=draws, task=task)

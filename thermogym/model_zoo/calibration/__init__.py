@@ -1,1 +1,0 @@
-"""Bayesian calibration of any plant with hidden states: likelihood, sampler and forecasts."""

@@ -1,1 +1,0 @@
-"""The direct-expansion unit: its data, its fits and its study."""

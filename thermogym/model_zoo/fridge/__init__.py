@@ -1,1 +1,0 @@
-"""Calibration of fridges and cold rooms."""

@@ -1,1 +1,0 @@
-"""The room: its presets, its calibration and the paper's study."""

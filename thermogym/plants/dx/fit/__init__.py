@@ -1,0 +1,1 @@
+"""How this plant is fitted to a log."""

@@ -1,0 +1,1 @@
+"""The equations of the units and of the factory that they cool."""

@@ -1,0 +1,133 @@
+"""Rules for staging DX units. All set the temperature back between shifts, and pull it down ahead of them."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from thermogym.agents.base import Memory
+from thermogym.agents.rules.loops import LoopRule, calls
+from thermogym.agents.rules.pid import PID
+from thermogym.agents.rules.schedule import Schedule
+from thermogym.agents.rules.tuning import Knob, TunedRule
+from thermogym.physics.namespace import NUMPY
+from thermogym.physics.values import Value, Values
+from thermogym.plants.dx.shifts import CAP_NOTICE_H
+from thermogym.tasks.accounts import LOOK_AHEAD_HOURS
+
+
+def _setback_knobs(task: Any) -> dict[str, Knob]:
+    low, high = task.bands["indoor_temp"]
+    return {
+        "shift_setpoint": Knob(low, high),
+        "idle_setpoint": Knob(low, task.idle_limit),
+        "pulldown_k_per_h": Knob(1.0, 40.0),
+    }
+
+
+def _excess_k(seen: Values, knobs: Values) -> np.ndarray:
+    ahead = knobs["shift_setpoint"] + knobs["pulldown_k_per_h"] * seen["next_shift_h"]
+    idle = np.minimum(ahead, knobs["idle_setpoint"])
+    return seen["indoor_temp"] - np.where(seen["next_shift_h"] > 1e-3, idle, knobs["shift_setpoint"])
+
+
+class FixedFan(TunedRule):
+    """Each unit has a switch of its own, set a little above that of the unit before."""
+
+    summary = "Each unit on or off at full fan, with staggered set points."
+
+    def __init__(self, task: Any, parameters: Values) -> None:
+        super().__init__(task, parameters)
+        self.memory_size = len(task.controls)
+
+    @classmethod
+    def knobs(cls, task: Any) -> dict[str, Knob]:
+        low, high = task.bands["indoor_temp"]
+        return _setback_knobs(task) | {"deadband_k": Knob(0.0, high - low), "stagger_k": Knob(0.0, (high - low) / 2)}
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        knobs, count = self.parameters, len(memory)
+        excess_k = _excess_k(self.task.readings(observations), knobs)
+        called = tuple(
+            calls(excess_k - knobs["stagger_k"] * (index - (count - 1) / 2) * 3 / count, knobs["deadband_k"], was)
+            for index, was in enumerate(memory)
+        )
+        return self.task.action({c.name: c.high * on for c, on in zip(self.task.controls, called, strict=True)}), called
+
+
+class Sequencer(LoopRule):
+    """Lead/lag staging. The call for airflow follows the temperature, and creeps while that is outside the deadband.
+
+    A lag unit joins when those that run would pass `stage_up` of full airflow, and leaves a margin below that. They
+    share the call, each on the fan step nearest to what the others leave, and at no less than `least_fan`.
+    """
+
+    summary = "Lead/lag staging with a deadband, whose units share the airflow in fan steps."
+    own_memory = 1
+
+    @classmethod
+    def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
+        return {"airflow": task.bands["indoor_temp"]}
+
+    @classmethod
+    def knobs(cls, task: Any) -> dict[str, Knob]:
+        return _setback_knobs(task) | {
+            "deadband_k": Knob(0.0, 2.0),
+            "gain_per_k": Knob(0.0, 0.12),
+            "creep_per_k": Knob(0.0, 0.12),
+            "stage_up": Knob(0.05, 1.0),
+            "stage_margin": Knob(0.0, 0.5, reach=1.0),
+            "least_fan": Knob(0.0, 1.0),
+        }
+
+    def loop(
+        self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
+    ) -> tuple[np.ndarray, Memory]:
+        beyond_k = excess_k - np.clip(excess_k, -knobs["deadband_k"] / 2, knobs["deadband_k"] / 2)
+        base = np.clip(memory[0] + knobs["creep_per_k"] * beyond_k, 0, 1)
+        return most * np.clip(base + knobs["gain_per_k"] * excess_k, 0, 1), (base,)
+
+    def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
+        controls, (running,) = self.task.controls, memories["own"]
+        # The call is in units at full airflow.
+        count, least = len(controls), np.maximum(knobs["least_fan"], controls[0].low / controls[0].high)
+        call, memories["airflow"] = self.loop(
+            "airflow", knobs, _excess_k(seen, knobs), least, count, memories["airflow"]
+        )
+        stages = call / knobs["stage_up"]
+        running = np.clip(running, np.ceil(stages - knobs["stage_margin"]), np.ceil(stages)).clip(0, count)
+        levels, left, steps = {}, call * controls[0].high, controls[0].levels
+        for index, control in enumerate(controls):
+            share = np.maximum(left / np.maximum(running - index, 1), knobs["least_fan"] * control.high + 1e-9)
+            levels[control.name] = steps[control.choice(share * (index < running))]
+            left = left - levels[control.name]
+        memories["own"] = (running,)
+        return levels
+
+
+class DXSchedule(Schedule, Sequencer):
+    """It meets a demand cap as it does a high price."""
+
+    starts_from = Sequencer
+    scheduled: ClassVar = {"coast": ("shift_setpoint", "_per_k"), "charge": ("shift_setpoint",)}
+
+    @classmethod
+    def varies(cls, task: Any) -> bool:
+        return super().varies(task) or bool(task.settings.demand_cap)
+
+    @classmethod
+    def moves(cls, task: Any, mode: str, name: str) -> bool:
+        """The set point between shifts moves too, if a signal ever comes then."""
+        if name != "idle_setpoint":
+            return super().moves(task, mode, name)
+        ticks = np.flatnonzero(task.shifts.wait_h(NUMPY, np.arange(len(task.clock.hours))) > 1e-3)
+        seen = task.accounts.observe(NUMPY, ticks) | task.cap.observe(NUMPY, ticks)
+        rule = cls(task, {})
+        return any(np.any(rule.signals(seen, {"look_ahead_h": hours})[mode] > 1e-6) for hours in LOOK_AHEAD_HOURS)
+
+    def signals(self, seen: Values, knobs: Values) -> dict[str, Value]:
+        cap = {"coast": seen["cap_cut"], "charge": seen[f"cap_cut_next_{CAP_NOTICE_H}h"] - seen["cap_cut"]}
+        return {mode: np.maximum(signal, cap[mode]) for mode, signal in super().signals(seen, knobs).items()}
+
+
+class DXPID(PID, Sequencer):
+    starts_from = Sequencer

@@ -1,0 +1,105 @@
+"""Phase-change materials, and changes that a user makes to a room's model."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from thermogym.errors import InputError, unknown_name
+from thermogym.model import Model
+from thermogym.plants.room.physics.pcm import RAMP
+
+_PROPERTIES = ("melt_temp", "melt_range_k", "latent_j_per_m3", "capacity_j_per_m3_k", "conductivity_w_per_m_k")
+PCMS = {
+    name: dict(zip(_PROPERTIES, values, strict=True))
+    for name, values in {
+        "smartboard-21": (25.5, 3.3, 19.9e6, 0.92e6, 0.18),
+        "smartboard-26": (27.4, 3.5, 21.6e6, 0.92e6, 0.18),
+        "px25": (22.6, 6.4, 43.0e6, 1.30e6, 0.1),
+        "rt25hc": (23.4, 6.5, 175e6, 1.76e6, 0.2),
+        "rt28hc": (27.6, 1.7, 194e6, 1.76e6, 0.2),
+        "sp24e": (23.2, 2.7, 292e6, 3.20e6, 0.5),
+        "sp26e": (24.9, 3.7, 280e6, 3.20e6, 0.5),
+    }.items()
+}
+"""Knauf's and Rubitherm's products in slPCMlib (Barz, Bres and Emhofer, 2022, DOI 10.3384/ecp19363). Melting point and
+range are our least-squares ramp through the mean of its melting and freezing curves. The rest is for the solid."""
+
+MOST_GRID, MOST_KNOTS = 32, 24
+LIMITS = {
+    "thickness_m": (0.001, 2.0),
+    "melt_temp": (-50.0, 150.0),
+    "melt_range_k": (0.0, 100.0),
+    "latent_j_per_m3": (0.0, 2e9),
+    "capacity_j_per_m3_k": (1e4, 1e7),
+    "conductivity_w_per_m_k": (0.001, 500.0),
+    "absorptance": (0.0, 1.0),
+    "outside_w_per_m2_k": (1.0, 1e9),
+    "inside_w_per_m2_k": (0.1, 1e9),
+    "window_w_per_m2_k": (0.0, 10.0),
+    "window_gain": (0.0, 1.0),
+    "air_j_per_k": (1.0, 1e12),
+    "moist_air_kg": (0.001, 1e9),
+    "leak_kg_s": (0.0, 1e3),
+    "gain_w": (0.0, 1e7),
+    "people_w": (0.0, 1e7),
+    "people_kg_s": (0.0, 1.0),
+    "cooling_w": (0.0, 1e7),
+    "rated_cop": (0.5, 20.0),
+    "indoor_temp_noise_k": (0.0, 5.0),
+}
+
+
+def changed(model: Model, changes: Mapping[str, Any]) -> Model:
+    """A layered room with another `pcm` or `grid`, and with any parameter of `LIMITS` fixed in all draws."""
+    if not isinstance(changes, Mapping):
+        raise InputError(f"room must be a dict of pcm, grid or the room's parameters, not {changes!r:.60}.")
+    if not changes:
+        return model
+    if model.structure["name"] != "layered":
+        raise InputError(f"This room was fitted to a log, and has no layered walls, so {next(iter(changes))} is fixed.")
+    values, structure = dict(changes), dict(model.structure)
+    if "grid" in values:
+        structure["grid"] = grid = values.pop("grid")
+        if type(grid) is not int or not 1 <= grid <= MOST_GRID:
+            raise InputError(f"grid must be a whole number from 1 to {MOST_GRID}, not {grid!r}.")
+    if "pcm" in values:
+        structure["shape"], material = _material(values.pop("pcm"))
+        values = material | values
+    for name, value in values.items():
+        if name not in LIMITS:
+            raise unknown_name("parameter of the room", name, [*LIMITS, "pcm", "grid"])
+        low, high = LIMITS[name]
+        if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+            raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    if thickness_m := values.pop("thickness_m", None):
+        structure["elements"] = deepcopy(structure["elements"])
+        for layer in (layer for element in structure["elements"] for layer in element["layers"]):
+            if layer["conductivity_w_per_m_k"] is None:
+                layer["thickness_m"] = float(thickness_m)
+    draws = model.draws | {name: np.full(model.draw_count, float(value)) for name, value in values.items()}
+    return replace(model, structure=structure, draws=draws)
+
+
+def _material(pcm: Any) -> tuple[Any, dict[str, float]]:
+    """The shape and the parameters that a name, or a curve of (°C, melt fraction) pairs, stands for."""
+    if isinstance(pcm, str):
+        if pcm not in PCMS:
+            raise unknown_name("PCM", pcm, PCMS)
+        return RAMP, PCMS[pcm]
+    try:
+        temps, fractions = np.array(pcm, dtype=float, ndmin=2).T
+    except (TypeError, ValueError):
+        raise InputError(f"pcm must be a name, or pairs of °C and melt fraction, not {pcm!r:.80}.") from None
+    if not 2 <= len(temps) <= MOST_KNOTS:
+        raise InputError(f"The curve in pcm needs 2 to {MOST_KNOTS} points, not {len(temps)}.")
+    if not (np.isfinite(temps).all() and (np.diff(temps) > 0).all()):
+        raise InputError(f"The temperatures in pcm must rise, but are {temps.tolist()}.")
+    if not (fractions[0] == 0 and fractions[-1] == 1 and (np.diff(fractions) >= 0).all()):
+        raise InputError(f"The melt fractions in pcm must rise from 0 to 1, but are {fractions.tolist()}.")
+    middle, span_k = float(np.interp(0.5, fractions, temps)), float(np.ptp(temps))
+    shape = np.column_stack([(temps - middle) / span_k, fractions]).tolist()
+    return shape, {"melt_temp": middle, "melt_range_k": span_k}

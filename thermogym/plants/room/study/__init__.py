@@ -1,0 +1,1 @@
+"""The source paper's analysis, run on a log."""

@@ -1,0 +1,124 @@
+"""Where an episode falls in time, and series laid out on its steps."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from thermogym.data.outdoors.weather import Weather
+from thermogym.data.series import DAY_S, HOUR_S, Series
+from thermogym.errors import InputError
+from thermogym.physics.values import Namespace, Value
+from thermogym.seeds import BILLION, USE_OF_EACH_BILLION, USES
+from thermogym.tasks.days import Days, Season, series_of
+from thermogym.tasks.keywords import Settings, interval, number
+
+if TYPE_CHECKING:
+    from thermogym.tasks.task import Episode
+
+# float32 counts exactly up to 2**24, and a table of this many ticks takes 80 MB.
+MOST_TICKS = 10_000_000
+
+
+class Clock:
+    """Ticks are steps counted from the earliest start. Whatever varies with time is a table with an entry per tick.
+
+    Tables are worked out once, in float64, so all drivers agree on which side of a change a step falls.
+    """
+
+    def __init__(
+        self, settings: Settings, sources: Mapping[str, Series | Weather], season: Season | None = None
+    ) -> None:
+        self.step_s = number("step_s", settings.step_s, 1, DAY_S)
+        episode_s = number("episode_hours", settings.episode_hours, self.step_s / HOUR_S) * HOUR_S
+        self.episode_steps = round(episode_s / self.step_s)
+        if not math.isclose(self.episode_steps * self.step_s, episode_s):
+            raise InputError(f"episode_hours={episode_s / HOUR_S:g} is not a whole number of {self.step_s:g} s steps.")
+        any_hour = settings.start_hour == "random"
+        hour = 0.0 if any_hour else number("start_hour, unless 'random',", settings.start_hour, 0, 24)
+        self.hour_choices = round(DAY_S / self.step_s) if any_hour else 1
+        self._reach = self.hour_choices - 1 + self.episode_steps
+        series = {name: series_of(source) for name, source in sources.items()}
+        self.hourly_sources = [name for name, each in series.items() if np.ptp(each.values)]
+        days = _start_days(settings.start_day, series, hour * HOUR_S, self._reach * self.step_s)
+        self.day_ticks = np.floor(np.arange(len(days)) * DAY_S / self.step_s)
+        ticks = int(self.day_ticks[-1]) + self._reach + 1
+        if ticks > MOST_TICKS:
+            raise InputError(f"The episodes span {ticks:,} steps, and the limit is {MOST_TICKS:,}. Shorten them.")
+        self.times_s = days[0] * DAY_S + hour * HOUR_S + np.arange(ticks) * self.step_s
+        self.hours = self.times_s % DAY_S / HOUR_S
+        self.episode_days, reach_days = (
+            math.ceil((hour * HOUR_S + steps * self.step_s) / DAY_S - 1e-9)
+            for steps in (self.episode_steps, self._reach)
+        )
+        self.days = Days(
+            days, self.episode_days, reach_days, sources, season if settings.start_day == "random" else None
+        )
+
+    def table(self, series: Series, span_s: float | None = None, lead_s: float = 0.0) -> np.ndarray:
+        """The series' mean from `lead_s` after each tick, over one step or over `span_s`."""
+        from_s = self.times_s + lead_s
+        return compact(series.mean(from_s, from_s + (span_s or self.step_s)))
+
+    def lowest(self, table: np.ndarray) -> np.ndarray:
+        """A table's lowest entry within reach of each starting day, to look up by `day`."""
+        if len(table) == 1:
+            return table
+        return compact(np.array([table[int(tick) : int(tick) + self._reach].min() for tick in self.day_ticks]))
+
+    def day(self, episode: "Episode") -> Value:
+        return episode.one_of("start day", self.days.pools)
+
+    def seed_like(self, seeds: Value, earlier: Value = 0) -> Value:
+        """Seeds that nobody chose, moved to the use of `earlier` ones, so that they can't stray onto test days."""
+        if not self.days.held_out:
+            return seeds
+        firsts = np.array([each.start for each in USES], np.uint32)
+        return seeds % BILLION + firsts[USE_OF_EACH_BILLION[np.asarray(earlier, np.uint32) // BILLION]]
+
+    def tick(self, xp: Namespace, episode: "Episode", step: Value) -> Value:
+        return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))
+
+    def whole_steps(self, duration_s: float) -> int:
+        """The fewest steps that last this long."""
+        return math.ceil(duration_s / self.step_s - 1e-9)
+
+
+def compact(table: np.ndarray) -> np.ndarray:
+    """A table that never changes needs one entry."""
+    return table if np.ptp(table) else table[:1]
+
+
+def at(xp: Namespace, table: np.ndarray, index: Value) -> Value:
+    return float(table[0]) if len(table) == 1 else xp.lookup(table, index)
+
+
+def _spelled(time_s: float) -> str:
+    """A series from a file counts from 1970, and any other from day 0."""
+    return str(np.datetime64(int(time_s), "s")) if abs(time_s) > 3650 * DAY_S else f"hour {time_s / HOUR_S:g}"
+
+
+def _start_days(start_day: Any, series: Mapping[str, Series], offset_s: float, span_s: float) -> range:
+    """The days on which an episode can start and stay within every series."""
+    finite = {name: each for name, each in series.items() if not each.repeats}
+    first = max((math.ceil((each.start_s - offset_s) / DAY_S) for each in finite.values()), default=0)
+    last = min((math.floor((each.end_s - offset_s - span_s) / DAY_S) for each in finite.values()), default=None)
+    if start_day != "random":
+        given = start_day if isinstance(start_day, list | tuple) else (start_day, start_day)
+        days = interval("start_day, unless 'random',", given, 0, 36_525)
+        if not all(day.is_integer() for day in days):
+            raise InputError(f"start_day must be a whole number, not {start_day}. start_hour sets the time of day.")
+        first, latest = first + int(days[0]), first + int(days[1])
+        last = latest if last is None else min(last, latest)
+    if last is None:
+        return range(max(math.ceil((each.end_s - each.start_s) / DAY_S) for each in series.values()))
+    if last < first:
+        covers = "; ".join(
+            f"{name} runs from {_spelled(s.start_s)} to {_spelled(s.end_s)}" for name, s in finite.items()
+        )
+        raise InputError(
+            f"Episodes need {span_s / HOUR_S:g} hours from hour {offset_s / HOUR_S:g} of start_day={start_day!r}, but "
+            f"{covers}. Change episode_hours, start_hour or start_day, or give a longer or repeating series."
+        )
+    return range(first, last + 1)
