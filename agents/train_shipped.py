@@ -15,29 +15,29 @@ import thermogym
 from thermogym.agents.learning.training import ALGORITHMS
 from thermogym.errors import ThermogymError
 from thermogym.outputs import MANIFEST
-from thermogym.tasks.making import ENVIRONMENTS
+from thermogym.plant import find_plant
 
 ROOT = Path(__file__).resolve().parents[1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("plant", choices=[plant for plant, _ in ENVIRONMENTS.values()])
+    parser.add_argument("plant", choices=list(thermogym.registered_plants()))
     parser.add_argument("algo", choices=list(ALGORITHMS))
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default, build/agents/PLANT/ALGO-SEED")
-    parser.add_argument("--ship", action="store_true", help="also copy it to thermogym/agents/shipped/PLANT/ALGO")
+    parser.add_argument("--ship", action="store_true", help="also copy it to thermogym/plants/PLANT/agents/ALGO")
     given = parser.parse_args()
     if given.ship and given.seed != 0:
         parser.error("only seed 0 ships, so that no seed is picked for its score")
     out = given.out or ROOT / "build" / "agents" / given.plant / f"{given.algo}-{given.seed}"
-    scenarios = thermogym.envs.scenarios(given.plant)
+    scenarios = find_plant(given.plant).load("task").scenarios
     try:
         thermogym.agents.train(given.plant, out, algo=given.algo, scenario=scenarios, seed=given.seed, progress=True)
     except ThermogymError as error:
         parser.exit(1, f"{error}\n")
     if given.ship:
-        shipped = ROOT / "thermogym" / "agents" / "shipped" / given.plant / given.algo
+        shipped = ROOT / "thermogym" / "plants" / given.plant / "agents" / given.algo
         shutil.copytree(out, shipped, ignore=shutil.ignore_patterns(MANIFEST), dirs_exist_ok=True)
 
 

@@ -15,10 +15,11 @@ from matplotlib.figure import Figure
 from thermogym.agents import catalog
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import keywords_of, play
-from thermogym.agents.seeds import VALIDATION
-from thermogym.envs import driver, make_task, resolve
+from thermogym.envs import driver, make_task
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.physics.namespace import NUMPY
+from thermogym.plant import find_plant
+from thermogym.seeds import VALIDATION
 
 PAGE = Path(__file__).with_name("gaming.md")
 SCENARIO, BASELINE, AGENTS = "time-of-use", "thermostat", ("oracle", "gradient", "ppo")
@@ -126,7 +127,10 @@ def plot(task, rollouts, path):
 
 
 def measure(plant, names, episodes, model=None, plots=None):
-    envs, seeds = NativeVectorEnv(resolve(plant), episodes, model=model, scenario=SCENARIO), VALIDATION[:episodes]
+    envs, seeds = (
+        NativeVectorEnv(find_plant(plant).env_id, episodes, model=model, scenario=SCENARIO),
+        VALIDATION[:episodes],
+    )
     thermostat = catalog.make(BASELINE, envs)
     rollouts = {BASELINE: play(envs, thermostat, seeds, episodes)}
     for name in names or [name for name in AGENTS if name in catalog.names(plant)]:

@@ -65,7 +65,7 @@ def start_up() -> None:
     python = [sys.executable, "-c"]
     commands = {"`import gymnasium`": [*python, "import gymnasium"]}
     commands["`thermogym --help`"] = [str(Path(sys.executable).with_name("thermogym")), "--help"]
-    for env_id, (plant, _) in thermogym.envs.ENVIRONMENTS.items():
+    for plant, env_id in ((name, each.env_id) for name, each in thermogym.registered_plants().items()):
         made = f"import gymnasium, thermogym; env = gymnasium.make({env_id!r})"
         commands[f"{plant}, import and `gym.make`"] = [*python, made]
         commands[f"{plant}, and a first step"] = [*python, f"{made}; env.reset(); env.step(env.action_space.sample())"]
@@ -89,13 +89,13 @@ def main() -> None:
     start_up()
     print(f"\n| time a step and environment, and memory | {' | '.join(f'{n:,} environments' for n in BATCHES)} |")
     print("|---|---|---|---|")
-    for env_id, (plant, _) in thermogym.envs.ENVIRONMENTS.items():
+    for plant, env_id in ((name, each.env_id) for name, each in thermogym.registered_plants().items()):
         print(f"| {plant} | {' | '.join(apart(batch, env_id, count) for count in BATCHES)} |", flush=True)
     print(
         "\n| time a step, set-up and memory | default episode | ten times as long | a year | its end over its start |"
     )
     print("|---|---|---|---|---|")
-    for env_id, (plant, _) in thermogym.envs.ENVIRONMENTS.items():
+    for plant, env_id in ((name, each.env_id) for name, each in thermogym.registered_plants().items()):
         task = thermogym.envs.make_task(env_id)
         hours = task.episode_steps * task.step_s / 3600
         cells, ratios = zip(*(apart(episode, env_id, each) for each in (hours, 10 * hours, YEAR_HOURS)), strict=True)

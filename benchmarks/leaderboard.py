@@ -21,7 +21,6 @@ import pandas as pd
 from joblib import cpu_count
 
 import thermogym
-from thermogym.agents.catalog import SHIPPED
 from thermogym.bench import Results
 from thermogym.bench.reporting import figures, leaderboard
 from thermogym.bench.reporting.cautions import cautions
@@ -55,8 +54,7 @@ def entrants(plant: str, scenario: str) -> dict[str, list]:
     """Seed 0 of a learner is the shipped agent."""
     agents = {}
     for name in thermogym.agents.names(plant):
-        shipped = SHIPPED / plant / name
-        agents[name] = [shipped if (shipped / "agent.json").exists() else name]
+        agents[name] = [thermogym.registered_plants()[plant].trained_agents.get(name, name)]
         if scenario == HEADLINE and name in LEARNERS:
             agents[name] += [BUILD / "agents" / plant / f"{name}-{seed}" for seed in EXTRA_SEEDS]
     return agents

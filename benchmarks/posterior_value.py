@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from thermogym.plants.fridge.structure import STRUCTURES
 
 import thermogym
 from thermogym.agents.learning.training import VALIDATION_EPISODES
 from thermogym.agents.rollout import play
-from thermogym.agents.seeds import VALIDATION
 from thermogym.bench.statistics import paired_difference
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.model_zoo import simulate_household
 from thermogym.plants.fridge.simulated_physics import HOUSEHOLD, RichFridge
-from thermogym.plants.fridge.structure import STRUCTURES
+from thermogym.seeds import VALIDATION
 
 ENV_ID, SCENARIO = "thermogym/Fridge-v0", "time-of-use"
 DRAWS, TRAIN_SEEDS = 600, (0, 1, 2)

@@ -5,7 +5,7 @@ import numpy as np
 
 import thermogym
 from thermogym.agents.rollout import play
-from thermogym.agents.seeds import TEST
+from thermogym.seeds import TEST
 
 EPISODES = 100
 CASES = [(model, scenario) for scenario in ("default", "mild") for model in ("nc", "ec100", "pcm-board")]

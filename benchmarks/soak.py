@@ -20,13 +20,13 @@ import numpy as np
 from tqdm import tqdm
 
 import thermogym
-from thermogym.envs import ENVIRONMENTS, make_task, plant_name, resolve, scenarios
-from thermogym.model import shipped_models
 from thermogym.physics import loads
+from thermogym.plant import find_plant
 from thermogym.plants.dx.physics import factory
 from thermogym.plants.fridge.paper_physics import NOISE_STEP_S, PaperFridge
 from thermogym.plants.room.physics.conditioner import COIL_FLOOR_TEMP
-from thermogym.tasks.controls import OBSERVATION_LIMIT
+from thermogym.tasks import make_task
+from thermogym.tasks.sensors import OBSERVATION_LIMIT
 
 LONG_STEPS = 20_000
 POLICIES = ("random", "constant", "chattering")
@@ -101,7 +101,7 @@ DRIVERS = {"numpy": on_numpy, "jax": on_jax}
 def fridge_temps(task, params, run):
     """Heat flows downhill. So no node is colder than the coldest sink, or warmer than the room, by more than all loads
     at their peaks would hold it through the walls. The compressor's sink is where its capacity runs out."""
-    plant, zones = task.plant, task.plant.compartments
+    plant, zones = task.plant, task.equations.compartments
     starts = [run.first[name] for name in plant.state_names if name.endswith("_temp")]
     low = np.min([run.lowest["ambient_temp"], *starts], axis=0)
     high = np.max([run.highest["ambient_temp"], *starts], axis=0)
@@ -139,9 +139,9 @@ def fridge_temps(task, params, run):
 
 def room_temps(task, params, run):
     """From the coil or a surface under the night sky, to one in full sun with all gains held in by the envelope."""
-    outside, glass_m2 = params["outside_w_per_m2_k"], sum(patch.area_m2 for patch in task.plant.windows)
+    outside, glass_m2 = params["outside_w_per_m2_k"], sum(patch.area_m2 for patch in task.equations.windows)
     w_per_k = params["window_w_per_m2_k"] * glass_m2
-    for element in (element for element in task.plant.elements if element.exposed):
+    for element in (element for element in task.equations.elements if element.exposed):
         layers = (
             x.thickness_m / (x.conductivity_w_per_m_k or params["conductivity_w_per_m_k"]) for x in element.layers
         )
@@ -151,7 +151,7 @@ def room_temps(task, params, run):
     high = run.highest["outdoor_temp"] + params["absorptance"] * SOLAR_CONSTANT_W_M2 / outside + gain_w / w_per_k
     # A cell's state is its enthalpy, which includes the latent heat.
     latent_k = params["latent_j_per_m3"] / params["capacity_j_per_m3_k"]
-    cells = dict.fromkeys(task.plant.state_names[:-2], (low, high + latent_k))
+    cells = dict.fromkeys(task.equations.state_names[:-2], (low, high + latent_k))
     return cells | {"indoor_temp": (low, high), "wall_temp": (low, high)}
 
 
@@ -181,7 +181,7 @@ def faults(task, draws, run, tolerance):
         broken[f"{name} is too high"] = run.highest[name] > high + 1e-5 * (1 + np.abs(high))
 
     stored_j = [
-        factory.stored_heat_j(task.building, state) if plant == "dx" else task.plant.stored_heat_j(params, state)
+        factory.stored_heat_j(task.building, state) if plant == "dx" else task.equations.stored_heat_j(params, state)
         for state in (run.first, run.last)
     ]
     turned_over_j = task.accounts.typical_power_w * task.step_s * task.episode_steps
@@ -202,9 +202,9 @@ def soak(env_id, keywords, driver, count, seed=0):
 def main(plants, steps):
     print("| model | steps, millions | episodes | draws | air, °C | faults |\n|---|---|---|---|---|---|")
     failed = False
-    for env_id in map(resolve, plants):
-        models = shipped_models(plant_name(env_id))
-        cases = list(itertools.product(scenarios(env_id), DRIVERS, (False, True)))
+    for env_id in (find_plant(name).env_id for name in plants):
+        models = find_plant(env_id).models
+        cases = list(itertools.product(find_plant(env_id).load("task").scenarios, DRIVERS, (False, True)))
         for model in models:
             task, done, episodes, air, found = make_task(env_id, model=model), 0, 0, [], []
             for seed, (scenario, driver, long) in enumerate(tqdm(cases, model, leave=False, disable=None)):
@@ -228,6 +228,6 @@ def main(plants, steps):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("plants", nargs="*", default=list(ENVIRONMENTS))
+    parser.add_argument("plants", nargs="*", default=[each.env_id for each in thermogym.registered_plants().values()])
     parser.add_argument("--steps", type=int, default=100_000_000, help="for each environment, at least")
     sys.exit(main(**vars(parser.parse_args())))

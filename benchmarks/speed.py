@@ -49,7 +49,7 @@ def ppo(env_id: str) -> Run:
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
 
-    make = thermogym.make_sb3 if env_id in thermogym.envs.ENVIRONMENTS else make_vec_env
+    make = thermogym.make_sb3 if env_id.startswith("thermogym/") else make_vec_env
     agent = PPO("MlpPolicy", make(env_id, SB3_ENVS), n_steps=128, batch_size=1024, n_epochs=5, seed=0, device="cpu")
     steps = 4 * 128 * SB3_ENVS
 
@@ -68,7 +68,7 @@ def main() -> None:
     print(f"{hardware()}, JAX {jax.__version__} on {jax.default_backend()}\n\n{HEADER}")
     pendulum = ("Pendulum-v1", single("Pendulum-v1", 5000))
     for plant, (one, batch, functional, learner) in TARGETS.items():
-        env_id = thermogym.envs.resolve(plant)
+        env_id = thermogym.plant.find_plant(plant).env_id
         task = gym.make(env_id).unwrapped.task
         steps = task.episode_steps
         cart_pole = ("CartPole-v1, native", vector("CartPole-v1", VECTOR_ENVS, steps))

@@ -25,11 +25,10 @@ import thermogym
 from thermogym.bench.reporting.leaderboard import interval
 from thermogym.bench.runner import EPISODES
 from thermogym.bench.statistics import Difference
-from thermogym.envs import ENVIRONMENTS
 
 SCENARIO = "time-of-use"
 LIMITS_S = {"gradient": 60, "ppo": 180}
-PLANTS = [plant for plant, _ in ENVIRONMENTS.values()]
+PLANTS = list(thermogym.registered_plants())
 HEADER = ["Plant", "Algorithm", "Seed", "Wall, s", "CPU, s", "Δ return", "Target"]
 
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 import thermogym
 from thermogym.agents.rollout import play
-from thermogym.agents.seeds import TEST
 from thermogym.model_zoo import simulate_household
 from thermogym.report import plots
+from thermogym.seeds import TEST
 
 SHOWN_MINUTES, HIDDEN_MINUTES = 1440, 720
 AGENTS = {"thermostat": ("tuned thermostat", plots.INK), "gradient": ("trained agent", plots.COLOURS[1])}

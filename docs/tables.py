@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from thermogym.envs import ENVIRONMENTS, make_task
-from thermogym.model import shipped_models
+import thermogym
+from thermogym.plant import find_plant
+from thermogym.tasks import make_task
 
 
 def table(header: str, rows: list[list[str]]) -> str:
@@ -30,7 +31,7 @@ def tables(plant: str) -> dict[str, str]:
         [f"`{c.name}`", f"{c.threshold:g}", f"{c.low:.3g} to {c.high:.3g}", ", ".join(f"{x:.4g}" for x in c.levels)]
         for c in task.controls
     ]
-    models = [model_row(plant, name) for name in shipped_models(plant)]
+    models = [model_row(plant, name) for name in find_plant(plant).models]
     return {
         "models": table("model, step, actions, bands in °C, typical power", models),
         "actions": table("action, off up to, running level, discrete levels", controls),
@@ -44,6 +45,6 @@ def updated(page: str, plant: str) -> str:
 
 
 if __name__ == "__main__":
-    for plant, _ in ENVIRONMENTS.values():
+    for plant in thermogym.registered_plants():
         path = Path(__file__).with_name(f"{plant}.md")
         path.write_text(updated(path.read_text(encoding="utf-8"), plant), encoding="utf-8")

@@ -18,7 +18,7 @@ from thermogym.plants.dx.fit import curves
 from thermogym.plants.dx.fit.prepare import conditions
 from thermogym.plants.dx.structure import unit_of_model
 
-SHIPPED = Path(__file__).parents[1] / "thermogym" / "model_zoo" / "shipped" / "dx"
+SHIPPED = Path(__file__).parents[1] / "thermogym" / "plants" / "dx" / "models"
 NIST_CREDIT = (
     "Measured by NIST and Drexel University (Vance Payne, Jin Wen, Zhelun Chen): doi:10.18434/mds2-3058, "
     "github.com/ZhelunChen/HILFT-ASHP-DEMO."

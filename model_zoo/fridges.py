@@ -10,7 +10,7 @@ from pathlib import Path
 import thermogym
 from thermogym.model_zoo import simulate_household
 
-SHIPPED = Path(__file__).parents[1] / "thermogym" / "model_zoo" / "shipped" / "fridge"
+SHIPPED = Path(__file__).parents[1] / "thermogym" / "plants" / "fridge" / "models"
 HOUSEHOLD = {
     "simulated": True,
     "credit": "Simulated by thermogym, after the 727 L fridge of Yoo (2024), DOI 10.3390/machines12010012.",

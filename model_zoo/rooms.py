@@ -4,7 +4,7 @@ from pathlib import Path
 
 from thermogym.model_zoo import preset_room
 
-SHIPPED = Path(__file__).parents[1] / "thermogym" / "model_zoo" / "shipped" / "room"
+SHIPPED = Path(__file__).parents[1] / "thermogym" / "plants" / "room" / "models"
 DRAWS = 256
 
 if __name__ == "__main__":

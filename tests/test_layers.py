@@ -57,7 +57,7 @@ def test_the_functional_core_needs_only_jax_numpy_and_gymnasium():
 import sys, jax, gymnasium
 given = {name.partition(".")[0] for name in sys.modules}
 import thermogym
-for env_id in thermogym.envs.ENVIRONMENTS:
+for env_id.startswith("thermogym/"):
     env = thermogym.make_jax(env_id)
     jax.eval_shape(lambda: env.step(env.reset(0)[1], env.action_space.sample()))
 print({name.partition(".")[0] for name in sys.modules} - given - sys.stdlib_module_names)
@@ -69,9 +69,9 @@ print({name.partition(".")[0] for name in sys.modules} - given - sys.stdlib_modu
 def test_stepping_imports_nothing_heavy():
     script = """
 import sys, gymnasium as gym, thermogym
-from thermogym.model import shipped_models
-for env_id, (plant, _) in thermogym.envs.ENVIRONMENTS.items():
-    for model in shipped_models(plant):
+from thermogym.plant import find_plant
+for plant, env_id in ((name, each.env_id) for name, each in thermogym.registered_plants().items()):
+    for model in find_plant(plant).models:
         for env in (gym.make(env_id, model=model), gym.make_vec(env_id, 2, model=model)):
             env.reset(seed=0)
             env.step(env.action_space.sample())

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
 
 
 class ThermogymError(Exception):
@@ -48,3 +50,9 @@ def blamed_on(file: object, remedy: str) -> Iterator[None]:
     except Exception as error:
         cause = f"it lacks or misnames {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"{file} is damaged: {cause:.300}. {remedy}") from error
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r:.40}.")
+    return int(value)

@@ -12,9 +12,6 @@ import numpy as np
 from thermogym.errors import InputError
 from thermogym.model import Model
 
-WAVES = ("ambient", "outdoor")
-HOURLY = {"doors": "hourly_share", "sun": "hourly_w_m2"}
-
 
 def on_local_clock(model: Model, timezone: Any) -> Model:
     """The offset is the zone's in the middle of the log. A model that is on a local clock already stays as it is."""
@@ -38,9 +35,10 @@ def _later(model: Model, hours: float) -> Model:
             sine = "{}sin{}{}".format(*found.groups())
             turned = (draws[name] + 1j * draws[sine]) * np.exp(1j * int(found[2]) * hours * np.pi / 12)
             draws[name], draws[sine] = turned.real.copy(), turned.imag.copy()
-    for entry in filter(task.get, WAVES):
-        task[entry]["peak_hour"] = (task[entry]["peak_hour"] + hours) % 24
-    for entry in filter(task.get, HOURLY):
-        values = task[entry][HOURLY[entry]]
-        task[entry][HOURLY[entry]] = np.interp(np.arange(24) - hours, np.arange(24), values, period=24).tolist()
+    for entry in (each for each in task.values() if isinstance(each, dict)):
+        for name, value in entry.items():
+            if name == "peak_hour":
+                entry[name] = (value + hours) % 24
+            elif name.startswith("hourly_"):
+                entry[name] = np.interp(np.arange(24) - hours, np.arange(24), value, period=24).tolist()
     return replace(model, draws=draws, task=task)

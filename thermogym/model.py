@@ -1,18 +1,33 @@
 """A calibrated model, and the folder that stores it: `model.json` and `draws.npz`."""
 
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from thermogym.errors import InputError, blamed_on, check_format, unknown_name
 from thermogym.outputs import StrPath, restore
+from thermogym.plant import find_plant, registered_plants
+from thermogym.records import ForecastRange, ModelRecord
 
 FORMAT_VERSION = 2
-SHIPPED = Path(__file__).parent / "shipped"
+# By the end of a parameter's name.
+_POSITIVE = ("_j_per_k", "_j_per_m3_k", "_w_per_m_k", "side_w_per_m2_k", "_air_kg", "_memory_s", "_span_k", "_cop")
+_NOT_NEGATIVE: tuple[str, ...] = (
+    "_w_per_k",
+    "_w_per_m2_k",
+    "_j_per_m3",
+    "_kg_s",
+    "_range_k",
+    "_sd_w",
+    "_noise_k",
+    "_noise_w",
+)
+_NOT_NEGATIVE += ("cooling_w", "heating_w")
 _UNITS = {
     **{"_w_per_m2_k": "W/(m²·K)", "_w_per_m_k": "W/(m·K)", "_j_per_m3_k": "J/(m³·K)", "_j_per_m3": "J/m³", "_kg": "kg"},
     **{"_w_per_k": "W/K", "_j_per_k": "J/K", "_per_k": "1/K", "_kg_s": "kg/s", "_m2": "m²"},
@@ -41,6 +56,18 @@ class Model:
         return len(next(iter(self.draws.values())))
 
     @property
+    def task_type(self) -> Any:
+        return find_plant(self.plant).load("task")
+
+    @property
+    def equations(self) -> Any:
+        """The equations that `structure` names, with its options."""
+        structures = self.task_type.structures
+        if self.structure["name"] not in structures:
+            raise unknown_name(f"{self.plant} structure", self.structure["name"], structures)
+        return msgspec.convert(self.structure, structures[self.structure["name"]])
+
+    @property
     def source(self) -> str:
         """What it was fitted to, in two words."""
         if self.provenance["simulated"]:
@@ -67,57 +94,86 @@ def unit_of(name: str) -> str:
     return next((unit for end, unit in _UNITS.items() if name.endswith(end)), "1")
 
 
-def shipped_models(plant: str = "*") -> list[str]:
-    return sorted({file.parent.name for file in SHIPPED.glob(f"{plant}/*/model.json")})
-
-
 def load_model(source: ModelSource, plant: str | None = None) -> Model:
     """Open a shipped model by name, or a folder written by `fit`. `PLANT/NAME` settles a name that plants share."""
-    from thermogym.scales import with_scales
-
     if not isinstance(source, Model | str | PathLike):
         raise InputError(f"model must be a name, a folder or what load_model returns, not {source!r:.60}.")
-    model = source if isinstance(source, Model) else _read(_find(source, plant))
+    found = source if isinstance(source, Model) else _find(source, plant)
+    model = found if isinstance(found, Model) else _read(found)
     if plant not in (None, model.plant):
         raise InputError(f"{source} is a {model.plant} model, but a {plant} model is needed here.")
     return with_scales(model)
 
 
-def _find(source: StrPath, plant: str | None) -> Path:
+def with_scales(model: Model) -> Model:
+    """A model keeps the sizes by which its task measures it, so that a changed copy is scored as the original is."""
+    return model if "typical_power_w" in model.task else replace(model, task=model.task | model.task_type.scales(model))
+
+
+def check_model(model: Model) -> None:
+    """Raise an error unless its entries have their types, and its equations take a step with every draw."""
+    _check_entries(model)
+    model.task_type.try_out(with_scales(model))
+
+
+def _find(source: StrPath, plant: str | None) -> Path | Model:
     restore(source)
-    # A user's own folder wins over a shipped name: `fit --out cold-room`, then `--model cold-room`, means theirs.
+    # A user's own folder wins over a shipped name: `fit --out NAME`, then `--model NAME`, means theirs.
     if (Path(source) / "model.json").exists():
         return Path(source)
-    shipped = [file.parent for file in sorted(SHIPPED.glob(f"{plant or '*'}/*/model.json"))]
-    matches = [folder for folder in shipped if source in (folder.name, f"{folder.parent.name}/{folder.name}")]
+    plants = [find_plant(plant)] if plant else registered_plants().values()
+    shipped = {(each.name, name): model for each in plants for name, model in each.models.items()}
+    matches = [names for names in shipped if source in (names[1], "/".join(names))]
     if len(matches) > 1:
-        choices = " or ".join(f"{folder.parent.name}/{folder.name}" for folder in matches)
+        choices = " or ".join(sorted(map("/".join, matches)))
         raise InputError(f"Several plants have a model called {source!r}. Say {choices}.")
     if matches:
-        return matches[0]
+        return shipped[matches[0]]
     if Path(source).exists():
         raise InputError(f"{source} is not a model folder: it has no model.json. `thermogym fit` writes one.")
-    raise unknown_name("model or model folder", str(source), shipped_models(plant or "*"))
+    raise unknown_name("model or model folder", str(source), sorted({name for _, name in shipped}))
 
 
 def _read(folder: Path) -> Model:
-    from thermogym.model_checks import check_description, check_draws, check_equations
-
     description, arrays, remedy = folder / "model.json", folder / "draws.npz", "Restore it, or fit the model again."
     with blamed_on(description, remedy):
-        described = json.loads(description.read_text(encoding="utf-8-sig"))
+        described = msgspec.json.decode(description.read_text(encoding="utf-8-sig"))
         check_format(folder, "model", described["format_version"], FORMAT_VERSION)
-        check_description(described)
+        msgspec.convert(described, ModelRecord)
+    plant = find_plant(described["plant"])
+    with blamed_on(description, remedy):
         if described["format_version"] == 1:
             _migrate_from_1(described)
+        model = Model(draws={}, **{name: described[name] for name in ModelRecord.__annotations__})
+        _check_entries(model)
     with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        draws = {name: stored[name].astype(float, casting="same_kind") for name in stored.files}
-        check_draws(draws, described["units"])
-    model = Model(draws=draws, **{item.name: described[item.name] for item in fields(Model) if item.name != "draws"})
-    if SHIPPED not in folder.parents:
+        model.draws.update({name: stored[name].astype(float, casting="same_kind") for name in stored.files})
+        _check_draws(model)
+    if folder not in plant.models.values():
         with blamed_on(f"The model in {folder}", remedy):
-            check_equations(model)
+            check_model(model)
     return model
+
+
+def _check_entries(model: Model) -> None:
+    records = {"task": model.task_type.record_type, "structure": type(model.equations)}
+    if "level_scales" in model.data_range:
+        records["data_range"] = ForecastRange
+    msgspec.convert(vars(model), msgspec.defstruct("Entries", list(records.items())))
+
+
+def _check_draws(model: Model) -> None:
+    if odd := sorted(set(model.units) ^ set(model.draws)):
+        raise InputError(f"it and model.json disagree about {', '.join(odd[:3])}")
+    if len({values.shape for values in model.draws.values()}) != 1:
+        raise InputError("its parameters differ in their number of draws")
+    for name, values in model.draws.items():
+        if values.ndim != 1 or not values.size or not np.isfinite(values).all():
+            raise InputError(f"the draws of {name} are not a row of finite numbers")
+        if name.endswith(_POSITIVE) and values.min() <= 0:
+            raise InputError(f"each draw of {name} must be above 0, not {values.min():g}")
+        if name.endswith(_NOT_NEGATIVE) and not name.endswith("_power_w_per_k") and values.min() < 0:
+            raise InputError(f"each draw of {name} must be 0 or more, not {values.min():g}")
 
 
 def _migrate_from_1(described: dict[str, Any]) -> None:

@@ -9,3 +9,10 @@ USES = (TRAINING, VALIDATION, TEST)
 BILLION = np.uint32(1_000_000_000)
 USE_OF_EACH_BILLION = np.array([0, 2, 1, 0, 0])
 """A place in `USES`. A seed outside all three is for training."""
+LARGEST_SEED = 999_000_000
+
+
+def training_block(rng: np.random.Generator, count: int) -> range:
+    """`count` consecutive training seeds, from anywhere in their range."""
+    first = int(rng.integers(len(TRAINING) - count))
+    return TRAINING[first : first + count]

@@ -4,8 +4,9 @@ import pytest
 
 import thermogym
 from thermogym.agents.rollout import play
-from thermogym.envs import make_task, scenarios
+from thermogym.plant import find_plant
 from thermogym.plants.dx.rules import DXSchedule, FixedFan, Sequencer
+from thermogym.tasks import make_task
 
 ID = "thermogym/DXUnit-v0"
 SCHEDULE = {"shift_setpoint": 24.0, "idle_setpoint": 28.0, "pulldown_k_per_h": 8.0}
@@ -60,7 +61,7 @@ def test_the_benchmark_tunes_the_rules_and_says_what_is_assumed(tmp_path):
     assert "our assumption" in page and "Outside envelope" in page and "up to 32" in page
 
 
-@pytest.mark.parametrize("scenario", scenarios(ID))
+@pytest.mark.parametrize("scenario", find_plant(ID).load("task").scenarios)
 def test_the_shipped_ppo_holds_the_band_and_beats_on_off_control(scenario):
     envs = gym.make_vec(ID, 16, scenario=scenario)
     scores = play(envs, thermogym.agents.make("ppo", envs), range(16)).scores

@@ -13,10 +13,10 @@ from thermogym.agents.learning.gradient_rollout import Rollouts, starts_saved
 from thermogym.agents.learning.gradient_soap import scale_by_soap
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
-from thermogym.agents.seeds import VALIDATION
-from thermogym.envs import ENVIRONMENTS, make_task
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
+from thermogym.seeds import VALIDATION
+from thermogym.tasks import make_task
 
 FRIDGE = "thermogym/Fridge-v0"
 RECORD = {"algo": "gradient", "seed": 0, "steps": 0, "model": "", "scenarios": []}
@@ -61,7 +61,7 @@ def test_a_restored_learner_repeats_its_updates(on_long_episodes, tmp_path):
     assert expected[1] != before[1]
 
 
-@pytest.mark.parametrize("env_id", ENVIRONMENTS)
+@pytest.mark.parametrize("env_id", [each.env_id for each in thermogym.registered_plants().values()])
 def test_a_discrete_agent_takes_the_level_that_training_rounded_to(env_id):
     task, rng = make_task(env_id, actions="discrete"), np.random.default_rng(0)
     matrix = rng.normal(0, 0.2, (len(task.observations) + 1, len(task.controls))).astype(np.float32)

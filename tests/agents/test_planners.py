@@ -9,9 +9,9 @@ import pytest
 
 from thermogym import agents, bench
 from thermogym.agents.rollout import play, play_in_turn
-from thermogym.agents.seeds import VALIDATION
 from thermogym.errors import InputError
 from thermogym.physics import noise
+from thermogym.seeds import VALIDATION
 
 FRIDGE, SEEDS = "thermogym/Fridge-v0", VALIDATION[:10]
 SMALL = {

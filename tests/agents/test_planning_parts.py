@@ -5,16 +5,16 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
-
 from thermogym.agents.planning.disturbances import disturbances
+from thermogym.agents.planning.model import CALENDAR, Model
+
 from thermogym.agents.planning.estimator import Estimator
 from thermogym.agents.planning.forecast import Forecaster
-from thermogym.agents.planning.model import CALENDAR, Model
 from thermogym.agents.planning.oracle import true_inputs
-from thermogym.agents.seeds import TRAINING, VALIDATION
 from thermogym.data.series import Series
 from thermogym.envs import driver, make_task
 from thermogym.physics.namespace import NUMPY
+from thermogym.seeds import TRAINING, VALIDATION
 
 
 def episodes(task, seeds=VALIDATION[:16]):

@@ -13,8 +13,8 @@ from thermogym.agents.learning import dqn, ppo, sac
 from thermogym.agents.learning.sb3_envs import TrainingEnvs
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
-from thermogym.envs import make_task
 from thermogym.errors import InputError, ThermogymError
+from thermogym.tasks import make_task
 
 FRIDGE, DX, ROOM = "thermogym/Fridge-v0", "thermogym/DXUnit-v0", "thermogym/PCMRoom-v0"
 

@@ -12,8 +12,8 @@ from thermogym.bench import run
 from thermogym.bench.reporting import leaderboard
 from thermogym.bench.reporting.assumptions import assumptions
 from thermogym.bench.reporting.cautions import outside_log
-from thermogym.envs import make_task
 from thermogym.report.page import shown
+from thermogym.tasks import make_task
 
 COARSE = {"step_s": 1800, "episodes": 3}
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from thermogym.agents.rollout import Rollout
 from thermogym.bench.results import KPIS, Entry, Results
-from thermogym.envs import make_task
+from thermogym.tasks import make_task
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = runpy.run_path(str(ROOT / "benchmarks" / "leaderboard.py"))

@@ -1,10 +1,11 @@
 import runpy
 from pathlib import Path
 
+from thermogym.plants.fridge.structure import STRUCTURES
+
 import thermogym
 from thermogym.agents.rollout import play
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.plants.fridge.structure import STRUCTURES
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "posterior_value.py"
 

@@ -161,7 +161,7 @@ def test_the_papers_structure_fits_and_loads(log):
     model = thermogym.fit("fridge", log, structure="paper", likelihood="open-loop", draws=400, progress=False)
     assert model.diagnostics["held_out"]["fresh_temp"]["rmse_k"]["this model"] < 1
     assert model.diagnostics["actuator_evidence"] > LEAST_ACTUATOR_EVIDENCE
-    assert gym.make("thermogym/Fridge-v0", model=model).unwrapped.task.plant.state_names == ("fresh_temp",)
+    assert gym.make("thermogym/Fridge-v0", model=model).unwrapped.task.equations.state_names == ("fresh_temp",)
 
 
 @pytest.mark.parametrize(

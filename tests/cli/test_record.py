@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 import thermogym
-from thermogym.agents.seeds import TRAINING
 from thermogym.cli import main
+from thermogym.seeds import TRAINING
 
 EAGER = """
 class Eager:

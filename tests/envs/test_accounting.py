@@ -7,8 +7,8 @@ from thermogym.data.series import Series
 from thermogym.physics.namespace import NUMPY
 from thermogym.tasks.accounts import Accounts, PeakMeter
 from thermogym.tasks.clock import Clock
+from thermogym.tasks.episode import Episode
 from thermogym.tasks.keywords import TIME_OF_USE, Settings
-from thermogym.tasks.task import Episode
 
 
 def test_a_square_wave_worked_by_hand():

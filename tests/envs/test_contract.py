@@ -13,17 +13,17 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import thermogym
-from thermogym.envs import driver, make_task, plant_name, scenarios
+from thermogym.envs import driver, make_task
 from thermogym.envs.compile import array_program
 from thermogym.errors import InputError
-from thermogym.model import shipped_models
 from thermogym.physics.namespace import NUMPY
+from thermogym.plant import find_plant
 from thermogym.plants.dx.physics import factory
 
 
 def plant_heat_j(task, params, state):
     """The heat stored in the plant, and the net heat that has flowed in since the start."""
-    return task.plant.stored_heat_j(params, state), state["heat_gained_j"]
+    return task.equations.stored_heat_j(params, state), state["heat_gained_j"]
 
 
 def dx_heat_j(task, params, state):
@@ -37,7 +37,7 @@ PLANTS = {
     "thermogym/PCMRoom-v0": {"unforced": {}, "busy": "time-of-use", "heat_j": plant_heat_j},
     "thermogym/DXUnit-v0": {"unforced": {}, "busy": "demand-response", "heat_j": dx_heat_j, "small": {"units": 1}},
 }
-MODELS = [(env_id, model) for env_id in PLANTS for model in shipped_models(plant_name(env_id))]
+MODELS = [(env_id, model) for env_id in PLANTS for model in find_plant(env_id).models]
 KPIS = {"energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts", "settlement_kwh"}
 KPIS |= {"settled_cost", "settled_emissions_kg"}
 
@@ -64,7 +64,7 @@ def play(env, seed=None, **options):
 
 
 def test_every_environment_is_in_the_suite():
-    assert set(PLANTS) == set(thermogym.envs.ENVIRONMENTS)
+    assert set(PLANTS) == [each.env_id for each in thermogym.registered_plants().values()]
 
 
 @each_model
@@ -266,8 +266,11 @@ def test_reset_clears_everything(env_id, model):
 
 @each_model
 def test_scenarios_share_a_layout_and_stay_within_the_space(env_id, model):
-    envs = [gym.make(env_id, model=model, scenario=scenario).unwrapped for scenario in scenarios(env_id)]
-    assert {"default", "time-of-use"} <= set(scenarios(env_id))
+    envs = [
+        gym.make(env_id, model=model, scenario=scenario).unwrapped
+        for scenario in find_plant(env_id).load("task").scenarios
+    ]
+    assert {"default", "time-of-use"} <= set(find_plant(env_id).load("task").scenarios)
     assert len({(env.task.observations, env.task.controls) for env in envs}) == 1
     for env in envs:
         observations, rewards, infos = play(env, seed=0)

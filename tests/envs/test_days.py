@@ -14,9 +14,9 @@ import thermogym
 from thermogym import Series
 from thermogym.agents.network import Network
 from thermogym.bench.running.leakage import check_unseen
-from thermogym.envs import make_task
 from thermogym.errors import InputError
 from thermogym.seeds import TEST, TRAINING, VALIDATION
+from thermogym.tasks import make_task
 
 
 def priced_by_day(days):

@@ -10,10 +10,10 @@ import pytest
 from gymnasium import wrappers
 
 import thermogym
-from thermogym.envs import ENVIRONMENTS, make_task
+from thermogym.tasks import make_task
 
 FRIDGE, STEPS = "thermogym/Fridge-v0", 6
-each_plant = pytest.mark.parametrize("env_id", ENVIRONMENTS)
+each_plant = pytest.mark.parametrize("env_id", [each.env_id for each in thermogym.registered_plants().values()])
 
 
 def short(env_id):

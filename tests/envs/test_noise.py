@@ -4,7 +4,7 @@ from scipy import stats
 
 from thermogym.physics import noise
 from thermogym.physics.namespace import NUMPY
-from thermogym.tasks.task import Episode
+from thermogym.tasks.episode import Episode
 
 SIZE = 700
 

@@ -8,16 +8,18 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from thermogym.envs import ENVIRONMENTS, make_task, plant_name, scenarios
-from thermogym.model import shipped_models
+import thermogym
+from thermogym.plant import find_plant
 
 FILE = Path(__file__).with_name("reference_results.json")
 # Every model in the default scenario, and the default model in every scenario.
 CASES = [
     f"{env_id} {model} {scenario}"
-    for env_id in ENVIRONMENTS
-    for model in shipped_models(plant_name(env_id))
-    for scenario in (scenarios(env_id) if model == make_task(env_id).default_model else ["default"])
+    for env_id in [each.env_id for each in thermogym.registered_plants().values()]
+    for model in find_plant(env_id).models
+    for scenario in (
+        find_plant(env_id).load("task").scenarios if model == find_plant(env_id).default_model else ["default"]
+    )
 ]
 
 

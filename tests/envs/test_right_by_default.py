@@ -8,15 +8,19 @@ import pandas as pd
 import pytest
 
 import thermogym
-from thermogym.envs import ENVIRONMENTS, make_task, plant_name
 from thermogym.errors import InputError
-from thermogym.model import shipped_models
 from thermogym.model_zoo import preset_room
+from thermogym.plant import find_plant
 from thermogym.plants.fridge.fit.log_task import task_of
 from thermogym.plants.fridge.physics import Fridge
+from thermogym.tasks import make_task
 
 FRIDGE = "thermogym/Fridge-v0"
-MODELS = [(env_id, model) for env_id in ENVIRONMENTS for model in shipped_models(plant_name(env_id))]
+MODELS = [
+    (env_id, model)
+    for env_id in [each.env_id for each in thermogym.registered_plants().values()]
+    for model in find_plant(env_id).models
+]
 
 
 def played(envs, action):

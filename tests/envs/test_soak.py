@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from thermogym.envs import ENVIRONMENTS
+import thermogym
 from thermogym.physics.network import Tie
 from thermogym.plants.fridge import physics as fridge
 
@@ -13,7 +13,7 @@ SOAK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "soak.py"))
 FRIDGE = "thermogym/Fridge-v0"
 
 
-@pytest.mark.parametrize("env_id", ENVIRONMENTS)
+@pytest.mark.parametrize("env_id", [each.env_id for each in thermogym.registered_plants().values()])
 def test_the_plants_keep_their_bounds(env_id):
     assert not SOAK(env_id, {"episode_hours": 12}, "numpy", 30)[1]
 

@@ -10,7 +10,7 @@ from thermogym.envs.compile.array_program import ArrayProgram
 from thermogym.envs.compile.program import Program
 from thermogym.envs.compile.tracing import FUNCTIONS, Stage, Tracer
 from thermogym.physics.namespace import NUMPY
-from thermogym.tasks.task import Episode
+from thermogym.tasks.episode import Episode
 
 TABLE = np.array([1.0, 4.0, 9.0])
 EDGES = np.array([-0.25, 0.5])

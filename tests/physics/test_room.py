@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from thermogym.plants.room.structure import plant_of
 
 import thermogym
 from thermogym.model_zoo import preset_room
@@ -13,7 +14,6 @@ from thermogym.plants.room.exposure import FLOATS
 from thermogym.plants.room.physics.conditioner import best_cop, condition
 from thermogym.plants.room.physics.layered import OFF
 from thermogym.plants.room.physics.pcm import Melting
-from thermogym.plants.room.structure import plant_of
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ACCURACY, BESTEST = (runpy.run_path(BENCHMARKS / f"{name}.py") for name in ("wall_accuracy", "bestest"))

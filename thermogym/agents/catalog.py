@@ -1,84 +1,78 @@
-"""The agents by name. A new rule adds one line to `RULES`, and a trained agent a folder under `shipped/PLANT`."""
+"""A plant's agents by name: rules, trained networks and planners."""
 
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from thermogym.agents import network
 from thermogym.agents.base import Agent, task_of
-from thermogym.agents.rules.off import Off
-from thermogym.agents.rules.random_agent import RandomAgent
+from thermogym.agents.rules.idle import Off, RandomAgent
+from thermogym.agents.rules.pid import PID
+from thermogym.agents.rules.schedule import Schedule
+from thermogym.agents.rules.thermostat import Thermostat
 from thermogym.agents.rules.tuning import TunedRule
-from thermogym.envs import plant_name
 from thermogym.errors import InputError, unknown_name
 from thermogym.outputs import StrPath, restore
-from thermogym.plants.dx.rules import DXPID, DXSchedule, FixedFan, Sequencer
-from thermogym.plants.fridge.rules import FridgePID, FridgeSchedule, PaperAppliance, Thermostat
-from thermogym.plants.room.rules import RoomPID, RoomSchedule, RoomThermostat
-from thermogym.plants.room.smrnn_agents import GuardedSmRNN, PaperSmRNN
+from thermogym.plant import find_plant
 
-SHIPPED = Path(__file__).parent / "shipped"
-RULES: dict[str, dict[str, type[Agent]]] = {
-    "fridge": {
-        "thermostat": Thermostat,
-        "schedule": FridgeSchedule,
-        "pid": FridgePID,
-        "paper": PaperAppliance,
-        "random": RandomAgent,
-        "off": Off,
-    },
-    "room": {
-        "thermostat": RoomThermostat,
-        "schedule": RoomSchedule,
-        "pid": RoomPID,
-        "smrnn": GuardedSmRNN,
-        "smrnn-paper": PaperSmRNN,
-        "random": RandomAgent,
-        "off": Off,
-    },
-    "dx": {
-        "thermostat": Sequencer,
-        "schedule": DXSchedule,
-        "pid": DXPID,
-        "fixed": FixedFan,
-        "random": RandomAgent,
-        "off": Off,
-    },
-}
-PLANNERS = {"mpc": "thermogym.agents.planning.mpc", "oracle": "thermogym.agents.planning.oracle"}
+PLANNERS = ("mpc", "oracle")
 """They suit every plant. They need JAX and take a minute, so they run only when asked for by name."""
+
+
+def rules_of(env: str) -> dict[str, Any]:
+    """The classes of a plant's rules, given its name or id."""
+    own = find_plant(env).load("rules")
+    thermostat = own.get("thermostat", Thermostat)
+    built_on_it = {"schedule": _combined(Schedule, thermostat), "pid": _combined(PID, thermostat)}
+    return {"thermostat": thermostat, **built_on_it, **own, "random": RandomAgent, "off": Off}
 
 
 def names(env: str, planners: bool = True) -> list[str]:
     """The agents that come with an environment, given its id or its plant."""
-    plant = plant_name(env)
-    trained = sorted(file.parent.name for file in SHIPPED.glob(f"{plant}/*/agent.json"))
-    return [*RULES[plant], *trained, *(PLANNERS if planners else ())]
+    return [*rules_of(env), *find_plant(env).trained_agents, *(PLANNERS if planners else ())]
 
 
 def make(name: StrPath, env: Any) -> Agent:
-    """The agent of this name, or from a folder of `train` or `study room`, for a single, vector or SB3 environment.
+    """The agent of this name, or from a folder of `train`, for a single, vector or SB3 environment.
 
     A rule's or planner's name means that. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
     """
-    task, env_id = task_of(env), getattr(env, "unwrapped", env).env_id
-    plant = plant_name(env_id)
-    if rule := RULES[plant].get(name) if isinstance(name, str) else None:
-        return rule.tuned(env_id, task) if issubclass(rule, TunedRule) else rule(task)
+    task = task_of(env)
+    if rule := rules_of(task.env_id).get(name) if isinstance(name, str) else None:
+        return rule.tuned(task) if issubclass(rule, TunedRule) else rule(task)
     if name == "mpc":
-        from thermogym.agents.planning.mpc import MPC
-
-        return MPC(task)
+        return resolve_name("thermogym.agents.planning.mpc:MPC")(task)
     if name == "oracle":
-        from thermogym.agents.planning.oracle import Oracle
+        oracle = resolve_name("thermogym.agents.planning.oracle:Oracle")
+        return oracle(getattr(env, "unwrapped", env), make("thermostat", env))
+    return read(name, task)[0]
 
-        return Oracle(getattr(env, "unwrapped", env), make("thermostat", env))
+
+def read(name: StrPath, task: Any) -> tuple[Agent, Path]:
+    """A trained agent, and the folder that it came from."""
     restore(name)
-    if (Path(name) / "agent.json").exists():
-        return network.read(Path(name), str(name), env_id, task)
-    if (Path(name) / "smrnn.json").exists():
-        return GuardedSmRNN(task, Path(name))
-    if name in names(plant):
-        return network.read(SHIPPED / plant / name, str(name), env_id, task)
-    if Path(name).exists():
-        raise InputError(f"{name} is not an agent's folder: it has no agent.json. `thermogym train` writes one.")
-    raise unknown_name("agent or agent folder", str(name), names(plant))
+    plant, folder = find_plant(task.env_id), Path(name)
+    if not (folder / "agent.json").exists():
+        if agent := plant.read_agent and plant.load("read_agent")(folder, task):
+            return agent, folder
+        if name in plant.trained_agents:
+            folder = plant.trained_agents[str(name)]
+        elif folder.exists():
+            raise InputError(f"{name} is not an agent's folder: it has no agent.json. `thermogym train` writes one.")
+        else:
+            raise unknown_name("agent or agent folder", str(name), names(plant.name))
+    return network.read(folder, str(name), task.env_id, task), folder
+
+
+@cache
+def _combined(mixin: type, thermostat: type) -> type:
+    def __reduce__(rule: Any) -> tuple[Any, ...]:
+        return _rebuilt, (mixin, thermostat, rule.task, rule.parameters)
+
+    members = {"starts_from": thermostat, "__reduce__": __reduce__, "__module__": thermostat.__module__}
+    return type(mixin.__name__, (mixin, thermostat), members)
+
+
+def _rebuilt(mixin: type, thermostat: type, *arguments: Any) -> Agent:
+    return _combined(mixin, thermostat)(*arguments)

@@ -12,15 +12,15 @@ import numpy as np
 
 from thermogym.agents.learning.training import input_paths, model_name
 from thermogym.agents.rollout import Rollout, joined
-from thermogym.agents.seeds import LARGEST_SEED, TRAINING, whole_number
 from thermogym.bench.results import BASELINE, versions
 from thermogym.bench.runner import EPISODES, MOST_EPISODES
 from thermogym.bench.running.entrants import entrants
 from thermogym.bench.running.jobs import cut, perform, with_absolute_paths
-from thermogym.envs import plant_name
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.errors import InputError, ThermogymError
+from thermogym.errors import InputError, ThermogymError, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
+from thermogym.plant import find_plant
+from thermogym.seeds import LARGEST_SEED, TRAINING
 
 MOST_STEPS = 2_000_000
 INDEX_BYTES = 6000
@@ -61,7 +61,7 @@ def record(
     if not re.fullmatch(r"[-\w]+-v\d+", name := Path(out).resolve().name):
         raise InputError(
             f"Minari takes the folder's name for the data set's id, and can't load {name!r}. An id has only letters, "
-            f"digits, - and _, and ends in a version, as in {plant_name(env)}-v0."
+            f"digits, - and _, and ends in a version, as in {find_plant(env).name}-v0."
         )
     rollouts = []
     for job in cut(label, entrant, envs, seeds, episodes, transitions=True):

@@ -17,8 +17,9 @@ from thermogym.bench import statistics
 from thermogym.bench.running.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
 from thermogym.data.csv_out import write_csv
-from thermogym.envs import make_task, plant_name
 from thermogym.errors import InputError, unknown_name
+from thermogym.plant import find_plant
+from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
 FORMAT_VERSION = 2
@@ -191,7 +192,7 @@ class Results:
         if self.options is None:
             return None
         words = [word for option in self.options for word in option]
-        return shlex.join(["thermogym", "bench", plant_name(self.env_id), *words, "--out", str(out)])
+        return shlex.join(["thermogym", "bench", find_plant(self.env_id).name, *words, "--out", str(out)])
 
     def write_tables(self, folder: Path, out: object, trajectories: bool) -> None:
         write_files(folder, self.tables(trajectories), self.described(out))

@@ -13,7 +13,6 @@ from thermogym.agents import catalog
 from thermogym.agents.learning.training import as_json, input_paths, model_name
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import joined
-from thermogym.agents.seeds import LARGEST_SEED, TEST, whole_number
 from thermogym.bench.reporting.report import write_report
 from thermogym.bench.results import BASELINE, Entry, Results
 from thermogym.bench.running.cache import Cache
@@ -23,8 +22,9 @@ from thermogym.bench.running.leakage import check_unseen
 from thermogym.bench.running.workers import Workers, workers
 from thermogym.bench.scenarios import ResultsByScenario
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.errors import InputError
+from thermogym.errors import InputError, whole_number
 from thermogym.outputs import StrPath, check_folder, check_writable, new_folder, one_run_at_a_time
+from thermogym.seeds import LARGEST_SEED, TEST
 
 EPISODES = 100
 MOST_EPISODES = 10_000

@@ -9,7 +9,7 @@ import pandas as pd
 from thermogym.bench.reporting import leaderboard
 from thermogym.bench.reporting.report import add_results
 from thermogym.bench.results import Results, write_files
-from thermogym.envs import plant_name
+from thermogym.plant import find_plant
 from thermogym.report.page import Page
 
 
@@ -53,7 +53,7 @@ class ResultsByScenario(Mapping[str, Results]):
         files = {file: _stacked({name: tables[name][file] for name in self}) for file in tables[first]}
         write_files(folder, files, described[first] | own | {"scenario": list(self)})
 
-        page = _Sections(f"Controllers compared: {plant_name(self[first].env_id)}")
+        page = _Sections(f"Controllers compared: {find_plant(self[first].env_id).name}")
         page.items([f"{name}: {leaderboard.headline(each)}" for name, each in self.items()])
         agents = dict.fromkeys(agent for each in self.values() for agent in each.entries)
         verdicts = [[agent, *(_verdict(each, agent) for each in self.values())] for agent in agents]

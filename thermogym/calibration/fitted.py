@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError
-from thermogym.physics.equations import Plant
+from thermogym.physics.equations import Equations
 
 LEAST_HOURS = 12
 LEAST_POINTS = 100
@@ -52,7 +52,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Fitted:
-    plant: Plant
+    plant: Equations
     timeline: Timeline
     structure: dict[str, Any]
     draws: dict[str, np.ndarray]

@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from thermogym import __version__
 from thermogym.calibration.fit_report import fit_page
 from thermogym.calibration.fitted import Job
 from thermogym.calibration.inference.diagnostics import summarise
@@ -14,10 +13,9 @@ from thermogym.calibration.method import Calibrated, method_of
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, ThermogymError, unknown_name
-from thermogym.model import Model
-from thermogym.model_checks import check_description, check_equations
+from thermogym.model import Model, check_model, with_scales
 from thermogym.outputs import StrPath, check_folder, new_file, new_folder, one_run_at_a_time, paths_among
-from thermogym.scales import with_scales
+from thermogym.version import __version__
 
 WORST_R_HAT = 1.1
 
@@ -119,9 +117,8 @@ def _with_task(model: Model, task: Mapping[str, Any]) -> Model:
         raise unknown_name("entry of task", unknown[0], model.task)
     model = replace(model, task=json.loads(json.dumps(model.task | dict(task))))
     try:
-        check_description(json.loads(json.dumps(vars(model) | {"draws": None})))
-        check_equations(model)
-    except InputError as error:
+        check_model(model)
+    except (ValueError, KeyError) as error:
         raise InputError(f"Can't use this task, whose entries each replace a whole entry: {error}") from error
     return model
 

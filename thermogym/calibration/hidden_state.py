@@ -19,7 +19,6 @@ from thermogym.data.logs.log import Log
 from thermogym.data.roles import ROLES
 from thermogym.errors import InputError
 from thermogym.model import Model, unit_of
-from thermogym.physics.equations import Plant
 from thermogym.report.page import Page
 
 LEAST_ACTUATOR_EVIDENCE = 5.0
@@ -33,7 +32,6 @@ class HiddenStateMethod:
 
     settings: type
     fit: Callable[[Sequence[pd.DataFrame], Any, Job], Fitted]
-    plant_of: Callable[[Model], Plant]
     with_levels: Callable[[pd.DataFrame, Mapping[str, float]], pd.DataFrame]
     remarks: forecast_report.Remarks
     derived_inputs: tuple[str, ...] = ()
@@ -45,7 +43,7 @@ class HiddenStateMethod:
     def unread(self, model: Model | None) -> list[str]:
         if model is None or "level_scales" not in model.data_range:
             return list(self.unused_roles)
-        used = {*self.plant_of(model).sensors, *model.data_range["roles"].keys() & model.data_range["usual_inputs"]}
+        used = {*model.equations.sensors, *model.data_range["roles"].keys() & model.data_range["usual_inputs"]}
         if "compressor_on_above_w" in model.data_range["level_scales"]:
             used.add("power")
         # Equipment that the model lacks is still read, for the warning that the forecast ignores it.
@@ -78,7 +76,7 @@ class HiddenStateMethod:
             scales = band_scales(fitted.timeline, lambda shown: forecast(fitted.plant, fitted.draws, shown, usual))
 
         def check(model: Model) -> pd.DataFrame:
-            return holdout.forecasts(model, log.runs, list(self.plant_of(model).sensors), hold_out, self.predict)
+            return holdout.forecasts(model, log.runs, list(model.equations.sensors), hold_out, self.predict)
 
         return Calibrated(
             structure=fitted.structure,
@@ -125,7 +123,7 @@ class HiddenStateMethod:
         return forecast_report.summary(model, self.remarks)
 
     def predict(self, model: Model, run: pd.DataFrame) -> pd.DataFrame:
-        plant, seen = self.plant_of(model), model.data_range
+        plant, seen = model.equations, model.data_range
         if "level_scales" not in seen:
             raise InputError("this model was not fitted to a log, so it can't predict one. Use one from `fit`.")
         # Equipment that never moved in the fit has no effect. A heater's state still tells its power from cooling's.

@@ -1,6 +1,5 @@
 """What differs between plants in `fit` and `predict`, and where to find it."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -11,12 +10,9 @@ import pandas as pd
 from thermogym.calibration.fitted import Job
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.data.logs.log import Log
-from thermogym.errors import unknown_name
 from thermogym.model import Model
+from thermogym.plant import find_plant
 from thermogym.report.page import Page
-
-PLANTS = ("fridge", "room", "dx")
-"""Each is a package beside this file, whose `method` module has a `METHOD`."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,4 @@ class Method(Protocol):
 
 
 def method_of(plant: str) -> Method:
-    if plant not in PLANTS:
-        raise unknown_name("plant", plant, PLANTS)
-    return importlib.import_module(f"{__package__}.{plant}.method").METHOD
+    return find_plant(plant).load("fit")

@@ -121,38 +121,23 @@ ROLES = {
 
 
 @dataclass(frozen=True)
-class PlantRoles:
-    """Every entry of `needed` must be met, by any one of its choices; a choice may be "ROLE with ROLE"."""
+class LogRoles:
+    """The columns of one plant's logs.
+
+    Attributes:
+        needed: Each entry must be met, by any one of its choices. A choice may be "ROLE with ROLE".
+        optional: The roles that a log may have besides.
+        own: What each role means that thermogym doesn't know yet.
+    """
 
     needed: tuple[tuple[str, ...], ...]
-    optional: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    own: dict[str, Role] = field(default_factory=dict)
 
     @property
     def roles(self) -> set[str]:
         return {role for need in self.needed for choice in need for role in choice.split(" with ")} | {*self.optional}
 
-
-PLANTS = {
-    "fridge": PlantRoles(
-        (("time",), ("fresh_temp", "freezer_temp"), ("compressor", "power")),
-        ("ambient_temp", "contents_temp", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"),
-    ),
-    "room": PlantRoles(
-        (("time",), ("indoor_temp",), ("outdoor_temp",)),
-        ("solar", "heating", "cooling", "indoor_rh", "outdoor_rh", "reference_temp"),
-    ),
-    "dx": PlantRoles(
-        (
-            ("indoor_temp",),
-            ("outdoor_temp",),
-            ("capacity", *(f"{flow} with supply_temp" for flow in ("airflow", "velocity_pressure", "fan_speed"))),
-        ),
-        (
-            *("time", "stage", "indoor_rh", "indoor_dew_point", "supply_rh", "supply_dew_point"),
-            *("power", "discharge_temp", "refrigerant_flow", "outdoor_exhaust_temp"),
-        ),
-    ),
-}
 
 _UNIT_SYNONYMS = {
     **{"celsius": "c", "fahrenheit": "f", "kelvin": "k", "percent": "%", "%rh": "%", "watt": "w", "watts": "w"},

@@ -11,10 +11,12 @@ from thermogym.errors import InputError, unknown_name
 from thermogym.physics import noise
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Value
-from thermogym.tasks.controls import OBSERVATION_LIMIT
+from thermogym.plant import find_plant
+from thermogym.tasks import make_task
+from thermogym.tasks.episode import Episode
 from thermogym.tasks.keywords import merged
-from thermogym.tasks.making import make_task, resolve
-from thermogym.tasks.task import Episode, Task
+from thermogym.tasks.sensors import OBSERVATION_LIMIT
+from thermogym.tasks.task import Task
 
 RENDER_MODES = ["rgb_array"]
 UNPINNED = -1
@@ -24,7 +26,7 @@ class Driver:
     """`env_id` and `make_kwargs` build the same environment on any other driver."""
 
     def __init__(self, env_id: str, keywords: dict[str, Any]) -> None:
-        self.env_id, self.make_kwargs = resolve(env_id), keywords
+        self.env_id, self.make_kwargs = find_plant(env_id).env_id, keywords
         self.task = make_task(env_id, **keywords)
         self.observation_names, self.action_names = self.task.observation_names, self.task.action_names
 

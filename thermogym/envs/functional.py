@@ -14,8 +14,9 @@ from thermogym.errors import InputError, unknown_name
 from thermogym.physics import noise
 from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value
+from thermogym.tasks.episode import Episode
 from thermogym.tasks.keywords import number
-from thermogym.tasks.task import Episode, Task
+from thermogym.tasks.task import Task
 
 MOST_REPEATED_OPERATIONS = 12
 OPERATIONS_IN = {"stairs": 20, "uniform": 14, "switch": 2}

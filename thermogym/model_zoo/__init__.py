@@ -1,25 +1,25 @@
-"""Calibration, prediction and saved models."""
+"""The public door to the studies, the simulated logs and the models that rest on no log."""
 
-import importlib
+from pkgutil import resolve_name
 from typing import Any
 
 # Imported on first use, so that loading a saved model needs neither JAX nor pandas.
 _EXPORTS = {
-    "FitRejected": "fitting",
-    "cooling_hours": "room.study",
-    "forest_forecast": "fridge.study_learners",
-    "free_run": "room.exposure",
-    "load_smrnn": "room.smrnn",
-    "simulate_dx": "dx.simulate",
-    "paper_dx_model": "dx.paper_model",
-    "preset_room": "room.presets",
-    "simulate_specimen": "room.specimens",
-    "simulate_household": "fridge.simulate",
+    "FitRejected": "calibration.fitting",
     "study": "studies",
+    "cooling_hours": "plants.room.study.analysis",
+    "forest_forecast": "plants.fridge.study.learners",
+    "free_run": "plants.room.exposure",
+    "load_smrnn": "plants.room.smrnn",
+    "paper_dx_model": "plants.dx.paper_model",
+    "preset_room": "plants.room.presets",
+    "simulate_dx": "plants.dx.simulate",
+    "simulate_household": "plants.fridge.simulate",
+    "simulate_specimen": "plants.room.specimens",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+    return resolve_name(f"thermogym.{_EXPORTS[name]}:{name}")

@@ -5,7 +5,7 @@ from typing import Protocol
 from thermogym.physics.values import Namespace, Value, Values
 
 
-class Plant(Protocol):
+class Equations(Protocol):
     """Equations without parameters. Hashable, so that compiled code can be kept for it."""
 
     @property

@@ -1,7 +1,9 @@
 """The types that let one function run on floats, NumPy arrays and JAX arrays."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
+
+from msgspec import Meta
 
 Value: TypeAlias = Any
 """A float, or an array with one element per environment. Never branch on one: use `xp.where`."""
@@ -10,3 +12,7 @@ Values: TypeAlias = Mapping[str, Value]
 
 Namespace: TypeAlias = Any
 """The `xp` of a plant or task: NumPy, `jax.numpy`, or a stand-in with the same element-wise functions."""
+
+Positive: TypeAlias = Annotated[float, Meta(gt=0)]
+NotNegative: TypeAlias = Annotated[float, Meta(ge=0)]
+"""Numbers of a stored record, which are checked as it is opened."""

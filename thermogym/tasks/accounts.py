@@ -9,20 +9,16 @@ import numpy as np
 from thermogym.data.series import HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.clock import Clock, at
-from thermogym.tasks.controls import Reading
-from thermogym.tasks.keywords import FLAT_PRICE, TIME_OF_USE, Settings, number
-from thermogym.tasks.task import Episode
+from thermogym.tasks.clock import Clock
+from thermogym.tasks.episode import Now, at
+from thermogym.tasks.keywords import FLAT_PRICE, TIME_OF_USE, Keywords, number
+from thermogym.tasks.sensors import Reading
+from thermogym.tasks.settlement import J_PER_KWH
 
-J_PER_KWH = 3.6e6
 PEAK_WINDOW_S = 900.0
 LOOK_AHEAD_HOURS = (1, 3, 6)
 SETTLED_KPIS = ("settlement_kwh", "settled_cost", "settled_emissions_kg")
 SUMMED_KPIS = ("energy_kwh", "cost", "emissions_kg", "violation_kh", "starts", *SETTLED_KPIS)
-
-
-def outside_k(xp: Namespace, temp: Value, low: Value, high: Value) -> Value:
-    return xp.maximum(xp.maximum(low - temp, temp - high), 0.0)
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class Accounts:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: Keywords,
         clock: Clock,
         prices: Series,
         carbon: Series,
@@ -69,6 +65,8 @@ class Accounts:
             raise InputError(
                 f"carbon is in kg/kWh, from 0 to 5, not {carbon.values.min():g} to {carbon.values.max():g}."
             )
+        if settings.typical_power_w is not None:
+            typical_power_w = number("typical_power_w", settings.typical_power_w, 1e-9)
         if not typical_power_w > 0:
             raise InputError("This model uses no electricity, so there is no cost to weigh. Fit it again.")
         self.clock, self.summed = clock, (*SUMMED_KPIS, *extra_kpis)
@@ -76,14 +74,13 @@ class Accounts:
             "price": clock.table(prices),
             **{f"price_next_{hours}h": clock.table(prices, hours * HOUR_S) for hours in LOOK_AHEAD_HOURS},
             "carbon": clock.table(carbon),
+            "hour": clock.hours,
             "hour_sin": np.sin(clock.hours * (2 * np.pi / 24)),
             "hour_cos": np.cos(clock.hours * (2 * np.pi / 24)),
         }
         # At a negative price, settling would pay for ending warm.
         self._lowest = {name: np.maximum(clock.lowest(self.tables[name]), 0.0) for name in ("price", "carbon")}
         self._meter = PeakMeter(min(PEAK_WINDOW_S / clock.step_s, clock.episode_steps))
-        if settings.typical_power_w is not None:
-            typical_power_w = number("typical_power_w", settings.typical_power_w, 1e-9)
         self.typical_power_w = typical_power_w
         self.typical_price = _typical_price(settings, prices)
         self.typical_step_cost = self.typical_price * typical_power_w * clock.step_s / J_PER_KWH
@@ -104,44 +101,30 @@ class Accounts:
             Reading("carbon", "kg/kWh", 0.4, 0.4, "carbon intensity in the coming step"),
         ]
 
-    def observe(self, xp: Namespace, tick: Value) -> dict[str, Value]:
-        return {name: at(xp, table, tick) for name, table in self.tables.items()}
-
     def start(self) -> dict[str, Value]:
         return {f"total_{name}": 0.0 for name in self.summed} | self._meter.start()
 
-    def step(
-        self, xp: Namespace, episode: Episode, state: Values, step: Value, measured: Values
-    ) -> tuple[dict[str, Value], Value, dict[str, Value]]:
-        """Return the next totals, the reward and the step's quantities.
-
-        `measured` has the step's `power_w`, `violation_kh`, `starts`, `settlement_kwh` and any extra KPIs.
-        """
-        tick, day = self.clock.tick(xp, episode, step), self.clock.day(episode)
-        price, carbon = at(xp, self.tables["price"], tick), at(xp, self.tables["carbon"], tick)
+    def priced(self, now: Now, measured: Values) -> tuple[dict[str, Value], Value]:
+        """A step's quantities, and its reward within all limits. `measured` has `power_w`, `starts` and
+        `settlement_kwh`."""
         energy_kwh, owed_kwh = measured["power_w"] * (self.clock.step_s / J_PER_KWH), measured["settlement_kwh"]
-        quantities = {
-            **measured,
-            "price": price,
-            "energy_kwh": energy_kwh,
-            "cost": energy_kwh * price,
-            "emissions_kg": energy_kwh * carbon,
-            "settled_cost": energy_kwh * price + owed_kwh * at(xp, self._lowest["price"], day),
-            "settled_emissions_kg": energy_kwh * carbon + owed_kwh * at(xp, self._lowest["carbon"], day),
-        }
-        reward = (
-            quantities["settled_cost"] * (-1 / self.typical_step_cost)
-            - measured["violation_kh"] * (self.violation_weight * HOUR_S / self.clock.step_s)
-            - measured["starts"] * self.start_weight
-        )
+        quantities = {**measured, "price": now["price"], "energy_kwh": energy_kwh}
+        for kpi, rate in (("cost", "price"), ("emissions_kg", "carbon")):
+            quantities[kpi] = energy_kwh * now[rate]
+            lowest = at(now.xp, self._lowest[rate], self.clock.day(now.episode))
+            quantities[f"settled_{kpi}"] = quantities[kpi] + owed_kwh * lowest
+        reward = quantities["settled_cost"] * (-1 / self.typical_step_cost) - measured["starts"] * self.start_weight
+        return quantities, reward
+
+    def added_up(self, xp: Namespace, state: Values, quantities: Values) -> dict[str, Value]:
         totals = {f"total_{name}": state[f"total_{name}"] + quantities[name] for name in self.summed}
-        return totals | self._meter.step(xp, state, measured["power_w"]), reward, quantities
+        return totals | self._meter.step(xp, state, quantities["power_w"])
 
     def kpis(self, state: Values) -> dict[str, Value]:
         return {name: state[f"total_{name}"] for name in self.summed} | {"peak_kw": state["peak_w"] / 1000}
 
 
-def _typical_price(settings: Settings, prices: Series) -> float:
+def _typical_price(settings: Keywords, prices: Series) -> float:
     """The built-in tariffs share one scale, so agents and returns carry over. Others may be in any currency."""
     if settings.typical_price is not None:
         return number("typical_price", settings.typical_price, 1e-9)

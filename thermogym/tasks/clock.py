@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
 from thermogym.seeds import BILLION, USE_OF_EACH_BILLION, USES
 from thermogym.tasks.days import Days, Season, series_of
-from thermogym.tasks.keywords import Settings, interval, number
-
-if TYPE_CHECKING:
-    from thermogym.tasks.task import Episode
+from thermogym.tasks.episode import Episode, at, compact
+from thermogym.tasks.keywords import Keywords, interval, number
 
 # float32 counts exactly up to 2**24, and a table of this many ticks takes 80 MB.
 MOST_TICKS = 10_000_000
@@ -27,9 +25,7 @@ class Clock:
     Tables are worked out once, in float64, so all drivers agree on which side of a change a step falls.
     """
 
-    def __init__(
-        self, settings: Settings, sources: Mapping[str, Series | Weather], season: Season | None = None
-    ) -> None:
+    def __init__(self, settings: Keywords, sources: Mapping[str, Any], season: Season | None = None) -> None:
         self.step_s = number("step_s", settings.step_s, 1, DAY_S)
         episode_s = number("episode_hours", settings.episode_hours, self.step_s / HOUR_S) * HOUR_S
         self.episode_steps = round(episode_s / self.step_s)
@@ -39,6 +35,9 @@ class Clock:
         hour = 0.0 if any_hour else number("start_hour, unless 'random',", settings.start_hour, 0, 24)
         self.hour_choices = round(DAY_S / self.step_s) if any_hour else 1
         self._reach = self.hour_choices - 1 + self.episode_steps
+        self.sources = sources
+        # A built-in climate has no dates.
+        sources = {name: source for name, source in sources.items() if isinstance(source, Series | Weather)}
         series = {name: series_of(source) for name, source in sources.items()}
         self.hourly_sources = [name for name, each in series.items() if np.ptp(each.values)]
         days = _start_days(settings.start_day, series, hour * HOUR_S, self._reach * self.step_s)
@@ -61,13 +60,17 @@ class Clock:
         from_s = self.times_s + lead_s
         return compact(series.mean(from_s, from_s + (span_s or self.step_s)))
 
+    def touches(self, window: Series) -> np.ndarray:
+        """Whether each step counts as within a window. It is scored at its end, so one that ends as that opens does."""
+        return self.table(window, self.step_s + 0.5) > 0
+
     def lowest(self, table: np.ndarray) -> np.ndarray:
         """A table's lowest entry within reach of each starting day, to look up by `day`."""
         if len(table) == 1:
             return table
         return compact(np.array([table[int(tick) : int(tick) + self._reach].min() for tick in self.day_ticks]))
 
-    def day(self, episode: "Episode") -> Value:
+    def day(self, episode: Episode) -> Value:
         return episode.one_of("start day", self.days.pools)
 
     def seed_like(self, seeds: Value, earlier: Value = 0) -> Value:
@@ -77,21 +80,12 @@ class Clock:
         firsts = np.array([each.start for each in USES], np.uint32)
         return seeds % BILLION + firsts[USE_OF_EACH_BILLION[np.asarray(earlier, np.uint32) // BILLION]]
 
-    def tick(self, xp: Namespace, episode: "Episode", step: Value) -> Value:
+    def tick(self, xp: Namespace, episode: Episode, step: Value) -> Value:
         return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))
 
     def whole_steps(self, duration_s: float) -> int:
         """The fewest steps that last this long."""
         return math.ceil(duration_s / self.step_s - 1e-9)
-
-
-def compact(table: np.ndarray) -> np.ndarray:
-    """A table that never changes needs one entry."""
-    return table if np.ptp(table) else table[:1]
-
-
-def at(xp: Namespace, table: np.ndarray, index: Value) -> Value:
-    return float(table[0]) if len(table) == 1 else xp.lookup(table, index)
 
 
 def _spelled(time_s: float) -> str:

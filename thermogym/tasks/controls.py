@@ -1,27 +1,18 @@
-"""What a task observes and controls, with units and scales. Spaces, docs and rendering are built from these."""
+"""How an action becomes the level at which a machine runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
+from thermogym.tasks.keywords import interval
 
-OBSERVATION_LIMIT = 100.0
 # Just inside the running range, and still there after rounding to float32.
 _NUDGE = 1e-6
-
-
-@dataclass(frozen=True)
-class Reading:
-    """One observation, which agents see as (value − centre) / scale."""
-
-    name: str
-    unit: str
-    centre: float
-    scale: float
-    meaning: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +26,16 @@ class Control:
     low: float
     high: float
     discrete_steps: int = 3
+
+    @staticmethod
+    def within(logged: Mapping[str, Any], given: Any) -> "Control":
+        """A model's control. Its levels may be narrowed, but not widened: the log says nothing about others."""
+        low, high = interval(f"The range of {logged['name']}", given, *logged["range"])
+        if "steps" not in logged:
+            return Control(logged["name"], low, high)
+        if not (steps := [step for step in logged["steps"] if low <= step <= high]):
+            raise InputError(f"The range of {logged['name']} holds none of its steps, {logged['steps']}.")
+        return SteppedControl.of(logged["name"], steps)
 
     @property
     def on_off(self) -> bool:

@@ -83,11 +83,6 @@ class Days:
         return np.flatnonzero(np.lib.stride_tricks.sliding_window_view(allowed, self._reach_days).all(axis=1))
 
 
-def timed_sources(prices: Series, carbon: Series, weather: object = None) -> dict[str, Series | Weather]:
-    """What an episode must stay within. A built-in climate has no dates."""
-    return {"prices": prices, "carbon": carbon, **({"weather": weather} if isinstance(weather, Weather) else {})}
-
-
 def series_of(source: Series | Weather) -> Series:
     return source.temp if isinstance(source, Weather) else source
 

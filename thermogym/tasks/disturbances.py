@@ -1,36 +1,97 @@
-"""Random arrivals, such as doors that open. They depend on the seed alone."""
+"""What a plant meets by chance. All of it depends on the seed alone."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from thermogym.data.series import Series
-from thermogym.data.usage import KITCHEN_HOURS, events_per_s
+from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
-from thermogym.physics.values import Namespace, Value
-from thermogym.tasks.clock import Clock, at
+from thermogym.physics.values import Value
+from thermogym.tasks.clock import Clock
+from thermogym.tasks.episode import Now, Signal, Signals
 from thermogym.tasks.keywords import merged, number
-from thermogym.tasks.task import Episode
-
-NO_DOORS = {"per_day": 0.0, "open_s": 15.0, "hourly_share": KITCHEN_HOURS}
 
 
-class Events:
-    """Random arrivals, at most one a step. Where more are due, one larger event stands for them."""
+@dataclass(frozen=True)
+class Disturbance:
+    """A value that no controller knows in advance. The oracle is told it, and MPC forecasts it from its daily pattern.
 
-    def __init__(self, stream: str, clock: Clock, per_s: Series, size: float) -> None:
-        self._stream, self._size, self._due = stream, size, clock.table(per_s) * clock.step_s
+    Attributes:
+        value: A function of `Now`.
+        follows: The observation that tells how far it is from that pattern. With none, it comes without warning.
+        memory_h: How soon such a departure fades, past the last forecast.
+        proportional: Whether the departure is a ratio, and not a difference.
+    """
 
-    def amount(self, xp: Namespace, episode: Episode, step: Value, tick: Value) -> Value:
-        if not self._due.any():
-            return 0.0
-        due = at(xp, self._due, tick)
-        return xp.where(episode.uniform(self._stream, step) < due, xp.maximum(due, 1.0) * self._size, 0.0)
+    value: Signal
+    follows: str | None = None
+    memory_h: float = 48.0
+    proportional: bool = False
 
 
-def door_events(clock: Clock, doors: dict[str, Any], extra_per_day: float) -> Events:
-    """Each amount is the share of the step for which the door stands open."""
-    doors = merged("doors", doors, NO_DOORS)
+@dataclass(frozen=True)
+class Timer:
+    """An event that comes by the clock, at a random phase in each episode. It may end part of the way through a step.
+
+    Its signals are `NAME`, the share of the step that it takes, and `next_NAME_h`, which must be observed.
+    """
+
+    name: str
+    period_steps: int
+    duration_steps: float
+    step_s: float
+
+    @property
+    def signals(self) -> Signals:
+        return {
+            self.name: lambda now: now.xp.clip(self.duration_steps - self._steps_since(now), 0.0, 1.0),
+            f"next_{self.name}_h": lambda now: (self.period_steps - self._steps_since(now)) * (self.step_s / HOUR_S),
+        }
+
+    def _steps_since(self, now: Now) -> Value:
+        """The half step keeps float32 division off the boundary."""
+        count = now.step + now.episode.integer(f"{self.name} phase", self.period_steps)
+        return count - self.period_steps * now.xp.floor((count + 0.5) / self.period_steps)
+
+
+def ambient_air(clock: Clock, pattern: Any) -> Disturbance:
+    """The disturbance `ambient_temp`: a daily wave about a level that wanders from one day to the next.
+
+    `pattern` has `mean`, `daily_swing_k`, `peak_hour` and `day_sd_k`, as a fitted model's `task["ambient"]` does.
+    """
+    mean = number("ambient mean", pattern["mean"], -60, 70)
+    swing_k = number("ambient daily_swing_k", pattern["daily_swing_k"], 0, 50)
+    peak_hour, sd_k = number("ambient peak_hour", pattern["peak_hour"]), number("day_sd_k", pattern["day_sd_k"], 0, 20)
+    wave, days = mean + swing_k * np.cos((clock.hours - peak_hour) * (2 * np.pi / 24)), clock.times_s // DAY_S
+    # Blending two midnights' levels by cosine and sine keeps the spread the same at every hour.
+    weights = [sd_k * blend(clock.hours * (np.pi / 48)) for blend in (np.cos, np.sin)]
+
+    def temp(now: Now) -> Value:
+        levels = (now.at(w) * now.episode.normal("ambient", now.at(days) + ahead) for ahead, w in enumerate(weights))
+        return sum(levels, now.at(wave))
+
+    return Disturbance(temp, follows="ambient_temp")
+
+
+def random_events(stream: str, clock: Clock, per_day: float, hourly_share: Any, size: float) -> Disturbance:
+    """Arrivals of one `size`, spread over the 24 hours in these proportions. `stream` names their noise.
+
+    There is at most one in a step. Where more are due, one larger event stands for them.
+    """
+    per_s = Series.regular(np.multiply(hourly_share, per_day / sum(hourly_share) / HOUR_S), repeats=True)
+    due = clock.table(per_s) * clock.step_s
+
+    def amount(now: Now) -> Value:
+        arrives = now.episode.uniform(stream, now.step) < now.at(due)
+        return now.xp.where(arrives, now.xp.maximum(now.at(due), 1.0) * size, 0.0)
+
+    return Disturbance(amount if due.any() else lambda now: 0.0)
+
+
+def door_openings(clock: Clock, given: Any, usual: dict[str, Any], extra_per_day: Any = 0.0) -> Disturbance:
+    """The share of each step for which a door stands open. `given` replaces entries of `usual`, and None shuts it."""
+    doors = merged("doors", given or {"per_day": 0.0}, usual)
     per_day = number("doors per_day", doors["per_day"], 0) + number("extra_doors_per_day", extra_per_day, 0)
     open_s = number("doors open_s", doors["open_s"], 0)
     if np.array(doors["hourly_share"], object).shape != (24,):
@@ -38,8 +99,8 @@ def door_events(clock: Clock, doors: dict[str, Any], extra_per_day: float) -> Ev
     shares = [number("doors hourly_share", share, 0) for share in doors["hourly_share"]]
     if not sum(shares):
         raise InputError("doors hourly_share can't be all zero. For no openings, pass doors=None.")
-    if per_day * open_s * max(shares) / sum(shares) > 3600 * (1 + 1e-9):
+    if per_day * open_s * max(shares) / sum(shares) > HOUR_S * (1 + 1e-9):
         raise InputError(f"{per_day:g} openings a day of {open_s:g} s each don't fit into the busiest hour.")
     # An opening longer than a step is spread over several, so the door is open as long in all.
     pieces = max(open_s / clock.step_s, 1.0)
-    return Events("door", clock, events_per_s(per_day * pieces, shares), open_s / pieces / clock.step_s)
+    return random_events("door", clock, per_day * pieces, shares, open_s / pieces / clock.step_s)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -21,14 +21,18 @@ LARGEST_NUMBER: Any = 1e15
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """See docs/environments.md for each keyword."""
+class Keywords:
+    """The keywords of every environment, which the manual lists. A task's subclass adds its own."""
 
     step_s: float
     episode_hours: float = 24.0
     start_hour: float | str = 0.0
     start_day: int | str | tuple[int, int] = "random"
     actions: str = "continuous"
+    bands: dict[str, Any] = field(default_factory=dict)
+    ranges: dict[str, Any] = field(default_factory=dict)
+    min_on_s: Any = None
+    min_off_s: Any = None
     prices: Any = FLAT_PRICE
     carbon: Any = 0.4
     typical_price: float | None = None
@@ -86,3 +90,23 @@ def series(name: str, value: Any) -> Series:
     raise InputError(
         f"{name} must be a number, 24 hourly values, a Series, a file's path or a dict with a path, not {value!r:.60}."
     )
+
+
+def daily_window(name: str, hours: Any) -> Series:
+    """1 from the first hour to the second, and 0 for the rest of the day."""
+    first, last = interval(name, hours, 0, 24)
+    if first == last:
+        raise InputError(f"{name} must end after it begins, not {hours!r}.")
+    return Series.daily({last % 24: 0.0, first: 1.0})
+
+
+def hours_in_words(first_hour: float, last_hour: float) -> str:
+    """For a task's assumptions.
+
+    >>> hours_in_words(17, 9.5), hours_in_words(0, 24)
+    ('from 17:00 to 09:30 every day', 'around the clock')
+    """
+    if last_hour - first_hour == 24:
+        return "around the clock"
+    first, last = ("{:02d}:{:02d}".format(*divmod(round(hour * 60), 60)) for hour in (first_hour, last_hour))
+    return f"from {first} to {last} every day"

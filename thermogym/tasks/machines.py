@@ -1,44 +1,113 @@
-"""How equipment protects itself, the same under every controller.
+"""The equipment that a controller switches, and how it protects itself under every controller.
 
 Switches are numbers, 0 or 1, combined by arithmetic, so the same code serves when a planner smooths them.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.clock import Clock
-from thermogym.tasks.controls import Control, Reading
-from thermogym.tasks.keywords import interval, merged, number
-from thermogym.tasks.task import Episode
+from thermogym.tasks.controls import Control
+from thermogym.tasks.episode import Now
+from thermogym.tasks.sensors import Reading
+
+_LAG_TIME_CONSTANTS = 3.0
 
 
-def logged_controls(logged: list[dict[str, Any]], ranges: dict[str, Any]) -> tuple[Control, ...]:
-    """Levels may be narrowed, but not widened: the log says nothing about others."""
-    known = {control["name"]: control["range"] for control in logged}
-    given = merged("ranges", ranges, known)
-    return tuple(Control(name, *interval(f"The range of {name}", given[name], *known[name])) for name in known)
+class Run(NamedTuple):
+    """What one machine does in a step.
+
+    Attributes:
+        running: 1 if it runs, else 0.
+        level: Its level if it runs.
+        starts: 1 in the first step of a run.
+        output_share: The share of its steady output that it gives, which is below 1 while it catches up.
+    """
+
+    running: Value
+    level: Value
+    starts: Value = 0.0
+    output_share: Value = 1.0
+
+    @property
+    def mean_level(self) -> Value:
+        return self.running * self.level
 
 
 @dataclass(frozen=True)
-class MinimumTimes:
-    """Keeps one machine on, or off, for at least this many steps. Its state is `NAME_running` and `NAME_wait`."""
+class Machine:
+    """One action of the environment. `Task.logged_machines` builds these from a model.
 
-    name: str
-    on_steps: int
-    off_steps: int
+    Attributes:
+        control: Its name and its running levels.
+        on_steps: It runs for at least this many steps.
+        off_steps: It rests for at least this many steps.
+        drives: Each input of the equations that follows its level, with the factor.
+        heats: The band that it raises, for the shared thermostat.
+        cools: The band that it lowers.
+        counts_starts: Whether its starts are counted and charged.
+        stopped_by: A signal that stops it at once, in each step in which that is 1.
+        start_lag_s: After a start or a rise in level, its output closes 95% of the gap in this time.
+        unit: Of its level.
+        always_shows_wait: Whether its time until it may switch is observed even where that is always 0.
+    """
+
+    control: Control
+    on_steps: int = 0
+    off_steps: int = 0
+    drives: Mapping[str, float] = field(default_factory=dict)
+    heats: str | None = None
+    cools: str | None = None
     counts_starts: bool = True
+    stopped_by: str | None = None
+    start_lag_s: float = 0.0
+    unit: str = "level"
+    always_shows_wait: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.control.name
 
     @property
     def longest_wait(self) -> int:
         return max(self.on_steps, self.off_steps, 1) - 1
 
-    def start(self) -> dict[str, Value]:
-        return {f"{self.name}_running": 0.0, f"{self.name}_wait": 0.0}
+    @property
+    def warmed_up(self) -> dict[str, float]:
+        """Its state when it runs at full output, and is free to stop."""
+        timers = {"running": 1.0, "wait": 0.0} if self.counts_starts or self.longest_wait else {}
+        parts = timers | ({"reached": self.control.high} if self.start_lag_s else {})
+        return {f"{self.name}_{part}": value for part, value in parts.items()}
 
-    def step(self, xp: Namespace, state: Values, wanted: Value, allowed: Value = 1.0) -> tuple[dict[str, Value], Value]:
-        """Return the next state, and 1 if the machine started. Where it isn't `allowed` to run, it stops at once."""
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        return (*self.warmed_up, f"{self.name}_level")
+
+    @property
+    def level_reading(self) -> Reading:
+        scale = 1.0 if self.unit == "level" else self.control.high
+        return Reading(self.name, self.unit, 0.0, scale, "level in the last step; 0 is off")
+
+    def wait_reading(self, step_s: float) -> Reading | None:
+        steps = self.longest_wait + self.always_shows_wait
+        return Reading(f"{self.name}_wait_s", "s", 0.0, steps * step_s, "time until it may switch") if steps else None
+
+    def step(self, now: Now, state: Values, wanted: Value, level: Value, step_s: float) -> tuple[dict[str, Value], Run]:
+        """Its next state, and what it really does when a controller wants it to run at this level."""
+        xp, name, after = now.xp, self.name, {}
+        allowed = 1 - xp.floor(now[self.stopped_by]) if self.stopped_by else 1.0
+        running, starts, share = wanted * allowed, 0.0, 1.0
+        if f"{name}_running" in self.warmed_up:
+            running, starts, after[f"{name}_wait"] = self._kept_to_least_times(xp, state, wanted, allowed)
+            after[f"{name}_running"] = running
+        if self.start_lag_s:
+            reached, share = ramp(xp, state[f"{name}_reached"], level, self.start_lag_s, step_s)
+            after[f"{name}_reached"] = running * reached
+        return after | {f"{name}_level": running * level}, Run(running, level, starts, share)
+
+    def _kept_to_least_times(self, xp: Namespace, state: Values, wanted: Value, allowed: Value) -> tuple[Value, ...]:
         was_running, wait = state[f"{self.name}_running"], state[f"{self.name}_wait"] if self.longest_wait else 0.0
         locked = xp.timer(xp.minimum(wait, 1.0))
         running = (wanted + locked * (was_running - wanted)) * allowed
@@ -47,46 +116,17 @@ class MinimumTimes:
         wait = (
             (wait - locked) * (1 - stopped) + started * max(self.on_steps - 1, 0) + stopped * max(self.off_steps - 1, 0)
         )
-        return {f"{self.name}_running": running, f"{self.name}_wait": xp.timer(wait)}, started
+        return running, started, xp.timer(wait)
 
 
-def minimum_times(
-    clock: Clock, logged: Mapping[str, Mapping[str, float]], settings: Any, main: Sequence[str]
-) -> list[MinimumTimes]:
-    """`logged` has each machine's `min_on_s` and `min_off_s`. The keywords of those names replace them: a dict for the
-    machines that it names, and a number for the `main` ones, whose starts are counted."""
-    steps = []
-    for keyword in ("min_on_s", "min_off_s"):
-        given = getattr(settings, keyword)
-        given = {} if given is None else given if isinstance(given, Mapping) else dict.fromkeys(main, given)
-        times_s = merged(keyword, given, {name: times[keyword] for name, times in logged.items()})
-        steps.append([clock.whole_steps(number(keyword, time_s, 0)) for time_s in times_s.values()])
-    return [MinimumTimes(name, on, off, name in main) for name, on, off in zip(logged, *steps, strict=True)]
+def ramp(xp: Namespace, reached: Value, level: Value, lag_s: float, step_s: float) -> tuple[Value, Value]:
+    """How far a machine's output has caught up with its level after the step, and its mean share over the step.
 
+    It follows a fall at once, so that easing off leaves nothing for free.
 
-def wait_readings(machines: Sequence[MinimumTimes], step_s: float) -> list[Reading]:
-    return [
-        Reading(f"{machine.name}_wait_s", "s", 0.0, machine.longest_wait * step_s, "time until it may switch")
-        for machine in machines
-        if machine.longest_wait
-    ]
-
-
-@dataclass(frozen=True)
-class Defrost:
-    """A timed defrost, at a random phase in each episode. It may end part of the way through a step."""
-
-    period_steps: int
-    duration_steps: float
-
-    def phase(self, xp: Namespace, episode: Episode, step: Value) -> Value:
-        """Steps since the last defrost began. The half step keeps float32 division off the boundary."""
-        count = step + episode.integer("defrost phase", self.period_steps)
-        return count - self.period_steps * xp.floor((count + 0.5) / self.period_steps)
-
-    def active(self, xp: Namespace, episode: Episode, step: Value) -> Value:
-        """The share of the step that is a defrost."""
-        return xp.clip(self.duration_steps - self.phase(xp, episode, step), 0.0, 1.0)
-
-    def steps_until_next(self, xp: Namespace, episode: Episode, step: Value) -> Value:
-        return self.period_steps - self.phase(xp, episode, step)
+    >>> import numpy as np
+    >>> [round(float(each), 2) for each in ramp(np, 0.0, 1.0, 180, 180)]
+    [0.95, 0.68]
+    """
+    spans, behind = _LAG_TIME_CONSTANTS * step_s / lag_s, xp.maximum(level - reached, 0.0)
+    return level - behind * math.exp(-spans), 1 + behind / level * (math.expm1(-spans) / spans)

@@ -1,9 +1,9 @@
 """The weather that a task meets, and the forecasts that its agents see. All of it depends on the seed alone."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,15 @@ import numpy as np
 from thermogym.data.outdoors.generator import LOOP_LENGTH, Climate, climates, loops, normal_loop
 from thermogym.data.outdoors.solar import Face
 from thermogym.data.outdoors.weather import GRID_S, Weather, sky_temp
-from thermogym.data.series import HOUR_S, Series
+from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics import moist_air
 from thermogym.physics.values import Namespace, Value
-from thermogym.tasks.clock import Clock, at, compact
-from thermogym.tasks.controls import Reading
-from thermogym.tasks.keywords import Settings, number
-from thermogym.tasks.task import Episode
-
-Signal = Callable[[Namespace, Episode, Value], Value]
-"""A quantity's mean over the step that begins at a tick."""
+from thermogym.tasks.clock import Clock
+from thermogym.tasks.disturbances import Disturbance
+from thermogym.tasks.episode import Now, Signal, compact
+from thermogym.tasks.keywords import Keywords, number
+from thermogym.tasks.sensors import Reading
 
 ROOF = {Face(): 1.0}
 SCALES = {"outdoor_temp": ("°C", 25.0, 10.0), "outdoor_dew_point": ("°C", 15.0, 10.0), "solar": ("W/m²", 0.0, 800.0)}
@@ -34,19 +32,19 @@ FORECAST_MEMORY_H = 6.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeatherSettings(Settings):
-    """See docs/weather.md for each keyword."""
+class WeatherKeywords(Keywords):
+    """The keywords of an environment that has an outdoors."""
 
     weather: Any = "summer"
     forecast_error: float = 1.0
 
 
-def weather_of(value: Any) -> Weather | Climate:
-    """What the keyword `weather` stands for."""
+def weather_of(value: Any) -> tuple[Weather | Climate, str]:
+    """What the keyword `weather` stands for, and that in words."""
     if isinstance(value, Weather | Climate):
-        return value
+        return value, "as given in Python"
     if isinstance(value, str) and value in climates():
-        return climates()[value]
+        return climates()[value], f"simulated, from the built-in climate {value}"
     options = dict(value) if isinstance(value, Mapping) else {"path": value}
     if not isinstance(path := options.pop("path", None), str | PathLike):
         raise InputError(
@@ -56,61 +54,85 @@ def weather_of(value: Any) -> Weather | Climate:
         raise unknown_name("weather", Path(path).name, [*climates(), "a weather file"])
     from thermogym.data.outdoors.files import read_weather
 
-    return read_weather(path, **options)
+    return read_weather(path, **options), f"that of {Path(path).name}"
 
 
 class Outdoors:
-    """`forecast_hours` gives the leads at which `outdoor_temp`, `outdoor_dew_point` and `solar` are observed."""
+    """The weather's `disturbances`, and the `signals` and `observations` that follow from them.
+
+    `forecast_hours` gives the leads at which `outdoor_temp`, `outdoor_dew_point` and `solar` are forecast.
+    """
 
     def __init__(
-        self,
-        settings: WeatherSettings,
-        weather: Weather | Climate,
-        clock: Clock,
-        forecast_hours: Mapping[str, Sequence[int]],
+        self, weather: Weather | Climate, clock: Clock, forecast_hours: Mapping[str, Sequence[int]], forecast_error: Any
     ) -> None:
-        self._source = _Measured(weather, clock) if isinstance(weather, Weather) else _Generated(weather, clock)
-        self.pressure_pa = weather.pressure_pa
-        self._error = number("forecast_error", settings.forecast_error, 0, 10)
-        self.temp: Signal = self._source.signal("outdoor_temp")
-        self.dew_point: Signal = self._source.signal("outdoor_dew_point")
-        self.sky_temp: Signal = self._source.signal("sky_temp")
-        self.solar: Signal = self.sun_on(ROOF)
-        self._ahead = {
-            (name, hours): self._source.signal(name, hours * HOUR_S)
-            for name, leads in forecast_hours.items()
-            for hours in leads
+        self._weather, self._clock, self.pressure_pa = weather, clock, weather.pressure_pa
+        self._error_scale = number("forecast_error", forecast_error, 0, 10)
+        self.disturbances = {name: Disturbance(self._mean(name), name) for name in SCALES if name != "solar"}
+        self.disturbances["solar"] = self.sun_on(ROOF)
+        self.signals: dict[str, Signal] = {
+            "pressure_pa": lambda now: self.pressure_pa,
+            "outdoor_humidity_ratio": lambda now: moist_air.saturation_humidity_ratio(
+                now.xp, now["outdoor_dew_point"], self.pressure_pa
+            ),
+            "outdoor_rh": lambda now: self.rh(now.xp, now["outdoor_temp"], now["outdoor_humidity_ratio"]),
         }
-        self._errors = _Loop("forecast", _error_loop(), clock)
+        self.observations = [Reading(name, *SCALES[name], f"{MEANINGS[name]}, in the coming step") for name in SCALES]
+        for name, hours in ((name, hours) for name, leads in forecast_hours.items() for hours in leads):
+            label = f"{name}_in_{hours}h"
+            self.signals[label] = self._forecast(name, hours, label)
+            self.observations.append(Reading(label, *SCALES[name], f"forecast for {hours} h from now, with its error"))
 
-    def sun_on(self, faces: Mapping[Face, float]) -> Signal:
+    def sun_on(self, faces: Mapping[Face, float]) -> Disturbance:
         """The weighted sum of the faces' irradiance, at the cost of one face. Weights in m² give watts."""
-        return self._source.sun_on(faces)
+        return Disturbance(self._sun(faces), "solar", memory_h=12.0, proportional=True)
 
-    def humidity_ratio(self, xp: Namespace, episode: Episode, tick: Value) -> Value:
-        return moist_air.saturation_humidity_ratio(xp, self.dew_point(xp, episode, tick), self.pressure_pa)
+    def sky(self) -> Disturbance:
+        """The temperature of the sky, to which surfaces radiate."""
+        return Disturbance(self._mean("sky_temp"), "outdoor_temp")
 
     def rh(self, xp: Namespace, temp: Value, humidity_ratio: Value) -> Value:
         """The relative humidity of any air at this site."""
         return moist_air.relative_humidity(xp, temp, humidity_ratio, self.pressure_pa)
 
-    @property
-    def observations(self) -> list[Reading]:
-        now = [Reading(name, *SCALES[name], f"{MEANINGS[name]}, in the coming step") for name in SCALES]
-        return now + [
-            Reading(f"{name}_in_{hours}h", *SCALES[name], f"forecast for {hours} h from now, with its error")
-            for name, hours in self._ahead
-        ]
+    def _forecast(self, name: str, hours: int, label: str) -> Signal:
+        true = self._sun(ROOF, hours * HOUR_S) if name == "solar" else self._mean(name, hours * HOUR_S)
+        # Errors linger, or an agent could average them away.
+        error, size = self._loop(label, _error_loop()), self._error_scale * FORECAST_ERROR[name] * math.sqrt(hours)
+        if name == "solar":
+            return lambda now: true(now) * now.xp.maximum(1 + error(now) * size, 0.0)
+        return lambda now: true(now) + error(now) * size
 
-    def observe(self, xp: Namespace, episode: Episode, tick: Value) -> dict[str, Value]:
-        now = {"outdoor_temp": self.temp, "outdoor_dew_point": self.dew_point, "solar": self.solar}
-        seen = {name: signal(xp, episode, tick) for name, signal in now.items()}
-        for (name, hours), signal in self._ahead.items():
-            label, true = f"{name}_in_{hours}h", signal(xp, episode, tick)
-            # Errors linger, or an agent could average them away.
-            error = self._errors(xp, episode, tick, label) * (self._error * FORECAST_ERROR[name] * math.sqrt(hours))
-            seen[label] = true * xp.maximum(1 + error, 0.0) if name == "solar" else true + error
-        return seen
+    def _mean(self, name: str, lead_s: float = 0.0) -> Signal:
+        """A quantity's mean over the step that begins `lead_s` from now."""
+        weather, clock = self._weather, self._clock
+        if isinstance(weather, Weather):
+            series = getattr(weather, name.removeprefix("outdoor_"))
+            return _from_table(weather.mean(series, clock.times_s + lead_s, clock.step_s))
+        streams = {"sunniness": "clouds", "cover": "clouds", "warmth": "warmth", "dampness": "dampness"}
+        parts = {part: self._loop(stream, loops(weather)[part], lead_s) for part, stream in streams.items()}
+        for part in ("temp_pattern", "temp_per_sunniness", "dew_pattern", "dew_per_sunniness"):
+            parts[part] = _from_table(clock.table(weather.pattern(part), lead_s=lead_s))
+        return partial(_generated_air, weather, parts, name)
+
+    def _sun(self, faces: Mapping[Face, float], lead_s: float = 0.0) -> Signal:
+        weather, from_s, step_s = self._weather, self._clock.times_s + lead_s, self._clock.step_s
+        if isinstance(weather, Weather):
+            means = [weight * weather.mean(weather.irradiance(face), from_s, step_s) for face, weight in faces.items()]
+            return _from_table(np.sum(means, axis=0))
+        patterns = [
+            [weight * series.mean(from_s, from_s + step_s) for series in weather.sun_patterns(face)]
+            for face, weight in faces.items()
+        ]
+        beam, diffuse = map(_from_table, np.sum(patterns, axis=0))
+        shares = [self._loop("clouds", loops(weather)[name], lead_s) for name in ("beam", "diffuse")]
+        return lambda now: beam(now) * shares[0](now) + diffuse(now) * shares[1](now)
+
+    def _loop(self, stream: str, values: np.ndarray, lead_s: float = 0.0) -> Signal:
+        """A signal that each episode enters at a point of its own. `values` hold two laps, so a step needn't wrap."""
+        middles_s = (np.arange(len(self._clock.times_s)) + 0.5) * self._clock.step_s + lead_s
+        places = middles_s // GRID_S % LOOP_LENGTH
+        return lambda now: now.xp.lookup(values, now.at(places) + now.episode.integer(stream, LOOP_LENGTH))
 
 
 @cache
@@ -118,96 +140,16 @@ def _error_loop() -> np.ndarray:
     return np.tile(normal_loop(4, 1.0, FORECAST_MEMORY_H, FORECAST_MEMORY_H), 2)
 
 
-class _Table:
-    def __init__(self, values: np.ndarray) -> None:
-        self._values = compact(values)
-
-    def __call__(self, xp: Namespace, episode: Episode, tick: Value) -> Value:
-        return at(xp, self._values, tick)
+def _from_table(values: np.ndarray) -> Signal:
+    return partial(Now.at, table=compact(values))
 
 
-class _Loop:
-    """A signal that each episode enters at a point of its own. Its values hold two laps, so a step needn't wrap."""
-
-    def __init__(self, stream: str, values: np.ndarray, clock: Clock, lead_s: float = 0.0) -> None:
-        middles_s = (np.arange(len(clock.times_s)) + 0.5) * clock.step_s + lead_s
-        self._stream, self._places = stream, middles_s // GRID_S % LOOP_LENGTH
-        self._values = values
-
-    def __call__(self, xp: Namespace, episode: Episode, tick: Value, stream: str = "") -> Value:
-        entry = episode.integer(stream or self._stream, LOOP_LENGTH)
-        return xp.lookup(self._values, xp.lookup(self._places, tick) + entry)
-
-
-class _Measured:
-    def __init__(self, weather: Weather, clock: Clock) -> None:
-        self._weather, self._clock = weather, clock
-
-    def signal(self, name: str, lead_s: float = 0.0) -> Signal:
-        weather = self._weather
-        if name == "solar":
-            return self.sun_on(ROOF, lead_s)
-        series = {"outdoor_temp": weather.temp, "outdoor_dew_point": weather.dew_point, "sky_temp": weather.sky_temp}
-        return _Table(self._means(series[name], lead_s))
-
-    def sun_on(self, faces: Mapping[Face, float], lead_s: float = 0.0) -> Signal:
-        parts = [weight * self._means(self._weather.irradiance(face), lead_s) for face, weight in faces.items()]
-        return _Table(np.sum(parts, axis=0))
-
-    def _means(self, series: Series, lead_s: float) -> np.ndarray:
-        return self._weather.mean(series, self._clock.times_s + lead_s, self._clock.step_s)
-
-
-class _Generated:
-    def __init__(self, climate: Climate, clock: Clock) -> None:
-        self._climate, self._clock = climate, clock
-
-    def signal(self, name: str, lead_s: float = 0.0) -> Signal:
-        if name == "solar":
-            return self.sun_on(ROOF, lead_s)
-        return getattr(_Air(self._climate, self._clock, lead_s), name)
-
-    def sun_on(self, faces: Mapping[Face, float], lead_s: float = 0.0) -> Signal:
-        return _Sunshine(self._climate, self._clock, faces, lead_s)
-
-
-class _Air:
+def _generated_air(climate: Climate, parts: Mapping[str, Signal], name: str, now: Now) -> Value:
     """`Climate`'s equations."""
-
-    def __init__(self, climate: Climate, clock: Clock, lead_s: float) -> None:
-        streams = {"sunniness": "clouds", "cover": "clouds", "warmth": "warmth", "dampness": "dampness"}
-        patterns = ("temp_pattern", "temp_per_sunniness", "dew_pattern", "dew_per_sunniness")
-        self._dew_per_warmth = climate.dew_per_warmth
-        self._parts: dict[str, Signal] = {
-            **{name: _Loop(stream, loops(climate)[name], clock, lead_s) for name, stream in streams.items()},
-            **{name: _Table(clock.table(climate.pattern(name), lead_s=lead_s)) for name in patterns},
-        }
-
-    def outdoor_temp(self, *when: Any) -> Value:
-        names = ("temp_pattern", "temp_per_sunniness", "sunniness", "warmth")
-        pattern, per_sunniness, sunniness, warmth = (self._parts[name](*when) for name in names)
-        return pattern + per_sunniness * sunniness + warmth
-
-    def outdoor_dew_point(self, xp: Namespace, *when: Any) -> Value:
-        names = ("dew_pattern", "dew_per_sunniness", "sunniness", "warmth", "dampness")
-        pattern, per_sunniness, sunniness, warmth, dampness = (self._parts[name](xp, *when) for name in names)
-        dew_point = pattern + per_sunniness * sunniness + self._dew_per_warmth * warmth + dampness
-        return xp.minimum(dew_point, self.outdoor_temp(xp, *when))
-
-    def sky_temp(self, xp: Namespace, *when: Any) -> Value:
-        temp, dew_point = self.outdoor_temp(xp, *when), self.outdoor_dew_point(xp, *when)
-        return sky_temp(xp, temp, dew_point, self._parts["cover"](xp, *when))
-
-
-class _Sunshine:
-    def __init__(self, climate: Climate, clock: Clock, faces: Mapping[Face, float], lead_s: float) -> None:
-        from_s = clock.times_s + lead_s
-        tables = [
-            [weight * series.mean(from_s, from_s + clock.step_s) for series in climate.sun_patterns(face)]
-            for face, weight in faces.items()
-        ]
-        self._beam, self._diffuse = map(_Table, np.sum(tables, axis=0))
-        self._shares = [_Loop("clouds", loops(climate)[name], clock, lead_s) for name in ("beam", "diffuse")]
-
-    def __call__(self, *when: Any) -> Value:
-        return self._beam(*when) * self._shares[0](*when) + self._diffuse(*when) * self._shares[1](*when)
+    sunniness, warmth = parts["sunniness"](now), parts["warmth"](now)
+    temp = parts["temp_pattern"](now) + parts["temp_per_sunniness"](now) * sunniness + warmth
+    if name == "outdoor_temp":
+        return temp
+    dew_point = parts["dew_pattern"](now) + parts["dew_per_sunniness"](now) * sunniness
+    dew_point = now.xp.minimum(dew_point + climate.dew_per_warmth * warmth + parts["dampness"](now), temp)
+    return dew_point if name == "outdoor_dew_point" else sky_temp(now.xp, temp, dew_point, parts["cover"](now))

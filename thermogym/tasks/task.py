@@ -1,98 +1,283 @@
-"""What a plant's task must provide, and what the drivers get from it in return."""
+"""A task declares its machines, sensors, disturbances, limits and stored heat. The code here acts on them."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from functools import cached_property, partial, reduce
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError, unknown_name
 from thermogym.model import Model
 from thermogym.physics import noise
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.clock import Clock, at
-from thermogym.tasks.controls import Control, Reading
-from thermogym.tasks.keywords import Settings
+from thermogym.plant import find_plant
+from thermogym.records import TaskRecord
+from thermogym.tasks.accounts import Accounts
+from thermogym.tasks.clock import Clock
+from thermogym.tasks.controls import Control
+from thermogym.tasks.disturbances import Disturbance, Timer
+from thermogym.tasks.episode import Episode, Now
+from thermogym.tasks.keywords import SCENARIOS, Keywords, interval, merged, number, series
+from thermogym.tasks.limits import Excess, PowerCap
+from thermogym.tasks.machines import Machine, Run
+from thermogym.tasks.sensors import Reading, Sensor
+from thermogym.tasks.settlement import StoredHeat
 
-if TYPE_CHECKING:
-    from thermogym.tasks.accounts import Accounts
-    from thermogym.tasks.machines import MinimumTimes
-
-
-class Episode(NamedTuple):
-    """What stays fixed through an episode: a draw of the parameters, and the key to its noise."""
-
-    xp: Namespace
-    params: Values
-    key: Value
-
-    def uniform(self, stream: str, counter: Value = 0) -> Value:
-        """A number in [0, 1). The counter, a step or a day, must not depend on actions."""
-        return self.xp.uniform(self.key, noise.stream_number(stream), counter)
-
-    def normal(self, stream: str, counter: Value = 0) -> Value:
-        return self.xp.normal(self.key, noise.stream_number(stream), counter)
-
-    def integer(self, stream: str, count: int) -> Value:
-        """One of 0 … count − 1, once an episode."""
-        return self.xp.integer(self.key, noise.stream_number(stream), count) if count > 1 else 0.0
-
-    def one_of(self, stream: str, pools: Sequence[np.ndarray]) -> Value:
-        """An entry of the pool for the seed's use: training, validation or test."""
-        if all(pool is pools[0] for pool in pools):
-            return at(self.xp, pools[0].astype(float), self.integer(stream, len(pools[0])))
-        picks = [at(self.xp, pool.astype(float), self.integer(stream, len(pool))) for pool in pools]
-        use = self.xp.seed_use(self.key)
-        return self.xp.where(use < 0.5, picks[0], self.xp.where(use < 1.5, picks[1], picks[2]))
+State = dict[str, Value]
 
 
 class Task(ABC):
-    """A plant with its observations, controls and accounts.
+    """A plant in its surroundings, as an environment runs it.
 
-    `start`, `step` and `observe` are pure, element-wise code on `xp` over flat dicts. They run on a tracer, on NumPy
-    and on JAX, so they never branch on a value, and both sides of an `xp.where` must be valid numbers.
+    A subclass names its `structures`, and writes `scales` and `declare`. If its equations are a thermal network, that
+    is all. Otherwise it also writes `first_state`, `advance` and `sense`. Those are element-wise code on `now.xp`. They
+    run on a tracer, on NumPy and on JAX, so they never branch on a value, and both sides of a `where` must be valid.
+
+    Attributes:
+        structures: The classes of its equations, by the name that a model's `structure` gives.
+        keywords_type: A subclass of `Keywords`, if the environment has keywords of its own.
+        record_type: A subclass of `TaskRecord`, if a model's `task` has entries of its own.
+        scenarios: Sets of keywords, by name.
+        machines: What the controller switches. Each is one action.
+        sensors: What it observes first. A `Sensor` is noisy, and a plain `Reading` is a signal or a state as it is.
+        further_observations: What it observes after the machines, and before the time and the prices.
+        disturbances: What the plant meets by chance, by name.
+        signals: Values that follow from the time or from the disturbances, by name.
+        timers: Events that come by the clock.
+        bands: The lowest and highest allowed value of each sensor that has a band. A signal `NAME_low` or `NAME_high`
+            moves that edge.
+        power_cap: A limit on power, if there is one.
+        stored_heat: How ending warm or cold is paid for.
+        extra_kpis: Outputs of `advance` to add up over an episode, each with its label in reports.
+        assumptions: Sentences for the benchmark's report on what was assumed, each with its keyword.
+        cautions: Sentences on what a reader must know before quoting a saving.
     """
 
-    settings_type: ClassVar[type[Settings]]
-    default_model: ClassVar[str]
-    scenarios: ClassVar[dict[str, dict[str, Any]]]
+    structures: ClassVar[Mapping[str, type]]
+    keywords_type: ClassVar[type[Keywords]] = Keywords
+    record_type: ClassVar[type] = TaskRecord
+    scenarios: ClassVar[Mapping[str, dict[str, Any]]] = SCENARIOS
 
-    clock: Clock
-    accounts: "Accounts"
-    controls: tuple[Control, ...]
-    machines: Sequence["MinimumTimes"] = ()
-    observations: tuple[Reading, ...]
+    machines: Sequence[Machine]
+    sensors: Sequence[Reading]
     bands: dict[str, tuple[float, float]]
+    stored_heat: StoredHeat
+    further_observations: Sequence[Reading] = ()
+    timers: Sequence[Timer] = ()
+    power_cap: PowerCap | None = None
+    extra_kpis: Mapping[str, str] = {}
+    assumptions: Sequence[str] = ()
+    cautions: Sequence[str] = ()
 
-    def __init__(self, model: Model, settings: Settings) -> None:
-        if settings.actions not in ("continuous", "discrete"):
-            raise unknown_name("kind of actions", settings.actions, ("continuous", "discrete"))
-        if settings.reward_fn is not None and not callable(settings.reward_fn):
-            raise InputError(f"reward_fn must be a function of a step's quantities, not {settings.reward_fn!r}.")
-        self.model, self.settings, self.draws = model, settings, dict(model.draws)
-        self.discrete = settings.actions == "discrete"
+    def __init__(self, model: Model, **keywords: Any) -> None:
+        self.model, self.draws, self.equations = model, dict(model.draws), model.equations
+        self.settings: Any = self.keywords_type(**self.model_keywords(model) | keywords)
+        if self.settings.actions not in ("continuous", "discrete"):
+            raise unknown_name("kind of actions", self.settings.actions, ("continuous", "discrete"))
+        if (reward_fn := self.settings.reward_fn) is not None and not callable(reward_fn):
+            raise InputError(f"reward_fn must be a function of a step's quantities, not {reward_fn!r}.")
+        self.discrete, self.typical_power_w = self.settings.actions == "discrete", model.task["typical_power_w"]
+        self.disturbances: dict[str, Disturbance] = {}
+        self.signals: dict[str, Any] = {}
+        prices, carbon = series("prices", self.settings.prices), series("carbon", self.settings.carbon)
+        self.clock = self.make_clock({"prices": prices, "carbon": carbon})
+        self.declare()
+        self.accounts = Accounts(self.settings, self.clock, prices, carbon, self.typical_power_w, self.extra_kpis)
+        self.signals |= self.accounts.tables | (self.power_cap.signals if self.power_cap else {})
+        for timer in self.timers:
+            self.signals |= timer.signals
+        self.controls = tuple(machine.control for machine in self.machines)
+        levels = [machine.level_reading for machine in self.machines]
+        waits = filter(None, (machine.wait_reading(self.step_s) for machine in self.machines))
+        self.observations = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Signals may be closures, which can't be pickled, so a copy is built again from the series already read."""
+        as_given = {"settings": self.settings, "assumptions": self.assumptions}
+        return partial(type(self), **vars(self.settings) | dict(self.clock.sources)), (self.model,), as_given
+
+    def __deepcopy__(self, memo: Any) -> "Task":
+        """It never changes, so copies of an environment share it."""
+        return self
 
     @classmethod
     @abstractmethod
-    def model_settings(cls, model: Model) -> dict[str, Any]:
-        """The settings that come from the model unless the scenario or the user gives them."""
+    def scales(cls, model: Model) -> dict[str, Any]:
+        """Entries for the model's `task` that follow from its draws: at least `typical_power_w`, the reward's scale."""
 
     @abstractmethod
-    def start(self, xp: Namespace, episode: Episode) -> dict[str, Value]:
-        """The first state."""
+    def declare(self) -> None:
+        """Set `machines`, `sensors`, `bands`, `stored_heat` and any other declaration, from `model` and `settings`."""
 
-    @abstractmethod
+    @classmethod
+    def model_keywords(cls, model: Model) -> dict[str, Any]:
+        """The keywords that come from the model, unless the scenario or the user gives them."""
+        return {"step_s": model.task["step_s"]}
+
+    def make_clock(self, sources: dict[str, Any]) -> Clock:
+        """A task with an outdoors adds its weather to the prices and carbon that episodes must stay within."""
+        return Clock(self.settings, sources)
+
+    def first_state(self, now: Now) -> State:
+        """The equations' state as an episode starts. By default, at rest in the middle half of each band."""
+        shares = {role: 0.25 + now.episode.uniform(f"start {role}") / 2 for role in self.bands}
+        return self.at_rest(now, {role: low + (high - low) * shares[role] for role, (low, high) in self.bands.items()})
+
+    def advance(self, now: Now, state: Values, runs: Mapping[str, Run]) -> tuple[State, State]:
+        """The states that a step changes, and its outputs: `power_w`, the net heat `gained_j`, and any for `info`."""
+        return self.network_step(now, state, self.inputs(runs), now.pick(*self.disturbances))
+
+    def sense(self, now: Now, state: Values) -> State:
+        """The true value that each `Sensor` reads."""
+        return {role: state[name] for role, name in self.equations.sensors.items()}
+
+    def stored_heat_j(self, params: Values, state: Values) -> Value:
+        """The heat that the plant holds. It must change by `gained_j` in each step, which `check_plant` tests."""
+        return self.equations.stored_heat_j(params, state)
+
+    def logged_bands(self, usual: Mapping[str, Any] | None = None) -> dict[str, tuple[float, float]]:
+        """The model's bands, or else the `usual` ones, as the keyword `bands` changes them."""
+        given = merged("bands", self.settings.bands, {**(usual or {}), **self.model.task.get("bands", {})})
+        return {role: interval(f"The band of {role}", band, -100, 100) for role, band in given.items()}
+
+    def logged_machines(self, declared: Mapping[str, Any] | None = None, controls: Any = None) -> list[Machine]:
+        """A machine for each of the model's controls, as the keywords `ranges`, `min_on_s` and `min_off_s` change it.
+
+        `declared` gives further fields of `Machine` by the control's name, as in `{"heater": {"heats": "water_temp"}}`.
+        """
+        record, settings, declared = self.model.task, self.settings, declared or {}
+        logged = {control["name"]: control for control in controls or record["controls"]}
+        main = [name for name in logged if declared.get(name, {}).get("counts_starts", True)]
+        steps = []
+        for keyword in ("min_on_s", "min_off_s"):
+            # A number, like the model's own, is for the machines whose starts count.
+            given = getattr(settings, keyword)
+            given = {} if given is None else given if isinstance(given, Mapping) else dict.fromkeys(main, given)
+            usual = {name: control.get(keyword, record[keyword] * (name in main)) for name, control in logged.items()}
+            steps.append(
+                [self.clock.whole_steps(number(keyword, s, 0)) for s in merged(keyword, given, usual).values()]
+            )
+        ranges = merged("ranges", settings.ranges, {name: control["range"] for name, control in logged.items()})
+        return [
+            Machine(Control.within(control, ranges[name]), on, off, control["drives"], **declared.get(name, {}))
+            for (name, control), on, off in zip(logged.items(), *steps, strict=True)
+        ]
+
+    def inputs(self, runs: Mapping[str, Run]) -> State:
+        """The level of each input of the equations that a machine drives."""
+        return {key: factor * runs[m.name].mean_level for m in self.machines for key, factor in m.drives.items()}
+
+    def at_rest(self, now: Now, temps: Values) -> State:
+        """A thermal network at these temperatures, with random loads of their usual size."""
+        shocks = {name: now.episode.normal(f"start {name}") for name in self.equations.shock_names}
+        return self.equations.start(now.xp, now.params, temps, shocks)
+
+    def network_step(self, now: Now, state: Values, inputs: Values, around: Values) -> tuple[State, State]:
+        """`advance` for a thermal network. The hour and the random loads' shocks are added to what is `around` it."""
+        shocks = {name: now.episode.normal(name, now.step) for name in self.equations.shock_names}
+        around = {**around, "hour": now["hour"], **shocks}
+        after, outputs = self.equations.step(now.xp, now.params, state, inputs, around, self.step_s)
+        return after, {"gained_j": (outputs.pop("heat_in_w") - outputs.pop("cooling_w")) * self.step_s, **outputs}
+
+    def start(self, xp: Namespace, episode: Episode) -> State:
+        state = self.first_state(Now(self, episode, 0.0)) | {"heat_gained_j": 0.0}
+        idle = {f"idle_{name}": state[name] for name in self._idle_states}
+        return state | idle | {n: 0.0 for machine in self.machines for n in machine.state_names} | self.accounts.start()
+
+    def evolve(self, now: Now, state: Values, controls: Sequence[Control], commands: Values) -> tuple[State, State]:
+        """The next state of the machines and the plant, and all that the step measures but its accounts."""
+        xp, after, runs = now.xp, dict(state), {}
+        for machine, control in zip(self.machines, controls, strict=True):
+            wanted, level = (
+                control.wanted(xp, commands[machine.name]),
+                control.running_level(xp, commands[machine.name]),
+            )
+            changed, runs[machine.name] = machine.step(now, state, wanted, level, self.step_s)
+            after |= changed
+        changed, outputs = self.advance(now, state, runs)
+        # Summing flows keeps float32 accurate where the stored heat is huge beside one step's change in it.
+        after |= changed | {"heat_gained_j": state["heat_gained_j"] + outputs["gained_j"]}
+        edges = [edge for role in self.bands for edge in (f"{role}_low", f"{role}_high") if edge in self.signals]
+        levels = {name: run.mean_level for name, run in runs.items()}
+        starts = sum(runs[machine.name].starts for machine in self.machines if machine.counts_starts)
+        return after, self.sense(now.later(), after) | now.pick(*edges) | levels | outputs | {"starts": starts}
+
+    def excesses(self, now: Now, measured: Values) -> list[Excess]:
+        """How far the step is beyond each band, top first, and then any cap."""
+        found, weight, step_h = [], self.accounts.violation_weight, self.step_s / HOUR_S
+        for role, (low, high) in self.bands.items():
+            sides = (
+                measured[role] - measured.get(f"{role}_high", high),
+                measured.get(f"{role}_low", low) - measured[role],
+            )
+            found.append(Excess(sides, weight, "violation_kh", step_h))
+        if self.power_cap:
+            found.append(self.power_cap.excess(now, measured["power_w"], self.accounts.typical_power_w))
+        return found
+
     def step(
         self, xp: Namespace, episode: Episode, state: Values, step: Value, commands: Values
-    ) -> tuple[dict[str, Value], Value, dict[str, Value]]:
+    ) -> tuple[State, Value, State]:
         """The next state, the reward and the step's named quantities, given each control's continuous action."""
+        now = Now(self, episode, step)
+        after, measured = self.evolve(now, state, self.controls, commands)
+        owed_kwh = partial(self.stored_heat.owed_kwh, xp, {**episode.params, **state})
+        settlement_kwh = owed_kwh(measured.pop("gained_j"))
+        if self.stored_heat.both_ways:
+            settlement_kwh = owed_kwh(after["heat_gained_j"]) - owed_kwh(state["heat_gained_j"])
+        if self._idle_states:
+            after |= self._idle_step(now, state)
+            was_free_kwh, free_kwh = (xp.maximum(-owed_kwh(each["idle_heat_gained_j"]), 0.0) for each in (state, after))
+            settlement_kwh = settlement_kwh + (free_kwh - was_free_kwh)
+        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh})
+        quantities["violation_kh"] = 0.0
+        for excess in self.excesses(now, measured):
+            beyond = reduce(xp.maximum, (*excess.sides, 0.0))
+            quantities[excess.kpi] = quantities.get(excess.kpi, 0.0) + beyond * excess.per_unit
+            reward = reward - beyond * excess.weight
+        return after | self.accounts.added_up(xp, state, quantities), reward, quantities
 
-    @abstractmethod
-    def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> dict[str, Value]:
+    def measure(self, now: Now, state: Values) -> State:
+        """What each `Sensor` reads, with its noise."""
+        true = self.sense(now, state)
+        return {each.name: true[each.name] + each.error(now) for each in self.sensors if isinstance(each, Sensor)}
+
+    def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> State:
         """Each of `observations` before this step, in physical units."""
+        now = Now(self, episode, step)
+        known = {**state, **self.measure(now, state)}
+        for name in self.action_names:
+            known |= {name: state[f"{name}_level"], f"{name}_wait_s": state.get(f"{name}_wait", 0.0) * self.step_s}
+        return {name: known[name] if name in known else now[name] for name in self.observation_names}
+
+    @classmethod
+    def try_out(cls, model: Model) -> None:
+        """Take a step with every draw: the structure, the parameters and the controls must fit together."""
+        task = cls(model, episode_hours=model.task["step_s"] / HOUR_S, typical_power_w=1.0)
+        episode, full = Episode(NUMPY, task.draws, np.zeros(1, np.uint32)), dict.fromkeys(task.action_names, 1.0)
+        inputs = getattr(task.equations, "inputs", None)
+        for name in (name for machine in task.machines for name in machine.drives if inputs and name not in inputs):
+            raise unknown_name("input", name, inputs or ())
+        with np.errstate(all="ignore"):
+            after, _, quantities = task.step(NUMPY, episode, task.start(NUMPY, episode), 0.0, full)
+            for name, values in (after | quantities | task.observe(NUMPY, episode, after, 1.0)).items():
+                if not np.isfinite(values).all():
+                    raise InputError(f"its parameters give no finite {name}")
+
+    @property
+    def _idle_states(self) -> tuple[str, ...]:
+        return (*self.stored_heat.idle_states, "heat_gained_j") if self.stored_heat.idle_states else ()
+
+    def _idle_step(self, now: Now, state: Values) -> State:
+        before = {**state, **{name: state[f"idle_{name}"] for name in self._idle_states}}
+        after, outputs = self.advance(now, before, {control.name: Run(0.0, control.low) for control in self.controls})
+        after["heat_gained_j"] = before["heat_gained_j"] + outputs["gained_j"]
+        return {f"idle_{name}": after[name] for name in self._idle_states}
 
     def kpis(self, state: Values) -> dict[str, Value]:
         return self.accounts.kpis(state)
@@ -113,9 +298,9 @@ class Task(ABC):
         controls = {f"{name}\nlevel": (name,) for name in self.action_names}
         return {**zones, **controls, "W": ("power_w",), "per kWh": ("price",)}
 
-    def band_in_words(self, role: str) -> str:
-        """Where a band's top moves, `bands` has its lowest, and each step's quantities have `ROLE_high`."""
-        return "{:g} to {:g} °C".format(*self.bands[role])
+    @property
+    def env_id(self) -> str:
+        return find_plant(self.model.plant).env_id
 
     @property
     def step_s(self) -> float:

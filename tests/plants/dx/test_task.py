@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thermogym.envs import make_task, scenarios
 from thermogym.errors import InputError
-from thermogym.model import shipped_models
 from thermogym.physics import moist_air
+from thermogym.plant import find_plant
+from thermogym.tasks import make_task
 
 ID, ROOT = "thermogym/DXUnit-v0", Path(__file__).parents[2]
 STEPS = (0.296, 0.714, 0.732, 0.854, 1.115, 1.69)
 ENVS = {
-    model: gym.make(ID, model=model, scenario="heat-wave", start_hour=5).unwrapped for model in shipped_models("dx")
+    model: gym.make(ID, model=model, scenario="heat-wave", start_hour=5).unwrapped for model in find_plant("dx").models
 }
 
 
@@ -100,7 +100,7 @@ def test_the_band_follows_the_shifts():
 
 
 @pytest.mark.parametrize("model", ENVS)
-@pytest.mark.parametrize("scenario", scenarios(ID))
+@pytest.mark.parametrize("scenario", find_plant(ID).load("task").scenarios)
 def test_the_units_can_carry_the_load(model, scenario):
     most = ENVS[model].task.controls[0].high
     steps, _ = run(lambda *_: most, 64, model=model, scenario=scenario, start_hour=8, episode_hours=6, step_s=1200)

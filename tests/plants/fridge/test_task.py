@@ -9,15 +9,16 @@ import numpy as np
 import pytest
 
 import thermogym
-from thermogym.envs import make_task
 from thermogym.errors import InputError
-from thermogym.model import SHIPPED, shipped_models
+from thermogym.model import SHIPPED
+from thermogym.plant import find_plant
+from thermogym.tasks import make_task
 from thermogym.tasks.keywords import MOST_SETTLED_SHARE
 
 ENV_ID = "thermogym/Fridge-v0"
 ROOT = Path(__file__).parents[2]
 A_DAY = {"episode_hours": 24}
-each_model = pytest.mark.parametrize("model", shipped_models("fridge"))
+each_model = pytest.mark.parametrize("model", find_plant("fridge").models)
 
 
 def record(levels_at, seed=0, **keywords):
@@ -128,10 +129,10 @@ def test_ending_warm_is_charged_at_the_nominal_cop(model):
     env = gym.make(ENV_ID, model=model, ambient=45.0, **A_DAY).unwrapped
     env.reset(seed=0, options={"draw": 0})
     params = {name: values[0] for name, values in env.task.draws.items()}
-    before_j = env.task.plant.stored_heat_j(params, env.hidden_state)
+    before_j = env.task.equations.stored_heat_j(params, env.hidden_state)
     for _ in range(env.task.episode_steps):
         *_, info = env.step(env.task.action({}))
-    gained_j = env.task.plant.stored_heat_j(params, env.hidden_state) - before_j
+    gained_j = env.task.equations.stored_heat_j(params, env.hidden_state) - before_j
     assert gained_j > 0
     assert info["kpis"]["settlement_kwh"] == pytest.approx(gained_j / params["nominal_cop"] / 3.6e6)
 
@@ -139,7 +140,7 @@ def test_ending_warm_is_charged_at_the_nominal_cop(model):
 @each_model
 def test_ending_cold_earns_credit_only_without_a_heater(model):
     task, _, kpis = record(cooling, model=model, defrost=None, **A_DAY)
-    assert (kpis["settlement_kwh"] > 0) == ("heater" in task.plant.inputs)
+    assert (kpis["settlement_kwh"] > 0) == ("heater" in task.equations.inputs)
     assert kpis["energy_kwh"] > 0
 
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from thermogym.plants.fridge.structure import plant_of
 
 from thermogym import load_model, read_log
 from thermogym.calibration.usage import evenly
 from thermogym.errors import InputError
 from thermogym.plants.fridge.fit import log_task as usage
 from thermogym.plants.fridge.physics import Fridge
-from thermogym.plants.fridge.structure import plant_of
 
 MINUTES = np.arange(4 * 1440)
 ON = (MINUTES % 40 < 15).astype(float)

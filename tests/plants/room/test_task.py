@@ -11,13 +11,13 @@ import pytest
 
 import thermogym
 from thermogym.agents.rollout import play
-from thermogym.envs import make_task
 from thermogym.errors import InputError
 from thermogym.model_zoo import preset_room
 from thermogym.physics.loads import DAILY_TERMS
 from thermogym.plants.room.fit.log_task import sun_pattern
 from thermogym.plants.room.materials import PCMS
 from thermogym.plants.room.rules import RoomThermostat
+from thermogym.tasks import make_task
 
 ID, DOCS = "thermogym/PCMRoom-v0", Path(__file__).parents[2] / "docs"
 SHARED_KNOBS = {"deadband_k": 1.2, "lead_h": 0.2, "hours_per_k": 0.8, "least_level": 0.2, "gain_per_k": 0.5}
@@ -176,9 +176,9 @@ def test_a_fitted_room_is_held_in_its_band_by_its_own_controls(inputs, outdoor_t
     env = gym.make(ID, model=model, episode_hours=2).unwrapped
     params = {name: values[0] for name, values in model.draws.items()}
     env.reset(seed=0)
-    before_j = env.task.plant.stored_heat_j(params, env.hidden_state)
+    before_j = env.task.equations.stored_heat_j(params, env.hidden_state)
     *_, info = [env.step(env.task.action({inputs[0]: 1.0}))[4] for _ in range(12)]
-    stored_kwh = abs(env.task.plant.stored_heat_j(params, env.hidden_state) - before_j) / 3.6e6
+    stored_kwh = abs(env.task.equations.stored_heat_j(params, env.hidden_state) - before_j) / 3.6e6
     assert info["kpis"]["settlement_kwh"] == pytest.approx(stored_kwh / 2 * (1 if len(inputs) > 1 else -1))
 
 

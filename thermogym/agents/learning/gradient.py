@@ -15,9 +15,9 @@ from thermogym.agents.learning.features import Features
 from thermogym.agents.learning.gradient_rollout import Episodes, Position, Rollouts, boundaries
 from thermogym.agents.learning.gradient_soap import scale_by_soap
 from thermogym.agents.network import Layers
-from thermogym.agents.seeds import training_block
 from thermogym.data.series import DAY_S
 from thermogym.errors import InputError
+from thermogym.seeds import training_block
 from thermogym.tasks.task import Task
 
 STEPS = 8_000_000

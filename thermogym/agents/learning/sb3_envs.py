@@ -11,9 +11,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn, VecE
 
 from thermogym.agents.learning.features import CountdownFeatures
 from thermogym.agents.rollout import keywords_of
-from thermogym.agents.seeds import training_block
 from thermogym.envs.sb3 import NativeVecEnv
 from thermogym.errors import InputError
+from thermogym.seeds import training_block
 from thermogym.tasks.task import Task
 
 # The usual reward follows the last few hundred steps. A cap keeps an untrained policy's violations out of it.

@@ -12,17 +12,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from thermogym.agents.catalog import RULES
+from thermogym.agents.catalog import rules_of
 from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.learning.checkpoint import Arrays, Checkpoint, path_beside, refusal
 from thermogym.agents.network import Layers, Network, first_difference, interface
 from thermogym.agents.rollout import keywords_of, play
 from thermogym.agents.rules.tuning import search
-from thermogym.agents.seeds import LARGEST_SEED, VALIDATION, whole_number
-from thermogym.envs import make_task, plant_name, resolve
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.errors import InputError, ThermogymError, unknown_name
+from thermogym.errors import InputError, ThermogymError, unknown_name, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
+from thermogym.plant import find_plant
+from thermogym.seeds import LARGEST_SEED, VALIDATION
+from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
 # The first is the default. Each module has STEPS, ACTIVATION, SETTINGS, LIBRARIES, a `Learner`, and ACTIONS: the kinds
@@ -77,7 +78,7 @@ def train(
 
     Other keywords go to the environment. Called again with the same arguments, an interrupted run goes on.
     """
-    env_id, seed = resolve(env), whole_number("seed", seed, 0, LARGEST_SEED)
+    env_id, seed = find_plant(env).env_id, whole_number("seed", seed, 0, LARGEST_SEED)
     scenarios: list[StrPath] = [scenario] if isinstance(scenario, str | PathLike) else list(scenario)
     algorithm = _algorithm(algo)
     if algorithm.ACTIONS[0] != "continuous":
@@ -153,13 +154,13 @@ def input_paths(tasks: Sequence[Task], model: Any, *scenarios: Any) -> list[Path
 def model_name(task: Task, model: Any) -> str:
     """What the user called the model."""
     if model is None:
-        return task.default_model
+        return find_plant(task.env_id).default_model
     return str(model) if isinstance(model, str | PathLike) else "given in Python"
 
 
 def _rough_thermostat_return(env_id: str, judges: list[NativeVectorEnv]) -> float:
-    rule: Any = RULES[plant_name(env_id)]["thermostat"]
-    agents = [rule(envs.task, search(rule, env_id, envs.task, ROUGH_EFFORT)) for envs in judges]
+    rule: Any = rules_of(env_id)["thermostat"]
+    agents = [rule(envs.task, search(rule, envs.task, ROUGH_EFFORT)) for envs in judges]
     seeds = VALIDATION[:VALIDATION_EPISODES]
     return float(np.mean([play(*pair, seeds).scores["return"] for pair in zip(judges, agents, strict=True)]))
 

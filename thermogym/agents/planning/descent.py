@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from thermogym.agents.planning.model import Model
+from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.physics.values import Value, Values
 
 STRIDES = (1.0, 0.5, 0.2, 0.05, 0.0)
@@ -61,44 +61,42 @@ def steered_to(shares: Any, gains: Any, departures: list[Value]) -> Any:
     return shares + sum(gains[:, index] * departure for index, departure in enumerate(departures))
 
 
-def descend(model: Model, problem: Problem, guide: Guide, barriers: Any, easing: Any, rounds: Any) -> Guide:
+def descend(dynamics: Dynamics, problem: Problem, guide: Guide, barriers: Any, easing: Any, rounds: Any) -> Guide:
     """Start from a guide's states, shares and gains. Each round has its barrier, and multiplies the softness."""
 
     def improve(index: Any, carried: tuple[Any, ...]) -> tuple[Any, ...]:
         guide, shifts, damping = carried
         eased, barrier = problem._replace(softness=problem.softness * easing[index]), barriers[index]
-        stride, states, shares = _best_stride(model, eased, guide, shifts, barrier)
+        stride, states, shares = _best_stride(dynamics, eased, guide, shifts, barrier)
         factor = jnp.where(stride >= 1, 0.5, jnp.where(stride >= 0.5, 1.0, 3.0))
         damping = jnp.clip(damping * jnp.where(index > 0, factor, 1.0), LEAST_DAMPING, 1e3)
         used = jnp.where(index == rounds - 1, GUIDE_DAMPING, damping)
-        return *_backward(model, eased, states, shares, barrier, used), damping
+        return *_backward(dynamics, eased, states, shares, barrier, used), damping
 
     start = guide, jnp.zeros_like(guide.shares), jnp.ones(guide.shares.shape[-1])
     return jax.lax.fori_loop(0, rounds, improve, start)[0]
 
 
-def _step(model: Model, problem: Problem, row: Any, state: Values, levels: Any) -> tuple[Any, ...]:
-    free = {
-        f"{c.name}_{part}": v for c in model.controls for part, v in (("running", 1), ("wait", 0), ("reached", c.high))
-    }
+def _step(dynamics: Dynamics, problem: Problem, row: Any, state: Values, levels: Any) -> tuple[Any, ...]:
+    free = {name: value for machine in dynamics.task.machines for name, value in machine.warmed_up.items()}
     freed = {name: jnp.where(problem.relaxed, free[name], state[name]) for name in free if name in state}
-    after, reward, excesses, weights = model.advance(row, {**state, **freed}, list(levels))
+    after, reward, excesses, weights = dynamics.advance(row, {**state, **freed}, list(levels))
     return after, reward, [each + margin for each, margin in zip(excesses, problem.margin, strict=True)], weights
 
 
-def _best_stride(model: Model, problem: Problem, guide: Guide, shifts: Any, barrier: Any) -> tuple[Any, ...]:
+def _best_stride(dynamics: Dynamics, problem: Problem, guide: Guide, shifts: Any, barrier: Any) -> tuple[Any, ...]:
     """Follow the guide with each of `STRIDES` times the shifts, and keep the cheapest."""
     strides = jnp.array(STRIDES)[:, None]
 
     def forward(state: Any, given: Any) -> tuple[Any, Any]:
         row, active, base, span, states, old, gains, shift = given
-        departures = [state[name] - states[index] for index, name in enumerate(model.steered)]
+        departures = [state[name] - states[index] for index, name in enumerate(dynamics.steered)]
         old = old[:, None]
         shares = steered_to(old + strides * shift[:, None], gains[:, :, None], departures)
         shares = jnp.clip(shares, jnp.maximum(old / 10, _EDGE), 1 - jnp.maximum((1 - old) / 10, _EDGE))
-        after, reward, excesses, weights = _step(model, problem, row, state, base[:, None] + span[:, None] * shares)
+        after, reward, excesses, weights = _step(dynamics, problem, row, state, base[:, None] + span[:, None] * shares)
         cost = penalty(excesses, weights, problem.softness) - reward - barrier * sum(jnp.log(shares * (1 - shares)))
-        return after, (jnp.stack([state[name] for name in model.after]), shares, active * cost)
+        return after, (jnp.stack([state[name] for name in dynamics.after]), shares, active * cost)
 
     first = {name: value + 0 * strides for name, value in problem.first.items()}
     given = (problem.rows, problem.active, problem.base, problem.span, *guide[:3], shifts)
@@ -109,22 +107,22 @@ def _best_stride(model: Model, problem: Problem, guide: Guide, shifts: Any, barr
 
 
 def _backward(
-    model: Model, problem: Problem, states: Any, shares: Any, barrier: Any, damping: Any
+    dynamics: Dynamics, problem: Problem, states: Any, shares: Any, barrier: Any, damping: Any
 ) -> tuple[Guide, Any]:
     """The guide around this trajectory, and the shifts in its shares that should improve it."""
-    names, n, m = list(model.after), len(model.steered), len(model.controls)
+    names, n, m = list(dynamics.after), len(dynamics.steered), len(dynamics.controls)
     state = dict(zip(names, states.swapaxes(0, 1), strict=True))
 
     def outcome(point: list[Value]) -> tuple[Any, ...]:
         levels = [problem.base[:, j] + problem.span[:, j] * share for j, share in enumerate(point[n:])]
-        moved = state | dict(zip(model.steered, point[:n], strict=True))
-        after, *scores = _step(model, problem, problem.rows.swapaxes(0, 1), moved, levels)
-        return [after[name] for name in model.steered], *scores
+        moved = state | dict(zip(dynamics.steered, point[:n], strict=True))
+        after, *scores = _step(dynamics, problem, problem.rows.swapaxes(0, 1), moved, levels)
+        return [after[name] for name in dynamics.steered], *scores
 
     def along(direction: Any) -> Any:
         return jax.jvp(outcome, (point,), ([each + 0 * point[0] for each in direction],))
 
-    point = [*(state[name] for name in model.steered), *shares.swapaxes(0, 1)]
+    point = [*(state[name] for name in dynamics.steered), *shares.swapaxes(0, 1)]
     (after, _, excesses, weights), (moves, gains, rises, _) = jax.vmap(along, out_axes=(None, 1))(jnp.eye(n + m))
     pushes, bends = [], []
     for excess, weight, softness in zip(excesses, weights, problem.softness, strict=True):

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from thermogym.agents.planning.disturbances import Disturbance, disturbances
-from thermogym.agents.planning.model import CALENDAR
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Values
-from thermogym.tasks.task import Episode, Task
+from thermogym.tasks import Disturbance, Now
+from thermogym.tasks.episode import Episode, at
+from thermogym.tasks.task import Task
 
 # Assumed: the share of a disturbance's variance that is left once the one that it follows is known.
 UNEXPLAINED_SHARE = 0.1
@@ -20,13 +20,15 @@ _RATIO_FLOOR = 0.05
 
 
 class Forecaster:
-    """A calendar is an array with a row for each of `CALENDAR`, and a column for each episode."""
+    """A calendar is an array with a column for each episode, and a row for each of `choices`: the random whole numbers
+    that the observations give away."""
 
     def __init__(self, task: Task, samples: Episode) -> None:
-        self._task, self._clock, self._all = task, task.clock, disturbances(task)
+        self._task, self._clock, self._all = task, task.clock, task.disturbances
+        self.choices = ("start day", "start hour", *(f"{timer.name} phase" for timer in task.timers))
         steps = np.arange(min(task.episode_steps, task.clock.whole_steps(PATTERN_DAYS * DAY_S)), dtype=float)[:, None]
-        ticks = task.clock.tick(NUMPY, samples, steps) + np.zeros(len(samples.key))
-        self._patterns = {each.name: self._pattern(each, samples, steps, ticks) for each in self._all}
+        now = Now(task, samples, steps + np.zeros(len(samples.key)))
+        self._patterns = {name: self._pattern(name, now) for name in self._all}
         days, hours = np.indices((len(task.clock.day_ticks), task.clock.hour_choices)).reshape(2, -1)
         self._starts = np.array([days, hours], float)
 
@@ -36,20 +38,20 @@ class Forecaster:
         for index in np.flatnonzero(self._mismatch(seen, guess, step) > 1e-4):
             own = {name: values[index] for name, values in seen.items()}
             calendar[:2, index] = self._starts[:, np.argmin(self._mismatch(own, self._starts, step))]
-        if defrost := getattr(self._task, "defrost", None):
-            calendar[2] = (-np.rint(seen["next_defrost_h"] * HOUR_S / self._task.step_s) - step) % defrost.period_steps
+        for row, timer in enumerate(self._task.timers, 2):
+            calendar[row] = (-np.rint(seen[f"next_{timer.name}_h"] * HOUR_S / timer.step_s) - step) % timer.period_steps
         return calendar
 
     def ahead(self, seen: Values, calendar: np.ndarray, step: int, count: int) -> dict[str, np.ndarray]:
         """The calendar, the step and each disturbance's expected value in the next `count` steps."""
         now_h, leads_h = self._hour(calendar, step), np.arange(count) * (self._task.step_s / HOUR_S)
-        expected = dict(zip(CALENDAR, calendar, strict=True)) | {"step": step + np.arange(float(count))[:, None]}
-        for each in self._all:
-            expected[each.name] = usual = self._usual(each.name, now_h + leads_h[:, None])
+        expected = dict(zip(self.choices, calendar, strict=True)) | {"step": step + np.arange(float(count))[:, None]}
+        for name, each in self._all.items():
+            expected[name] = usual = self._usual(name, now_h + leads_h[:, None])
             if each.follows:
                 departure = self._departure(each, seen, now_h, leads_h)
-                floor = self._floor(each.name)
-                expected[each.name] = (
+                floor = self._floor(name)
+                expected[name] = (
                     np.maximum(usual + (usual + floor) * departure, 0.0) if each.proportional else usual + departure
                 )
         return expected
@@ -57,9 +59,9 @@ class Forecaster:
     def spreads(self, calendar: np.ndarray, step: int) -> dict[str, np.ndarray]:
         """The standard deviation, before the step, of each disturbance that is not observed by then."""
         return {
-            each.name: np.sqrt(self._usual(each.name, self._hour(calendar, step), 1) * share)
-            for each in self._all
-            if (share := UNEXPLAINED_SHARE * (each.follows != each.name) if each.follows else 1.0)
+            name: np.sqrt(self._usual(name, self._hour(calendar, step), 1) * share)
+            for name, each in self._all.items()
+            if (share := UNEXPLAINED_SHARE * (each.follows != name) if each.follows else 1.0)
         }
 
     def _departure(self, each: Disturbance, seen: Values, now_h: np.ndarray, leads_h: np.ndarray) -> np.ndarray:
@@ -74,9 +76,9 @@ class Forecaster:
             departure += np.interp(leads_h, list(told), corner)[:, None] * ((seen[name] - usual) / scale)
         return departure * np.exp(-np.maximum(leads_h - max(told), 0.0) / each.memory_h)[:, None]
 
-    def _pattern(self, each: Disturbance, samples: Episode, steps: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    def _pattern(self, name: str, now: Now) -> np.ndarray:
         """The mean, the variance and the hour for each time of day. Rare events are pooled by the hour."""
-        values, hours = each.sample(samples, steps, ticks).ravel(), self._clock.hours[ticks.astype(int)].ravel()
+        each, (values, hours) = self._all[name], map(np.ravel, np.broadcast_arrays(now[name], now["hour"]))
         slots = np.floor(hours * (HOUR_S / self._task.step_s if each.follows else 1.0) + 1e-6).astype(int)
         counts = np.bincount(slots)
         mean, square, hour = (
@@ -98,7 +100,7 @@ class Forecaster:
 
     def _mismatch(self, seen: Values, calendar: np.ndarray, step: int) -> np.ndarray:
         accounts = self._task.accounts
-        public = accounts.observe(NUMPY, self._tick(calendar, step))
+        public = {name: at(NUMPY, table, self._tick(calendar, step)) for name, table in accounts.tables.items()}
         return np.sum(
             np.broadcast_arrays(*(abs(public[r.name] - seen[r.name]) / r.scale for r in accounts.observations)), 0
         )

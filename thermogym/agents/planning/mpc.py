@@ -9,14 +9,13 @@ from thermogym.agents.base import Agent, Memory
 from thermogym.agents.planning.descent import Guide, Problem
 from thermogym.agents.planning.estimator import Belief, Estimator
 from thermogym.agents.planning.forecast import Forecaster
-from thermogym.agents.planning.model import CALENDAR
 from thermogym.agents.planning.planner import planner_for
-from thermogym.agents.planning.search import throw_dice
-from thermogym.agents.seeds import TRAINING
+from thermogym.agents.planning.search import random_perturbations
 from thermogym.data.series import HOUR_S
 from thermogym.envs import driver
 from thermogym.errors import ThermogymError
 from thermogym.physics.values import Values
+from thermogym.seeds import TRAINING
 from thermogym.tasks.task import Task
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
@@ -28,7 +27,7 @@ BARRIER = 0.003
 ROUNDS = 4
 
 
-class Mind(NamedTuple):
+class EpisodeMemory(NamedTuple):
     """An episode's memory. Episodes come first in each array."""
 
     step: Any
@@ -52,16 +51,18 @@ class MPC(Agent):
         super().__init__(task)
         self._planner = planner_for(task)
         samples = driver.begin(task, np.array(TRAINING[:SAMPLE_EPISODES], np.uint32), None)[0]
-        self._estimator, self._forecaster = Estimator(self._planner.model, samples), Forecaster(task, samples)
-        self._dice = throw_dice(self._planner.model, WIDTH)
+        self._estimator, self._forecaster = Estimator(self._planner.dynamics, samples), Forecaster(task, samples)
+        self._perturbations = random_perturbations(self._planner.dynamics, WIDTH)
         horizon, self._replan, depth = (task.clock.whole_steps(h * HOUR_S) for h in (HORIZON_H, REPLAN_H, SEARCH_H))
         self._depth = max(depth, LEAST_SEARCH_STEPS)
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
         guide = _episodes_first(self._planner.blind_guide(np.zeros((self._horizon, len(task.controls), 1))))
         belief, levels = self._estimator.first(task.readings(blank)), np.zeros((1, self._depth, len(task.controls)))
-        mind = Mind(np.zeros(1), blank, np.zeros((1, len(CALENDAR))), belief, guide, levels)
-        parts, self._layout = jax.tree.flatten(mind)
+        recalled = EpisodeMemory(
+            np.zeros(1), blank, np.zeros((1, len(self._forecaster.choices))), belief, guide, levels
+        )
+        parts, self._layout = jax.tree.flatten(recalled)
         self._shapes = [part.shape[1:] for part in parts]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -74,18 +75,18 @@ class MPC(Agent):
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         steps = memory[0].astype(int) % self.task.episode_steps
         if not np.ptp(steps):
-            actions, mind = self._decide(int(steps[0]), observations, jax.tree.unflatten(self._layout, memory))
-            return actions, tuple(jax.tree.leaves(mind))
+            actions, recalled = self._decide(int(steps[0]), observations, jax.tree.unflatten(self._layout, memory))
+            return actions, tuple(jax.tree.leaves(recalled))
         groups = [np.flatnonzero(steps == step) for step in np.unique(steps)]
         answers = [self.act(observations[group], tuple(part[group] for part in memory)) for group in groups]
         return jax.tree.map(lambda *parts: np.concatenate(parts)[np.argsort(np.concatenate(groups))], *answers)
 
-    def _decide(self, step: int, observations: np.ndarray, mind: Mind) -> tuple[np.ndarray, Mind]:
+    def _decide(self, step: int, observations: np.ndarray, recalled: EpisodeMemory) -> tuple[np.ndarray, EpisodeMemory]:
         planner, seen = self._planner, self.task.readings(observations)
-        calendar = self._forecaster.calendar(seen, step, mind.calendar.T * (step > 0))
+        calendar = self._forecaster.calendar(seen, step, recalled.calendar.T * (step > 0))
         # Observations are float32, so a level that was read may lie just outside its range.
-        ran = np.array([np.clip(seen[c.name], c.low, c.high) * (seen[c.name] > 0) for c in planner.model.controls])
-        belief, doubt = self._learnt(step, seen, calendar, ran, mind)
+        ran = np.array([np.clip(seen[c.name], c.low, c.high) * (seen[c.name] > 0) for c in planner.dynamics.controls])
+        belief, doubt = self._learnt(step, seen, calendar, ran, recalled)
         values, since = self._estimator.values(belief), step % self._replan
         last = min(step - since + self._horizon, self.task.episode_steps) - 1
 
@@ -94,25 +95,27 @@ class MPC(Agent):
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
             return planner.relaxed(inputs, values, ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3)
 
-        guide = _episodes_last(mind.guide)
+        guide = _episodes_last(recalled.guide)
         if not since:
             guide = self._replanned(problem(self._horizon), guide, step)
         near = Guide(*(part[since : since + self._depth] for part in guide))
-        known = _later(np.moveaxis(mind.levels, 0, -1), 1) * (step > 0)
-        levels = planner.search(problem(self._depth), near, self._dice, ran, known)
+        known = _later(np.moveaxis(recalled.levels, 0, -1), 1) * (step > 0)
+        levels = planner.search(problem(self._depth), near, self._perturbations, ran, known)
         kept = calendar.T, belief, _episodes_first(guide), np.moveaxis(levels, -1, 0)
-        return planner.actions(levels[0]), Mind(np.full(len(observations), step + 1.0), observations.copy(), *kept)
+        return planner.actions(levels[0]), EpisodeMemory(
+            np.full(len(observations), step + 1.0), observations.copy(), *kept
+        )
 
     @property
     def _quiet(self) -> dict[str, float]:
-        return dict.fromkeys(self._planner.model.shocks, 0.0)
+        return dict.fromkeys(self._planner.dynamics.shocks, 0.0)
 
     def _learnt(
-        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, mind: Mind
+        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, recalled: EpisodeMemory
     ) -> tuple[Belief, np.ndarray]:
         """The belief now, and each limit's uncertainty a step ahead. At the start, a made-up step measures that."""
-        before, past = (self.task.readings(mind.observation), step - 1) if step else (seen, 0)
-        belief = mind.belief if step else self._estimator.first(seen)
+        before, past = (self.task.readings(recalled.observation), step - 1) if step else (seen, 0)
+        belief = recalled.belief if step else self._estimator.first(seen)
         inputs = self._forecaster.ahead(before, calendar, past, 1)
         after, doubt = self._estimator.advanced(belief, inputs, self._forecaster.spreads(calendar, past), ran, seen)
         return after if step else belief, doubt

@@ -6,16 +6,15 @@ import numpy as np
 
 from thermogym.agents.base import Agent, Memory
 from thermogym.agents.planning.descent import Problem
-from thermogym.agents.planning.disturbances import disturbances
-from thermogym.agents.planning.model import Model
+from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.planner import planner_for
-from thermogym.agents.planning.search import stepped, throw_dice
+from thermogym.agents.planning.search import random_perturbations, stepped
 from thermogym.agents.rollout import keywords_of
 from thermogym.envs import driver
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
-from thermogym.tasks.task import Episode
+from thermogym.tasks.episode import Episode, Now
 
 WIDTH, SHARP_K = 48, 1e-4
 
@@ -74,7 +73,7 @@ class Oracle(Agent):
     def plan(self, seeds: np.ndarray, draws: np.ndarray) -> Plan:
         """Every candidate is replayed on the real plant, and each episode keeps its best."""
         planner, episode = self._planner, driver.begin(self.task, seeds, draws)[0]
-        problem = planner.relaxed(true_inputs(planner.model, episode), self.task.start(NUMPY, episode))
+        problem = planner.relaxed(true_inputs(planner.dynamics, episode), self.task.start(NUMPY, episode))
         envs = NativeVectorEnv(self._env.env_id, len(seeds), **keywords_of(self.task))
 
         def better(best: Plan, levels: np.ndarray) -> Plan:
@@ -89,17 +88,19 @@ class Oracle(Agent):
             guide = planner.blind_guide(0.5 + attempt.trust * (best.levels / planner.highs - 0.5))
             easing = np.geomspace(attempt.easing, 1, attempt.rounds)
             guide = planner.descend(softened(attempt.softness_k), guide, easing * attempt.softness_k / 10, easing)
-            dice = throw_dice(planner.model, WIDTH, seed)
-            best = better(best, planner.search(softened(SHARP_K), guide, dice, 0 * best.levels[0], best.levels))
-            if not all(stepped(planner.model, control) for control in self.task.controls):
+            perturbations = random_perturbations(planner.dynamics, WIDTH, seed)
+            best = better(
+                best, planner.search(softened(SHARP_K), guide, perturbations, 0 * best.levels[0], best.levels)
+            )
+            if not all(stepped(planner.dynamics, control) for control in self.task.controls):
                 best = better(best, self._polished(softened(3 * SHARP_K), best.levels))
         return best
 
     def _polished(self, problem: Problem, levels: np.ndarray) -> np.ndarray:
         """The best continuous levels for the same switching."""
-        model, highs = self._planner.model, self._planner.highs
-        lows = np.array([[control.low] for control in model.controls])
-        free = (levels > 0) & ~np.array([[stepped(model, control)] for control in self.task.controls])
+        dynamics, highs = self._planner.dynamics, self._planner.highs
+        lows = np.array([[control.low] for control in dynamics.controls])
+        free = (levels > 0) & ~np.array([[stepped(dynamics, control)] for control in self.task.controls])
         base, span = np.where(free, lows, levels), free * (highs - lows)
         fixed = problem._replace(base=base, span=span, relaxed=~problem.relaxed)
         guide = self._planner.blind_guide((levels - base) / np.where(free, span, 1.0))
@@ -122,15 +123,15 @@ class Oracle(Agent):
         return Plan(levels, np.array(seen).swapaxes(1, 2), returns)
 
 
-def true_inputs(model: Model, episode: Episode) -> dict[str, np.ndarray]:
+def true_inputs(dynamics: Dynamics, episode: Episode) -> dict[str, np.ndarray]:
     """The model's inputs through these episodes, as they will really be."""
-    steps = np.arange(model.task.episode_steps, dtype=float)[:, None]
-    ticks = model.task.clock.tick(NUMPY, episode, steps) + np.zeros(len(episode.key))
+    steps = np.arange(dynamics.task.episode_steps, dtype=float)[:, None]
+    now = Now(dynamics.task, episode, steps + np.zeros(len(episode.key)))
     return {
         **episode.params,
-        **{name: choice(episode) for name, choice in model.choices.items()},
-        **{name: episode.normal(name, steps) for name in model.shocks},
-        **{each.name: each.sample(episode, steps, ticks) for each in disturbances(model.task)},
+        **{name: choice(episode) for name, choice in dynamics.choices.items()},
+        **{name: episode.normal(name, steps) for name in dynamics.shocks},
+        **{name: now[name] + 0 * now.step for name in dynamics.task.disturbances},
         "step": steps,
         "closing": 1.0 * (steps == steps[-1]),
     }

@@ -9,8 +9,8 @@ import numpy as np
 
 from thermogym.agents.fingerprint import frozen
 from thermogym.agents.planning.descent import Guide, Problem, descend
-from thermogym.agents.planning.model import Model
-from thermogym.agents.planning.search import Dice, search
+from thermogym.agents.planning.dynamics import Dynamics
+from thermogym.agents.planning.search import Perturbations, search
 from thermogym.agents.rollout import keywords_of
 from thermogym.physics.values import Values
 from thermogym.tasks.task import Task
@@ -24,25 +24,25 @@ _LATEST: dict[Hashable, "Planner"] = {}
 
 class Planner:
     def __init__(self, task: Task) -> None:
-        self.model = Model(task)
+        self.dynamics = Dynamics(task)
         self.highs = np.array([[control.high] for control in task.controls])
         compiled = partial(jax.jit, compiler_options=_quick_to_compile())
-        self._descend, self._search = (compiled(partial(each, self.model)) for each in (descend, search))
+        self._descend, self._search = (compiled(partial(each, self.dynamics)) for each in (descend, search))
 
     def relaxed(
         self, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
     ) -> Problem:
         """Any mean level is allowed in each step."""
-        rows = self.model.rows(inputs)
+        rows = self.dynamics.rows(inputs)
         steps, _, count = rows.shape
-        first = {name: np.broadcast_to(first[name], count) for name in self.model.after}
-        base, limits = np.zeros((steps, len(self.highs), count)), np.zeros((len(self.model.excesses), count))
+        first = {name: np.broadcast_to(first[name], count) for name in self.dynamics.after}
+        base, limits = np.zeros((steps, len(self.highs), count)), np.zeros((len(self.dynamics.excesses), count))
         active, relaxed = np.broadcast_to(active, (steps, count)), np.ones(count, bool)
         return Problem(rows, first, active, limits + margin, limits + softness, base, base + self.highs, relaxed)
 
     def blind_guide(self, shares: np.ndarray) -> Guide:
         """These shares, whatever happens."""
-        (steps, m, count), n = shares.shape, len(self.model.steered)
+        (steps, m, count), n = shares.shape, len(self.dynamics.steered)
         states, gains, curvature = (np.zeros((steps, *shape, count)) for shape in ((n,), (m, n), (n, n)))
         return Guide(states, np.clip(shares, 0.01, 0.99), gains, states, states, curvature)
 
@@ -52,12 +52,14 @@ class Planner:
         barriers, easing = (np.resize(each, MOST_ROUNDS).astype(np.float32) for each in (barriers, easing))
         return _in_groups(lambda *given: self._descend(*given, barriers, easing, rounds), problem, guide)
 
-    def search(self, problem: Problem, guide: Guide, dice: Dice, last: np.ndarray, known: np.ndarray) -> np.ndarray:
-        return _in_groups(lambda p, g, *levels: self._search(p, g, dice, *levels), problem, guide, last, known)
+    def search(
+        self, problem: Problem, guide: Guide, perturbations: Perturbations, last: np.ndarray, known: np.ndarray
+    ) -> np.ndarray:
+        return _in_groups(lambda p, g, *levels: self._search(p, g, perturbations, *levels), problem, guide, last, known)
 
     def actions(self, levels: np.ndarray) -> np.ndarray:
         """The environment's actions, for levels as [..., control, episode]."""
-        task = self.model.task
+        task = self.dynamics.task
         return task.action(dict(zip(task.action_names, np.moveaxis(levels, -2, 0), strict=True)))
 
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from thermogym.agents.planning.descent import Guide, Problem, penalty, steered_to
-from thermogym.agents.planning.model import Model
+from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.physics.values import Value
 from thermogym.tasks.controls import Control, SteppedControl
 
@@ -23,60 +23,62 @@ LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
 _OUTRANKED = 1e3
 
 
-class Dice(NamedTuple):
-    """How each branch departs from the guide, as [throw, control, path, branch]. Every episode uses the same."""
+class Perturbations(NamedTuple):
+    """How each branch departs from the guide, as [draw, control, path, branch]. Every episode uses the same."""
 
     shift: Any
     rounding: Any
     hold: Any
 
 
-def throw_dice(model: Model, width: int, seed: int = 0) -> Dice:
+def random_perturbations(dynamics: Dynamics, width: int, seed: int = 0) -> Perturbations:
     """A plant with few possible actions tries them all."""
-    task, rng = model.task, np.random.default_rng(seed)
-    listed = all(stepped(model, control) for control in task.controls) and task.action_count <= MOST_BRANCHES
+    task, rng = dynamics.task, np.random.default_rng(seed)
+    listed = all(stepped(dynamics, control) for control in task.controls) and task.action_count <= MOST_BRANCHES
     shape = (31, len(task.controls), width, task.action_count if listed else MOST_BRANCHES)
     if listed:
         choices = np.unravel_index(np.arange(task.action_count), [len(control.levels) for control in task.controls])
         shares = np.array([c.levels[choice] / c.high for c, choice in zip(task.controls, choices, strict=True)])
-        return Dice(None, np.broadcast_to(shares[:, None], shape).astype(np.float32), None)
+        return Perturbations(None, np.broadcast_to(shares[:, None], shape).astype(np.float32), None)
     shift = (
         rng.standard_normal(shape) * LEAST_SHIFT * (MOST_SHIFT / LEAST_SHIFT) ** rng.random((shape[0], 1, *shape[2:]))
     )
     shift[rng.random(shape) < OFF_SHARE] = -1.0
     hold = rng.random(shape) < HOLD_SHARE
     shift[..., 0], hold[..., 0] = 0.0, False
-    return Dice(shift.astype(np.float32), rng.random(shape, np.float32), hold)
+    return Perturbations(shift.astype(np.float32), rng.random(shape, np.float32), hold)
 
 
-def stepped(model: Model, control: Control) -> bool:
-    return model.task.discrete or control.on_off or isinstance(control, SteppedControl)
+def stepped(dynamics: Dynamics, control: Control) -> bool:
+    return dynamics.task.discrete or control.on_off or isinstance(control, SteppedControl)
 
 
-def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, known: Any) -> Any:
+def search(
+    dynamics: Dynamics, problem: Problem, guide: Guide, perturbations: Perturbations, last: Any, known: Any
+) -> Any:
     """The best path's levels, as [step, control, episode], after the `last` levels that ran.
 
     One path always follows the `known` levels, and any other may copy them. So the result is no worse.
     """
-    width, branches, count = dice.rounding.shape[2], dice.rounding.shape[3] + 1, len(last[0])
+    width, branches, count = perturbations.rounding.shape[2], perturbations.rounding.shape[3] + 1, len(last[0])
     episodes = jnp.arange(count)[:, None]
 
     def grow(paths: tuple[Any, ...], given: tuple[Any, ...]) -> tuple[tuple[Any, ...], Any]:
         (state, before, earned), (index, *ahead) = paths, given
         row, active, here, usual = jax.tree.map(lambda each: each[..., None, None], ahead)
         state, before = jax.tree.map(lambda each: each[..., None], (state, before))
-        departures = [state[name] - here.states[i] for i, name in enumerate(model.steered)]
-        thrown = jax.tree.map(lambda each: each[index % len(each)], dice)
-        levels = _branches(model, steered_to(here.shares, here.gains, departures), before, thrown)
+        departures = [state[name] - here.states[i] for i, name in enumerate(dynamics.steered)]
+        drawn = jax.tree.map(lambda each: each[index % len(each)], perturbations)
+        levels = _branches(dynamics, steered_to(here.shares, here.gains, departures), before, drawn)
         levels = jnp.concatenate([levels, usual + 0 * levels[..., :1]], axis=-1)
-        after, reward, excesses, weights = model.advance(row, state, list(levels))
+        after, reward, excesses, weights = dynamics.advance(row, state, list(levels))
         tightened = jnp.stack(excesses) + problem.margin[..., None, None]
         total = earned[..., None] + active * (reward - penalty(tightened, weights, problem.softness[..., None, None]))
-        off = [after[name] - here.after[i] for i, name in enumerate(model.steered)]
+        off = [after[name] - here.after[i] for i, name in enumerate(dynamics.steered)]
         bent = [here.slope[i] + sum(here.curvature[i, j] * o for j, o in enumerate(off)) / 2 for i in range(len(off))]
         merit = (total - sum(o * b for o, b in zip(off, bent, strict=True))).reshape(count, -1)
 
-        cell = _cell(model, after, excesses).reshape(count, -1)
+        cell = _cell(dynamics, after, excesses).reshape(count, -1)
         best = jnp.full((count, CELLS), -jnp.inf).at[episodes, cell].max(merit)[episodes, cell]
         # Twins tie, so the last of a cell's best stands for it.
         places = jnp.arange(width * branches)
@@ -96,26 +98,26 @@ def search(model: Model, problem: Problem, guide: Guide, dice: Dice, last: Any, 
     return jax.lax.scan(back, jnp.zeros(count, int), jax.lax.scan(grow, root, given)[1], reverse=True)[1]
 
 
-def _branches(model: Model, shares: Any, before: Any, dice: Dice) -> Any:
+def _branches(dynamics: Dynamics, shares: Any, before: Any, perturbations: Perturbations) -> Any:
     """Shift each share, and round it up or down at random to a level that its control has."""
     levels = []
-    for index, (control, relaxed) in enumerate(zip(model.task.controls, model.controls, strict=True)):
-        if dice.shift is None:
-            levels.append(dice.rounding[index] * control.high + 0 * shares[index])
+    for index, (control, relaxed) in enumerate(zip(dynamics.task.controls, dynamics.controls, strict=True)):
+        if perturbations.shift is None:
+            levels.append(perturbations.rounding[index] * control.high + 0 * shares[index])
             continue
-        wanted = jnp.clip(jnp.clip(shares[index], 0, 1) + dice.shift[index], 0, 1) * control.high
-        steps = np.maximum(control.levels[1:], relaxed.low) if stepped(model, control) else [relaxed.low]
+        wanted = jnp.clip(jnp.clip(shares[index], 0, 1) + perturbations.shift[index], 0, 1) * control.high
+        steps = np.maximum(control.levels[1:], relaxed.low) if stepped(dynamics, control) else [relaxed.low]
         level: Value = 0.0
         for lower, upper in zip([0.0, *steps], steps, strict=False):
-            level = jnp.where(wanted > lower + dice.rounding[index] * (upper - lower), upper, level)
-        level = level if stepped(model, control) else jnp.where(wanted > relaxed.low, wanted, level)
-        levels.append(jnp.where(dice.hold[index], before[index], level))
+            level = jnp.where(wanted > lower + perturbations.rounding[index] * (upper - lower), upper, level)
+        level = level if stepped(dynamics, control) else jnp.where(wanted > relaxed.low, wanted, level)
+        levels.append(jnp.where(perturbations.hold[index], before[index], level))
     return jnp.stack(levels)
 
 
-def _cell(model: Model, after: dict[str, Value], excesses: list[Value]) -> Any:
-    cell: Value = sum(after[name] for name in model.equipment if name.endswith("_running"))
-    for index, (low, high) in enumerate(model.task.bands.values()):
+def _cell(dynamics: Dynamics, after: dict[str, Value], excesses: list[Value]) -> Any:
+    cell: Value = sum(after[name] for name in dynamics.equipment if name.endswith("_running"))
+    for index, (low, high) in enumerate(dynamics.task.bands.values()):
         place = jnp.floor(excesses[2 * index] * (CELLS_ACROSS_BAND / max(high - low, 1.0)))
-        cell = cell + place * (len(model.controls) + 1) * 17**index
+        cell = cell + place * (len(dynamics.controls) + 1) * 17**index
     return cell.astype(int) % CELLS

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class LoopRule(TunedRule):
 
     loop_memory = 1
     own_memory = 0
+    scheduled: ClassVar[dict[str, tuple[str, ...]]] = {"coast": ("setpoint",), "charge": ("setpoint",)}
+    """Parts of the names of the settings that `schedule` moves, while prices are high and ahead of a rise."""
 
     def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
         super().__init__(task, parameters)
@@ -35,6 +37,11 @@ class LoopRule(TunedRule):
     @abstractmethod
     def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
         """Each loop's name, and the band that it holds."""
+
+    @classmethod
+    def moves(cls, task: Any, mode: str, name: str) -> bool:
+        """Whether `schedule` gives this setting a second value for this mode."""
+        return any(part in name for part in cls.scheduled[mode])
 
     @abstractmethod
     def loop(

@@ -1,6 +1,6 @@
 """Any thermostat, with other settings ahead of a rise in price and while the price is high."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from thermogym.agents.rules.loops import LoopRule
 from thermogym.agents.rules.tuning import Knob
 from thermogym.physics.values import Value, Values
 from thermogym.tasks.accounts import LOOK_AHEAD_HOURS
+from thermogym.tasks.limits import CAP_NOTICE_H
 
 MODES = ("coast", "charge")
 
@@ -21,22 +22,12 @@ class Schedule(LoopRule):
     """
 
     summary = "The thermostat, precooling or preheating ahead of a rise in price and coasting while the price is high."
-    scheduled: ClassVar[dict[str, tuple[str, ...]]]
-    """For each mode, parts of the names of the settings that it moves."""
-
-    @classmethod
-    def varies(cls, task: Any) -> bool:
-        """Whether there is anything to schedule around. If not, this is the thermostat."""
-        return bool(np.ptp(task.accounts.tables["price"]) > 1e-9 * task.accounts.typical_price)
-
-    @classmethod
-    def moves(cls, task: Any, mode: str, name: str) -> bool:
-        return any(part in name for part in cls.scheduled[mode])
 
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
         knobs = super().knobs(task)
-        if not cls.varies(task):
+        flat = np.ptp(task.accounts.tables["price"]) <= 1e-9 * task.accounts.typical_price
+        if flat and not (task.power_cap and task.power_cap.capped.any()):
             return knobs
         moved = {
             f"{mode}_{name}": knob for mode in MODES for name, knob in knobs.items() if cls.moves(task, mode, name)
@@ -52,20 +43,25 @@ class Schedule(LoopRule):
         spreads = {"": 0.04, "coast_": 0.1, "charge_": 0.25}
         return {mode + name: (value, spread) for name, value in tuned.items() for mode, spread in spreads.items()}
 
-    def signals(self, seen: Values, knobs: Values) -> dict[str, Value]:
-        """In typical prices: how far the price is above that, and how far it is about to rise."""
-        typical, corners = self.task.accounts.typical_price, np.eye(len(LOOK_AHEAD_HOURS))
-        ahead = sum(
-            np.interp(knobs["look_ahead_h"], LOOK_AHEAD_HOURS, corner) * seen[f"price_next_{hours}h"]
-            for hours, corner in zip(LOOK_AHEAD_HOURS, corners, strict=True)
-        )
-        return {"coast": seen["price"] / typical - 1, "charge": (ahead - seen["price"]) / typical}
-
     def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
         moved = dict(knobs)
-        for mode, signal in (self.signals(seen, knobs) if "full_rise" in knobs else {}).items():
+        for mode, signal in (urges(self.task, seen, knobs["look_ahead_h"]) if "full_rise" in knobs else {}).items():
             weight = np.clip(signal / knobs["full_rise"], 0, 1)
             for name in knobs:
                 if (target := knobs.get(f"{mode}_{name}")) is not None:
                     moved[name] = (1 - weight) * moved[name] + weight * target
         return super().levels(seen, moved, memories)  # type: ignore[safe-super]
+
+
+def urges(task: Any, seen: Values, look_ahead_h: Value) -> dict[str, Value]:
+    """In typical prices: how far the price is above that, and how far it is about to rise. A cap counts as a price."""
+    typical, corners = task.accounts.typical_price, np.eye(len(LOOK_AHEAD_HOURS))
+    ahead = sum(
+        np.interp(look_ahead_h, LOOK_AHEAD_HOURS, corner) * seen[f"price_next_{hours}h"]
+        for hours, corner in zip(LOOK_AHEAD_HOURS, corners, strict=True)
+    )
+    cut, coming_cut = seen.get("cap_cut", 0.0), seen.get(f"cap_cut_next_{CAP_NOTICE_H}h", 0.0)
+    return {
+        "coast": np.maximum(seen["price"] / typical - 1, cut),
+        "charge": np.maximum((ahead - seen["price"]) / typical, coming_cut - cut),
+    }

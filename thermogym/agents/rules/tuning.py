@@ -10,10 +10,10 @@ import numpy as np
 from thermogym.agents.base import Agent
 from thermogym.agents.fingerprint import frozen
 from thermogym.agents.rollout import keywords_of, play
-from thermogym.agents.seeds import training_block
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 from thermogym.physics.values import Value
+from thermogym.seeds import training_block
 from thermogym.tasks.task import Task
 
 EPISODES_AT_ONCE = 2048
@@ -88,20 +88,20 @@ class TunedRule(Agent):
         """The parameters that the rule has on this task."""
 
     @classmethod
-    def tuned(cls, env_id: str, task: Task) -> Self:
+    def tuned(cls, task: Task) -> Self:
         """The search is deterministic, so a process runs it once for each model and settings."""
-        key = (cls, env_id, frozen(keywords_of(task)))
+        key = (cls, frozen(keywords_of(task)))
         if key not in _TUNED:
-            _TUNED[key] = search(cls, env_id, task)
+            _TUNED[key] = search(cls, task)
         return cls(task, _TUNED[key])
 
     @classmethod
-    def remember(cls, env_id: str, task: Task, parameters: dict[str, float]) -> None:
+    def remember(cls, task: Task, parameters: dict[str, float]) -> None:
         """Take what `tuned` found in another process, and so skip the search in this one."""
-        _TUNED[cls, env_id, frozen(keywords_of(task))] = parameters
+        _TUNED[cls, frozen(keywords_of(task))] = parameters
 
 
-def search(rule: type[TunedRule], env_id: str, task: Task, effort: float = 1, seed: int = 0) -> dict[str, float]:
+def search(rule: type[TunedRule], task: Task, effort: float = 1, seed: int = 0) -> dict[str, float]:
     """Search the knobs' usual ranges, and their whole reach too if the result presses on one.
 
     `effort` multiplies the episodes and the generations: more checks for convergence.
@@ -109,12 +109,12 @@ def search(rule: type[TunedRule], env_id: str, task: Task, effort: float = 1, se
     knobs, rng = rule.knobs(task), np.random.default_rng(seed)
     guess: dict[str, tuple[float, float]] = {}
     if rule.starts_from:
-        tuned: dict[str, Any] = rule.starts_from.tuned(env_id, task).parameters
+        tuned: dict[str, Any] = rule.starts_from.tuned(task).parameters
         if tuned.keys() == knobs.keys():
             return tuned
         guess = rule.first_guess(task, tuned)
         effort = effort / 2 if task.episode_steps > LONG_EPISODE_STEPS else effort
-    envs = NativeVectorEnv(env_id, round(EPISODES_AT_ONCE * effort), **keywords_of(task))
+    envs = NativeVectorEnv(task.env_id, round(EPISODES_AT_ONCE * effort), **keywords_of(task))
     # Starting wide would spread the search thin on the many plants that don't need it.
     wide = {name: knob.widened() for name, knob in knobs.items()}
     if any(knobs[name].reach and value > knobs[name].high for name, (value, _) in guess.items() if name in knobs):

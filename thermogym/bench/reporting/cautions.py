@@ -4,7 +4,7 @@ import math
 
 from thermogym.bench.results import BASELINE, Results
 from thermogym.bench.running.extrapolation import ENVELOPE_KPI, FARTHEST, HOURS, logged_ranges
-from thermogym.scales import MOST_SETTLED_SHARE
+from thermogym.tasks.settlement import MOST_SETTLED_SHARE
 
 ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
 NOTABLE_SHARE, NOTABLE_K = 0.05, 0.5
@@ -28,8 +28,7 @@ def cautions(results: Results) -> list[str]:
     found += [ASSUMED_POWER] * results.assumed_power
     if "assumed_ranges" in model.provenance:
         found.append("The model was fitted to no log: its draws cover ranges that we assume.")
-    elif model.plant == "room" and model.task["power"] != "measured":
-        found.append("A fitted room's electricity is its heat over one constant COP, which the log can't check.")
+    found += results.task.cautions
     found += [f"The fit warned: {caution}" for caution in model.diagnostics.get("cautions", ())]
     if days.dated and not days.held_out:
         found.append(

@@ -22,12 +22,6 @@ LABELS = {
     "emissions_kg": "CO₂, kg",
     "peak_kw": "Peak, kW",
     "starts": "Starts",
-    "ac_hours": "Running, h",
-    "discomfort_h": "Discomfort, h",
-    "mean_rh": "Mean RH, %",
-    "humid_h": "Humid, h",
-    "outside_envelope_h": "Outside envelope, h",
-    "over_cap_kwh": "Over cap, kWh",
 }
 MAIN_SCORES = ("settled_cost", "violation_kh", "return")
 SIDE_EFFECTS = {"settled_energy_kwh": "energy", "settled_emissions_kg": "CO₂"}
@@ -139,7 +133,7 @@ def _shown_kpis(results: Results) -> list[str]:
 
 
 def _label(results: Results, score: str, percent: bool) -> str:
-    label = LABELS.get(score, score)
+    label = {**LABELS, **results.task.extra_kpis}.get(score, score)
     nominal = results.nominal_power and score in (*ELECTRIC_KPIS, "settlement_kwh")
     return f"{label.partition(',')[0]}, {'%' if percent else 'nominal'}" if percent or nominal else label
 

@@ -9,7 +9,7 @@ from thermogym.bench.reporting.cautions import cautions
 from thermogym.bench.results import ORACLE, Results, versions
 from thermogym.bench.statistics import RESAMPLES
 from thermogym.data.series import HOUR_S
-from thermogym.envs import plant_name
+from thermogym.plant import find_plant
 from thermogym.report.page import Page
 
 FEW_EPISODES = 30
@@ -17,7 +17,7 @@ FEW_EPISODES = 30
 
 def write_report(results: Results, path: Path, out: object) -> None:
     """`out` is the folder that the repeating command names."""
-    page = Page(f"Controllers compared: {plant_name(results.env_id)}", leaderboard.headline(results))
+    page = Page(f"Controllers compared: {find_plant(results.env_id).name}", leaderboard.headline(results))
     add_results(page, results, out)
     page.write(path)
 
@@ -118,10 +118,7 @@ def _notices(results: Results) -> list[str]:
 
 def _nominal_notice(results: Results) -> str:
     in_percent = "" if results.baseline_idles else ", and given in percent of the thermostat's"
-    option = "--rated-power"
-    if results.task.model.plant == "room":
-        option = f"--nominal-cop if the log has watts of heat (1 for an electric heater), or else with {option}"
     return (
         f"The fit didn't know the electricity used, so energy, cost, CO₂ and peak are nominal{in_percent}. In "
-        f"results.csv only their ratios mean anything. For kWh, fit again with {option}."
+        f"results.csv only their ratios mean anything. For kWh, fit again with --rated-power."
     )

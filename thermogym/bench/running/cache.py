@@ -14,11 +14,10 @@ from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.rollout import Rollout
 from thermogym.bench.results import BASELINE
 from thermogym.bench.running.jobs import Job, Outcome
-from thermogym.envs import plant_name
 from thermogym.outputs import new_file
 from thermogym.tasks.task import Task
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 
 
 class Cache:
@@ -71,7 +70,7 @@ def package_digest() -> str:
 
 def _identity(job: Job) -> str | None:
     """A rule's or planner's name, or a digest of a trained agent's files. None for a user's code."""
-    player, rules = job.entrant.player, catalog.RULES[plant_name(job.env_id)]
+    player, rules = job.entrant.player, catalog.rules_of(job.env_id)
     if job.entrant.folder:
         return _digest(job.entrant.folder.iterdir())
     if isinstance(player, str) and all(_is_ours(rules[name]) for name in (player, BASELINE) if name in rules):

@@ -11,7 +11,6 @@ from thermogym.agents import Agent, catalog
 from thermogym.agents.network import first_difference, interface
 from thermogym.bench.results import BASELINE, ORACLE
 from thermogym.bench.running.factories import Factory
-from thermogym.envs import plant_name
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 
@@ -97,8 +96,7 @@ def _matches(source: Any) -> list[Any]:
 
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
-    plant = plant_name(envs.env_id)
-    if isinstance(source, str) and source in (*catalog.RULES[plant], *catalog.PLANNERS):
+    if isinstance(source, str) and source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
         return Entrant(source, source)
     if isinstance(source, str) and (factory := Factory.named(source)):
         return Entrant(factory, source)
@@ -108,9 +106,8 @@ def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
                 f"{file} is a Python file. Name the class or function in it that makes the agent, as {file.stem}:NAME, "
                 "and run the command in its folder."
             )
-        agent = catalog.make(source, envs)
-        is_own = any((Path(source) / file).exists() for file in ("agent.json", "smrnn.json"))
-        return Entrant(agent, str(source), Path(source) if is_own else catalog.SHIPPED / plant / source)
+        agent, folder = catalog.read(source, envs.task)
+        return Entrant(agent, str(source), folder)
     if not callable(getattr(source, "predict", None)) or isinstance(source, type):
         raise InputError(
             f"The agent {label} must be a name, a folder, module:factory or an object with predict, not {source!r:.60}."

@@ -17,7 +17,7 @@ from typing import Any, Self
 
 from thermogym.errors import InputError
 
-_LIBRARIES = tuple(f"{place}{os.sep}" for place in (*site.getsitepackages(), Path(__file__).parents[1]))
+_LIBRARIES = tuple(f"{place}{os.sep}" for place in (*site.getsitepackages(), Path(__file__).parents[2]))
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from thermogym.bench.running.entrants import Entrant
 from thermogym.bench.running.extrapolation import Watched
 from thermogym.bench.running.factories import Factory
 from thermogym.bench.running.leakage import check_unseen
-from thermogym.envs import plant_name
 from thermogym.envs.single import SingleEnv
 from thermogym.envs.vector import NativeVectorEnv
+from thermogym.plant import Plant, find_plant, register
 
 FACTORY_EPISODES = 10
 # CPU time and imports belong to the whole process, so a worker with several threads still plays one job at a time.
@@ -32,13 +32,17 @@ class Job:
 
     label: str
     entrant: Entrant
-    env_id: str
+    plant: Plant
     keywords: dict[str, Any]
     seeds: range
     recorded: int
     transitions: bool = False
     baseline: dict[str, float] | None = None
     versions: dict[str, str] = field(default_factory=versions)
+
+    @property
+    def env_id(self) -> str:
+        return self.plant.env_id
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,9 @@ def cut(
     """Ours play all episodes as one batch, so that each is tuned and compiled once. A factory's agent plays them in
     turn, so it gets small blocks. The cut never depends on the workers, and so neither do the results."""
     size = FACTORY_EPISODES if isinstance(entrant.player, Factory) else len(seeds)
-    keywords = with_absolute_paths(keywords_of(envs.task))
+    plant, keywords = find_plant(envs.env_id), with_absolute_paths(keywords_of(envs.task))
     return [
-        Job(label, entrant, envs.env_id, keywords, seeds[at : at + size], min(max(recorded - at, 0), size), transitions)
+        Job(label, entrant, plant, keywords, seeds[at : at + size], min(max(recorded - at, 0), size), transitions)
         for at in range(0, len(seeds), size)
     ]
 
@@ -82,10 +86,12 @@ def failed(error: BaseException) -> Outcome:
 def _played(job: Job) -> Outcome:
     if other := [f"{name} {ours}" for name, ours in versions().items() if ours != job.versions[name]]:
         raise RuntimeError(f"The worker has other versions ({', '.join(other)}). Install the same on every machine.")
+    # A worker knows no plant that a script registered.
+    register(job.plant)
     player, envs = job.entrant.player, NativeVectorEnv(job.env_id, len(job.seeds), **job.keywords)
     if job.baseline is not None:
-        rule: Any = catalog.RULES[plant_name(job.env_id)][BASELINE]
-        rule.remember(job.env_id, envs.task, job.baseline)
+        rule: Any = catalog.rules_of(job.env_id)[BASELINE]
+        rule.remember(envs.task, job.baseline)
     began_s = process_time()
     with _made(job, envs) as agent:
         setup_s = process_time() - began_s

@@ -4,11 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.physics.equations import Plant
+from thermogym.physics.equations import Equations
 from thermogym.physics.values import Value, Values
 
 
-def mean_step(plant: Plant, params: Values, state: Value, inputs: Values, step_s: Value, shocks: Value = None) -> Value:
+def mean_step(
+    plant: Equations, params: Values, state: Value, inputs: Values, step_s: Value, shocks: Value = None
+) -> Value:
     """The plant's own step, on a sequence of states."""
     shocked = dict(zip(plant.shock_names, [0.0] * len(plant.shock_names) if shocks is None else shocks, strict=True))
     named = dict(zip(plant.state_names, state, strict=True))
@@ -16,7 +18,9 @@ def mean_step(plant: Plant, params: Values, state: Value, inputs: Values, step_s
     return [after[name] for name in plant.state_names]
 
 
-def linearise(plant: Plant, params: Values, state: Value, inputs: Values, step_s: Value) -> tuple[Value, Value, Value]:
+def linearise(
+    plant: Equations, params: Values, state: Value, inputs: Values, step_s: Value
+) -> tuple[Value, Value, Value]:
     """The next state, the transition matrix and the covariance of the process noise.
 
     Unit nudges are exact for a plant that is linear in its state, and compile much faster than a Jacobian.
@@ -28,11 +32,11 @@ def linearise(plant: Plant, params: Values, state: Value, inputs: Values, step_s
     return after[:, 0], response[:, :states], response[:, states:] @ response[:, states:].T
 
 
-def sensor_rows(plant: Plant) -> list[int]:
+def sensor_rows(plant: Equations) -> list[int]:
     return [plant.state_names.index(name) for name in plant.sensors.values()]
 
 
-def sensor_variance(plant: Plant, params: Values) -> Value:
+def sensor_variance(plant: Equations, params: Values) -> Value:
     return jnp.stack([params[f"{role}_noise_k"] for role in plant.sensors]) ** 2
 
 

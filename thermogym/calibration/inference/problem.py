@@ -5,7 +5,7 @@ from typing import Protocol
 
 from thermogym.calibration.inference.priors import Prior
 from thermogym.calibration.inference.windows import Windows
-from thermogym.physics.equations import Plant
+from thermogym.physics.equations import Equations
 from thermogym.physics.values import Namespace, Value, Values
 
 
@@ -16,10 +16,10 @@ class Problem(Protocol):
     """
 
     @property
-    def plant(self) -> Plant: ...
+    def plant(self) -> Equations: ...
 
     @property
-    def linear_plant(self) -> Plant:
+    def linear_plant(self) -> Equations:
         """The plant, less any part that is not linear in its state. It sets the filter's gain and the errors' size."""
 
     @property

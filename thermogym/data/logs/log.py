@@ -16,8 +16,9 @@ from thermogym.data.logs.streams import FileReading, Stream, read_file
 from thermogym.data.logs.table import Source, read_table
 from thermogym.data.logs.times import GAP_STEPS, usual_step
 from thermogym.data.options import ReadOptions
-from thermogym.data.roles import PLANTS, ROLES, TEMPERATURE
-from thermogym.errors import InputError, unknown_name
+from thermogym.data.roles import ROLES, TEMPERATURE
+from thermogym.errors import InputError
+from thermogym.plant import find_plant
 
 # Where rows come only with a change, a join adds some to a silence, which would otherwise look like a gap.
 LONGEST_QUIET = pd.Timedelta(minutes=5)
@@ -156,10 +157,9 @@ def read_log(
     0 1970-01-01 00:00:00         5.0         1.0
     1 1970-01-01 00:01:00        10.0         0.0
     """
-    if plant is not None and plant not in PLANTS:
-        raise unknown_name("plant", plant, PLANTS)
+    roles = find_plant(plant).load("log").roles if plant is not None else ROLES
     options = options or ReadOptions()
-    wanted = [role for role in ROLES if (not plant or role in PLANTS[plant].roles) and role not in options.ignore]
+    wanted = [role for role in ROLES if role in roles and role not in options.ignore]
     log = sources if isinstance(sources, Log) else _read(sources, wanted, options)
     log = _without(log, [role for role in log.roles if role not in wanted], "not used here")
     empty = [role for role in log.roles if all(run[role].isna().all() for run in log.runs)]
@@ -295,7 +295,7 @@ def _check_needs(log: Log, plant: str, readings_required: bool, options: ReadOpt
     present = set(log.runs[0].columns)
     if not readings_required:
         present |= {name for name, role in ROLES.items() if role.kind == "reading" or name in options.ignore}
-    for need in PLANTS[plant].needed:
+    for need in find_plant(plant).load("log").needed:
         if not any(present.issuperset(choice.split(" with ")) for choice in need):
             ignored = log.ignored
             raise InputError(

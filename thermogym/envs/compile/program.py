@@ -13,7 +13,8 @@ import numpy as np
 from thermogym.envs.compile.tracing import FLOAT_SPELLING, Node, Stage, Trace, evaluate, spelled
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Value
-from thermogym.tasks.task import Episode, Task
+from thermogym.tasks.episode import Episode
+from thermogym.tasks.task import Task
 
 # Python's parser limits how deeply brackets nest.
 LONGEST_EXPRESSION = 200

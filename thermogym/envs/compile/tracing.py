@@ -11,7 +11,8 @@ import numpy as np
 from thermogym.envs.compile.bounds import Bounds, bounds_after
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value
-from thermogym.tasks.task import Episode, Task
+from thermogym.tasks.episode import Episode
+from thermogym.tasks.task import Task
 
 # Each operation that a plant or task may use, by its NumPy name, and its spelling on Python floats.
 FUNCTIONS = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh")

@@ -1,7 +1,9 @@
 """The shipped `paper` model: published values, and draws over ranges that we assume."""
 
-from thermogym.assumed import assumed_draws, assumed_provenance
-from thermogym.model import Model, unit_of
+from dataclasses import replace
+
+from thermogym.assumed import assumed_model
+from thermogym.model import Model, with_scales
 from thermogym.plants.dx.physics import unit as dx
 from thermogym.plants.dx.structure import ASSUMED_TIMES, ratings
 
@@ -22,15 +24,8 @@ CREDIT = (
 
 def paper_dx_model(draws: int = 500, seed: int = 0) -> Model:
     central = dx.PAPER_PARAMS | NOISE | {"nominal_cop": dx.PAPER_RATED_CAPACITY_W / dx.PAPER_RATED_POWER_W}
-    values = assumed_draws(central, ASSUMED_RANGES, draws, seed)
     rated = ratings(dx.PaperUnit(), central, dx.PAPER_AIRFLOWS_M3_S[-1])
-    return Model(
-        plant="dx",
-        structure={"name": "paper"},
-        draws=values,
-        task={"airflows_m3_s": list(dx.PAPER_AIRFLOWS_M3_S), **rated, **ASSUMED_TIMES, "power": "assumed"},
-        data_range={"roles": {role: {"min": low, "max": high} for role, (low, high) in dx.PAPER_ENVELOPE.items()}},
-        units={name: unit_of(name) for name in values},
-        provenance=assumed_provenance(CREDIT, ASSUMED_RANGES, seed),
-        diagnostics={"notes": []},
-    )
+    task = {"airflows_m3_s": list(dx.PAPER_AIRFLOWS_M3_S), **rated, **ASSUMED_TIMES}
+    model = assumed_model("dx", {"name": "paper"}, central, ASSUMED_RANGES, task, CREDIT, draws, seed)
+    roles = {role: {"min": low, "max": high} for role, (low, high) in dx.PAPER_ENVELOPE.items()}
+    return with_scales(replace(model, data_range={"roles": roles}))

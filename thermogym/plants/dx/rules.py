@@ -6,13 +6,12 @@ import numpy as np
 
 from thermogym.agents.base import Memory
 from thermogym.agents.rules.loops import LoopRule, calls
-from thermogym.agents.rules.pid import PID
-from thermogym.agents.rules.schedule import Schedule
+from thermogym.agents.rules.schedule import urges
 from thermogym.agents.rules.tuning import Knob, TunedRule
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Value, Values
-from thermogym.plants.dx.shifts import CAP_NOTICE_H
 from thermogym.tasks.accounts import LOOK_AHEAD_HOURS
+from thermogym.tasks.episode import at
 
 
 def _setback_knobs(task: Any) -> dict[str, Knob]:
@@ -63,6 +62,16 @@ class Sequencer(LoopRule):
 
     summary = "Lead/lag staging with a deadband, whose units share the airflow in fan steps."
     own_memory = 1
+    scheduled: ClassVar = {"coast": ("shift_setpoint", "_per_k"), "charge": ("shift_setpoint",)}
+
+    @classmethod
+    def moves(cls, task: Any, mode: str, name: str) -> bool:
+        """The set point between shifts moves too, if a high price or a cap ever comes then."""
+        if name != "idle_setpoint":
+            return super().moves(task, mode, name)
+        ticks = np.flatnonzero(task.shifts.wait_h > 1e-3)
+        seen = {key: at(NUMPY, table, ticks) for key, table in (task.accounts.tables | task.power_cap.signals).items()}
+        return any(np.any(urges(task, seen, hours)[mode] > 1e-6) for hours in LOOK_AHEAD_HOURS)
 
     @classmethod
     def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
@@ -104,30 +113,4 @@ class Sequencer(LoopRule):
         return levels
 
 
-class DXSchedule(Schedule, Sequencer):
-    """It meets a demand cap as it does a high price."""
-
-    starts_from = Sequencer
-    scheduled: ClassVar = {"coast": ("shift_setpoint", "_per_k"), "charge": ("shift_setpoint",)}
-
-    @classmethod
-    def varies(cls, task: Any) -> bool:
-        return super().varies(task) or bool(task.settings.demand_cap)
-
-    @classmethod
-    def moves(cls, task: Any, mode: str, name: str) -> bool:
-        """The set point between shifts moves too, if a signal ever comes then."""
-        if name != "idle_setpoint":
-            return super().moves(task, mode, name)
-        ticks = np.flatnonzero(task.shifts.wait_h(NUMPY, np.arange(len(task.clock.hours))) > 1e-3)
-        seen = task.accounts.observe(NUMPY, ticks) | task.cap.observe(NUMPY, ticks)
-        rule = cls(task, {})
-        return any(np.any(rule.signals(seen, {"look_ahead_h": hours})[mode] > 1e-6) for hours in LOOK_AHEAD_HOURS)
-
-    def signals(self, seen: Values, knobs: Values) -> dict[str, Value]:
-        cap = {"coast": seen["cap_cut"], "charge": seen[f"cap_cut_next_{CAP_NOTICE_H}h"] - seen["cap_cut"]}
-        return {mode: np.maximum(signal, cap[mode]) for mode, signal in super().signals(seen, knobs).items()}
-
-
-class DXPID(PID, Sequencer):
-    starts_from = Sequencer
+RULES = {"thermostat": Sequencer, "fixed": FixedFan}

@@ -6,16 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
-from thermogym.agents.rules.loops import LoopRule, calls
-from thermogym.agents.rules.pid import PID
-from thermogym.agents.rules.schedule import Schedule
+from thermogym.agents.rules.loops import calls
+from thermogym.agents.rules.thermostat import Thermostat, switch_knobs
 from thermogym.agents.rules.tuning import Knob
 from thermogym.physics.values import Value, Values
 
 PAPER_DEADBAND_K = {"fresh": 2.0, "freezer": 3.0}
 
 
-class Thermostat(LoopRule):
+class FridgeThermostat(Thermostat):
     """Each compartment has a switch that calls for the compressor, at a speed of its own, and for its fan.
 
     A fan or valve has one level while its compartment calls, and another while it doesn't. A heater has its own switch,
@@ -23,6 +22,7 @@ class Thermostat(LoopRule):
     """
 
     summary = "Set points, deadbands and fixed speeds."
+    scheduled: ClassVar = {"coast": ("_setpoint", "_for_"), "charge": ("_setpoint", "_for_", "_called")}
 
     def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
         super().__init__(task, parameters)
@@ -38,11 +38,11 @@ class Thermostat(LoopRule):
         zones, duties = _zones(task), _duties(task)
         knobs: dict[str, Knob] = {}
         for zone in zones:
-            knobs |= _switch_knobs(zone, *task.bands[f"{zone}_temp"])
+            knobs |= switch_knobs(zone, *task.bands[f"{zone}_temp"])
         for control in task.controls:
             name, duty, span = control.name, duties[control.name], (control.low, control.high)
             if duty == "heater":
-                knobs |= _switch_knobs("heating", *task.bands[f"{zones[0]}_temp"])
+                knobs |= switch_knobs("heating", *task.bands[f"{zones[0]}_temp"])
             if duty in ("compressor", "heater"):
                 served = zones if duty == "compressor" else ["heating"]
                 knobs |= {f"{name}_for_{each}": Knob(*span) for each in served if not control.on_off}
@@ -51,12 +51,6 @@ class Thermostat(LoopRule):
                 knobs[f"{name}_called"] = Knob(*span, off_share=0.5 if duty == "valve" else 0.1)
                 knobs[f"{name}_idle"] = Knob(*span, off_share=0.5)
         return knobs
-
-    def loop(
-        self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
-    ) -> tuple[np.ndarray, Memory]:
-        called = calls(excess_k, knobs[f"{name}_deadband_k"], *memory)
-        return called * least, (called,)
 
     def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
         zones, controls = self._zones, {self._duties[control.name]: control for control in self.task.controls}
@@ -80,15 +74,6 @@ class Thermostat(LoopRule):
                 called = compressor if duty == "fans" else cooling[zones[0] if duty == "valve" else duty]
                 levels[name] = np.where(called > 0, knobs[f"{name}_called"], knobs[f"{name}_idle"])
         return levels
-
-
-class FridgeSchedule(Schedule, Thermostat):
-    starts_from = Thermostat
-    scheduled: ClassVar = {"coast": ("_setpoint", "_for_"), "charge": ("_setpoint", "_for_", "_called")}
-
-
-class FridgePID(PID, Thermostat):
-    starts_from = Thermostat
 
 
 class PaperAppliance(Agent):
@@ -130,23 +115,17 @@ class PaperAppliance(Agent):
 
 def _zones(task: Any) -> list[str]:
     """The compartments, warmest first."""
-    return list(task.plant.compartments)
+    return list(task.equations.compartments)
 
 
 def _duties(task: Any) -> dict[str, str]:
     """What each control is for: `compressor`, `heater`, a compartment whose fan it is, `fans` for both, or `valve`."""
     duties = {}
-    for name, drives in task.drives.items():
+    for name, drives in ((machine.name, machine.drives) for machine in task.machines):
         fans = [each.removesuffix("_fan") for each in drives if each.endswith("_fan")]
         main = [each for each in ("compressor", "heater") if each in drives]
         duties[name] = (main or (["fans"] if len(fans) > 1 else fans) or ["valve"])[0]
     return duties
 
 
-def _switch_knobs(name: str, low: float, high: float) -> dict[str, Knob]:
-    """A set point may lie beyond the band, which takes that switch out of play."""
-    width_k = max(high - low, 0.5)
-    return {
-        f"{name}_setpoint": Knob(low - width_k / 8, high + width_k / 8),
-        f"{name}_deadband_k": Knob(0.0, 0.75 * width_k, reach=width_k),
-    }
+RULES = {"thermostat": FridgeThermostat, "paper": PaperAppliance}

@@ -6,11 +6,9 @@ import numpy as np
 
 from thermogym.data.series import DAY_S
 from thermogym.model import Model
-from thermogym.physics.values import Namespace, Value, Values
-from thermogym.plants.fridge.structure import plant_of
-from thermogym.scales import MOST_SETTLED_SHARE
+from thermogym.physics.values import Values
+from thermogym.tasks.settlement import J_PER_KWH, MOST_SETTLED_SHARE, StoredHeat
 
-J_PER_KWH = 3.6e6
 STOPPED_BY_DEFROST = {"compressor", "freezer_fan", "fresh_fan"}
 # A plant near room temperature has almost no steady load, and its rewards would have no scale.
 LEAST_TYPICAL_DUTY = 0.15
@@ -26,21 +24,13 @@ def fridge_scales(model: Model) -> dict[str, Any]:
     }
 
 
-def reheating(model: Model) -> dict[str, np.ndarray]:
-    """With a heater, each draw's electricity for a watt of heat."""
-    if "heater" not in plant_of(model).inputs:
-        return {}
+def stored_heat(model: Model) -> tuple[StoredHeat, dict[str, np.ndarray]]:
+    """How the fridge settles, and any further draws that this needs. With a heater, ending cold is charged too."""
+    if "heater" not in model.equations.inputs:
+        return StoredHeat("nominal_cop"), {}
     (idle_w, idle_gain_w), (power_w, gain_w) = _probe(model, {}), _probe(model, {"heater": 1.0})
-    return {"reheating_w_per_w": (power_w - idle_w) / np.maximum(gain_w - idle_gain_w, 1e-9)}
-
-
-def owed_kwh(xp: Namespace, params: Values, gained_j: Value) -> Value:
-    """The electricity that would put the stored heat back where it began."""
-    cooling_kwh = gained_j / (params["nominal_cop"] * J_PER_KWH)
-    if "reheating_w_per_w" not in params:
-        return cooling_kwh
-    # Cold is no asset where heating may be what is needed, so ending cold is charged too.
-    return xp.maximum(cooling_kwh, gained_j * (params["reheating_w_per_w"] / -J_PER_KWH))
+    heating_cop = np.maximum(gain_w - idle_gain_w, 1e-9) / np.maximum(power_w - idle_w, 1e-9)
+    return StoredHeat("nominal_cop", "heating_cop"), {"heating_cop": heating_cop}
 
 
 def start_range(band: tuple[float, float], switching: Any) -> tuple[float, float]:
@@ -53,7 +43,7 @@ def start_range(band: tuple[float, float], switching: Any) -> tuple[float, float
 
 def _probe(model: Model, inputs: Values, share_of_band: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
     """Each draw's mean power and heat gain over a day, with these inputs, this far up the model's own bands."""
-    logged, plant, params = model.task, plant_of(model), model.draws
+    logged, plant, params = model.task, model.equations, model.draws
     shocks = dict.fromkeys(plant.shock_names, 0.0)
     temps = {role: (1 - share_of_band) * low + share_of_band * high for role, (low, high) in logged["bands"].items()}
     state = plant.start(np, params, temps, shocks)
@@ -73,7 +63,8 @@ def _steady_power_w(model: Model, least_duty: float = 0.0, share_of_band: float 
 
 def _needed_days(model: Model) -> int:
     """The fewest after which little is left to settle, with the air held at the band's cheaper edge throughout."""
-    logged, plant, params = model.task, plant_of(model), model.draws | reheating(model)
+    settled, further_draws = stored_heat(model)
+    logged, plant, params = model.task, model.equations, model.draws | further_draws
     heated = "heater" in plant.inputs and np.median(_probe(model, {})[1]) < 0
     lengths_s, gained_j = DAY_S * np.arange(1, MOST_DEFAULT_DAYS)[:, None], 0.0
     for zone in plant.compartments:
@@ -84,5 +75,5 @@ def _needed_days(model: Model) -> int:
             contents_j_per_k, w_per_k = params[f"{zone}_contents_j_per_k"], params[f"{zone}_contents_w_per_k"]
             j_per_k = j_per_k - contents_j_per_k * np.expm1(-lengths_s * w_per_k / contents_j_per_k)
         gained_j = gained_j + j_per_k * ((low if heated else high) - start)
-    owed_w = np.mean(owed_kwh(np, params, gained_j) * J_PER_KWH / lengths_s, axis=1)
+    owed_w = np.mean(settled.owed_kwh(np, params, gained_j) * J_PER_KWH / lengths_s, axis=1)
     return 1 + int(np.sum(owed_w > MOST_SETTLED_SHARE * _steady_power_w(model, share_of_band=0.0 if heated else 1.0)))

@@ -12,7 +12,6 @@ from thermogym.data.series import DAY_S, Series
 from thermogym.model import Model
 from thermogym.physics.moist_air import saturation_humidity_ratio
 from thermogym.plants.room.physics.layered import OFF, LayeredRoom
-from thermogym.plants.room.structure import plant_of
 
 FLOATS = SimpleNamespace(
     **vars(math),
@@ -78,7 +77,7 @@ def exposure(plant: object, weather: Weather | Climate, times_s: np.ndarray, ste
 
 def free_run(model: Model, weather: Weather, times_s: np.ndarray, step_s: float) -> dict[str, np.ndarray]:
     """Draw 0 of a layered room, empty and uncooled: `indoor_temp` and `melt_fraction` after the step from each time."""
-    plant, params = plant_of(model), {name: float(values[0]) for name, values in model.draws.items()}
+    plant, params = model.equations, {name: float(values[0]) for name, values in model.draws.items()}
     columns = exposure(plant, weather, times_s, step_s) | {"occupied": np.zeros(len(times_s))}
     first_day = {name: float(values[: math.ceil(DAY_S / step_s)].mean()) for name, values in columns.items()}
     site = {"pressure_pa": weather.pressure_pa}

@@ -27,8 +27,8 @@ class LoggedClimate(Climate):
         return sun, sun
 
 
-def logged_climate(model: Model) -> Climate:
-    """The log's mean, daily wave and spread of days, and its mean day's sun under clouds."""
+def logged_climate(model: Model) -> tuple[Climate, str]:
+    """The log's mean, daily wave and spread of days, and its mean day's sun under clouds; and that in words."""
     if "outdoor" not in model.task:
         raise InputError("weather='log' needs a model from `thermogym fit room`, and this one has no log.")
     air, sun = model.task["outdoor"], model.task["sun"]
@@ -36,7 +36,7 @@ def logged_climate(model: Model) -> Climate:
     dew_point, flat = air["mean"] - max(air["daily_swing_k"], DEW_POINT_DEPRESSION_K), (0.0,) * 24
     # A mean day near the log's brightest reading was cloudless, and can't get brighter.
     headroom = sun["most_w_m2"] / max(*sun["hourly_w_m2"], 1e-9) - 1
-    return LoggedClimate(
+    climate = LoggedClimate(
         site=Site(0, 0, 0),
         day_of_year=1,
         temp_pattern=tuple(temps.tolist()),
@@ -49,6 +49,7 @@ def logged_climate(model: Model) -> Climate:
         dampness=_evenly(0.0, 0.0),
         hourly_sun_w_m2=tuple(sun["hourly_w_m2"]),
     )
+    return climate, f"simulated after the log's, around {air['mean']:.1f} °C"
 
 
 def _evenly(middle: float, reach: float) -> Wander:

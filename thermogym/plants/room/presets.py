@@ -4,13 +4,12 @@ import json
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from thermogym.assumed import assumed_draws, assumed_provenance
+from thermogym.assumed import assumed_model
 from thermogym.errors import unknown_name
-from thermogym.model import Model, unit_of
+from thermogym.model import Model, with_scales
 from thermogym.plants.room.materials import PCMS, changed
 from thermogym.plants.room.physics.layered import Element, LayeredRoom, Patch
 from thermogym.plants.room.physics.wall import Layer
-from thermogym.scales import with_scales
 
 COMPASS = {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
 TASK = {
@@ -18,7 +17,6 @@ TASK = {
     "min_on_s": 600,
     "min_off_s": 600,
     "controls": [{"name": "cooling", "range": [0.2, 1.0], "drives": {"cooling": 1.0}}],
-    "power": "assumed",
 }
 ASSUMED = "The draws are no posterior: draw 0 holds the central values, and the others vary them over assumed ranges."
 PAPER = "After Materials 17(9), 2108 (2024), which gives the mix and the melting point. The rest is assumed."
@@ -135,15 +133,6 @@ def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> M
     room, central, credit = PRESETS[preset]
     ranges = {name: [central[name] * (1 - share), central[name] * (1 + share)] for name, share in SPREAD.items()}
     ranges["melt_temp"] = [central["melt_temp"] - MELT_SPREAD_K, central["melt_temp"] + MELT_SPREAD_K]
-    values = assumed_draws(central, ranges, draws, seed)
-    model = Model(
-        plant="room",
-        structure={"name": "layered", **json.loads(json.dumps(asdict(room)))},
-        draws=values,
-        task=TASK,
-        data_range={"roles": {}},
-        units={name: unit_of(name) for name in values},
-        provenance=assumed_provenance(f"{credit} {ASSUMED}", ranges, seed),
-        diagnostics={"notes": []},
-    )
+    structure = {"name": "layered", **json.loads(json.dumps(asdict(room)))}
+    model = assumed_model("room", structure, central, ranges, TASK, f"{credit} {ASSUMED}", draws, seed)
     return changed(with_scales(model), changes)

@@ -7,11 +7,9 @@ import numpy as np
 
 from thermogym.agents.base import Memory
 from thermogym.agents.rules.loops import LoopRule, calls
-from thermogym.agents.rules.pid import PID
-from thermogym.agents.rules.schedule import Schedule
 from thermogym.agents.rules.tuning import Knob
 from thermogym.physics.values import Value, Values
-from thermogym.plants.room.zones import FittedZone
+from thermogym.plants.room.smrnn_agents import GuardedSmRNN, PaperSmRNN
 
 # With these signs, one rule serves a cooler and a heater.
 _SIGNS = {"cooling": 1.0, "heating": -1.0}
@@ -26,6 +24,7 @@ class RoomThermostat(LoopRule):
 
     summary = "A thermostat with an early start, and a second set point, higher or lower, for the empty room."
     loop_memory = 2
+    scheduled: ClassVar = {"coast": ("_setpoint",), "charge": ("_setpoint", "least_level")}
 
     @classmethod
     def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
@@ -39,7 +38,7 @@ class RoomThermostat(LoopRule):
             knobs |= {f"{control.name}_setpoint": Knob(low, high), f"{control.name}_idle_setpoint": idle}
         if not all(control.on_off for control in task.controls):
             knobs |= {"least_level": Knob(0.0, 0.6), "gain_per_k": Knob(0.0, 0.6), "creep_per_k": Knob(0.0, 0.3)}
-        if not isinstance(task.zone, FittedZone):
+        if not task.fitted:
             return knobs
         # A fitted room may have a heated floor, or equipment that takes the whole night to catch up.
         reach = {"deadband_k": high - low, "lead_h": 6.0, "hours_per_k": 8.0}
@@ -76,10 +75,4 @@ class RoomThermostat(LoopRule):
         return sign * seen["indoor_temp"] - setpoint
 
 
-class RoomSchedule(Schedule, RoomThermostat):
-    starts_from = RoomThermostat
-    scheduled: ClassVar = {"coast": ("_setpoint",), "charge": ("_setpoint", "least_level")}
-
-
-class RoomPID(PID, RoomThermostat):
-    starts_from = RoomThermostat
+RULES = {"thermostat": RoomThermostat, "smrnn": GuardedSmRNN, "smrnn-paper": PaperSmRNN}

@@ -10,7 +10,7 @@ from thermogym.errors import InputError
 from thermogym.plants.room.smrnn import index_gap, load_smrnn, spikes
 from thermogym.tasks.task import Task
 
-SHIPPED = Path(__file__).parent / "shipped" / "room" / "smrnn"
+SHIPPED = Path(__file__).parent / "agents" / "smrnn"
 SERIES, SENSORS = ("indoor_temp", "indoor_d"), ("outdoor_temp", "outdoor_rh", "indoor_temp")
 FLOOR_TEMP, DEADBAND_K = 24.0, 0.5
 _MOST_BIAS_K = 0.5
@@ -82,3 +82,8 @@ class GuardedSmRNN(PaperSmRNN):
         slack_k = DEADBAND_K * was_on
         hot, index = spikes(predicted[:, 0], predicted[:, 1], self.hot_temp - slack_k, self.index_threshold + slack_k)
         return hot | (index & (indoor_temp >= FLOOR_TEMP + DEADBAND_K - slack_k))
+
+
+def read_agent(folder: Path, task: Task) -> Agent | None:
+    """The network in a folder from `thermogym study room`."""
+    return GuardedSmRNN(task, folder) if (folder / "smrnn.json").exists() else None

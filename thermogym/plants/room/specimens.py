@@ -11,7 +11,6 @@ from thermogym.errors import InputError, unknown_name
 from thermogym.physics.moist_air import relative_humidity
 from thermogym.plants.room.exposure import exposure, free_run
 from thermogym.plants.room.presets import preset_room
-from thermogym.plants.room.structure import plant_of
 
 SPECIMENS = ("nc", "ec100")
 STEP_S = 600
@@ -35,7 +34,7 @@ def simulate_specimen(preset: str, weather: Weather, start: Any, end: Any, **cha
     if not len(times) or not (known.repeats or known.start_s <= times_s[0] <= times_s[-1] <= known.end_s):
         raise InputError(f"Can't simulate from {start} to {end}. The weather: {weather.describe().splitlines()[0]}.")
     run = free_run(model, weather, times_s[0] + np.arange(-WARM_UP_STEPS, len(times) - 1) * STEP_S, STEP_S)
-    now = exposure(plant_of(model), weather, times_s - STEP_S / 2, STEP_S)
+    now = exposure(model.equations, weather, times_s - STEP_S / 2, STEP_S)
     return pd.DataFrame(
         {
             "time": times,

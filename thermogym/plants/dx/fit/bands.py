@@ -13,7 +13,6 @@ from thermogym.plants.dx.fit.curves import scatter_shape
 from thermogym.plants.dx.fit.prepare import CONDITIONS, FilterSettings, conditions
 from thermogym.plants.dx.physics.fitted_unit import FittedUnit, coefficient_name
 from thermogym.plants.dx.physics.unit import PAPER_AIRFLOWS_M3_S, PaperUnit, Unit
-from thermogym.plants.dx.structure import unit_of_model
 
 OUTPUTS = ("capacity", "sensible", "power")
 CONDITION_ROLES = (*CONDITIONS, "indoor_rh", "indoor_dew_point", "velocity_pressure")
@@ -26,7 +25,7 @@ _DRAWS = 64
 
 def predict_rows(model: Model, run: pd.DataFrame) -> pd.DataFrame:
     """`OUTPUT_mean`, `_lo` and `_hi`: zero where the unit is off, and blank where a condition is."""
-    unit = unit_of_model(model)
+    unit = model.equations
     rows = conditions(run, FilterSettings(**model.data_range.get("airflow_from", {})))
     rows = _for_fitted(unit, rows) if isinstance(unit, FittedUnit) else _for_paper(rows)
     off = (rows.filter(["stage", "fan_speed"]) == 0).any(axis=1)

@@ -1,6 +1,5 @@
 """The factory of Min and Kim (2025): the heat of its air and slab, the water in its air, and the units that cool it."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ PAPER_FACTORY = {
 
 # Where a unit barely cools or dries, its response fades with its output, instead of holding the air where it is.
 _LEAST_DROP_K, _LEAST_DRYING = 2.0, 5e-4
-_LAG_TIME_CONSTANTS = 3.0
 
 
 class Cooling(NamedTuple):
@@ -44,26 +42,10 @@ def sized(size: float, pressure_pa: float) -> dict[str, float]:
     return {name: value * size * shares.get(name, 1.0) for name, value in PAPER_FACTORY.items()}
 
 
-def ramp(xp: Namespace, reached: Value, airflow: Value, lag_s: float, step_s: float) -> tuple[Value, Value]:
-    """How far a unit's cooling has caught up with its airflow after the step, and its mean share over the step.
-
-    It closes 95% of a rise in `lag_s`, and follows a fall at once, so that easing off leaves nothing for free.
-
-    >>> import numpy as np
-    >>> [round(float(each), 2) for each in ramp(np, 0.0, 1.0, 180, 180)]
-    [0.95, 0.68]
-    """
-    if not lag_s:
-        return airflow, 1.0
-    spans = _LAG_TIME_CONSTANTS * step_s / lag_s
-    behind = xp.maximum(airflow - reached, 0.0)
-    return airflow - behind * math.exp(-spans), 1 + behind / airflow * (math.expm1(-spans) / spans)
-
-
 def run_units(
     xp: Namespace, unit: Unit, params: Values, conditions: Values, settings: Sequence[tuple[Value, Value, Value]]
 ) -> Cooling:
-    """Each setting is a unit's airflow if it runs, 1 if it does, and its `ramp` share, which saves no power."""
+    """Each setting is a unit's airflow if it runs, 1 if it does, and its share of steady cooling at full power."""
     parts = []
     for airflow, running, share in settings:
         steady, working = unit.performance(xp, params, conditions, airflow), running * share

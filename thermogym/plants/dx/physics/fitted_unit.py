@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Annotated
+
+from msgspec import Meta
 
 from thermogym.physics.coil import Coil
 from thermogym.physics.values import Namespace, Value, Values
@@ -35,7 +38,7 @@ class FittedUnit:
 
     terms: Mapping[str, Sequence[Sequence[str]]]
     centres: Mapping[str, float]
-    envelope: Mapping[str, Sequence[float]]
+    envelope: Mapping[str, Annotated[Sequence[float], Meta(min_length=2, max_length=2)]]
     steps: Mapping[str, Sequence[float]]
 
     def performance(self, xp: Namespace, params: Values, conditions: Values, airflow_m3_s: Value) -> dict[str, Value]:

@@ -26,7 +26,7 @@ from thermogym.plants.fridge.fit.paper import fit_paper, paper_evidence_for
 from thermogym.plants.fridge.fit.priors import FridgeProblem
 from thermogym.plants.fridge.paper_physics import PaperFridge
 from thermogym.plants.fridge.physics import INPUTS, Fridge
-from thermogym.plants.fridge.structure import STRUCTURES
+from thermogym.plants.fridge.task import STRUCTURES
 
 NOMINAL_POWER_W = 100.0
 NOMINAL_FAN_SHARE = 0.03

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-OCCUPIED_HOURS = (17.0, 9.0)
 # Assumed: heated rooms are kept cooler than cooled ones.
 COMFORT = {("heating",): (20.0, 24.0), ("cooling",): (22.0, 26.0), ("cooling", "heating"): (20.0, 26.0)}
 # Not the extremes, which one glitch would set.

@@ -9,11 +9,11 @@ from thermogym.calibration.forecast_report import Remarks
 from thermogym.calibration.hidden_state import HiddenStateMethod
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.model import Model
-from thermogym.plants.room.fit.bands import LOGGED_SHARE, OCCUPIED_HOURS
+from thermogym.plants.room.fit.bands import LOGGED_SHARE
 from thermogym.plants.room.fit.fitting import Settings, fit
 from thermogym.plants.room.fit.log_task import in_watts, with_levels
 from thermogym.plants.room.fit.priors import loss_w_per_k
-from thermogym.plants.room.structure import plant_of
+from thermogym.plants.room.task import OCCUPIED_HOURS
 from thermogym.report.page import Page
 
 
@@ -64,6 +64,4 @@ REMARKS = Remarks(
 )
 UNUSED_ROLES = ("indoor_rh", "outdoor_rh", "reference_temp")
 FORECAST_ONLY = " For a model that only forecasts, pass --ignore heating --ignore cooling."
-METHOD = RoomMethod(
-    Settings, fit, plant_of, with_levels, REMARKS, without_equipment=FORECAST_ONLY, unused_roles=UNUSED_ROLES
-)
+METHOD = RoomMethod(Settings, fit, with_levels, REMARKS, without_equipment=FORECAST_ONLY, unused_roles=UNUSED_ROLES)

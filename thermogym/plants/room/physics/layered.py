@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from thermogym.physics import moist_air
 from thermogym.physics.network import Link, Tie, advance
-from thermogym.physics.values import Namespace, Value, Values
+from thermogym.physics.values import Namespace, NotNegative, Positive, Value, Values
 from thermogym.plants.room.physics.conditioner import condition
 from thermogym.plants.room.physics.pcm import RAMP, Melting, Shape, advance_melting
 from thermogym.plants.room.physics.wall import Chain, Layer, chain
@@ -21,7 +21,7 @@ _FOREVER_S = 1e10
 class Patch(NamedTuple):
     """A flat piece. Tilt is 0 for a roof, 90 for a wall and 180 for a floor, and south is at azimuth 180."""
 
-    area_m2: float
+    area_m2: Positive
     tilt_deg: float
     azimuth_deg: float = 180.0
 
@@ -39,7 +39,7 @@ class Element:
     name: str
     patches: tuple[Patch, ...]
     layers: tuple[Layer, ...]
-    sun_share: float = 0.0
+    sun_share: NotNegative = 0.0
     exposed: bool = True
 
     @property
@@ -58,21 +58,6 @@ class LayeredRoom:
     windows: tuple[Patch, ...] = ()
     shape: Shape = RAMP
     grid: int = 1
-
-    @classmethod
-    def from_json(cls, elements: Any, windows: Any = (), shape: Any = RAMP, grid: int = 1) -> "LayeredRoom":
-        """From what `dataclasses.asdict` gave, where lists may stand for tuples."""
-        built = (
-            Element(
-                **each
-                | {
-                    "patches": tuple(Patch(*patch) for patch in each["patches"]),
-                    "layers": tuple(Layer(**layer) for layer in each["layers"]),
-                }
-            )
-            for each in elements
-        )
-        return cls(tuple(built), tuple(Patch(*each) for each in windows), tuple((x, y) for x, y in shape), grid)
 
     @property
     def state_names(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from thermogym.physics.network import Link
-from thermogym.physics.values import Value, Values
+from thermogym.physics.values import NotNegative, Positive, Value, Values
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,10 @@ class Layer:
     """A layer with no `cells` is a resistance without mass. One with no `conductivity_w_per_m_k` is the room's own
     material, which may melt, and whose properties are parameters."""
 
-    thickness_m: float
+    thickness_m: Positive
     cells: int
-    conductivity_w_per_m_k: float | None = None
-    capacity_j_per_m3_k: float = 0.0
+    conductivity_w_per_m_k: Positive | None = None
+    capacity_j_per_m3_k: NotNegative = 0.0
 
 
 class Chain(NamedTuple):

@@ -1,4 +1,4 @@
-"""Uniformly random actions that repeat when the episode does."""
+"""The two agents that control nothing: random actions that repeat when the episode does, and none at all."""
 
 import numpy as np
 
@@ -31,3 +31,10 @@ def _hashed(observations: np.ndarray) -> np.ndarray:
     for column in np.round(observations.T * 1000).astype(np.int64).astype(np.uint32):
         key = noise.episode_key(np, key ^ column)
     return key
+
+
+class Off(Agent):
+    description = "Everything stays off."
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        return self.task.action({self.task.action_names[0]: np.zeros(len(observations))}), memory

@@ -9,18 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.agents.planning.disturbances import disturbances
 from thermogym.envs.compile.tracing import Node, Stage, Trace, Tracer, evaluate
 from thermogym.envs.functional import work_out
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY, Arrays
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.clock import at
 from thermogym.tasks.controls import Control
-from thermogym.tasks.task import Episode, Task
-
-CALENDAR = ("start day", "start hour", "defrost phase")
-"""Random whole numbers that the observations give away."""
+from thermogym.tasks.episode import Episode, Now
+from thermogym.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -54,55 +50,54 @@ class _Inputs:
         return self.normal(stream) if max(map(np.max, pools)) else 0.0
 
 
-class Model(Trace):
+class Dynamics(Trace):
     """The step gives the next state, the reward within all limits, and for each limit its excess and its weight.
 
     A planner rounds off the corner at each limit for itself. The state has only what the reward or a sensor needs.
-    Methods take `inputs`, arrays by name: the parameters, `CALENDAR`, the disturbances, the `shocks` and `step`, and
-    `closing`, which is 1 in a plan's last step.
+    Methods take `inputs`, arrays by name: the parameters, the episode's `choices` of day, hour and phase, the
+    disturbances, the `shocks`, `step`, and `closing`, which is 1 in a plan's last step.
     """
 
     def __init__(self, task: Task) -> None:
         self.task, xp = task, Tracer()
-        twin: Any = type(task)(task.model, task.settings)
-        twin.controls = self.controls = tuple(_ByLevel(c.name, max(c.low, c.high / 1e4), c.high) for c in task.controls)
+        self.controls = tuple(_ByLevel(c.name, max(c.low, c.high / 1e4), c.high) for c in task.controls)
         episode: Any = _Inputs(xp, list(task.draws))
         step, closing = episode.normal("step"), episode.normal("closing")
+        now = Now(task, episode, step, {name: episode.normal(name) for name in task.disturbances})
         first = task.start(NUMPY, Episode(NUMPY, task.draws, np.zeros(1, np.uint32)))
         self.state = {name: xp.input(Stage.STEP) for name in first}
         self.action = [xp.input(Stage.STEP) for _ in self.controls]
-        met = {each.name: episode.normal(each.name) for each in disturbances(twin)}
-        for each in disturbances(twin):
-            each.replace(met[each.name])
-        self._settle_once(twin, closing)
-
-        twin.accounts.violation_weight = twin.over_cap_weight = 0.0
         commands = dict(zip(task.action_names, self.action, strict=True))
-        after, self.reward, self.quantities = twin.step(xp, episode, self.state | met, step, commands)
-        self.excesses, self.weights = self._limits(xp, twin.clock.tick(xp, episode, step))
-        seen = twin.observe(xp, episode, after, step)
-        self.sensors = {name: seen[name] for name in task.observation_names if f"{name} sensor" in episode.streams}
+        after, measured = task.evolve(now, self.state, self.controls, commands)
+
+        # Where heat is settled either way, each step's share has a corner that the next step takes back. So it is
+        # settled once. No action moves the credit that an idle plant forfeits, so that is left out.
+        once, gained_j = task.stored_heat.both_ways, measured.pop("gained_j")
+        owed_kwh = task.stored_heat.owed_kwh(
+            xp, episode.params | self.state, after["heat_gained_j"] if once else gained_j
+        )
+        measured["settlement_kwh"] = closing * owed_kwh if once else owed_kwh
+        self.quantities, self.reward = task.accounts.priced(now, measured)
+        limits = task.excesses(now, measured)
+        self.quantities |= {limit.kpi: 0.0 for limit in limits}
+        sides = [(side, limit.weight, limit.kpi, limit.per_unit) for limit in limits for side in limit.sides]
+        self.excesses, self.weights, self._kpis, self._per_units = map(list, zip(*sides, strict=True))
+        self.sensors = task.measure(now.later(), after)
         self.tables, self._nodes = xp.tables, xp.nodes
 
         self._scored = [self.reward, *self.excesses, *self.weights]
-        self._scored += self.quantities.values() if task.settings.reward_fn else []
+        self._scored += [*self.quantities.values(), *self._per_units] if task.settings.reward_fn else []
         self.after = self._needed(after, [*self._scored, *self.sensors.values()])
         self.results = [*self.after.values(), *self._scored]
         used = self._sources([*self.results, *self.sensors.values()])
         self._inputs = {name: node for name, node in (episode.params | episode.streams).items() if node in used}
-        self.choices = {name: choice for name, choice in episode.choices.items() if name in CALENDAR}
-        self.shocks = [
-            n for n in episode.streams if n in self._inputs and n not in (*met, *CALENDAR, "step", "closing")
-        ]
+        self.choices, told = episode.choices, (*task.disturbances, *episode.choices, "step", "closing")
+        self.shocks = [name for name in episode.streams if name in self._inputs and name not in told]
         self.parameters = [name for name in task.draws if name in self._inputs]
+        # The states that only remember the last actions.
+        self.equipment = [name for machine in task.machines for name in machine.state_names if name in self.after]
         self._stepped, earlier = self.cut(self.results, Stage.STEP)
         self._row = [node for node in earlier if node.stage > Stage.FIXED]
-
-    @cached_property
-    def equipment(self) -> list[str]:
-        """The states that only remember the last actions."""
-        parts = ("running", "wait", "reached", "level")
-        return [name for c in self.controls for part in parts if (name := f"{c.name}_{part}") in self.after]
 
     @cached_property
     def steered(self) -> list[str]:
@@ -129,7 +124,8 @@ class Model(Trace):
         after, reward, excesses, weights = jax.tree.map(lambda v: jnp.broadcast_to(known.get(v, v), shape), results)
         if self.task.settings.reward_fn:
             quantities = {name: known.get(value, value) for name, value in self.quantities.items()}
-            reward, weights = self._own_reward(quantities | {"reward": reward}, weights)
+            per_units = [known.get(value, value) for value in self._per_units]
+            reward, weights = self._own_reward(quantities, reward, weights, per_units)
         return after, reward, excesses, weights
 
     def predict(self, inputs: Values, state: Values, levels: Sequence[Value]) -> tuple[dict[str, Value], Any, Any]:
@@ -137,45 +133,18 @@ class Model(Trace):
         groups, tree = jax.tree.flatten((self.after, list(self.sensors.values()), self.excesses))
         return jax.tree.unflatten(tree, self._on_numpy(groups, inputs, self._given(state, levels)))
 
-    def _settle_once(self, twin: Any, closing: Node) -> None:
-        """Where heat is settled either way, each step's share has a corner that the next step takes back."""
-        if zone := getattr(twin, "zone", None):
-            zone.idle_states = {}  # no action moves what they add to the bill
-        for owner, slot in ((twin, "owed_kwh"), (zone, "owed_j")):
-            if owed := getattr(owner, slot, None):
-                before = self.state["heat_gained_j"]
-                setattr(owner, slot, lambda *given, f=owed, b=before: 0.0 if given[-1] is b else closing * f(*given))
-
-    def _limits(self, xp: Tracer, tick: Node) -> tuple[list[Value], list[Value]]:
-        """Each band's top and bottom in K, and any cap on power, in units of the typical power."""
-        task: Any = self.task
-        excesses, found = [], self.quantities
-        for role, (low, high) in task.bands.items():
-            excesses += [found[role] - found.get(f"{role}_high", high), found.get(f"{role}_low", low) - found[role]]
-        weights = [task.accounts.violation_weight] * len(excesses)
-        if getattr(task.settings, "demand_cap", None):
-            typical_w = task.accounts.typical_power_w
-            excesses.append((found["power_w"] - task.cap.cap_w) / typical_w)
-            weights.append(at(xp, task.cap.capped, tick) * (task.over_cap_weight * typical_w))
-        return excesses, weights
-
-    def _own_reward(self, quantities: dict[str, Value], weights: list[Value]) -> tuple[Value, list[Value]]:
+    def _own_reward(self, quantities: Values, reward: Value, weights: Any, per_units: Any) -> tuple[Value, Any]:
         """The user's reward within all limits, and what it loses for one unit beyond each."""
-        task: Any = self.task
-        step_h, banded = task.step_s / 3600, 2 * len(task.bands)
-        within = quantities | {name: 0.0 for name in ("violation_kh", "over_cap_kwh") if name in quantities}
-        beyond = [{"violation_kh": step_h}] * banded + [{"over_cap_kwh": task.accounts.typical_power_w * step_h / 1000}]
+        own_reward = self.task.own_reward
         try:
-            reward = task.own_reward(within, within["reward"]) + 0 * within["reward"]
+            within = own_reward(quantities, reward) + 0 * reward
             losses = [
-                reward - task.own_reward(within | change, within["reward"] - weight)
-                for change, weight in zip(beyond, weights, strict=False)
+                within - own_reward({**quantities, kpi: per_unit}, reward - weight)
+                for kpi, weight, per_unit in zip(self._kpis, weights, per_units, strict=True)
             ]
         except TypeError as error:
             raise InputError("A planner runs reward_fn on JAX, so write it with arithmetic or jax.numpy.") from error
-        return reward, [
-            jnp.maximum(loss, 0.0) * (index < banded or weights[index] > 0) for index, loss in enumerate(losses)
-        ]
+        return within, [jnp.maximum(loss, 0.0) for loss in losses]
 
     def _sources(self, results: Sequence[Value]) -> set[Node]:
         nodes, _ = self.cut(results, Stage.EPISODE)

@@ -1,0 +1,5 @@
+"""The public names of the two smRNN agents."""
+
+from thermogym.plants.room.smrnn_agents import GuardedSmRNN, PaperSmRNN
+
+__all__ = ["GuardedSmRNN", "PaperSmRNN"]

@@ -1,0 +1,84 @@
+"""The entries of `model.json`, as types. msgspec checks a stored model against them, and they stay plain dicts."""
+
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from msgspec import Meta
+
+from thermogym.physics.values import NotNegative, Positive
+
+Pair = tuple[float, float]
+EachHour = Annotated[list[NotNegative], Meta(min_length=24, max_length=24)]
+
+
+class ControlRecord(TypedDict):
+    """An action, its running levels, and each input of the equations that it drives, with the factor."""
+
+    name: str
+    range: tuple[NotNegative, Positive]
+    drives: Annotated[dict[str, Positive], Meta(min_length=1)]
+    min_on_s: NotRequired[NotNegative]
+    min_off_s: NotRequired[NotNegative]
+
+
+class DailyWave(TypedDict):
+    mean: float
+    daily_swing_k: NotNegative
+    peak_hour: float
+    day_sd_k: NotNegative
+
+
+class TaskRecord(TypedDict):
+    """How the plant is run: the environment's defaults. A plant's own record adds to it."""
+
+    step_s: Positive
+    min_on_s: NotNegative
+    min_off_s: NotNegative
+    power: Literal["measured", "rated", "nominal", "assumed"]
+    typical_power_w: NotRequired[NotNegative]
+    bands: NotRequired[dict[str, Pair]]
+    controls: NotRequired[list[ControlRecord]]
+    ambient: NotRequired[DailyWave]
+
+
+class DataRange(TypedDict):
+    """What the fitted rows covered."""
+
+    roles: dict[str, dict[str, float]]
+    spans: NotRequired[list[tuple[str, str]]]
+    clock: NotRequired[str]
+
+
+class Spread(TypedDict):
+    mean: float
+    sd: NotNegative
+
+
+class ForecastRange(TypedDict):
+    """What a model with hidden state needs in `data_range` to forecast."""
+
+    roles: dict[str, Spread]
+    level_scales: dict[str, float]
+    usual_inputs: dict[str, float]
+    step_s: Positive
+    reading_delay_s: NotRequired[NotNegative]
+    band_scales: dict[str, tuple[NotNegative, NotNegative]]
+
+
+class Provenance(TypedDict):
+    simulated: bool
+    rows: NotRequired[int]
+    logs: NotRequired[list[str]]
+
+
+class Structure(TypedDict):
+    name: str
+
+
+class ModelRecord(TypedDict):
+    plant: str
+    structure: Structure
+    task: TaskRecord
+    data_range: DataRange
+    units: dict[str, str]
+    provenance: Provenance
+    diagnostics: dict[str, Any]
