@@ -11,12 +11,20 @@ from thermogym.errors import unknown_name
 
 @dataclass(frozen=True)
 class Quantity:
-    """A physical quantity: `value = scale * written + offset` for each unit, the default unit first."""
+    """Something that can be measured, such as a temperature, with the units that a file may give it in.
+
+    Attributes:
+        units: The scale and offset of each unit: `value = scale * written + offset`. The first is the default unit,
+            which every value is converted to.
+        possible: The lowest and highest value. One outside this range is a logger's code for a failed reading.
+        usual_peak: A column that states no unit, and whose highest value is outside this range, is stopped as doubtful.
+        amounts: The units of its sum over time, such as kWh for power, each in default units times seconds.
+    """
 
     units: dict[str, tuple[float, float]]
-    possible: tuple[float, float]  # outside this range a value is a logger's code for "failed"
-    usual_peak: tuple[float, float] = (0.0, math.inf)  # a column that peaks elsewhere is probably in another unit
-    amounts: dict[str, float] = field(default_factory=dict)  # units of its sum over time, in default units × seconds
+    possible: tuple[float, float]
+    usual_peak: tuple[float, float] = (0.0, math.inf)
+    amounts: dict[str, float] = field(default_factory=dict)
 
 
 def _scaled(scales: dict[str, float]) -> dict[str, tuple[float, float]]:
@@ -74,19 +82,31 @@ FORMS = ("total", "per row")  # after the unit of an amount, as in "kWh total"
 
 @dataclass(frozen=True)
 class Role:
-    """A `reading` belongs to its own instant. An `input` or a `level` (0 is off) holds until the next row."""
+    """What one column of a log means, so that thermogym can convert its unit and check its values.
+
+    Attributes:
+        kind: A `reading` is a sensor's value at its own instant. An `input`, such as power, holds until the next row.
+            So does a `level`, which says how hard a machine runs, and is 0 when it is off.
+        quantity: What it measures: `TEMPERATURE` (°C), `POWER` (W), `HUMIDITY` (%), `LEVEL`, or another `Quantity`.
+        highest_median: For a temperature, in °C. A column that states no unit, and whose median is higher, may be in
+            °F. The user is then asked for its unit.
+        may_be_state: Whether it may be logged in words, such as on and off.
+
+    >>> Role("reading", TEMPERATURE, highest_median=90).unit
+    '°C'
+    """
 
     kind: Literal["reading", "input", "level"]
     quantity: Quantity
-    highest_median: float = math.inf  # for temperatures: a median above this was probably not logged in °C
-    may_be_state: bool = False  # it may be logged as on or off
+    highest_median: float = math.inf
+    may_be_state: bool = False
 
     @property
     def unit(self) -> str:
         return next(iter(self.quantity.units))
 
 
-_LEVEL = Role("level", LEVEL, may_be_state=True)
+SWITCHED = Role("level", LEVEL, may_be_state=True)  # a machine, a valve or a door: on and off, or a speed
 ROLES = {
     "fresh_temp": Role("reading", TEMPERATURE, 31.0),
     "freezer_temp": Role("reading", TEMPERATURE, -8.0),
@@ -103,8 +123,8 @@ ROLES = {
     "indoor_rh": Role("reading", HUMIDITY),
     "outdoor_rh": Role("input", HUMIDITY),
     "supply_rh": Role("reading", HUMIDITY),
-    **dict.fromkeys(("compressor", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"), _LEVEL),
-    **dict.fromkeys(("fan_speed", "stage"), _LEVEL),
+    **dict.fromkeys(("compressor", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"), SWITCHED),
+    **dict.fromkeys(("fan_speed", "stage"), SWITCHED),
     "power": Role("input", POWER),
     "heating": Role("input", replace(POWER, units=_WATTS_OR_LEVEL, amounts=LEVEL.amounts), may_be_state=True),
     "cooling": Role("input", replace(HEAT, units=_WATTS_OR_LEVEL, amounts=LEVEL.amounts), may_be_state=True),
@@ -122,12 +142,23 @@ ROLES = {
 
 @dataclass(frozen=True)
 class LogRoles:
-    """The columns of one plant's logs.
+    """The columns of one plant's logs. Each is named by its role, as in `--map ROLE=COLUMN`.
+
+    Any plant may use the roles `time`, `power`, `heater`, `heating`, `cooling`, `door`, `ambient_temp`, `indoor_temp`,
+    `indoor_rh`, `outdoor_temp`, `outdoor_rh` and `solar`. It declares any other in `own`.
 
     Attributes:
         needed: Each entry must be met, by any one of its choices. A choice may be "ROLE with ROLE".
         optional: The roles that a log may have besides.
-        own: What each role means that thermogym doesn't know yet.
+        own: The `Role` of each name that this plant brings.
+
+    >>> tank = LogRoles(
+    ...     needed=(("time",), ("water_temp",), ("heater", "power")),
+    ...     optional=("ambient_temp",),
+    ...     own={"water_temp": Role("reading", TEMPERATURE, highest_median=90)},
+    ... )
+    >>> sorted(tank.roles)
+    ['ambient_temp', 'heater', 'power', 'time', 'water_temp']
     """
 
     needed: tuple[tuple[str, ...], ...]
