@@ -22,7 +22,7 @@ ENTRY_POINT_GROUP = "thermogym.plants"
 class Plant:
     """All that thermogym needs to know of one kind of equipment.
 
-    `task`, `fit`, `rules`, `read_agent` and `study` may each be `"module:name"`, which is imported on first use.
+    Each field that holds code may instead be `"module:name"`, which is imported on first use.
 
     Attributes:
         name: What commands call it, such as `water-heater`.
@@ -31,6 +31,8 @@ class Plant:
         models: The models that come with it, each a `Model` or its folder. The first is the default.
         log: The columns that its logs need, and those that they may have.
         fit: How a log becomes a model. Without it, the plant has no `fit` and no `predict`.
+        fit_options: A dataclass of its own options of `fit`, declared with `thermogym.options.option`. `--help` imports
+            it. By default, `rated_power` and `nominal_cop`.
         rules: Its own controllers, as classes by name. A `thermostat` among them replaces the shared one, and is the
             base of `schedule` and `pid`.
         trained_agents: Folders from `train` that come with it, by name.
@@ -44,6 +46,7 @@ class Plant:
     models: Mapping[str, Any]
     log: LogRoles | None = None
     fit: Any = None
+    fit_options: Any = "thermogym.calibration.options:PowerOptions"
     rules: Any = field(default_factory=dict)
     trained_agents: Mapping[str, Path] = field(default_factory=dict)
     read_agent: Any = None

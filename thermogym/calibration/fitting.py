@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, ThermogymError, unknown_name
 from thermogym.model import Model, check_model, with_scales
+from thermogym.options import chosen_options
 from thermogym.outputs import StrPath, check_folder, new_file, new_folder, one_run_at_a_time, paths_among
+from thermogym.plant import find_plant
 from thermogym.version import __version__
 
 WORST_R_HAT = 1.1
@@ -51,10 +53,7 @@ def fit(
     `task` overrides what the log shows of the task. docs/calibration.md lists each plant's `settings`.
     """
     method = method_of(plant)
-    known = [setting.name for setting in fields(method.settings)]
-    if unknown := [name for name in settings if name not in known]:
-        raise unknown_name("setting", unknown[0], known)
-    chosen = method.settings(**settings)
+    chosen = chosen_options(find_plant(plant).load("fit_options"), settings)
     for name, value, low, high in (
         ("draws", draws, 100, 10**5),
         ("hold_out", hold_out, 0, 0.5),

@@ -31,10 +31,6 @@ class Calibrated:
 
 
 class Method(Protocol):
-    @property
-    def settings(self) -> type:
-        """A dataclass of the plant's own keywords of `fit`."""
-
     def unread(self, model: Model | None) -> list[str]:
         """The roles that this model's predictions, or a fit, never use. An oddity in them mustn't refuse a log."""
 

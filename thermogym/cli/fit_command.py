@@ -7,17 +7,20 @@ import click
 
 from thermogym.cli.dx_options import dx_options
 from thermogym.cli.log_options import log_options
+from thermogym.cli.plant_options import merged_options
+from thermogym.plant import registered_plants
 
 
-@click.command("fit")
+class _FitCommand(click.Command):
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        fitted = {name: plant.load("fit_options") for name, plant in registered_plants().items() if plant.fit}
+        return [*super().get_params(ctx), *merged_options(fitted)]
+
+
+@click.command("fit", cls=_FitCommand)
 @click.argument("plant")
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
 @click.option("--out", required=True, metavar="DIR", help="Folder for the model and its report.")
-@click.option("--structure", metavar="NAME", help="Fridge: network (default), or paper for Eq. 12.")
-@click.option("--likelihood", metavar="NAME", help="Of Eq. 12: one-step (default) or open-loop.")
-@click.option("--latent", is_flag=True, default=None, help="Room: also fit a melting point and a latent heat.")
-@click.option("--rated-power", type=float, metavar="W", help="Electric power when running, for a log without power.")
-@click.option("--nominal-cop", type=float, metavar="N", help="Heat per electricity. Fridge: 2. Cooler: 3. Heater: 1.")
 @click.option("--hold-out", type=float, metavar="SHARE", help="Share of the log kept to check on. Default: 0.15.")
 @click.option("--draws", type=int, metavar="N", help="Posterior draws. Default: 1500.")
 @click.option("--seed", type=int, metavar="N", help="Default: 0.")
@@ -27,7 +30,7 @@ from thermogym.cli.log_options import log_options
 @log_options
 @dx_options
 def command(plant: str, **given: Any) -> None:
-    """Calibrate a model of PLANT, fridge, room or dx, on a log. The options from --thresholds on are for dx."""
+    """Calibrate a model of PLANT on a log. `thermogym list` names the plants."""
     from thermogym.calibration.fit_report import summary
     from thermogym.calibration.fitting import fit
 

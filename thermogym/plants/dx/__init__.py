@@ -22,6 +22,7 @@ PLANT = Plant(
         ),
     ),
     fit=f"{__name__}.fit.method:METHOD",
+    fit_options=f"{__name__}.fit.fitting:Settings",
     rules=f"{__name__}.rules:RULES",
     trained_agents=folders_in(Path(__file__).with_name("agents"), "agent.json"),
 )

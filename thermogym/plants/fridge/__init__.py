@@ -15,6 +15,7 @@ PLANT = Plant(
         optional=("ambient_temp", "contents_temp", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"),
     ),
     fit=f"{__name__}.fit.method:METHOD",
+    fit_options=f"{__name__}.fit.options:FridgeOptions",
     rules=f"{__name__}.rules:RULES",
     trained_agents=folders_in(Path(__file__).with_name("agents"), "agent.json"),
 )

@@ -15,6 +15,7 @@ PLANT = Plant(
         optional=("solar", "heating", "cooling", "indoor_rh", "outdoor_rh", "reference_temp"),
     ),
     fit=f"{__name__}.fit.method:METHOD",
+    fit_options=f"{__name__}.fit.options:RoomOptions",
     rules=f"{__name__}.rules:RULES",
     trained_agents=folders_in(Path(__file__).with_name("agents"), "agent.json"),
     read_agent=f"{__name__}.smrnn_agents:read_agent",

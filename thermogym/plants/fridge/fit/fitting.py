@@ -2,13 +2,12 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from thermogym.calibration.fitted import Fitted, Job, check_positive
+from thermogym.calibration.fitted import Fitted, Job
 from thermogym.calibration.inference.posterior import Calibration, Posterior
 from thermogym.calibration.power import sample_power
 from thermogym.calibration.timeline import (
@@ -20,8 +19,9 @@ from thermogym.calibration.timeline import (
     row_spacing_s,
 )
 from thermogym.calibration.usage import evenly, level_range
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError
 from thermogym.plants.fridge.fit import log_task as usage
+from thermogym.plants.fridge.fit.options import FridgeOptions as Settings
 from thermogym.plants.fridge.fit.paper import fit_paper, paper_evidence_for
 from thermogym.plants.fridge.fit.priors import FridgeProblem
 from thermogym.plants.fridge.paper_physics import PaperFridge
@@ -31,23 +31,6 @@ from thermogym.plants.fridge.task import STRUCTURES
 NOMINAL_POWER_W = 100.0
 NOMINAL_FAN_SHARE = 0.03
 LEAST_PROBE_LAG_EVIDENCE = 5.0
-
-
-@dataclass(frozen=True)
-class Settings:
-    """See docs/calibration.md."""
-
-    structure: str = "network"
-    likelihood: str | None = None
-    rated_power: float | None = None
-    nominal_cop: float = 2.0
-
-    def __post_init__(self) -> None:
-        if self.structure not in STRUCTURES:
-            raise unknown_name("fridge structure", self.structure, STRUCTURES)
-        if self.likelihood and self.structure != "paper":
-            raise InputError("Only --structure paper takes a likelihood. The network chooses its own.")
-        check_positive(self, "rated_power", "nominal_cop")
 
 
 def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:

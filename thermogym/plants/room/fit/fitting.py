@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
 from thermogym.calibration.clocks import reading_delay_s
-from thermogym.calibration.fitted import Fitted, Job, check_positive
+from thermogym.calibration.fitted import Fitted, Job
 from thermogym.calibration.inference.posterior import Calibration
 from thermogym.calibration.timeline import Timeline, fitting_step_s, make_timeline
 from thermogym.calibration.usage import evenly
 from thermogym.plants.room.fit import log_task as usage
+from thermogym.plants.room.fit.options import RoomOptions as Settings
 from thermogym.plants.room.fit.priors import RoomProblem
 from thermogym.plants.room.physics.fitted import INPUTS, FittedRoom
 
@@ -20,18 +20,6 @@ COOLER_COP, HEATER_COP = 3.0, 1.0
 LEAST_POINTS = 48
 # A search finds a melting point only from nearby.
 MELTING_GUESSES = [{"melting_temp": step / 3} for step in range(-5, 6)]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """See docs/room-calibration.md."""
-
-    latent: bool = False
-    rated_power: float | None = None
-    nominal_cop: float | None = None
-
-    def __post_init__(self) -> None:
-        check_positive(self, "rated_power", "nominal_cop")
 
 
 def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
