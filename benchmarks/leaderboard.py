@@ -207,29 +207,27 @@ def page(cells: Cells, episodes: int) -> str:
     return paragraphs(*parts, "## Versions", ", ".join(map(" ".join, versions().items())) + ".") + "\n"
 
 
-def headline_rows(cells: Cells, episodes: int) -> str:
-    """A column for each environment, so that the README's table stays short."""
-    headline = {plant: results for (plant, scenario), results in cells.items() if scenario == HEADLINE}
-    rows = {name: {"Agent": f"`{name}`"} for name in HEADLINE_AGENTS if name != BASELINE}
-    for plant, results in headline.items():
-        for name, row in rows.items():
-            row[plant] = "not run"
-            if name in results.rollouts:
-                cost, excess_kh = (
-                    results.difference(name, "settled_cost", percent=True),
-                    results.difference(name, "violation_kh"),
-                )
-                text = leaderboard.interval(cost)
-                surely = "" if excess_kh.lo > 0 else "perhaps "
-                text += f", {surely}with {excess_kh.mean:.2g} K·h more violation" * (excess_kh.mean > 0)
-                row[plant] = f"**{text}**" if results.saves(name) and name != ORACLE else text
+def headline_rows(scores: pd.DataFrame, episodes: int) -> str:
+    """From the rows of leaderboard.csv. A column for each environment, so that the README's table stays short."""
+    scores = scores[scores.scenario == HEADLINE].set_index(["env", "agent", "score"])
+
+    def cell(plant: str, agent: str) -> str:
+        if (plant, agent, "settled_cost") not in scores.index:
+            return "not run"
+        cost, violation = (scores.loc[plant, agent, score] for score in ("settled_cost", "violation_kh"))
+        saving = f"{-cost.percent:z.0f}%".replace("-", "−")
+        if violation.difference > 0:
+            return f"{saving} †"
+        return f"**{saving}**" if cost.percent_hi < 0 and agent != ORACLE else saving
+
+    agents, plants = [name for name in HEADLINE_AGENTS if name != BASELINE], scores.index.unique("env")
     return paragraphs(
-        f"Simulated settled cost against the tuned thermostat under `{HEADLINE}`, in percent, with 95% intervals over "
-        f"{episodes} paired episodes and, for the learners, {1 + len(EXTRA_SEEDS)} training seeds. Bold is a clear "
-        "saving with no more violation; “perhaps” marks a rise whose interval includes zero. The oracle knows the "
-        "future. [The leaderboard](benchmarks/leaderboard.md) has the rest.",
-        table(list(rows.values())),
-        "![Cost against violation](benchmarks/leaderboard.png)\n",
+        f"How much each controller saves on the electricity bill against a tuned thermostat, in {episodes} simulated "
+        f"episodes under the `{HEADLINE}` tariff:",
+        table([{"Controller": f"`{name}`"} | {plant: cell(plant, name) for plant in plants} for name in agents]),
+        "Bold is a clear saving with no loss of comfort, and † means that the temperature strayed more from its band. "
+        "The `oracle` knows the future, so it shows what is possible. "
+        "[The leaderboard](benchmarks/leaderboard.md) has the intervals.\n",
     )
 
 
@@ -265,7 +263,7 @@ def paragraphs(*parts: str) -> str:
 
 def publish(cells: Cells, episodes: int, folder: Path, readme: Path) -> None:
     before = (ROOT / "README.md").read_text(encoding="utf-8")
-    after, found = MARKED.subn(lambda _: headline_rows(cells, episodes), before)
+    after, found = MARKED.subn(lambda _: headline_rows(summary(cells), episodes), before)
     if found != 1:
         sys.exit("README.md must have the lines <!-- leaderboard --> and <!-- /leaderboard -->, once each.")
     write_csv(summary(cells), folder / "leaderboard.csv")

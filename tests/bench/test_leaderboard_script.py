@@ -47,7 +47,7 @@ def test_the_readme_shows_losses_and_changes_only_between_its_markers(tmp_path):
     SCRIPT["publish"](cells(), 4, tmp_path, tmp_path / "README.md")
     before, after = ((folder / "README.md").read_text(encoding="utf-8") for folder in (ROOT, tmp_path))
     assert SCRIPT["MARKED"].sub("", after) == SCRIPT["MARKED"].sub("", before)
-    assert "| `mpc` | **-18.0 [-18.0, -18.0]** |" in after
-    assert "| `ppo` | +10.0 [10.0, 10.0] |" in after
-    assert "| `gradient` | -19.0 [-19.0, -19.0], with 0.5 K·h more violation |" in after
+    assert "| `mpc` | **18%** |" in after
+    assert "| `ppo` | −10% |" in after
+    assert "| `gradient` | 19% † |" in after
     assert pd.read_csv(tmp_path / "leaderboard.csv").query("agent == 'mpc'").oracle_share.dropna().tolist() == [90]

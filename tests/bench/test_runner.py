@@ -209,3 +209,17 @@ def test_an_sb3_model_sees_observations_as_vec_normalize_gave_them(jobs):
     results = run("fridge", agents={"model": model, "by-hand": ByHand(), "raw": policy}, jobs=jobs, **SHORT)
     assert results.scores("model", "return") == pytest.approx(results.scores("by-hand", "return"))
     assert results.scores("model", "return") != pytest.approx(results.scores("raw", "return"))
+
+
+def test_an_algorithm_that_the_plant_does_not_ship_is_trained_only_when_named(tmp_path, monkeypatch):
+    bare = replace(thermogym.plant.find_plant("fridge"), trained_agents={})
+    monkeypatch.setitem(thermogym.plant._PLANTS, "fridge", bare)
+    monkeypatch.setattr("thermogym.agents.learning.gradient.STEPS", 1)
+    monkeypatch.chdir(tmp_path)
+    assert "gradient" not in catalog.names("fridge")
+    given = {"model": "cold-room", "scenario": "time-of-use", "episode_hours": 1}
+    thermogym.agents.train("fridge", "saved", **given)
+    results = run("fridge", "out", agents=["gradient", "saved"], episodes=4, **given)
+    assert results.scores("gradient", "return").tolist() == results.scores("saved", "return").tolist()
+    for said in (leaderboard.as_text(results), (tmp_path / "out/report.html").read_text()):
+        assert "gradient was trained for this run" in said and "saved was trained" not in said

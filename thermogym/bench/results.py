@@ -41,6 +41,7 @@ class Entry:
     rollout: Rollout | None
     failure: str = ""
     setup_s: float = 0.0
+    trained_here: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -182,7 +182,7 @@ class _Trial:
         if len(seeds) > 1:
             description = f"{len(seeds)} training seeds ({', '.join(map(str, seeds))}). The first: {description}"
         rollout = joined([outcome.rollout for outcome in outcomes if outcome.rollout])
-        return Entry(description, seeds, rollout, setup_s=sum(outcome.setup_s for outcome in outcomes))
+        return Entry(description, seeds, rollout, "", sum(each.setup_s for each in outcomes), jobs[0].entrant.trains)
 
     def _options(self, labels: Iterable[str]) -> list[tuple[str, ...]] | None:
         """The command's options for this run, or None if it can't be typed."""

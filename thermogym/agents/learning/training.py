@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
@@ -129,6 +130,18 @@ def train(
             f"against {theirs:.1f}. Train for more steps, or with another seed or algorithm.",
             stacklevel=3,  # past `one_run_at_a_time`
         )
+    return agent
+
+
+def train_by_default(algo: str, task: Task) -> Network:
+    """Train an agent for this task with the default settings, and save nothing."""
+    keywords = keywords_of(task)
+    if not task.discrete:
+        del keywords["actions"]
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        learnt = train(task.env_id, Path(folder) / "agent", algo=algo, **keywords)
+    agent = Network(task, learnt.layers, learnt.activation, learnt.training, learnt.output)
+    agent.description = f"Trained for this run, with the default settings: {learnt.training['steps']:,} steps, seed 0."
     return agent
 
 

@@ -16,7 +16,11 @@ IN_BAND_K = 0.1
 
 def cautions(results: Results) -> list[str]:
     model, days = results.task.model, results.task.clock.days
-    found = []
+    found = [
+        f"{name} was trained for this run, with default settings and on other episodes. `thermogym train` saves one."
+        for name, entry in results.entries.items()
+        if entry.trained_here
+    ]
     if results.baseline_idles:
         found.append(_idle_advice(results))
     elif too_short(results):

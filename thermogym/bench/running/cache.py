@@ -73,7 +73,9 @@ def _identity(job: Job) -> str | None:
     player, rules = job.entrant.player, catalog.rules_of(job.env_id)
     if job.entrant.folder:
         return _digest(job.entrant.folder.iterdir())
-    if isinstance(player, str) and all(_is_ours(rules[name]) for name in (player, BASELINE) if name in rules):
+    if player in (*rules, *catalog.PLANNERS) and all(
+        _is_ours(rules[name]) for name in (player, BASELINE) if name in rules
+    ):
         return player
     return None
 

@@ -8,11 +8,13 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from thermogym.agents import Agent, catalog
+from thermogym.agents.learning.training import ALGORITHMS
 from thermogym.agents.network import first_difference, interface
 from thermogym.bench.results import BASELINE, ORACLE
 from thermogym.bench.running.factories import Factory
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
+from thermogym.plant import find_plant
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,13 @@ class Entrant:
     """One agent, or one training seed of it.
 
     `player` is a rule's name or a `Factory`, which the job makes, or else the agent itself. `typed` is what a command
-    would call it, and `folder` where it was loaded from.
+    would call it, and `folder` where it was loaded from. With `trains`, `player` names an algorithm to train.
     """
 
     player: Any
     typed: str | None = None
     folder: Path | None = None
+    trains: bool = False
 
     @property
     def train_seed(self) -> int | None:
@@ -98,6 +101,9 @@ def _matches(source: Any) -> list[Any]:
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     if isinstance(source, str) and source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
         return Entrant(source, source)
+    shipped = find_plant(envs.env_id).trained_agents
+    if isinstance(source, str) and source in ALGORITHMS and source not in shipped and not Path(source).is_dir():
+        return Entrant(source, source, trains=True)
     if isinstance(source, str) and (factory := Factory.named(source)):
         return Entrant(factory, source)
     if isinstance(source, str | PurePath):

@@ -8,6 +8,7 @@ from time import process_time
 from typing import Any
 
 from thermogym.agents import Agent, catalog
+from thermogym.agents.learning.training import train_by_default
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import Rollout, keywords_of, play, play_in_turn
 from thermogym.agents.rules.tuning import TunedRule
@@ -95,7 +96,7 @@ def _played(job: Job) -> Outcome:
     began_s = process_time()
     with _made(job, envs) as agent:
         setup_s = process_time() - began_s
-        if isinstance(player, Factory) and not job.transitions:
+        if (job.entrant.trains or isinstance(player, Factory)) and not job.transitions:
             check_unseen(job.label, agent, envs.task)
         batched = isinstance(agent, Agent)
         watched: Any = Watched(envs if batched else SingleEnv(job.env_id, **job.keywords))
@@ -111,6 +112,8 @@ def _made(job: Job, envs: NativeVectorEnv) -> AbstractContextManager[Any]:
     if isinstance(player, Factory):
         # Not the environment that is scored, whose hidden state would be on show.
         return player.making(SingleEnv(job.env_id, **job.keywords))
+    if job.entrant.trains:
+        return nullcontext(train_by_default(player, envs.task))
     return nullcontext(catalog.make(player, envs) if isinstance(player, str) else player)
 
 
