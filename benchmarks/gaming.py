@@ -12,14 +12,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+import thermogym
 from thermogym.agents import catalog
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import keywords_of, play
-from thermogym.envs import driver, make_task
+from thermogym.envs import driver
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.physics.namespace import NUMPY
 from thermogym.plant import find_plant
 from thermogym.seeds import VALIDATION
+from thermogym.tasks import make_task
 
 PAGE = Path(__file__).with_name("gaming.md")
 SCENARIO, BASELINE, AGENTS = "time-of-use", "thermostat", ("oracle", "gradient", "ppo")
@@ -148,7 +150,7 @@ def measure(plant, names, episodes, model=None, plots=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--env", choices=list(catalog.RULES))
+    parser.add_argument("--env", choices=list(thermogym.registered_plants()))
     parser.add_argument("--model", help="with --env, a shipped model or a folder from `thermogym fit`")
     parser.add_argument("--agents", type=lambda names: names.split(","))
     parser.add_argument("--episodes", type=int, default=8)
@@ -156,7 +158,7 @@ def main():
     given = parser.parse_args()
     if given.model and not given.env:
         parser.error("--model needs --env")
-    plants = [given.env] if given.env else catalog.RULES
+    plants = [given.env] if given.env else thermogym.registered_plants()
     rows = [row for plant in plants for row in measure(plant, given.agents, given.episodes, given.model, given.plots)]
     table = "".join(f"| {' | '.join(line)} |\n" for line in (rows[0], ["---"] * len(rows[0]), *map(dict.values, rows)))
     print(table)

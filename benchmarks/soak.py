@@ -22,7 +22,6 @@ from tqdm import tqdm
 import thermogym
 from thermogym.physics import loads
 from thermogym.plant import find_plant
-from thermogym.plants.dx.physics import factory
 from thermogym.plants.fridge.paper_physics import NOISE_STEP_S, PaperFridge
 from thermogym.plants.room.physics.conditioner import COIL_FLOOR_TEMP
 from thermogym.tasks import make_task
@@ -58,8 +57,10 @@ def actions(count, controls, steps, rng):
         yield np.choose(policy, (rng.uniform(-1.2, 1.2, shape), constant, chattering)).astype(np.float32)
 
 
-def watched(xp, state, observation, reward, info):
+def watched(xp, task, state, observation, reward, info):
     quantities = {name: value for name, value in info.items() if name[0] != "_" and name != "kpis"}
+    if "ambient_temp" in task.observation_names:
+        quantities["ambient_temp"] = task.readings(observation)["ambient_temp"]
     return state | quantities | {"reward": reward, "observation": xp.abs(observation).max(axis=-1)}
 
 
@@ -69,7 +70,7 @@ def on_numpy(env_id, keywords, seeds, draws, policy):
     first, lowest, highest = envs.hidden_state, np.inf, -np.inf
     for action in policy:
         observation, reward, _, _, info = envs.step(action)
-        seen = watched(np, envs.hidden_state, observation, reward, info)
+        seen = watched(np, envs.task, envs.hidden_state, observation, reward, info)
         values = np.array(list(seen.values()))
         lowest, highest = np.minimum(lowest, values), np.maximum(highest, values)
     return Run(*(dict(zip(seen, rows, strict=True)) for rows in (lowest, highest)), first, envs.hidden_state)
@@ -81,7 +82,7 @@ def on_jax(env_id, keywords, seeds, draws, policy):
     @jax.jit
     def step(state, action):
         observation, state, reward, _, _, info = jax.vmap(env.step)(state, action)
-        seen = watched(jnp, state.values, observation, reward, info)
+        seen = watched(jnp, env.task, state.values, observation, reward, info)
         names[:] = seen
         return state, jnp.stack(list(seen.values()))
 
@@ -101,11 +102,13 @@ DRIVERS = {"numpy": on_numpy, "jax": on_jax}
 def fridge_temps(task, params, run):
     """Heat flows downhill. So no node is colder than the coldest sink, or warmer than the room, by more than all loads
     at their peaks would hold it through the walls. The compressor's sink is where its capacity runs out."""
-    plant, zones = task.plant, task.equations.compartments
+    plant, zones = task.equations, task.equations.compartments
     starts = [run.first[name] for name in plant.state_names if name.endswith("_temp")]
     low = np.min([run.lowest["ambient_temp"], *starts], axis=0)
     high = np.max([run.highest["ambient_temp"], *starts], axis=0)
-    added_w = run.highest["food_w"] + ("door" not in plant.inputs) * run.highest["door"] * 2 * task.capacity_w
+    added_w = (
+        run.highest["food_w"] + ("door" not in plant.inputs) * run.highest["door"] * 2 * task.model.task["capacity_w"]
+    )
     if isinstance(plant, PaperFridge):
         bounds = {}
         for zone in zones:
@@ -128,7 +131,8 @@ def fridge_temps(task, params, run):
         high += run.highest["heater"] * params["heater_w"] * wall_k_per_w
     if "defrost" in plant.inputs:
         # Its heat is spread over the period, on top of one whole defrost's in the evaporator alone.
-        share, defrost_s = (task.defrost.duration_steps * each for each in (1 / task.defrost.period_steps, task.step_s))
+        (defrost,) = task.timers
+        share, defrost_s = defrost.duration_steps / defrost.period_steps, defrost.duration_steps * task.step_s
         high += params["defrost_w"] * (share * wall_k_per_w + defrost_s / params["evaporator_j_per_k"])
     bounds = {f"{node}_temp": (low, high) for node in plant.nodes}
     if "heater" in plant.inputs:
@@ -180,10 +184,7 @@ def faults(task, draws, run, tolerance):
         broken[f"{name} is too low"] = run.lowest[name] < low - 1e-5 * (1 + np.abs(low))
         broken[f"{name} is too high"] = run.highest[name] > high + 1e-5 * (1 + np.abs(high))
 
-    stored_j = [
-        factory.stored_heat_j(task.building, state) if plant == "dx" else task.equations.stored_heat_j(params, state)
-        for state in (run.first, run.last)
-    ]
+    stored_j = [task.stored_heat_j(params, state) for state in (run.first, run.last)]
     turned_over_j = task.accounts.typical_power_w * task.step_s * task.episode_steps
     missing_j = stored_j[1] - stored_j[0] - run.last["heat_gained_j"]
     broken["heat is not conserved"] = np.abs(missing_j) > tolerance * turned_over_j

@@ -1,80 +1,124 @@
+"""The package's shape: layers, no cycles, small folders, and plants that only their own folders know."""
+
 import ast
+import re
 import subprocess
 import sys
-from importlib.util import resolve_name
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
+import thermogym
+
 PACKAGE = Path(__file__).parents[1] / "thermogym"
-PLUMBING = ["errors", "outputs", "processes"]
-LAYERS = [*PLUMBING, "physics", "data", "report", "model_zoo", "envs", "agents", "bench", "cli"]
-# The package's own names lead to the drivers and beyond, so they rank with the environments.
-RANKS = {name: rank for rank, name in enumerate(LAYERS)} | {"__version__": -1, "": LAYERS.index("envs") + 0.5}
+FILES = {
+    ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in PACKAGE.rglob("*.py")
+}
+# A layer imports only from those before it. `data` and `plant` share one, as a plant names its logs' roles.
+LAYERS = [
+    ("version", "errors", "processes", "seeds", "outputs"),
+    ("physics", "records"),
+    ("data", "plant"),
+    ("report", "model", "assumed", "local_clock"),
+    ("calibration", "studies", "tasks"),
+    ("envs",),
+    ("agents",),
+    ("bench", "testing"),
+    ("plants",),
+    ("demo", "model_zoo", "cli", ""),
+]
+MAY_NAME_PLANTS = {"thermogym", "thermogym.model_zoo", "thermogym.agents.smrnn", "thermogym.demo"}
+MAY_NAME_PLANTS |= {"thermogym.cli.demo_command"}
+PLANT_WORDS = re.compile(r"(?i)(?<![a-z])(fridges?|(pcm)?rooms?|dx(units?)?|freezers?|smrnn)(?![a-z])|fresh_(temp|fan)")
 
 
-def imported_layers(source, package):
-    """The layer of every import from thermogym, at any depth in the file."""
+def imported(source):
+    """Every module of ours that the source imports, at any depth."""
     for node in ast.walk(ast.parse(source)):
-        names = []
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names if alias.name in FILES)
         elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            names = [f"{module}.{alias.name}" for alias in node.names]
-        for root, layer, *_ in (f"{name}.".split(".") for name in names):
-            if root == "thermogym":
-                yield layer if layer in RANKS else ""
+            assert not node.level, "imports are absolute"
+            members = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from {name if name in FILES else node.module for name in members} & FILES.keys()
 
 
-def test_hidden_imports_are_seen():
-    source = "def f():\n    from ..bench import run\n    from thermogym import cli\n    import thermogym, os"
-    assert list(imported_layers(source, "thermogym.data")) == ["bench", "cli", ""]
+IMPORTS = {name: set(imported(file.read_text(encoding="utf-8"))) - {name} for name, file in FILES.items()}
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_from_those_above_it(layer):
-    files = [*PACKAGE.glob(f"{layer}/**/*.py"), *PACKAGE.glob(f"{layer}.py")]
-    wrong = [
-        (str(file.relative_to(PACKAGE)), other or "thermogym")
-        for file in files
-        for other in imported_layers(
-            file.read_text(encoding="utf-8"), ".".join(file.relative_to(PACKAGE.parent).parts[:-1])
-        )
-        if RANKS[other] > RANKS[layer]
-    ]
-    assert files
-    assert not wrong
+def rank(module):
+    return next(place for place, names in enumerate(LAYERS) if f"{module}.".split(".")[1] in names)
 
 
-def test_every_module_belongs_to_a_layer():
-    tops = {file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")}
-    assert tops - {"__init__", "__main__"} == set(LAYERS)
+def plant_of(module):
+    return f"{module}..".split(".")[2] if module.startswith("thermogym.plants.") else None
 
 
-def test_the_functional_core_needs_only_jax_numpy_and_gymnasium():
+def test_hidden_imports_and_names_are_seen():
+    source = "def f():\n    from thermogym.bench import run\n    from thermogym import cli\n    import thermogym, os"
+    assert list(imported(source)) == ["thermogym.bench", "thermogym.cli", "thermogym"]
+    assert all(map(PLANT_WORDS.search, ("is_fridge", "'room'", "DXUnit-v0"))) and not PLANT_WORDS.search("headroom")
+
+
+def test_a_layer_imports_only_from_those_before_it():
+    pairs = [(name, other) for name in FILES.keys() - MAY_NAME_PLANTS for other in IMPORTS[name]]
+    assert [(name, other) for name, other in pairs if rank(other) > rank(name)] == []
+
+
+def test_there_is_no_import_cycle():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(FILES)
+
+
+def test_only_its_own_folder_imports_from_a_plant():
+    pairs = [(name, other) for name in FILES.keys() - MAY_NAME_PLANTS for other in IMPORTS[name]]
+    assert [(name, other) for name, other in pairs if plant_of(other) not in (None, plant_of(name))] == []
+
+
+def test_nothing_outside_the_plants_names_one():
+    shared = [file for name, file in FILES.items() if name not in MAY_NAME_PLANTS and not plant_of(name)]
+    lines = [(file, line) for file in shared for line in file.read_text(encoding="utf-8").splitlines()]
+    assert [f"{file.relative_to(PACKAGE)}: {line.strip()}" for file, line in lines if PLANT_WORDS.search(line)] == []
+
+
+def test_folders_and_files_stay_small():
+    folders = {file.parent for file in FILES.values()}
+    assert [folder for folder in folders if len(list(folder.glob("*.py"))) > 15] == []
+    assert [file for file in FILES.values() if file.read_text(encoding="utf-8").count("\n") > 450] == []
+
+
+def printed_by(script):
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.strip()
+
+
+def test_the_jax_driver_needs_no_further_library():
     script = """
-import sys, jax, gymnasium
+import sys, jax, gymnasium, msgspec, filelock
 given = {name.partition(".")[0] for name in sys.modules}
 import thermogym
-for env_id.startswith("thermogym/"):
-    env = thermogym.make_jax(env_id)
+for name in thermogym.registered_plants():
+    env = thermogym.make_jax(name)
     jax.eval_shape(lambda: env.step(env.reset(0)[1], env.action_space.sample()))
 print({name.partition(".")[0] for name in sys.modules} - given - sys.stdlib_module_names)
 """
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert printed == "{'thermogym'}\n"
+    assert printed_by(script) == "{'thermogym'}"
 
 
 def test_stepping_imports_nothing_heavy():
     script = """
 import sys, gymnasium as gym, thermogym
-from thermogym.plant import find_plant
-for plant, env_id in ((name, each.env_id) for name, each in thermogym.registered_plants().items()):
-    for model in find_plant(plant).models:
-        for env in (gym.make(env_id, model=model), gym.make_vec(env_id, 2, model=model)):
+for plant in thermogym.registered_plants().values():
+    for model in plant.models:
+        for env in (gym.make(plant.env_id, model=model), gym.make_vec(plant.env_id, 2, model=model)):
             env.reset(seed=0)
             env.step(env.action_space.sample())
 print(sorted({"jax", "torch", "pandas", "matplotlib", "scipy", "sklearn"} & set(sys.modules)))
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+    assert printed_by(script) == "[]"
+
+
+@pytest.mark.parametrize("plant", thermogym.registered_plants().values(), ids=lambda plant: plant.name)
+def test_each_part_of_a_plant_loads(plant):
+    for part in ("task", "fit", "rules", "study"):
+        assert getattr(plant, part) is None or plant.load(part)

@@ -3,9 +3,10 @@ import shutil
 import numpy as np
 import pytest
 
-from thermogym import load_model
+from thermogym import load_model, registered_plants
 from thermogym.errors import InputError
-from thermogym.model import SHIPPED
+
+SHIPPED = [(plant.name, folder) for plant in registered_plants().values() for folder in plant.models.values()]
 
 
 @pytest.fixture
@@ -20,25 +21,27 @@ def test_a_model_comes_back_whole(folder):
     assert all((again.draws[name] == values).all() for name, values in model.draws.items())
 
 
-@pytest.mark.parametrize("shipped", sorted(SHIPPED.glob("*/*")), ids=lambda folder: folder.name)
-def test_a_copy_of_each_shipped_model_passes_the_checks(shipped, tmp_path):
-    assert load_model(shutil.copytree(shipped, tmp_path / "copy")).plant == shipped.parent.name
+@pytest.mark.parametrize(("plant", "shipped"), SHIPPED, ids=lambda each: getattr(each, "name", each))
+def test_a_copy_of_each_shipped_model_passes_the_checks(plant, shipped, tmp_path):
+    assert load_model(shutil.copytree(shipped, tmp_path / "copy")).plant == plant
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 99', "format 99.*Upgrade"),
-        ('"format_version": 1', '"format_version": "1"', "format_version must be a whole number"),
-        ('"min_on_s"', '"min_on"', r"model\.json is damaged: it has no task\.min_on_s"),
-        ('"step_s": 180,', '"step_s": "3 min",', "task.step_s must be a number above 0"),
-        ('"step_s": 180,', '"step_s": NaN,', "task.step_s must be a number above 0"),
-        ('"step_s": 180,', '"step_s": 180', r"model\.json is damaged.*line \d+"),
-        ('"measured"', '"measurd"', "Did you mean 'measured'"),
+        ('"format_version": 2', '"format_version": 99', "format 99.*Upgrade"),
+        ('"format_version": 2', '"format_version": "2"', "format_version must be a whole number"),
+        ('"min_on_s"', '"min_on"', r"model\.json is damaged: .*missing required field `min_on_s`.*task"),
+        ('"step_s": 180,', '"step_s": "3 min",', "Expected `float`, got `str`.*task.step_s"),
+        ('"step_s": 180,', '"step_s": 0,', "> 0.0.*task.step_s"),
+        ('"step_s": 180,', '"step_s": NaN,', "JSON is malformed"),
+        ('"step_s": 180,', '"step_s": 180', r"model\.json is damaged.*byte \d+"),
+        ('"measured"', '"measurd"', "'measurd'.*task.power"),
         ('"compressor": 1.0\n', '"compresor": 1.0\n', "no control drives the compressor"),
+        ('"fresh_fan": 1.0\n', '"fresh_fun": 1.0\n', "Did you mean 'fresh_fan'"),
         ('"network"', '"netwrok"', "Did you mean 'network'"),
         ('"slow_probes": false', '"slow_probes": true', "lacks or misnames 'fresh_"),
-        ('"plant": "fridge"', '"plant": "dx"', "no task.airflows_m3_s"),
+        ('"plant": "fridge"', '"plant": "dx"', "Unknown dx structure"),
     ],
 )
 def test_an_edited_description_is_refused_with_the_cause(folder, old, new, message):
@@ -56,7 +59,7 @@ def test_an_edited_description_is_refused_with_the_cause(folder, old, new, messa
         (np.full(1500, np.nan), "finite"),
         (np.ones(3), "number of draws"),
         (np.ones((1500, 2)), "number of draws"),
-        (np.full(1500, -1.0), "fresh_j_per_k must be a number above 0"),
+        (np.full(1500, -1.0), "fresh_j_per_k must be above 0"),
         (None, "disagree about fresh_j_per_k"),
     ],
 )

@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 
 import thermogym
+from thermogym.agents.catalog import rules_of
 from thermogym.agents.rollout import play
 from thermogym.plant import find_plant
-from thermogym.plants.dx.rules import DXSchedule, FixedFan, Sequencer
+from thermogym.plants.dx.rules import FixedFan, Sequencer
 from thermogym.tasks import make_task
+
+DXSchedule = rules_of("dx")["schedule"]
 
 ID = "thermogym/DXUnit-v0"
 SCHEDULE = {"shift_setpoint": 24.0, "idle_setpoint": 28.0, "pulldown_k_per_h": 8.0}

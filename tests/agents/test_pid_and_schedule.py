@@ -1,12 +1,16 @@
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import thermogym
 from thermogym.agents import make
+from thermogym.agents.catalog import rules_of
 from thermogym.agents.rollout import play
 from thermogym.agents.rules import tuning
-from thermogym.plants.fridge.rules import FridgePID, FridgeSchedule, Thermostat
+
+Thermostat, FridgeSchedule, FridgePID = (rules_of("fridge")[name] for name in ("thermostat", "schedule", "pid"))
 
 FRIDGE, DX, ROOM = "thermogym/Fridge-v0", "thermogym/DXUnit-v0", "thermogym/PCMRoom-v0"
 GAINS = {"fresh_setpoint": 5.0, "fresh_p_per_k": 0.0, "fresh_i_per_kh": 0.0, "fresh_d_h": 0.0, "fresh_cycle_h": 0.0}
@@ -69,6 +73,11 @@ def test_schedule_follows_a_tariff_of_any_hours_and_currency():
     np.testing.assert_array_equal(moved[:7], plain[:7])
     assert moved[7] > plain[7] + 0.1
     assert moved[8:10].mean() < plain[8:10].mean() / 2
+
+
+def test_a_rule_that_is_built_on_a_thermostat_pickles(cold_room):
+    copy = pickle.loads(pickle.dumps(FridgePID(cold_room, GAINS)))
+    assert type(copy) is FridgePID and copy.parameters == GAINS
 
 
 def test_under_a_flat_tariff_schedule_is_the_thermostat(quick_search):

@@ -1,7 +1,8 @@
-"""Each set of keywords compiles for some seconds, so there are only two, and their tests stand together."""
+"""Each set of keywords compiles for some seconds, so there are few, and their tests stand together."""
 
 import pickle
 from itertools import product
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -119,3 +120,11 @@ def test_continuous_levels_are_planned_for_the_users_own_reward():
     steps = play(envs, agents.make("oracle", envs), SEEDS[:2], 2).steps
     assert steps["compressor"] == pytest.approx(0.6, abs=0.01)
     assert not steps["freezer_fan"].any()
+
+
+def test_the_planners_beat_the_thermostat_in_a_fitted_room():
+    model = Path(__file__).parents[1] / "released" / "4bc2c5b" / "models" / "room"
+    keywords = {"model": model, "scenario": "time-of-use", "start_hour": 12, "episode_hours": 8}
+    envs = gym.make_vec("thermogym/PCMRoom-v0", len(SEEDS), **keywords)
+    thermostat, mpc, oracle = (returns(envs, name).mean() for name in ("thermostat", "mpc", "oracle"))
+    assert thermostat < mpc <= oracle

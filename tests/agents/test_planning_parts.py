@@ -1,20 +1,23 @@
 """The planners' model, forecasts and filter, on NumPy. Nothing here compiles."""
 
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from thermogym.agents.planning.disturbances import disturbances
-from thermogym.agents.planning.model import CALENDAR, Model
 
+from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.estimator import Estimator
 from thermogym.agents.planning.forecast import Forecaster
 from thermogym.agents.planning.oracle import true_inputs
 from thermogym.data.series import Series
-from thermogym.envs import driver, make_task
+from thermogym.envs import driver
 from thermogym.physics.namespace import NUMPY
 from thermogym.seeds import TRAINING, VALIDATION
+from thermogym.tasks import make_task
+
+FITTED_ROOM = Path(__file__).parents[1] / "released" / "4bc2c5b" / "models" / "room"
 
 
 def episodes(task, seeds=VALIDATION[:16]):
@@ -42,11 +45,12 @@ def walk(task, episode):
         ("dx", {"demand_cap": {"share": 0.2, "hours": (0, 12)}}),
         ("dx", {"model": "nist", "units": 2}),
         ("room", {"scenario": "time-of-use"}),
+        ("room", {"model": FITTED_ROOM}),
     ],
 )
 def test_given_the_true_inputs_the_model_earns_the_real_return(plant, keywords):
     task = make_task(plant, episode_hours=1, start_hour="random", **keywords)
-    model, episode = Model(task), episodes(task)
+    model, episode = Dynamics(task), episodes(task)
     rows, real, planned = model.rows(true_inputs(model, episode)), 0.0, 0.0
     state = task.start(NUMPY, episode)
     for row, (_, _, levels, reward) in zip(rows, walk(task, episode), strict=True):
@@ -68,7 +72,7 @@ def weather_file(path, warmer_k, sun):
 @pytest.mark.parametrize("plant", ["dx", "room"])
 def test_no_weather_reaches_the_model_except_through_its_inputs(plant, tmp_path):
     files = weather_file(tmp_path / "a.csv", 2, 100), weather_file(tmp_path / "b.csv", 7, 300)
-    first, other = (Model(make_task(plant, weather=file, episode_hours=6)) for file in files)
+    first, other = (Dynamics(make_task(plant, weather=file, episode_hours=6)) for file in files)
     inputs = true_inputs(first, episodes(first.task))
     assert np.array_equal(first.rows(inputs), other.rows(inputs))
     assert not np.array_equal(first.rows(inputs), other.rows(true_inputs(other, episodes(other.task))))
@@ -78,10 +82,10 @@ def test_the_calendar_is_read_from_the_observations():
     prices = Series.regular(np.random.default_rng(0).uniform(0.1, 0.4, 24 * 6))
     task = make_task("fridge", prices=prices, start_hour="random", episode_hours=2)
     forecaster, episode = Forecaster(task, episodes(task, TRAINING[:32])), episodes(task)
-    true, calendar = true_inputs(Model(task), episode), np.zeros((3, 16))
+    true, calendar = true_inputs(Dynamics(task), episode), np.zeros((3, 16))
     for step, (seen, *_) in enumerate(islice(walk(task, episode), 3)):
         calendar = forecaster.calendar(seen, step, calendar)
-        assert calendar.tolist() == [true[name].tolist() for name in CALENDAR]
+        assert calendar.tolist() == [true[name].tolist() for name in forecaster.choices]
 
 
 @pytest.mark.parametrize(("name", "lead_steps", "least_k", "most_k"), [("now", 0, 0, 1e-9), ("3 h", 18, 0.4, 1.0)])
@@ -89,8 +93,8 @@ def test_the_forecast_is_exact_now_and_has_the_stated_error_later(name, lead_ste
     task = make_task("room", episode_hours=24)
     forecaster, episode = Forecaster(task, episodes(task, TRAINING[:256])), episodes(task, VALIDATION[:128])
     seen = next(walk(task, episode))[0]
-    expected = forecaster.ahead(seen, np.zeros((3, 128)), 0, 19)["outdoor_temp"]
-    errors_k = (expected - true_inputs(Model(task), episode)["outdoor_temp"][:19])[lead_steps]
+    expected = forecaster.ahead(seen, np.zeros((2, 128)), 0, 19)["outdoor_temp"]
+    errors_k = (expected - true_inputs(Dynamics(task), episode)["outdoor_temp"][:19])[lead_steps]
     assert least_k <= np.sqrt(np.mean(errors_k**2)) <= most_k
 
 
@@ -100,8 +104,12 @@ def test_the_forecast_is_exact_now_and_has_the_stated_error_later(name, lead_ste
 )
 def test_the_filter_beats_the_sensor_or_the_prior(plant, hours, hidden):
     task = make_task(plant, episode_hours=hours, start_hour=6)
-    model, samples, episode = Model(task), episodes(task, TRAINING[:512]), episodes(task, VALIDATION[:32])
-    estimator, forecaster, calendar = Estimator(model, samples), Forecaster(task, samples), np.zeros((3, 32))
+    model, samples, episode = Dynamics(task), episodes(task, TRAINING[:512]), episodes(task, VALIDATION[:32])
+    estimator, forecaster, calendar = (
+        Estimator(model, samples),
+        Forecaster(task, samples),
+        np.zeros((2 + len(task.timers), 32)),
+    )
     role, before, errors_k = next(iter(task.bands)), None, []
     for step, (seen, state, _, _) in enumerate(walk(task, episode)):
         calendar = forecaster.calendar(seen, step, calendar)
@@ -122,4 +130,4 @@ def test_the_filter_beats_the_sensor_or_the_prior(plant, hours, hidden):
 
 def test_every_observed_disturbance_is_an_observation():
     for task in map(make_task, ("fridge", "dx", "room")):
-        assert {each.follows for each in disturbances(task)} - {None} <= set(task.observation_names)
+        assert {each.follows for each in task.disturbances.values()} - {None} <= set(task.observation_names)

@@ -12,7 +12,7 @@ import thermogym
 from thermogym.agents import make
 from thermogym.agents.rollout import play, play_in_turn
 from thermogym.errors import InputError
-from thermogym.plants.fridge.rules import Thermostat
+from thermogym.plants.fridge.rules import FridgeThermostat as Thermostat
 
 FRIDGE = "thermogym/Fridge-v0"
 SETTINGS = {

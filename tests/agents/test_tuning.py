@@ -5,12 +5,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from thermogym.agents import make, seeds
+from thermogym import seeds
+from thermogym.agents import make
 from thermogym.agents.rollout import play
 from thermogym.agents.rules import tuning
 from thermogym.envs.batch import Batch
 from thermogym.errors import InputError
-from thermogym.plants.fridge.rules import Thermostat
+from thermogym.plants.fridge.rules import FridgeThermostat as Thermostat
 
 FRIDGE = "thermogym/Fridge-v0"
 
@@ -20,7 +21,7 @@ def test_the_search_does_as_well_as_a_fine_grid():
     task = gym.make(FRIDGE, **keywords).unwrapped.task
     knobs = Thermostat.knobs(task)
     grid = np.array(list(itertools.product(*(np.linspace(knob.low, knob.high, 13) for knob in knobs.values()))))
-    candidates = np.vstack([list(tuning.search(Thermostat, FRIDGE, task).values()), grid])
+    candidates = np.vstack([list(tuning.search(Thermostat, task).values()), grid])
     agent = Thermostat(task, dict(zip(knobs, np.repeat(candidates, 64, axis=0).T, strict=True)))
     envs = gym.make_vec(FRIDGE, 64 * len(candidates), **keywords)
     means = play(envs, agent, list(range(64)) * len(candidates)).scores["return"].reshape(-1, 64).mean(axis=1)
@@ -38,14 +39,14 @@ def test_a_knob_that_ends_on_its_usual_limit_is_searched_to_its_reach(monkeypatc
     monkeypatch.setattr(tuning, "EPISODES_AT_ONCE", 512)
     task = gym.make(FRIDGE, model="cold-room", episode_hours=3).unwrapped.task
     knob = Cramped.knobs(task)["fresh_setpoint"]
-    assert knob.high + 1 < tuning.search(Cramped, FRIDGE, task)["fresh_setpoint"] < knob.reach
+    assert knob.high + 1 < tuning.search(Cramped, task)["fresh_setpoint"] < knob.reach
 
 
 def test_the_search_repeats_and_sees_training_seeds_only(monkeypatch):
     seen, reset = [], Batch.reset
     monkeypatch.setattr(Batch, "reset", lambda self, seed, options: seen.extend(seed) or reset(self, seed, options))
     task = gym.make(FRIDGE, model="cold-room", episode_hours=0.25).unwrapped.task
-    assert tuning.search(Thermostat, FRIDGE, task) == tuning.search(Thermostat, FRIDGE, task)
+    assert tuning.search(Thermostat, task) == tuning.search(Thermostat, task)
     assert seeds.TRAINING.start <= min(seen) <= max(seen) < seeds.TRAINING.stop
     assert seeds.TEST.stop <= seeds.VALIDATION.start < seeds.VALIDATION.stop <= seeds.TRAINING.start
     assert seeds.TRAINING.stop <= 2**32

@@ -1,7 +1,9 @@
-"""What every environment must do. A new plant joins by adding an entry to `PLANTS`."""
+"""What every environment must do: `check_plant` on each model, shipped and fitted, and the drivers' duties."""
 
 import pickle
 import warnings
+from dataclasses import replace
+from pathlib import Path
 from unittest.mock import Mock
 
 import gymnasium as gym
@@ -13,33 +15,24 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import thermogym
-from thermogym.envs import driver, make_task
 from thermogym.envs.compile import array_program
 from thermogym.errors import InputError
-from thermogym.physics.namespace import NUMPY
-from thermogym.plant import find_plant
-from thermogym.plants.dx.physics import factory
-
-
-def plant_heat_j(task, params, state):
-    """The heat stored in the plant, and the net heat that has flowed in since the start."""
-    return task.equations.stored_heat_j(params, state), state["heat_gained_j"]
-
-
-def dx_heat_j(task, params, state):
-    return factory.stored_heat_j(task.building, state), state["heat_gained_j"]
-
+from thermogym.tasks import make_task
+from thermogym.testing import check_plant
 
 # `unforced`: keywords under which nothing overrides an action. `busy`: the scenario with the most going on.
 # `small`, if any: keywords under which a gradient compiles quickly.
 PLANTS = {
-    "thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use", "heat_j": plant_heat_j},
-    "thermogym/PCMRoom-v0": {"unforced": {}, "busy": "time-of-use", "heat_j": plant_heat_j},
-    "thermogym/DXUnit-v0": {"unforced": {}, "busy": "demand-response", "heat_j": dx_heat_j, "small": {"units": 1}},
+    "thermogym/Fridge-v0": {"unforced": {"defrost": None}, "busy": "heavy-use"},
+    "thermogym/PCMRoom-v0": {"unforced": {}, "busy": "time-of-use"},
+    "thermogym/DXUnit-v0": {"unforced": {}, "busy": "demand-response", "small": {"units": 1}},
 }
-MODELS = [(env_id, model) for env_id in PLANTS for model in find_plant(env_id).models]
-KPIS = {"energy_kwh", "cost", "emissions_kg", "violation_kh", "peak_kw", "starts", "settlement_kwh"}
-KPIS |= {"settled_cost", "settled_emissions_kg"}
+FITTED = Path(__file__).parents[1] / "released" / "4bc2c5b" / "models"
+MODELS = [
+    pytest.param(plant.env_id, model, id=f"{plant.name}-{name}")
+    for plant in thermogym.registered_plants().values()
+    for name, model in {**plant.models, "fitted": FITTED / plant.name}.items()
+]
 
 each_plant = pytest.mark.parametrize("env_id", PLANTS)
 each_model = pytest.mark.parametrize(("env_id", "model"), MODELS)
@@ -63,43 +56,36 @@ def play(env, seed=None, **options):
     return np.array([first, *(step[0] for step in steps)]), np.array([step[1] for step in steps]), [s[4] for s in steps]
 
 
-def test_every_environment_is_in_the_suite():
-    assert set(PLANTS) == [each.env_id for each in thermogym.registered_plants().values()]
-
-
 @each_model
+def test_every_plant_and_model_passes_check_plant(env_id, model):
+    check_plant(env_id, model, scenario=PLANTS[env_id]["busy"], start_hour="random")
+
+
+def test_a_room_that_heats_and_cools_passes_check_plant():
+    model = thermogym.load_model(FITTED / "room")
+    cooling = {"name": "cooling", "drives": {"cooling": 1.0}, "range": [0.3, 1.0], "min_on_s": 1800, "min_off_s": 0}
+    changes = {
+        "structure": model.structure | {"inputs": ["cooling", "heating"]},
+        "draws": model.draws | {"cooling_w": model.draws["heating_w"]},
+        "task": model.task | {"controls": [cooling, *model.task["controls"]]},
+    }
+    check_plant("room", replace(model, **changes))
+
+
+@each_plant
 @each_action_kind
-def test_checkers_pass_without_warnings(env_id, model, actions):
+def test_sb3s_checker_and_gymnasiums_check_of_rendering_pass_without_warnings(env_id, actions):
     from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
-    env = gym.make(env_id, model=model, actions=actions).unwrapped
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        check_env(env, skip_render_check=actions == "discrete" or (env_id, model) != MODELS[0])
+    env = gym.make(env_id, actions=actions).unwrapped
+    with warnings.catch_warnings(action="error"):
+        check_env(env, skip_render_check=actions == "discrete" or "Fridge" not in env_id)
         check_for_sb3(env)
 
 
-@each_model
-@each_action_kind
-def test_generated_code_matches_the_task_as_written(env_id, model, actions):
-    env = gym.make(env_id, model=model, actions=actions, scenario=PLANTS[env_id]["busy"], start_hour="random")
-    observations, rewards, _ = play(env, seed=3)
-    task = env.unwrapped.task
-    episode, _ = driver.begin(task, np.array([3], np.uint32), None)
-    state = task.start(NUMPY, episode)
-    for step, action in enumerate(sampled(env.action_space, min(150, task.episode_steps))):
-        state, seen, reward, _ = task.transition(NUMPY, episode, state, float(step), np.ravel(action).astype(float))
-        np.testing.assert_allclose(np.hstack(seen), observations[step + 1], rtol=1e-6, atol=1e-6)
-        np.testing.assert_allclose(reward, rewards[step], rtol=1e-8, atol=1e-8)
-
-
-@pytest.mark.parametrize(
-    ("env_id", "keywords"),
-    [(env_id, {"model": model, "scenario": PLANTS[env_id]["busy"]}) for env_id, model in MODELS]
-    + [(env_id, {"actions": "discrete", "scenario": "time-of-use", "start_hour": "random"}) for env_id in PLANTS],
-    ids=str,
-)
-def test_jax_plays_the_same_episode(env_id, keywords):
+@each_plant
+def test_jax_plays_a_whole_discrete_episode_and_stays_finite_past_its_end(env_id):
+    keywords = {"actions": "discrete", "scenario": "time-of-use", "start_hour": "random"}
     env, functional = gym.make(env_id, **keywords), thermogym.make_jax(env_id, **keywords)
     observations, rewards, infos = play(env, seed=7)
 
@@ -240,44 +226,13 @@ def test_each_action_shows_in_the_very_next_observation_and_reward(env_id, model
         assert all(len(set(column)) == len(control.levels) for column in zip(*results, strict=True))
 
 
-@each_model
-def test_energy_balances(env_id, model):
-    env = gym.make(env_id, model=model, scenario=PLANTS[env_id]["busy"]).unwrapped
-    params = {name: values[1] for name, values in env.task.draws.items()}
-    env.reset(seed=2, options={"draw": 1})
-    before_j, _ = PLANTS[env_id]["heat_j"](env.task, params, env.hidden_state)
-    infos = play(env, 2, draw=1)[2]
-    after_j, gained_j = PLANTS[env_id]["heat_j"](env.task, params, env.hidden_state)
-    assert after_j - before_j == pytest.approx(gained_j, rel=1e-6)
-    kpis, metered_kwh = infos[-1]["kpis"], sum(info["power_w"] for info in infos) * env.task.step_s / 3.6e6
-    assert kpis["energy_kwh"] == pytest.approx(metered_kwh)
-    for name in KPIS - {"peak_kw"}:
-        assert kpis[name] == pytest.approx(sum(info[name] for info in infos))
-
-
-@each_model
-def test_reset_clears_everything(env_id, model):
-    used, fresh = (gym.make(env_id, model=model, scenario=PLANTS[env_id]["busy"]) for _ in range(2))
+@each_plant
+def test_reset_clears_everything(env_id):
+    used, fresh = (gym.make(env_id, scenario=PLANTS[env_id]["busy"]) for _ in range(2))
     play(used, seed=1)
     used.reset()
     used.step(np.ones(used.action_space.shape))
     assert play(used, seed=2)[2] == play(fresh, seed=2)[2]
-
-
-@each_model
-def test_scenarios_share_a_layout_and_stay_within_the_space(env_id, model):
-    envs = [
-        gym.make(env_id, model=model, scenario=scenario).unwrapped
-        for scenario in find_plant(env_id).load("task").scenarios
-    ]
-    assert {"default", "time-of-use"} <= set(find_plant(env_id).load("task").scenarios)
-    assert len({(env.task.observations, env.task.controls) for env in envs}) == 1
-    for env in envs:
-        observations, rewards, infos = play(env, seed=0)
-        assert np.abs(observations[0]).max() < 3
-        assert np.abs(observations).max() < env.observation_space.high.min()
-        assert np.isfinite(rewards).all()
-        assert set(infos[-1]["kpis"]) >= KPIS
 
 
 @each_plant

@@ -6,9 +6,9 @@ import pytest
 
 import thermogym
 from thermogym.data.outdoors.solar import Face
-from thermogym.envs import driver, make_task
+from thermogym.envs import driver
 from thermogym.errors import InputError
-from thermogym.physics.namespace import NUMPY
+from thermogym.tasks import Now, make_task
 
 ID = "thermogym/DXUnit-v0"
 TIMES = pd.date_range("2024-07-01", periods=4 * 24, freq="h")
@@ -19,9 +19,8 @@ def observed(count=400, seeds_apart=1, **keywords):
     """The outdoors' readings as [step, episode], with the task and its episodes."""
     task = make_task("dx", **keywords)
     episode, _ = driver.begin(task, np.arange(count, dtype=np.uint32) * np.uint32(seeds_apart), None)
-    ticks = task.clock.tick(NUMPY, episode, np.arange(task.episode_steps)[:, None])
-    seen = task.outdoors.observe(NUMPY, episode, ticks)
-    return {name: np.broadcast_to(value, (len(ticks), count)) for name, value in seen.items()}, task, episode
+    now = Now(task, episode, np.arange(task.episode_steps)[:, None] + np.zeros(count))
+    return {reading.name: now[reading.name] + 0 * now.step for reading in task.outdoors.observations}, task, episode
 
 
 @pytest.mark.parametrize(("name", "first", "last"), [("summer", 182, 274), ("heat-wave", 239, 257), ("mild", 182, 222)])
@@ -46,12 +45,12 @@ def test_generated_sun_peaks_at_solar_noon_and_lights_each_face_in_turn():
     assert np.average(hours, weights=seen["solar"].mean(axis=1)) == pytest.approx(noon.hour + noon.minute / 60, abs=0.1)
     assert not seen["solar"][hours < 5].any()
     east, west, both = (
-        task.outdoors.sun_on(faces)(NUMPY, episode, np.array([[96], [204]]))
+        task.outdoors.sun_on(faces).value(Now(task, episode, np.array([[96], [204]])))
         for faces in ({Face(90, 90): 1}, {Face(90, 270): 1}, {Face(90, 90): 2, Face(90, 270): 3})
     )
     assert east[0].mean() > 3 * west[0].mean() and west[1].mean() > 3 * east[1].mean()
     assert both == pytest.approx(2 * east + 3 * west)
-    assert 0 < np.min(seen["outdoor_temp"][0] - task.outdoors.sky_temp(NUMPY, episode, 0)) < 8
+    assert 0 < np.min(seen["outdoor_temp"][0] - task.outdoors.sky().value(Now(task, episode, 0))) < 8
     assert (seen["outdoor_dew_point"] <= seen["outdoor_temp"]).all()
 
 

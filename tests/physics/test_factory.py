@@ -9,6 +9,7 @@ from scipy.integrate import solve_ivp
 from thermogym.physics import moist_air
 from thermogym.plants.dx.physics import factory
 from thermogym.plants.dx.physics.unit import PAPER_AIRFLOWS_M3_S, PAPER_PARAMS, PaperUnit
+from thermogym.tasks.machines import ramp
 
 BUILDING = factory.PAPER_FACTORY
 AROUND = {"outdoor_temp": 33.0, "outdoor_humidity_ratio": 0.018, "solar": 700.0, "door": 0.1}
@@ -92,7 +93,7 @@ def test_water_condenses_at_saturation_and_warms_the_air():
 def test_a_start_loses_the_same_cooling_at_any_step(step_s):
     reached, lost_s = 0.0, 0.0
     for _ in range(math.ceil(1200 / step_s)):
-        reached, share = factory.ramp(np, reached, 0.8, 180, step_s)
+        reached, share = ramp(np, reached, 0.8, 180, step_s)
         lost_s += (1 - share) * step_s
     assert lost_s == pytest.approx(60)
-    assert factory.ramp(np, reached, 0.3, 180, step_s) == (0.3, 1.0)
+    assert ramp(np, reached, 0.3, 180, step_s) == (0.3, 1.0)

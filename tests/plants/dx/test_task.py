@@ -47,7 +47,7 @@ def test_water_balances_and_supply_air_is_possible_for_any_actions(model, action
         airflows = np.array([info[name] for name in task.action_names])
         if not airflows.any():
             assert info["capacity_w"] == info["sensible_w"] == info["power_w"] == 0
-        supply = task.unit.performance(np, params, before | {"outdoor_temp": info["outdoor_temp"]}, airflows)
+        supply = task.equations.performance(np, params, before | {"outdoor_temp": info["outdoor_temp"]}, airflows)
         temp, ratio = (supply[name][airflows > 0] for name in ("supply_temp", "supply_humidity_ratio"))
         assert (temp >= params["coil_floor_temp"] - 1e-6).all()
         assert (moist_air.relative_humidity(np, temp, ratio) <= 100 + 1e-6).all()

@@ -10,10 +10,9 @@ import pytest
 
 import thermogym
 from thermogym.errors import InputError
-from thermogym.model import SHIPPED
 from thermogym.plant import find_plant
 from thermogym.tasks import make_task
-from thermogym.tasks.keywords import MOST_SETTLED_SHARE
+from thermogym.tasks.settlement import MOST_SETTLED_SHARE
 
 ENV_ID = "thermogym/Fridge-v0"
 ROOT = Path(__file__).parents[2]
@@ -209,7 +208,7 @@ def test_the_set_point_moves_the_band():
 
 
 def test_a_local_folder_does_not_replace_the_default_model(tmp_path, monkeypatch):
-    shutil.copytree(SHIPPED / "fridge" / "cold-room", tmp_path / "household")
+    shutil.copytree(find_plant("fridge").models["cold-room"], tmp_path / "household")
     monkeypatch.chdir(tmp_path)
     assert "freezer_temp" in gym.make(ENV_ID).unwrapped.observation_names
     assert "freezer_temp" not in gym.make(ENV_ID, model="household").unwrapped.observation_names
