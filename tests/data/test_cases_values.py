@@ -215,6 +215,7 @@ def test_a_dx_row_stays_whole():
         ("power", "Plug", 0.0075 * ON, "--unit power=kWh", 90 * ON),
         ("power", "Plug", total(0.0075 * ON, 41), "--unit power=kWh", 90 * ON),
         ("power", "Plug", total(0.0075 * ON), "--unit power=kWh", 90 * ON),
+        ("power", "Plug", total([0.0075] * 4, 5051), "--unit power=kWh", [90] * 4),
         ("power", "Energy", 75 * ON, "=Wh", 900 * ON),
         ("power", "Plug (Wh)", [7.5] * 3, "--unit power=Wh-per-row", [90] * 3),
         ("power", "Plug (Wh)", [7.5, 15], "--unit power=Wh-total", [90]),
@@ -226,7 +227,7 @@ def test_a_dx_row_stays_whole():
         ("fresh_temp", "Probe", [278.15], "--unit fresh_temp=K", [5]),
         ("indoor_rh", "Humidity", [0.4], "--unit indoor_rh=fraction", [40]),
         ("airflow", "Supply", [1800], "--unit airflow=m3/h", [0.5]),
-        ("solar", "Sun", [0.8], "--unit solar=kW/m²", [800]),
+        ("solar", "Sun", [0.8], "--unit solar=kW/m2", [800]),
         ("velocity_pressure", "Pitot", [0.5], "--unit velocity_pressure=mbar", [50]),
     ],
 )

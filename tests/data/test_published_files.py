@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from thermogym import ReadOptions, read_log, read_series, read_weather
+from thermogym.errors import InputError
 
 BREWPI = {
     "columns": {"time": 1, "contents_temp": 2, "fresh_temp": 5, "compressor": 8, "heater": 8, "ambient_temp": 9},
@@ -31,14 +32,12 @@ LOGS = {
     "room/armadillo/statespace.csv": (mapping(indoor_temp="xi"), 180, "1970-01-01", 3.7, "indoor_temp", 39.2),
     "room/dtu-flexhouse/inputPRBS1.csv": (FLEXHOUSE, 1691, "2009-02-05", 5.9, "heating", 5290),
     "formats/berlinger-fridge-tag/*.txt": (mapping(fresh_temp="T"), 2469, "2022-05-02", 8.6, "fresh_temp", 27.5),
-    "formats/home-assistant-history/*.csv": (
-        *(mapping(power="sensor.electricity_meter_feed_in_tariff_1"), 10, "2023-01-01", 1, "power", 5055),
-    ),
     "formats/lorawan-fridge/*.csv": (mapping(fresh_temp="temperature_2"), 597, "2024-07-25", 7, "fresh_temp", 16.7),
     "formats/ruuvi-*/fridge.csv": (mapping(fresh_temp="temperature"), 368, "2020-05-05", 1, "fresh_temp", 3.9),
     "formats/ruuvi-*/freezer.csv": (mapping(freezer_temp="temperature"), 371, "2020-05-05", 1, "freezer_temp", -24.5),
     "formats/tinytag-export/*.csv": (mapping(indoor_rh=4), 300, "2020-07-21", 6.2, "indoor_rh", 47.8),
 }
+METER_TOTAL = "formats/home-assistant-history/*.csv"
 TIDY_COPIES = {"fridge/brewpi-kolsch/log.csv": "Kolsch.csv", "fridge/brewpi-nnbl/log.csv": "sample.csv"}
 TIDY_LOGS = (
     *(f"fridge/{name}/log.csv" for name in ("controller-freezer", "kegerator", "rig-chiller")),
@@ -77,7 +76,7 @@ def only(folder: Path, pattern):
 
 
 def test_every_file_is_listed(shared_data):
-    patterns = (*LOGS, *TIDY_COPIES, *TIDY_LOGS, RAW_DAYS, HEAT_PUMP_DAYS, *WEATHER, *SERIES, *NOT_LOGS)
+    patterns = (*LOGS, METER_TOTAL, *TIDY_COPIES, *TIDY_LOGS, RAW_DAYS, HEAT_PUMP_DAYS, *WEATHER, *SERIES, *NOT_LOGS)
     listed = {file for pattern in patterns for file in shared_data.glob(pattern)}
     assert {file for file in shared_data.rglob("*") if file.is_file()} == listed
 
@@ -90,6 +89,15 @@ def test_logs(shared_data, pattern):
     assert (len(times), f"{times.min():%F}") == (rows, first_day)
     assert (times.max() - times.min()) / pd.Timedelta(days=1) == pytest.approx(days, rel=0.05)
     assert run[role].max() == pytest.approx(highest, rel=2e-3, abs=0.05)
+
+
+def test_a_meters_short_total_is_not_taken_for_watts(shared_data):
+    file, options = only(shared_data, METER_TOTAL), mapping(power="sensor.electricity_meter_feed_in_tariff_1")
+    with pytest.raises(InputError, match="--unit power=kWh"):
+        read_log(file, options=ReadOptions(**options))
+    run = read_log(file, options=ReadOptions(**options, units={"power": "kWh"})).runs[0]
+    hours = -run["time"].diff(-1) / pd.Timedelta(hours=1)
+    assert (run["power"] * hours).sum() / 1000 == pytest.approx(5055.31 - 5051.03, abs=0.01)
 
 
 @pytest.mark.parametrize("tidy", TIDY_LOGS)

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import thermogym
 from thermogym.data.series import Series
 from thermogym.data.series_files import read_series
 from thermogym.errors import InputError
+from thermogym.tasks.making import make_task
 
 HOUR = 3600
 
@@ -35,7 +35,7 @@ def hourly(start, count, **columns):
 def test_files_line_up_by_date():
     prices = read_series(hourly("2024-03-01", 72, price=np.repeat([1.0, 2.0, 3.0], 24)), "price")
     carbon = read_series(hourly("2024-03-03", 48, carbon=np.repeat([100.0, 200.0], 24)), "carbon")
-    tables = thermogym.envs.make_task("fridge", prices=prices, carbon=carbon).accounts.tables
+    tables = make_task("fridge", prices=prices, carbon=carbon).accounts.tables
     assert (tables["price"][0], tables["carbon"][0]) == (3.0, 0.1)
 
 

@@ -1,7 +1,10 @@
 """What a user can tell the reader about a file. Free of pandas, so that `--help` stays quick."""
 
 import codecs
-from collections.abc import Iterable, Mapping, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,6 +13,13 @@ from thermogym.data.roles import ROLES, require_unit
 from thermogym.errors import InputError, unknown_name
 
 Cell = str | int
+DATE_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%Y %m %d"}
+_FIELDS = {"map": "columns", "unit": "units", "on": "on_values", "timezone": "file_timezones"}
+# A flag, the role or file that it is for, and its value.
+_ADVICE = re.compile(
+    r"(?<= )--([a-z][a-z-]+)(?: (?:(\w+(?==)|.+(?=:ZONE))[=:])?"
+    r"(DATE --map time=CLOCK|(?<=[=:])\S*[\w%]|\w+-first|\w+/[\w/]+|ZONE|[.,](?!\w)))?"
+)
 
 
 @dataclass(frozen=True)
@@ -55,21 +65,17 @@ class ReadOptions:
     means: bool = False
 
     def __post_init__(self) -> None:
-        for role in (*self.columns, *self.units):
-            if role != "time" and role not in ROLES:
-                raise unknown_name("role", role, ["time", *ROLES])
         object.__setattr__(self, "ignore", tuple(_as_texts(self.ignore)))
-        for role in self.ignore:
-            if role not in ROLES:
-                raise unknown_name("role to ignore", role, ROLES)
-        levels = [name for name, role in ROLES.items() if role.may_be_state]
-        for role in self.on_values:
-            if role not in levels:
-                raise unknown_name("on/off role", role, levels)
+        for kind, given, known in (
+            ("role", [*self.columns, *self.units], ["time", *ROLES]),
+            ("role to ignore", self.ignore, [*ROLES]),
+            ("on/off role", self.on_values, [name for name, role in ROLES.items() if role.may_be_state]),
+            ("place of the stamps", [self.stamps or "start"], ["start", "end"]),
+        ):
+            if unknown := [name for name in given if name not in known]:
+                raise unknown_name(kind, unknown[0], known)
         for role, unit in self.units.items():
             require_unit(role, unit)
-        if self.stamps not in (None, "start", "end"):
-            raise unknown_name("place of the stamps", self.stamps, ["start", "end"])
         if self.skip_rows < 0:
             raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
         if self.separator in ("tab", r"\t"):
@@ -112,7 +118,33 @@ def from_keywords(kind: str, given: Mapping[str, Any], others: Iterable[str] = (
     return ReadOptions(**given)
 
 
-DATE_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%Y %m %d"}
+@contextmanager
+def advice_as_keywords(keyword: str) -> Iterator[None]:
+    """The log reader's advice names the flags of commands. The file of an environment's `keyword` takes options."""
+    try:
+        yield
+    except InputError as error:
+        advised: list[str] = []
+
+        def reworded(advice: re.Match[str]) -> str:
+            flag, key, text = advice.groups()
+            name = _FIELDS[flag] if key and flag in _FIELDS else flag.replace("-", "_")
+            value = ["DATE", "CLOCK"] if "--map" in (text or "") else text
+            advised.extend([] if "." in (key or "") else [with_path(keyword, name, value or "VALUE", key)])
+            return f"{name}={ ({key: value} if key else value)!r}" if value else name
+
+        message = _ADVICE.sub(reworded, str(error))
+        raise InputError(f"{message} Such an option goes with the path: {advised[0]}" if advised else message) from None
+
+
+def with_path(keyword: str, name: str, value: Any, key: str | None = None) -> str:
+    """How to give an option of the file for an environment's `keyword`, in each of the places that take one."""
+    dotted = f"{name}.{key}" if key else name
+    return (
+        f'{keyword}={{"path": FILE, "{name}": {json.dumps({key: value} if key else value)}}} in Python, '
+        f'{keyword} = {{path = "FILE", {dotted} = {json.dumps(value)}}} in a scenario file, '
+        f"or --set {keyword}.path=FILE --set {keyword}.{dotted}={value}."
+    )
 
 
 def _as_texts(given: Cell | Sequence[Cell]) -> list[str]:

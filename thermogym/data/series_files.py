@@ -1,6 +1,5 @@
 """Prices and carbon intensity from a user's file."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
@@ -9,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from thermogym.data.logs import zones
-from thermogym.data.logs.layout import Layout, expected_names
-from thermogym.data.logs.log import Log, in_utc, read_log
-from thermogym.data.logs.table import Source, read_table
-from thermogym.data.logs.times import ends_interval
-from thermogym.data.logs.values import Column
-from thermogym.data.options import Cell, ReadOptions, from_keywords
+from thermogym.data.logs.layout import Layout
+from thermogym.data.logs.log import Log, read_log
+from thermogym.data.logs.table import Source
+from thermogym.data.options import Cell, ReadOptions, advice_as_keywords, from_keywords, with_path
 from thermogym.data.roles import ROLES
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError, unknown_name
@@ -23,8 +20,6 @@ KEYWORDS = {"price": "prices", "carbon": "carbon"}  # of an environment
 _HEADINGS = {"price": r"(?i)price|preis|prix|precio|tariff|/\s*[km]Wh", "carbon": r"(?i)carbon intensity|CO[2₂]"}
 _OTHER_HEADINGS = {"price": r"(?i)export|feed.?in|sell|carbon|CO[2₂]", "carbon": r"(?i)price|ppm"}
 _SMALL_COINS = re.compile(r"(?i)pence|(?<![a-z])(cents?|ct|[öø]re)(?![a-z])|¢|[(\[][pc][)\]]")  # never per MWh
-# No grid is this clean all year, so such a column holds kilograms.
-LEAST_PEAK_CARBON_G_PER_KWH = 2.0
 # Dollars, euros or crowns for a kWh stay under this. Above it lie both prices per MWh and yen or won per kWh.
 HIGHEST_PLAIN_PRICE = 5.0
 
@@ -32,84 +27,61 @@ HIGHEST_PLAIN_PRICE = 5.0
 def read_series(
     source: Source, role: str, column: Cell | None = None, unit: str | None = None, **options: Any
 ) -> Series:
-    """Read `price` (per kWh) or `carbon` (kg/kWh). `options` are those of `ReadOptions`.
+    """Read a file of prices, per kWh, or of carbon intensity, in kg/kWh, for an environment to pay.
 
     A stamp starts its interval, unless the file shows that it ends it. Times count from 1970 on the local clock, so
     that files line up by date. A file that covers exactly one day repeats every day.
+
+    Args:
+        source: A path or a DataFrame.
+        role: "price" or "carbon".
+        column: Its heading, or its position from 1. It is needed only if the headings leave that open.
+        unit: The unit in the file, such as "/MWh" or "g/kWh".
+        **options: Those of `ReadOptions`.
     """
     if role not in KEYWORDS:
         raise unknown_name("series", role, KEYWORDS)
     for field, value in (("columns", column), ("units", unit)):
         options[field] = {**options.get(field, {}), **({role: value} if value else {})}
     given = from_keywords("series", options, ["column", "unit"]).ignoring(ROLES.keys() - {role})
-    try:
-        return _read_series(source, role, given)
-    except InputError as error:
-        if fix := _reworded_option(role, str(error)):
-            raise InputError(f"{error} For {KEYWORDS[role]}, such an option goes with the path: {fix}") from None
-        raise
-
-
-def _reworded_option(role: str, message: str) -> str | None:
-    """The log reader's advice is in the options of `inspect`, which an environment doesn't take."""
-    if flag := re.search(r"--(map|unit) (\w+)=(\S*\w)", message):
-        name = f"{'columns' if flag[1] == 'map' else 'units'}.{role if flag[2] == 'ROLE' else flag[2]}"
-        return _option(role, name, ["DATE", "CLOCK"] if flag[3] == "DATE" else flag[3])
-    if flag := re.search(r"--timezone (.+):ZONE", message):
-        return f'{KEYWORDS[role]}={{"path": FILE, "file_timezones": {json.dumps({flag[1]: "ZONE"})}}}.'
-    if flag := re.search(
-        r"--(date-format|decimal|timezone|separator|sheet|encoding)(?: (?!from)(\S*\w|[.,]))?", message
-    ):
-        return _option(role, flag[1].replace("-", "_"), flag[2] or "VALUE")
-    return None
-
-
-def _read_series(source: Source, role: str, given: ReadOptions) -> Series:
-    layout = Layout(read_table(source, given, expected_names(given)), given)
-    name, table = layout.table.name, layout.table
-    if not (clock := layout.find("time")):
-        fix = _option(role, "columns.time", 1)
-        raise InputError(f"{name}: no column is clearly the time. Give its position or heading: {fix}")
-    if not given.mapped(role) and not layout.find(role):
-        given = replace(given, columns={**given.columns, role: _only_column(layout, role, clock)})
-        layout = Layout(table, given)
-    log = _read_log(source, given)
-    frame = log.to_frame()
-    if in_utc(frame["time"]) and not given.timezone:
+    with advice_as_keywords(KEYWORDS[role]):
+        layout = Layout(source, given)
+        name, clock, found = layout.table.name, layout.find("time"), layout.find(role)
+        if not clock:
+            raise InputError(f"{name}: no column is clearly the time. Give its position or heading: --map time=1.")
+    if not given.mapped(role) and not found:
+        found = [_only_column(layout, role, clock)]
+        chosen = layout.names[found[0]] if layout.key_and_value else found[0] + 1
+        given = replace(given, columns={**given.columns, role: chosen})
+    with advice_as_keywords(KEYWORDS[role]):
+        log = _read_log(source, given)
+        frame = log.to_frame()
+        if log.clock == "UTC":
+            raise InputError(
+                f"{name} is stamped in UTC, and {role} runs on the local clock. Name the local zone, which may be "
+                "UTC, as in --timezone Europe/Berlin."
+            )
+    series = _on_wall_clock(name, role, frame["time"], frame[role].to_numpy() / (1000 if role == "carbon" else 1))
+    usual, in_coins = np.abs(series.values).mean(), _SMALL_COINS.search(layout.names[found[0]])
+    if role == "price" and usual > HIGHEST_PLAIN_PRICE and not log.stated_unit(role) and not in_coins:
         raise InputError(
-            f"{name} is stamped in UTC, and {role} runs on the local clock. Name the local zone, which may be UTC: "
-            + _option(role, "timezone", "Europe/Berlin")
+            f"{name} gives no unit, and its prices are about {usual:.4g}. That may be per MWh, or per kWh in cents, "
+            "yen or won. State the unit, /MWh or /kWh, in the heading, as in 'price (EUR/MWh)', or as an option: "
+            + with_path("prices", "unit", "/MWh")
         )
-    times = frame["time"]
-    columns = [Column("time", name, table.label(at), table.header[at], table.cells[at], table.decimal) for at in clock]
-    if len(times) > 1 and not given.stamps and ends_interval(columns):
-        times = times - times.diff().median()
-    series = _on_wall_clock(name, role, times, frame[role].to_numpy())
-    if log.stated_unit(role) is None:
-        _check_default_unit(name, role, layout.names[layout.find(role)[0]], series.values)
-    return series if role == "price" else Series(series.times_s, series.values / 1000, series.end_s, series.repeats)
+    return series
 
 
-def _option(role: str, name: str, value: Cell | list[str]) -> str:
-    """How to give an option, in each of the places that take a file."""
-    keyword, (outer, _, inner) = KEYWORDS[role], name.partition(".")
-    return (
-        f'{keyword}={{"path": FILE, "{outer}": {json.dumps({inner: value} if inner else value)}}} in Python, '
-        f'{keyword} = {{path = "FILE", {name} = {json.dumps(value)}}} in a scenario file, '
-        f"or --set {keyword}.path=FILE --set {keyword}.{name}={value}."
-    )
-
-
-def _only_column(layout: Layout, role: str, clock: list[int]) -> Cell:
+def _only_column(layout: Layout, role: str, clock: list[int]) -> int:
     """The one column whose heading suits the role. A price for export is not what the plant pays."""
     others = [at for at in range(len(layout.names)) if layout.key_and_value or at not in clock]
     suiting = [at for at in others if re.search(_HEADINGS[role], layout.names[at])]
     fitting = [at for at in suiting if not re.search(_OTHER_HEADINGS[role], layout.names[at])]
     if len(fitting) == 1:
-        return layout.names[fitting[0]] if layout.key_and_value else fitting[0] + 1
+        return fitting[0]
     listed = "; ".join(layout.names[at] or str(at + 1) for at in (fitting or others)[:60])
     problem = f"{len(fitting)} columns may be the {role}" if fitting else f"no column is named {role}"
-    fix = _option(role, "column", "HEADING")
+    fix = with_path(KEYWORDS[role], "column", "HEADING")
     raise InputError(f"{layout.table.name}: {problem}. Choose one: {fix} Columns: {listed}.")
 
 
@@ -121,21 +93,6 @@ def _read_log(source: Source, options: ReadOptions) -> Log:
             raise
         # A series keeps the wall clock, so any zone that changes at the same time will do.
         return read_log(source, options=replace(options, timezone=change.zone))
-
-
-def _check_default_unit(name: str, role: str, heading: str, values: np.ndarray) -> None:
-    if role == "carbon" and 0 < values.max() < LEAST_PEAK_CARBON_G_PER_KWH:
-        raise InputError(
-            f"{name} gives no unit, and its carbon never passes {values.max():.3g}, which is too little for g/kWh. "
-            "State the unit, kg/kWh or g/kWh: " + _option(role, "unit", "kg/kWh")
-        )
-    usual = np.abs(values).mean()
-    if role == "price" and usual > HIGHEST_PLAIN_PRICE and not _SMALL_COINS.search(heading):
-        raise InputError(
-            f"{name} gives no unit, and its prices are about {usual:.4g}. That may be per MWh, or per kWh in cents, "
-            "yen or won. State the unit, /MWh or /kWh, in the heading, as in 'price (EUR/MWh)', or as an option: "
-            + _option(role, "unit", "/MWh")
-        )
 
 
 def _on_wall_clock(name: str, role: str, times: pd.Series, values: np.ndarray) -> Series:

@@ -43,7 +43,7 @@ def convert(
             return Converted(written, "level", "")
         return Converted(written, None, "" if role.unit == "level" else f", in {role.unit}")
     if unit in role.quantity.units:
-        scale, offset = role.quantity.units[unit]
+        scale, offset = role.quantity.units[unit], role.quantity.offsets.get(unit)
         values = (written * scale + offset).round(10) if offset else written * scale
         return Converted(values, unit, "" if unit == "level" else f", in {unit}")
     if clock is None or len(written) < 2:

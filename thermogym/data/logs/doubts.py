@@ -1,49 +1,76 @@
 """Values that may not be in their role's default unit, though nothing states another. Each doubt names its fix."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from thermogym.data.logs.intervals import form_of, time_weights_s
-from thermogym.data.logs.values import Column
-from thermogym.data.roles import ROLES, TEMPERATURE, units_of
+from thermogym.data.logs.values import Column, tidy
+from thermogym.data.roles import ROLES, TEMPERATURE
 
-WARMEST_PLAIN_FREEZER_C = -14.0  # −14 °F is −26 °C, as usual for a freezer as −14 °C is rare
-LONGEST_DEFROST_S = 3 * 3600.0
-_METERED = ("power", "heating", "cooling")
+LONGEST_REAL_JUMP_S = 3 * 3600.0
 
 
 def check_default_unit(column: Column, values: pd.Series, times: pd.Series | None) -> None:
     """Refuse `values` that can't well be in the default unit."""
-    values = values[np.isfinite(values)]
+    name, role, values = column.role, ROLES[column.role], values[np.isfinite(values)]
     if values.empty:
         return
-    if column.role in _METERED:
+    is_metered = role.kind == "input" and "kWh" in role.quantity.amounts
+    if is_metered and not (role.may_be_state and values.max() <= 1):
         _check_no_amount(column, values, times)
-    _check_range(column, values)
-    if ROLES[column.role].quantity is TEMPERATURE:
+    if finding := unusual(name, values):
+        others = (
+            ["K" if values.median() > 230 else "F"] if role.quantity is TEMPERATURE else [*role.quantity.units][1:4]
+        )
+        choices = [f"--unit {name}={tidy(unit)}, " for unit in others]
+        if is_metered:
+            choices = [f"--unit {name}=kW for power, --unit {name}=kWh or =Wh for the energy in each row, "]
+            choices += [f"--unit {name}=level for a share of full output, =min for run time, "] * role.may_be_state
+        raise column.error(
+            f"it has no unit, and {finding}, which doesn't look like {role.unit}. State the unit: {''.join(choices)}"
+            f"or --unit {name}={tidy(role.unit).lstrip('°')} if that is right."
+        )
+    if role.quantity is TEMPERATURE:
         _check_no_switch(column, values, times)
 
 
-def freezer_doubt(values: pd.Series) -> str | None:
-    """What to say of a freezer whose readings suit both °C and °F."""
-    if not (median := values.median()) > WARMEST_PLAIN_FREEZER_C:
+def unusual(name: str, values: pd.Series) -> str | None:
+    """What makes these values unlikely in the role's default unit, if anything."""
+    role, median, peak = ROLES[name], values.median(), values.max()
+    if median > role.highest_median:
+        return f"its median is {median:g}"
+    low, high = role.quantity.usual_peak
+    is_usual = not peak > 0 or low <= peak <= high or (role.may_be_state and peak == 1)
+    return None if is_usual else f"its highest value is {peak:g}"
+
+
+def open_doubt(name: str, values: pd.Series, beside: Collection[str] = ()) -> str | None:
+    """What to say of a temperature that suits both °C and °F, unless a role `beside` it settles that."""
+    doubt = ROLES[name].doubt
+    if not doubt or set(doubt.settled_by) & set(beside) or not (median := values.median()) > doubt.above_c:
         return None
     return (
-        f"freezer_temp has no unit, and its median of {median:.3g} is warm for a freezer in °C. In °F it would be "
-        f"{(median - 32) / 1.8:.3g} °C. State the unit: --unit freezer_temp=F or --unit freezer_temp=C"
+        f"{name} has no unit, and its median of {median:.3g} is warm for {doubt.warm_for} in °C. In °F it would be "
+        f"{(median - 32) / 1.8:.3g} °C. State the unit: --unit {name}=F or --unit {name}=C"
     )
 
 
 def _check_no_amount(column: Column, values: pd.Series, times: pd.Series | None) -> None:
     name, steps = column.role, np.diff(values)
-    if ROLES[name].may_be_state and values.max() <= 1:
-        return
-    if re.search(r"(?i)run.?time", column.heading) and name != "power":
+    if re.search(r"(?i)run.?time", column.heading) and ROLES[name].may_be_state:
         raise column.error(f"it is a run time, with no unit. State that: --unit {name}=s, =min or =h, or =W for watts.")
-    rises = (steps > 0).sum()
-    if rises >= 20 + 20 * (steps < 0).sum() or (rises >= 40 and times is not None and _is_daily_total(values, times)):
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    is_total = rises >= 20 + 20 * falls
+    if times is not None and not is_total:
+        # A short total never falls, and a daily one only at its resets.
+        days = (times.iloc[-1] - times.iloc[0]) / pd.Timedelta(days=1)
+        is_total = (falls <= days + 1 if rises >= 40 else rises >= 3 and not falls) and form_of(
+            values, times
+        ) == "total"
+    if is_total:
         cause = "it keeps rising, as a meter's total of energy does"
     elif re.search("(?i)energy", column.heading) and not re.search("(?i)power|rate|watt", column.heading):
         cause = "its heading speaks of energy, with no unit"
@@ -52,35 +79,8 @@ def _check_no_amount(column: Column, values: pd.Series, times: pd.Series | None)
     raise column.error(f"{cause}. State the meter's unit: --unit {name}=kWh or =Wh, or =W if it is power after all.")
 
 
-def _is_daily_total(values: pd.Series, times: pd.Series) -> bool:
-    days = (times.iloc[-1] - times.iloc[0]) / pd.Timedelta(days=1)
-    return (np.diff(values) < 0).sum() <= days + 1 and form_of(values, times) == "total"
-
-
-def _check_range(column: Column, values: pd.Series) -> None:
-    name, role = column.role, ROLES[column.role]
-    median, peak = values.median(), values.max()
-    if median > role.highest_median:
-        finding, others = f"its median is {median:g}", ["K" if median > 230 else "F"]
-    elif role.may_be_state and peak == 1:
-        return
-    elif peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]:
-        finding = f"its highest value is {peak:g}"
-        others = ["cfm", "m3/h", "L/s"] if name == "airflow" else units_of(name)[1:3]
-    else:
-        return
-    choices = " or ".join(f"--unit {name}={unit}" for unit in others)
-    if name in _METERED:
-        choices = f"--unit {name}=kW for power, --unit {name}=kWh or =Wh for the energy in each row"
-        choices += f", --unit {name}=level for a share of full output, =min for run time" * role.may_be_state
-    raise column.error(
-        f"it has no unit, and {finding}, which doesn't look like {role.unit}. State the unit: {choices}, "
-        f"or --unit {name}={role.unit.lstrip('°')} if that is right."
-    )
-
-
 def _check_no_switch(column: Column, values: pd.Series, times: pd.Series | None) -> None:
-    """Refuse a thermometer that was switched between °C and °F on the way. A defrost may jump as far, but it ends."""
+    """Refuse a thermometer that was switched between °C and °F on the way. A real jump as large doesn't last."""
     temps = values.to_numpy()
     for jump in np.flatnonzero(np.abs(np.diff(temps)) > 15)[:1000] + 1:
         before, after = temps[max(jump - 5, 0) : jump], temps[jump : jump + 5]
@@ -94,7 +94,7 @@ def _check_no_switch(column: Column, values: pd.Series, times: pd.Series | None)
             warm_side = slice(jump, None) if after[0] > before[-1] else slice(jump - 1, None, -1)
             stays = np.minimum.accumulate(temps[warm_side] > (low + high) / 2)
             is_sudden = holds_s[jump - 1] == (stamps.iloc[jump] - stamps.iloc[jump - 1]).total_seconds()
-            if holds_s[warm_side][stays].sum() < LONGEST_DEFROST_S and not (is_sudden and stays.all()):
+            if holds_s[warm_side][stays].sum() < LONGEST_REAL_JUMP_S and not (is_sudden and stays.all()):
                 continue
         problem = f"it jumps from {before[-1]:g} to {after[0]:g}, as if its unit changed between °C and °F"
         fix = (

@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from thermogym.data.logs.table import Table, plain_name
+from thermogym.data.logs.table import Source, plain_name, read_table
 from thermogym.data.logs.times import CLOCK, PARTS, looks_like_stamps, names_a_start, names_an_end
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import ROLES, find_unit
@@ -16,21 +16,19 @@ HOME_ASSISTANT = ("entity_id", "state")
 _DATE = r"\d{1,4}[-./ ]\w{1,9}[-./ ]\d{1,4}|\w{3,9} \d\d?,? \d{4}"
 
 
-def expected_names(options: ReadOptions) -> set[str]:
+def _expected_names(options: ReadOptions) -> set[str]:
     """The names that may stand in a header."""
     given = [name for role in options.columns for name in options.mapped(role)]
-    given += [name.partition(":")[2] for name in given] + [
-        str(options.key_column or ""),
-        str(options.value_column or ""),
-    ]
-    usual = (*ROLES, *TIME_NAMES, *HOME_ASSISTANT, "hour", "minute")
-    return {*usual, *(name for name in given if name and not name.isdigit())}
+    given += [name.partition(":")[2] for name in given]
+    given += [str(name or "") for name in (options.key_column, options.value_column)]
+    return {*ROLES, *TIME_NAMES, *HOME_ASSISTANT, "hour", "minute", *(name for name in given if not name.isdigit())}
 
 
 class Layout:
     """Where the roles are in a table. They name its columns or, in a long file, its keys."""
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        table = read_table(source, options, _expected_names(options))
         self.table, self.options = table, options
         self.key_and_value = self._long_columns()
         self.names = table.header

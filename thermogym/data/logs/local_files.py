@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import itertools
+import os
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -51,11 +52,10 @@ def count_lines(path: Path) -> int:
     size_bytes, lines, stored_bytes = 0, 0, path.stat().st_size
     check_size(path.name, stored_bytes)
     with open_unpacked(path) as stream:
-        stored = getattr(stream, "myfileobj", stream)
         while block := stream.read(1 << 22):
             size_bytes += len(block)
             lines += block.count(b"\n") or block.count(b"\r")
-            whole = stored_bytes / stored.tell() if size_bytes >= TELLING_BYTES else 1
+            whole = stored_bytes / os.lseek(stream.fileno(), 0, os.SEEK_CUR) if size_bytes >= TELLING_BYTES else 1
             check_size(path.name, whole * size_bytes, whole * lines)
     return lines
 

@@ -9,14 +9,14 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from thermogym.data.logs.doubts import freezer_doubt
+from thermogym.data.logs.doubts import open_doubt, unusual
 from thermogym.data.logs.intervals import time_weights_s
-from thermogym.data.logs.layout import Layout, check_options_apply, expected_names
+from thermogym.data.logs.layout import Layout, check_options_apply
 from thermogym.data.logs.streams import FileReading, Stream, read_file
-from thermogym.data.logs.table import Source, read_table
+from thermogym.data.logs.table import Source
 from thermogym.data.logs.times import GAP_STEPS, usual_step
 from thermogym.data.options import ReadOptions
-from thermogym.data.roles import ROLES, TEMPERATURE
+from thermogym.data.roles import ROLES, TEMPERATURE, column_order
 from thermogym.errors import InputError
 from thermogym.plant import find_plant
 
@@ -31,7 +31,7 @@ class Log:
 
     Attributes:
         runs: A frame for each run: `time`, strictly increasing, and a float column per role in its default unit,
-            NaN where missing. A DX log may have no `time`.
+            NaN where missing. A list of operating points may have no `time`.
         row_times: For each run, the time of every data row in the file's own order, repeats included; for a join,
             the times of all its files; NaT for a log without time.
         reading_times: Where in its run each of those rows is. A mean is moved from its stamp to its interval's middle.
@@ -83,21 +83,23 @@ class Log:
     @property
     def doubts(self) -> list[str]:
         """Units that the files leave open, each with the option that states it."""
-        return [f"{file.name}: {file.doubt}." for file in self._files if file.doubt and "freezer_temp" in self.roles]
+        return [
+            f"{file.name}: {file.doubts[role]}." for file in self._files for role in self.roles if role in file.doubts
+        ]
+
+    @property
+    def shows_ends(self) -> bool:
+        """Whether the files show that each stamp ends its row's interval, as by an hour 24."""
+        return all(file.shows_ends for file in self._files)
 
     def to_tidy(self) -> pd.DataFrame:
         """As `to_frame`, with a unit in each heading that would be in doubt without one, to be saved and read again."""
         frame, headings = self.to_frame(), {}
-        if "price" in frame and self.stated_unit("price"):
-            headings["price"] = "price (/kWh)"
         for name in self.roles:
-            role, peak = ROLES[name], frame[name].max()
-            is_level = role.may_be_state and self.stated_unit(name) in ("level", "%")
-            is_odd = frame[name].median() > role.highest_median
-            is_odd |= name == "freezer_temp" and freezer_doubt(frame[name]) is not None
-            is_odd |= peak > 0 and not role.quantity.usual_peak[0] <= peak <= role.quantity.usual_peak[1]
-            if is_odd and self.stated_unit(name) and not (is_level and peak == 1):
-                headings[name] = f"{name} ({'level' if is_level else role.unit})"
+            unit = self.stated_unit(name)
+            if unit and (name == "price" or unusual(name, frame[name]) or open_doubt(name, frame[name])):
+                is_level = ROLES[name].may_be_state and unit in ("level", "%")
+                headings[name] = f"{name} ({'level' if is_level else ROLES[name].unit})"
         return frame.rename(columns=headings)
 
     def to_frame(self) -> pd.DataFrame:
@@ -112,14 +114,14 @@ class Log:
 
     def describe(self) -> str:
         """What was understood: columns, units, span, step, gaps, and all that was dropped or ignored."""
-        lines = []
+        lines = [f"Read {sum(file.rows for file in self._files):,} rows with {', '.join(self.roles)}."]
         for file in self._files:
             lines.append(f"{file.name}: {file.rows:,} rows")
             lines += [f"  {role:<20} {origin}" for role, origin in file.origins]
             if file.ignored:
                 more = f" and {len(file.ignored) - 12} more" if len(file.ignored) > 12 else ""
                 lines.append(f"  Ignored: {', '.join(file.ignored[:12])}{more}")
-            lines += [f"  Note: {note}" for note in dict.fromkeys([*file.notes, file.doubt]) if note]
+            lines += [f"  Note: {note}" for note in dict.fromkeys([*file.notes, *file.doubts.values()])]
             lines += [f"  {_describe_steps(stream)}" for stream in file.streams if "time" in stream.frame]
         streams = [stream for file in self._files for stream in file.streams]
         levels = {role for file in self._files for role, unit in file.units.items() if unit in ("level", "%")}
@@ -146,20 +148,20 @@ def read_log(
 
     Args:
         sources: A path or a DataFrame, several of them, or a `Log`, which is only checked against `plant`.
-        plant: "fridge", "room" or "dx": require the roles that it needs, and leave out those of other plants.
+        plant: A plant's name. The roles that it needs are then required, and all that it doesn't use are left out.
         options: What the file doesn't say for itself.
         readings_required: False accepts a log whose readings are blank or absent, as for a forecast. The caller
             then settles the log's `doubts`.
 
-    >>> frame = pd.DataFrame({"time": [0, 60], "fresh_temp (°F)": [41, 50], "compressor": ["on", "off"]})
-    >>> read_log(frame, "fridge").runs[0]
-                     time  fresh_temp  compressor
-    0 1970-01-01 00:00:00         5.0         1.0
-    1 1970-01-01 00:01:00        10.0         0.0
+    >>> frame = pd.DataFrame({"time": [0, 60], "indoor_temp (°F)": [41, 50], "heater": ["on", "off"]})
+    >>> read_log(frame).runs[0]
+                     time  indoor_temp  heater
+    0 1970-01-01 00:00:00          5.0     1.0
+    1 1970-01-01 00:01:00         10.0     0.0
     """
     roles = find_plant(plant).load("log").roles if plant is not None else ROLES
     options = options or ReadOptions()
-    wanted = [role for role in ROLES if role in roles and role not in options.ignore]
+    wanted = [role for role in sorted(ROLES, key=column_order) if role in roles and role not in options.ignore]
     log = sources if isinstance(sources, Log) else _read(sources, wanted, options)
     log = _without(log, [role for role in log.roles if role not in wanted], "not used here")
     empty = [role for role in log.roles if all(run[role].isna().all() for run in log.runs)]
@@ -187,14 +189,13 @@ def _read(sources: Source | Sequence[Source], wanted: list[str], options: ReadOp
     listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else sources
     if not isinstance(listed, Sequence) or not listed:
         raise InputError("A log is a path, a DataFrame, or a list of one or more of them.")
-    layouts = [Layout(read_table(source, options, expected_names(options)), options) for source in listed]
+    layouts = [Layout(source, options) for source in listed]
     check_options_apply(layouts, options)
     files = [read_file(layout, wanted) for layout in layouts]
     for file, layout in zip(files, layouts, strict=True):
         if not file.streams and not (file.left_out and any(other.streams for other in files)):
-            example = next((role for role in wanted if role != "time"), "ROLE")
             raise InputError(
-                f"{file.name}: no column is named after a role. Name them, as in --map {example}=COLUMN. "
+                f"{file.name}: no column is named after a role. Name them, as in --map ROLE=COLUMN. "
                 f"Columns: {', '.join(layout.choices('any'))}. Roles: {', '.join(wanted)}."
             )
     names = ", ".join(file.name for file in files)
@@ -243,7 +244,7 @@ def _join(streams: list[Stream], names: str) -> tuple[pd.DataFrame, pd.Series]:
     if any(stream.logs_changes for stream in streams):
         times = _with_quiet_rows(logged)
     joined = pd.DataFrame(index=times)
-    for role in ROLES:
+    for role in sorted(ROLES, key=column_order):
         parts = [(frame[role], stream) for frame, stream in zip(frames, streams, strict=True) if role in frame]
         parts.sort(key=lambda part: part[0].index[0])
         for (earlier, _), (later, _) in itertools.pairwise(parts):
@@ -297,10 +298,10 @@ def _check_needs(log: Log, plant: str, readings_required: bool, options: ReadOpt
         present |= {name for name, role in ROLES.items() if role.kind == "reading" or name in options.ignore}
     for need in find_plant(plant).load("log").needed:
         if not any(present.issuperset(choice.split(" with ")) for choice in need):
-            ignored = log.ignored
+            unused = ", ".join(log.ignored[:60]) or "none"
             raise InputError(
                 f"{', '.join(log.names)}: a {plant} log needs {' or '.join(need)}. "
-                f"Name its column, as in --map {need[0]}=COLUMN. Unused columns: {', '.join(ignored[:60]) or 'none'}."
+                f"Name its column, as in --map {need[0]}=COLUMN. Unused columns: {unused}."
                 + "".join(f" Also {note}." for note in log._notes)
             )
 
@@ -350,7 +351,6 @@ def _describe_values(role: str, streams: list[Stream], as_level: bool) -> str:
 
 def _duration(span: pd.Timedelta) -> str:
     seconds = span.total_seconds()
-    unit, size_s = next(
-        (pair for pair in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 3 * pair[1]), ("s", 1)
-    )
-    return f"{seconds / size_s:.4g} {unit}"
+    sizes_s = {"days": 86400, "h": 3600, "min": 60, "s": 1}
+    unit = next((unit for unit, size_s in sizes_s.items() if seconds >= 3 * size_s), "s")
+    return f"{seconds / sizes_s[unit]:.4g} {unit}"

@@ -7,18 +7,14 @@ import pandas as pd
 
 from thermogym.data.logs import intervals
 from thermogym.data.logs.conversion import Clock, Converted, convert
-from thermogym.data.logs.doubts import freezer_doubt
+from thermogym.data.logs.doubts import open_doubt
 from thermogym.data.logs.headings import looks_like_unit
 from thermogym.data.logs.layout import HOME_ASSISTANT, Layout
 from thermogym.data.logs.table import Table
 from thermogym.data.logs.times import ends_interval, read_times
 from thermogym.data.logs.values import Column, plausible_values, read_numbers, tidy
-from thermogym.data.roles import ROLES, TEMPERATURE, find_unit
+from thermogym.data.roles import AIR_PRESSURE, HUMIDITY, ROLES, TEMPERATURE, find_unit
 from thermogym.errors import InputError
-
-_EQUIPMENT = {name for name, role in ROLES.items() if role.may_be_state} | {"power"}
-_FLOWS = _EQUIPMENT | {"solar", "price", "carbon"}  # unlike a temperature, these differ much from one row to the next
-_DX_OUTPUTS = {"capacity", "supply_temp"}
 
 
 @dataclass
@@ -51,7 +47,8 @@ class FileReading:
     left_out: list[str] = field(default_factory=list)
     mean_over_s: dict[str, float] = field(default_factory=dict)  # of the roles that are known to be means
     problems: list[str] = field(default_factory=list)
-    doubt: str | None = None  # which `inspect` shows, and a fit refuses
+    doubts: dict[str, str] = field(default_factory=dict)  # by role; `inspect` shows them, and a fit refuses them
+    shows_ends: bool = False  # each stamp ends its row's interval, by the look of the file
 
 
 def read_file(layout: Layout, wanted: list[str]) -> FileReading:
@@ -90,31 +87,23 @@ def read_file(layout: Layout, wanted: list[str]) -> FileReading:
             reading.streams = [replace(stream, file_end=end) for stream in reading.streams]
     if reading.problems:
         raise InputError("\n".join(reading.problems))
-    reading.doubt = _doubt(reading)
+    for stream in reading.streams:
+        for role in stream.roles:
+            if not reading.units.get(role) and (doubt := open_doubt(role, stream.frame[role], reading.units)):
+                reading.doubts[role] = doubt
     reading.ignored = [name or str(at + 1) for at, name in enumerate(layout.names) if at not in used]
     return reading
-
-
-def _doubt(reading: FileReading) -> str | None:
-    """Another temperature that passes for °C shows that the logger is set to it."""
-    others = [role for role in reading.units if role != "freezer_temp" and ROLES[role].quantity is TEMPERATURE]
-    if reading.units.get("freezer_temp", "absent") or {"fresh_temp", "ambient_temp"}.intersection(others):
-        return None
-    return freezer_doubt(next(each.frame["freezer_temp"] for each in reading.streams if "freezer_temp" in each.roles))
 
 
 def _column(table: Table, role: str, position: int, rows: pd.Index | None = None) -> Column:
     cells, heading = table.cells[position], table.header[position]
     for cell in cells.head(3):  # a row of units under the header
-        if isinstance(cell, str) and (find_unit(role, cell) or _is_other_unit(tidy(cell).strip("()[]"))):
+        text = tidy(cell).strip("()[]")
+        if isinstance(cell, str) and (find_unit(role, cell) or (looks_like_unit(text) and not text[0].isdigit())):
             heading += f" [{cell.strip('()[] ')}]"
     return Column(
         role, table.name, table.label(position), heading, cells if rows is None else cells.reindex(rows), table.decimal
     )
-
-
-def _is_other_unit(text: str) -> bool:
-    return looks_like_unit(text) and not text[0].isdigit()
 
 
 def _read_stream(layout: Layout, positions: list[int], columns: list[Column], reading: FileReading) -> Stream:
@@ -122,17 +111,17 @@ def _read_stream(layout: Layout, positions: list[int], columns: list[Column], re
     long = layout.key_and_value
     changes = bool(long) and table.header[long[0]].casefold() == HOME_ASSISTANT[0]
     means = options.means or any(re.search(r"(?i)\]\s*\(hourly\)", column.heading) for column in columns)  # EnergyPlus
-    roles, ending = {column.role for column in columns}, options.stamps == "end"
+    ending = options.stamps == "end"
     if not positions:
         frame, row_times = pd.DataFrame(index=rows), pd.Series(pd.NaT, rows, "datetime64[us]", "time")
     else:
         stamps = [_column(table, "time", position, rows) for position in positions]
         row_times = _row_times(layout, stamps, notes)
         frame = (row_times if row_times.is_monotonic_increasing else row_times.sort_values(kind="stable")).to_frame()
-        # The readers of weather and prices place their own rows.
-        if options.stamps is None and roles & {*_EQUIPMENT, "indoor_temp"}:
-            ending = ends_interval(stamps)
-        if changes and _has_statistics(columns[0]) and (count := intervals.hourly_statistics(frame["time"])):
+        reading.shows_ends = ends_interval(stamps)
+        ending = ending if options.stamps else reading.shows_ends
+        is_sensor = columns[0].heading.casefold().startswith("sensor.")
+        if changes and is_sensor and (count := intervals.hourly_statistics(frame["time"])):
             what = f"{columns[0].role}: {count:,} rows are Home Assistant's hourly means, stamped at the hour's end"
             if len(frame) > count + 1:
                 frame, row_times = frame.iloc[count:], row_times.drop(frame.index[:count])
@@ -145,8 +134,7 @@ def _read_stream(layout: Layout, positions: list[int], columns: list[Column], re
     totals = {role for role, each in converted.items() if each.is_total}
     # A total's last row only closes the interval before it.
     stream.missing = {role: int(frame[role].isna().sum()) - (role in totals) for role in stream.roles}
-    # All of a DX unit's row describes one operating point, so nothing in it may move.
-    if positions and len(frame) > 1 and (ending or means) and not roles & _DX_OUTPUTS:
+    if positions and len(frame) > 1 and (ending or means) and not any(ROLES[each.role].keeps_row for each in columns):
         _place_intervals(stream, totals, ending, means, reading)
     return stream
 
@@ -164,10 +152,6 @@ def _row_times(layout: Layout, stamps: list[Column], notes: list[str]) -> pd.Ser
     return row_times
 
 
-def _has_statistics(column: Column) -> bool:
-    return column.heading.casefold().startswith("sensor.")
-
-
 def _converted(
     layout: Layout, times: pd.DataFrame, columns: list[Column], reading: FileReading, ending: bool, changes: bool
 ) -> tuple[pd.DataFrame, dict[str, Converted]]:
@@ -182,7 +166,7 @@ def _converted(
     if "time" in written and (written["time"].diff() == pd.Timedelta(0)).any():
         written = _without_repeats(written, layout.table.name, notes)
     clock = Clock(written["time"], ending, changes) if "time" in written else None
-    frame = written.filter(["time"])
+    frame = dict(written.filter(["time"]).items())
     found: dict[str, Converted] = {}
     for number, unit in units.items():
         column, role = columns[number], columns[number].role
@@ -200,7 +184,7 @@ def _converted(
             reading.mean_over_s[role] = converted.mean_over_s
         frame[role], found[role] = frame[role] + values if role in frame else values, converted
         reading.origins.append((role, column.label + converted.origin))
-    return frame.reset_index(drop=True), found
+    return pd.DataFrame(frame).reset_index(drop=True), found
 
 
 def _place_intervals(stream: Stream, totals: set[str], ending: bool, means: bool, reading: FileReading) -> None:
@@ -210,7 +194,9 @@ def _place_intervals(stream: Stream, totals: set[str], ending: bool, means: bool
     spans = pd.to_timedelta((spans_s * 1e6).round(), unit="us").dt.as_unit("us")
     starts = times - spans if ending else times
     readings = [role for role in roles if ROLES[role].kind == "reading"]
-    moved = [role for role in roles if role not in readings and (means or role in _FLOWS)]
+    # The state of the air changes little from one row to the next, and is read at the stamp.
+    of_air = [role for role in roles if ROLES[role].quantity in (TEMPERATURE, HUMIDITY, AIR_PRESSURE) and not means]
+    moved = [role for role in roles if role not in readings + of_air]
     if ending and moved:
         stream.frame = intervals.moved_to_starts(stream.frame, moved, starts)
         reading.notes.append(f"stamps end their intervals, so these hold from the row before: {', '.join(moved)}")

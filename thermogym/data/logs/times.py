@@ -50,11 +50,12 @@ def read_times(columns: list[Column], options: ReadOptions, notes: list[str], ta
     if _are_from_and_to(columns):
         first, second = (read_times([column], options, notes, table) for column in columns)
         return first if (first <= second).mean() >= 0.5 else second
-    column, date_format, names = columns[0], options.date_format, ""
+    column, cells, date_format, names = columns[0], columns[0].cells, options.date_format, ""
     if len(columns) > 2:
         cells, date_format = _join_parts(columns, date_format)
-    else:
-        cells = column.cells if len(columns) == 1 else _join_date_and_clock(*columns)
+    elif len(columns) == 2:
+        clock_first = _as_text(column.cells.head(100)).str.fullmatch(CLOCK).mean() > 0.5
+        cells = _join_date_and_clock(*(columns[::-1] if clock_first else columns))
     numbers = None if "%" in (date_format or "") else _as_numbers(replace(column, cells=cells))
     if cells.dtype.kind == "M":
         times = cells
@@ -178,11 +179,7 @@ def _as_numbers(column: Column) -> pd.Series | None:
     return pd.concat(_each_distinct(texts, number) for texts in _chunks(cells))
 
 
-def _join_date_and_clock(first: Column, second: Column) -> pd.Series:
-    def has_clock(column: Column) -> bool:
-        return bool(_as_text(column.cells.head(100)).str.fullmatch(CLOCK).mean() > 0.5)
-
-    date, clock = (second, first) if has_clock(first) else (first, second)
+def _join_date_and_clock(date: Column, clock: Column) -> pd.Series:
     clocks, hours = _as_text(clock.cells), _as_numbers(clock)
     if hours is not None:
         hours = hours.where(_as_text(date.cells).str.contains(r"\d"))  # not a row of totals
@@ -223,21 +220,11 @@ def _join_parts(columns: list[Column], date_format: str | None) -> tuple[pd.Seri
         date_format = "year-first" if "year" in parts else "month-first"
     if "hour" not in parts:
         return dates, date_format
-    if _as_numbers(parts["hour"]) is None:
-        return (dates + " " + _as_text(parts["hour"].cells)).where(dates != "", ""), date_format
-    seconds = pd.Series(0.0, dates.index)
-    for part, size_s, most in (("hour", 3600, 24), ("minute", 60, 59.999), ("second", 1, 60)):
-        if part in parts:
-            numbers = _as_numbers(parts[part])
-            numbers = (pd.Series(np.inf, dates.index) if numbers is None else numbers).where(dates != "")
-            if (wrong := numbers.notna() & ~numbers.between(0, most)).any():
-                raise parts[part].error(
-                    f"this is taken for the {part}, but is not from 0 to {most:.0f}.", wrong.idxmax()
-                )
-            seconds += size_s * numbers
-    known = seconds.dropna().round(3)
-    clocks = known.map({at: f" {at // 3600:.0f}:{at % 3600 // 60:02.0f}:{at % 60:06.3f}" for at in known.unique()})
-    return (dates + clocks.astype("string")).fillna(""), date_format
+    clock, finer = parts["hour"], [_as_text(parts[part].cells) for part in ("minute", "second") if part in parts]
+    if finer and _as_numbers(clock) is not None:
+        two_digits = [texts.str.replace(r"^(\d)\b", r"0\1", regex=True) for texts in finer]
+        clock = replace(clock, cells=_as_text(clock.cells).str.cat(two_digits, sep=":"))
+    return _join_date_and_clock(replace(columns[0], cells=dates), clock), date_format
 
 
 def _from_numbers(numbers: pd.Series, column: Column, options: ReadOptions, notes: list[str]) -> pd.Series:

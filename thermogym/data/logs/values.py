@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,13 +66,10 @@ def stated_unit(column: Column, options: ReadOptions, in_cells: frozenset[str] =
 
 def read_numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, str | None, pd.Series]:
     """The numbers as written, NaN where missing or failed; their unit if it was stated; and the failure codes."""
-    written, in_cells = _numbers(column, options, notes)
-    stated: str | None
-    if len(in_cells) > 1:
-        stated = _common_unit(column.role, in_cells)  # each cell has been converted from its own
-    else:
-        stated = None if options.on(column.role) else stated_unit(column, options, in_cells)
-    failed = written.isin(FAILURE_CODES if column.role not in ("price", "capacity", "cooling") else ())
+    written, in_cells, stated = parse_cells(column, options.on(column.role), notes)
+    if not stated and not options.on(column.role):
+        stated = stated_unit(column, options, in_cells)
+    failed = written.isin([code for code in FAILURE_CODES if code < ROLES[column.role].quantity.possible[0]])
     return written.mask(failed), stated, written[failed]
 
 
@@ -96,19 +92,16 @@ def plausible_values(
     return values
 
 
-def _common_unit(role: str, spellings: Iterable[str]) -> str:
-    """The unit for cells that mix these: the smallest if all are energies or all are run times, else the default."""
-    amounts, units = ROLES[role].quantity.amounts, {find_unit(role, spelling) or "" for spelling in spellings}
-    if units <= amounts.keys() and len({unit in RUN_TIME_S for unit in units}) == 1:
-        return min(units, key=amounts.__getitem__)
-    return ROLES[role].unit
+def parse_cells(
+    column: Column, on_values: list[str], notes: list[str] | None
+) -> tuple[pd.Series, frozenset[str], str | None]:
+    """The numbers, the units in their cells, and the one that they were converted to if they mix several.
 
-
-def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd.Series, frozenset[str]]:
-    cells, on_values = column.cells, {tidy(value).casefold() for value in options.on(column.role)}
-    role = ROLES[column.role]
+    A word counts as missing, with a note. Where there are no `notes` to add that to, it is refused.
+    """
+    cells, role, on_values = column.cells, ROLES[column.role], [tidy(value).casefold() for value in on_values]
     if cells.dtype.kind in "iuf" and not on_values:
-        return cells.astype(float), frozenset()
+        return cells.astype(float), frozenset(), None
     codes, distinct = pd.factorize(cells)
     numbers, units, words = np.full(len(distinct) + 1, np.nan), {}, []  # the last stands for blank cells
     for index, cell in enumerate(distinct):
@@ -123,7 +116,7 @@ def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd
                 numbers[index] = word in ON_WORDS
             elif isinstance(cell, float):
                 numbers[index] = cell
-            elif re.search(r"\d", text):
+            elif re.search(r"\d", text) or notes is None:
                 numbers[index], units[index] = parse_number(text, column)
             elif role.kind == "level":
                 raise ValueError(f"is neither on nor off. List the values that mean on: --on {column.role}=A,B.")
@@ -131,25 +124,25 @@ def _numbers(column: Column, options: ReadOptions, notes: list[str]) -> tuple[pd
                 words.append(index)
         except ValueError as error:
             raise column.error(f"{text[:40]!r} {error}", cells.index[np.argmax(codes == index)]) from None
-    if words:
+    if words and notes is not None:
         example = tidy(distinct[words[0]])[:40]
         if np.isnan(numbers).all():
             raise column.error(f"it holds text, such as {example!r}, and no numbers.")
         notes.append(f"{column.role}: {np.isin(codes, words).sum():,} cells of text ({example!r}) count as missing")
     spellings = {find_unit(column.role, unit) or unit: unit for unit in set(units.values()) - {""}}
+    common = None
     if len(spellings) > 1:
         # A dashboard's export picks a prefix for each cell: 900 W, then 1.2 kW.
-        common, amounts = _common_unit(column.role, spellings.values()), role.quantity.amounts
-        factors = role.quantity.units
-        if common in amounts:
-            factors = {unit: (scale / amounts[common], 0.0) for unit, scale in amounts.items()}
+        common, scales, amounts = role.unit, role.quantity.units, role.quantity.amounts
+        if spellings.keys() <= amounts.keys() and len({unit in RUN_TIME_S for unit in spellings}) == 1:
+            common, scales = min(spellings, key=amounts.__getitem__), amounts
         for index, spelling in units.items():
-            if (unit := find_unit(column.role, spelling) or "") not in factors:
-                problem = f"{tidy(distinct[index])[:40]!r} is in none of {', '.join(factors)}"
+            if (unit := find_unit(column.role, spelling) or "") not in scales:
+                problem = f"{tidy(distinct[index])[:40]!r} is in none of {', '.join(scales)}"
                 raise column.error(f"{problem}, and other cells mix units.", cells.index[np.argmax(codes == index)])
-            scale, offset = factors[unit]
+            scale, offset = scales[unit] / scales[common], role.quantity.offsets.get(unit, 0)
             numbers[index] = round(numbers[index] * scale + offset, 10)
-    return pd.Series(numbers[codes], cells.index), frozenset(spellings.values())
+    return pd.Series(numbers[codes], cells.index), frozenset(spellings.values()), common
 
 
 def tidy(cell: object) -> str:
@@ -193,5 +186,5 @@ def _note_oddities(name: str, values: pd.Series, stated: str | None, notes: list
             notes.append(f"{name}: {spikes.sum():,} spike(s) of over {SPIKE_K:g} K kept (row {spikes.idxmax()} first)")
     elif role.may_be_state and values.nunique() == 1:
         notes.append(f"{name} never switches, so the log can't show its effect")
-    elif role.kind == "level" and stated is None and values.max() > 1 and name != "stage":
+    elif role.kind == "level" and stated is None and values.max() > 1 and not role.counts:
         notes.append(f"{name} reaches {values.max():g} and is read as a speed; for state codes, use --on {name}=A,B")

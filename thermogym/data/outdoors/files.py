@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thermogym.data.logs.layout import Layout, expected_names
 from thermogym.data.logs.log import in_utc, read_log
-from thermogym.data.logs.table import Source, read_table
-from thermogym.data.logs.times import ends_interval
-from thermogym.data.logs.values import Column
-from thermogym.data.options import ReadOptions, from_keywords
+from thermogym.data.logs.table import Source
+from thermogym.data.options import ReadOptions, advice_as_keywords, from_keywords
 from thermogym.data.outdoors.formats import Format, Place, Record, format_of, open_meteo, read_format, seconds
 from thermogym.data.outdoors.solar import Site, Sun
 from thermogym.data.outdoors.weather import GRID_S, YEAR_S, YEARS, Rows, Weather, assemble, into_year_s
@@ -25,7 +22,7 @@ from thermogym.physics import moist_air
 
 SUN_ROLES = ("solar", "direct_solar", "diffuse_solar")
 HUMIDITY_ROLES = ("outdoor_rh", "outdoor_dew_point")
-WEATHER_ROLES = ("outdoor_temp", "outdoor_pressure", *HUMIDITY_ROLES, *SUN_ROLES)
+WEATHER_ROLES = ("outdoor_temp", "outdoor_pressure", "sky_infrared", *HUMIDITY_ROLES, *SUN_ROLES)
 STAMPS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 LONGEST_STEP_H = 3.0
 LONGEST_GAP_H = {"outdoor_dew_point": 24.0, "sky_infrared": 24.0}
@@ -122,10 +119,9 @@ def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
         own = {role: name for role, name in known["columns"].items() if role in ROLES.keys() - unread}
         given = replace(given, columns=own | dict(given.columns), skip_rows=known["skip_rows"], timezone=None)
         stamps = stamps or (known["stamps"] if given.columns.keys() & set(SUN_ROLES) else None)
-    try:
-        log = read_log(source, options=given.ignoring(role for role in ROLES if role not in WEATHER_ROLES))
-    except InputError as error:
-        raise InputError(_with_keywords(str(error))) from None
+    with advice_as_keywords("weather"):
+        # Its rows are placed below, so the log reader leaves them at their stamps.
+        log = read_log(source, options=replace(given, stamps="start").ignoring(ROLES.keys() - set(WEATHER_ROLES)))
     name, frame = ", ".join(log.names), log.to_frame()
     if "time" not in frame or len(frame) < 2:
         raise InputError(f"{name} needs a column of times, and two rows or more.")
@@ -148,29 +144,9 @@ def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
         times_s = seconds(times.dt.tz_convert(None)) + offset_h * HOUR_S
     else:
         times_s = seconds(times)
-    reading_at = STAMPS[stamps or ("end" if _shows_ends(source, given) else "start")]
+    reading_at = STAMPS[stamps or ("end" if log.shows_ends else "start")]
     middles_s = times_s + (0.5 - reading_at) * np.median(np.diff(times_s))
     return Record(name, middles_s, reading_at, frame.filter(WEATHER_ROLES), place)
-
-
-def _with_keywords(message: str) -> str:
-    """The log reader's advice names the flags of commands, and weather takes keywords.
-
-    >>> _with_keywords("Pass --unit outdoor_temp=F, or --date-format day-first.")
-    "Pass units={'outdoor_temp': 'F'}, or date_format='day-first'."
-    """
-    message = re.sub(r"--map (\w+)=DATE --map \1=CLOCK", r"columns={'\1': [DATE, CLOCK]}", message)
-    for flag, keyword in (("map", "columns"), ("unit", "units")):
-        message = re.sub(rf"--{flag} (\w+)=(\S*[^\s.,;])", rf"{keyword}={{'\1': '\2'}}", message)
-    valued = r"--(date-format|timezone|decimal) (\w+-first|\w+/[\w/]+|UTC|ZONE|[.,](?!\w))"
-    message = re.sub(valued, r"--\1='\2'", message)
-    return re.sub(r"(?<= )--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)
-
-
-def _shows_ends(source: Source, given: ReadOptions) -> bool:
-    table = read_table(source, given, expected_names(given))
-    positions = Layout(table, given).find("time")
-    return ends_interval([Column("time", table.name, "", table.header[at], table.cells[at], None) for at in positions])
 
 
 def _local_clock(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from thermogym.data.roles import LogRoles
+from thermogym.data import SWITCHED, TEMPERATURE, Doubt, LogRoles, Role
 from thermogym.plant import Plant, folders_in
 
 PLANT = Plant(
@@ -13,6 +13,15 @@ PLANT = Plant(
     log=LogRoles(
         needed=(("time",), ("fresh_temp", "freezer_temp"), ("compressor", "power")),
         optional=("ambient_temp", "contents_temp", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"),
+        own={
+            "fresh_temp": Role("reading", TEMPERATURE, 31.0),
+            # −14 °F is −26 °C, as usual for a freezer as −14 °C is rare.
+            "freezer_temp": Role(
+                "reading", TEMPERATURE, -8.0, doubt=Doubt(-14.0, "a freezer", ("fresh_temp", "ambient_temp"))
+            ),
+            "contents_temp": Role("reading", TEMPERATURE, 32.0),
+            **dict.fromkeys(("compressor", "fresh_fan", "freezer_fan", "valve", "defrost"), SWITCHED),
+        },
     ),
     fit=f"{__name__}.fit.method:METHOD",
     fit_options=f"{__name__}.fit.options:FridgeOptions",

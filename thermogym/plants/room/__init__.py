@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from thermogym.data.roles import LogRoles
+from thermogym.data import TEMPERATURE, LogRoles, Role
 from thermogym.plant import Plant, folders_in
 
 PLANT = Plant(
@@ -13,6 +13,7 @@ PLANT = Plant(
     log=LogRoles(
         needed=(("time",), ("indoor_temp",), ("outdoor_temp",)),
         optional=("solar", "heating", "cooling", "indoor_rh", "outdoor_rh", "reference_temp"),
+        own={"reference_temp": Role("reading", TEMPERATURE, 46.0)},
     ),
     fit=f"{__name__}.fit.method:METHOD",
     fit_options=f"{__name__}.fit.options:RoomOptions",
