@@ -1,6 +1,7 @@
 """Which days of a user's weather and prices each episode gets."""
 
 import json
+from dataclasses import replace
 
 import gymnasium as gym
 import jax
@@ -14,6 +15,7 @@ import thermogym
 from thermogym import Series
 from thermogym.agents.network import Network
 from thermogym.bench.running.leakage import check_unseen
+from thermogym.envs import driver
 from thermogym.errors import InputError
 from thermogym.seeds import TEST, TRAINING, VALIDATION
 from thermogym.tasks import make_task
@@ -61,7 +63,7 @@ def test_days_are_held_out_whenever_three_episodes_fit(days, episode_days, hour)
 def test_every_driver_starts_a_seed_on_the_same_day():
     keywords = {"prices": priced_by_day(60), "episode_hours": 1}
     env, functional = gym.make("thermogym/Fridge-v0", **keywords), thermogym.make_jax("fridge", **keywords)
-    seeds = [3, TEST[0], TEST[-1], VALIDATION[0], TRAINING[0]]
+    seeds = [3, TEST[0], TEST[999_999], VALIDATION[0], TRAINING[0]]
     batch, _ = gym.make_vec("thermogym/Fridge-v0", 5, **keywords).reset(seed=seeds)
     np.testing.assert_allclose([env.reset(seed=seed)[0] for seed in seeds], batch, atol=1e-6)
     np.testing.assert_allclose([functional.reset(seed)[0] for seed in seeds], batch, atol=1e-4)
@@ -141,3 +143,35 @@ def test_a_cooler_starts_in_its_season(env_id, mean, warmest_day, coolest):
     in_season, all_year = noon_temps(), noon_temps(start_day=(0, 364))
     assert in_season.min() > coolest and in_season.max() > mean + 13
     assert all_year.min() < mean - 12
+
+
+def test_a_training_loop_with_random_seeds_keeps_off_the_test_days():
+    prices, seeds = priced_by_day(60), np.random.default_rng(0).integers(2**31, size=500).tolist()
+    assert not days_met(seeds, prices=prices) & days_met(TEST[:200], prices=prices)
+
+
+def test_episodes_share_a_stretch_only_with_those_of_neighbouring_days():
+    task = make_task("fridge", prices=priced_by_day(60))
+    episode = driver.begin(task, np.array(TEST[:200], np.uint32), None)[0]
+    days = pd.Series(task.clock.day(episode)).groupby(task.clock.stretches(episode))
+    assert days.ngroups == 6 and (days.max() - days.min() == 1).all()
+
+
+def test_prices_that_miss_the_season_are_refused():
+    weather = year_of_weather(13, 14)
+    winter = Series(
+        weather.temp.start_s + np.arange(60) * 86_400, np.arange(60) / 100, weather.temp.start_s + 60 * 86_400
+    )
+    with pytest.raises(InputError, match="no day of this weather's cooling season"):
+        make_task("room", weather=weather, prices=winter)
+    make_task("room", weather=weather, prices=winter, start_day=(0, 50))
+
+
+def test_a_price_file_that_states_its_zone_moves_to_the_plants(tmp_path):
+    hours = pd.date_range("2024-07-01", periods=72, freq="h", tz="Europe/Berlin")
+    pd.DataFrame({"time": hours, "price": 0.1 + 0.2 * (hours.hour == 17)}).to_csv(tmp_path / "prices.csv", index=False)
+    model = thermogym.load_model("household")
+    in_london = replace(model, data_range=model.data_range | {"clock": "Europe/London"})
+    for keywords, hour in (({}, 17), ({"timezone": "Europe/London"}, 16), ({"model": in_london}, 16)):
+        task = make_task("fridge", prices=tmp_path / "prices.csv", **keywords)
+        assert task.clock.hours[task.accounts.tables["price"].argmax()] == hour

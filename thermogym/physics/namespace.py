@@ -6,7 +6,7 @@ import numpy as np
 
 from thermogym.physics import noise
 from thermogym.physics.values import Namespace, Value
-from thermogym.seeds import BILLION, USE_OF_EACH_BILLION
+from thermogym.seeds import MILLION, USE_OF_EACH_MILLION
 
 
 class Arrays:
@@ -52,7 +52,7 @@ class Arrays:
 
     def seed_use(self, key: Value) -> Value:
         return self.lookup(
-            1.0 * USE_OF_EACH_BILLION, self.library.floor_divide(noise.seed_of(self.library, key), BILLION)
+            1.0 * USE_OF_EACH_MILLION, self.library.floor_divide(noise.seed_of(self.library, key), MILLION)
         )
 
 

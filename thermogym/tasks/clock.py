@@ -10,8 +10,8 @@ from thermogym.data.outdoors.weather import Weather
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
-from thermogym.seeds import BILLION, USE_OF_EACH_BILLION, USES
-from thermogym.tasks.days import Days, Season, series_of
+from thermogym.seeds import MILLION, USE_OF_EACH_MILLION, USES
+from thermogym.tasks.days import TEST, Days, Season, series_of
 from thermogym.tasks.episode import Episode, at, compact
 from thermogym.tasks.keywords import Keywords, interval, number
 
@@ -77,8 +77,17 @@ class Clock:
         """Seeds that nobody chose, moved to the use of `earlier` ones, so that they can't stray onto test days."""
         if not self.days.held_out:
             return seeds
-        firsts = np.array([each.start for each in USES], np.uint32)
-        return seeds % BILLION + firsts[USE_OF_EACH_BILLION[np.asarray(earlier, np.uint32) // BILLION]]
+        use = USE_OF_EACH_MILLION[np.asarray(earlier, np.uint32) // MILLION]
+        firsts, counts = np.array([(each.start, len(each)) for each in USES], np.uint32).T
+        return firsts[use] + seeds % counts[use]
+
+    def stretches(self, episode: Episode) -> np.ndarray:
+        """A number for each episode, which those that start on neighbouring days share, as their weather is alike."""
+        starts = np.broadcast_to(self.day(episode), np.shape(episode.key)).astype(int)
+        if not self.days.held_out:
+            return starts // self.episode_days
+        known = self.days.pools[TEST]
+        return np.searchsorted(known[1:][np.diff(known) > 1], starts, side="right")
 
     def tick(self, xp: Namespace, episode: Episode, step: Value) -> Value:
         return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))

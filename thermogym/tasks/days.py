@@ -3,11 +3,13 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from thermogym.data.outdoors.weather import Weather
 from thermogym.data.series import DAY_S, HOUR_S, Series
+from thermogym.errors import InputError
 
 YEAR_DAYS = 365
 MONTH_DAYS = 31
@@ -50,7 +52,7 @@ class Days:
         days = len(starts) if wraps else len(covered)
         usable = np.ones(days, bool)
         if season and "weather" in hourly:
-            usable = _in_season(hourly["weather"][:days].mean(axis=1), season, wraps)
+            usable = _in_season(sources["weather"], covered[:days], season)
         in_season = self._starting_in(np.resize(usable, len(covered)))
         self.seasonal = 0 < len(in_season) < len(starts)
         if not self.seasonal:
@@ -90,7 +92,7 @@ def series_of(source: Series | Weather) -> Series:
 def _holds_data(source: Series | Weather) -> bool:
     """A tariff repeats a few kinds of day, whether it is given as a pattern or written out with dates."""
     series = series_of(source)
-    days = np.arange(math.floor(series.start_s / DAY_S), math.ceil(series.end_s / DAY_S))
+    days = _days_of(series)
     if series.repeats and len(days) < YEAR_DAYS:
         return False
     return isinstance(source, Weather) or len(np.unique(_hourly(source, days), axis=0)) > len(days) / 2
@@ -107,11 +109,25 @@ def _mark(name: str, hourly: np.ndarray) -> str:
     return hashlib.blake2b(name.encode() + (hourly + 0.0).tobytes(), digest_size=5).hexdigest()
 
 
-def _in_season(daily_temps: np.ndarray, season: Season, wraps: bool) -> np.ndarray:
-    padded = np.pad(daily_temps, MONTH_DAYS // 2, "wrap" if wraps else "symmetric")
+def _in_season(weather: Any, days: np.ndarray, season: Season) -> np.ndarray:
+    """The season is the whole weather's, whichever of its days the prices cover."""
+    series, own_days = weather.temp, _days_of(weather.temp)
+    padded = np.pad(_hourly(weather, own_days).mean(axis=1), MONTH_DAYS // 2, "wrap" if series.repeats else "symmetric")
     monthly = np.convolve(padded, np.ones(MONTH_DAYS) / MONTH_DAYS, "valid")
     coldest, warmest = np.quantile(monthly, [LEAST_SEASON_SHARE, 1 - LEAST_SEASON_SHARE])
-    return (min(season[0], warmest - SEASON_SLACK_K) <= monthly) & (monthly <= max(season[1], coldest + SEASON_SLACK_K))
+    low, high = min(season[0], warmest - SEASON_SLACK_K), max(season[1], coldest + SEASON_SLACK_K)
+    suits = Series(own_days * DAY_S, (low <= monthly) & (monthly <= high), (own_days[-1] + 1) * DAY_S, series.repeats)
+    if not (found := weather.mean(suits, days * DAY_S, DAY_S) > 0.5).any():
+        use = "cooling" if high == math.inf else "heating"
+        raise InputError(
+            f"The prices or carbon cover no day of this weather's {use} season, "
+            "which the equipment is for. Give series that do, or choose the days yourself with start_day."
+        )
+    return found
+
+
+def _days_of(series: Series) -> np.ndarray:
+    return np.arange(math.floor(series.start_s / DAY_S), math.ceil(series.end_s / DAY_S))
 
 
 def _shared_out(usable: np.ndarray, episode_days: int) -> np.ndarray:

@@ -75,14 +75,15 @@ def merged(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]
     return {**defaults, **given}
 
 
-def series(name: str, value: Any) -> Series:
+def series(name: str, value: Any, timezone: str | None = None) -> Series:
+    """Prices or carbon. A file that states its zone is converted to the plant's `timezone`."""
     if isinstance(value, Series):
         return value
     options = dict(value) if isinstance(value, Mapping) else {"path": value}
     if isinstance(path := options.pop("path", None), str | PathLike):
         from thermogym.data.series_files import read_series
 
-        return read_series(path, SERIES_ROLES[name], **options)
+        return read_series(path, SERIES_ROLES[name], **{"timezone": timezone} | options)
     if isinstance(value, Real):
         return Series.constant(number(name, value))
     if isinstance(value, list | tuple | np.ndarray) and len(value) == 24:

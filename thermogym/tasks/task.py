@@ -84,7 +84,9 @@ class Task(ABC):
         self.discrete, self.typical_power_w = self.settings.actions == "discrete", model.task["typical_power_w"]
         self.disturbances: dict[str, Disturbance] = {}
         self.signals: dict[str, Any] = {}
-        prices, carbon = series("prices", self.settings.prices), series("carbon", self.settings.carbon)
+        logged_zone = model.data_range.get("clock", "")
+        zone = self.settings.timezone or (logged_zone if "/" in logged_zone else None)
+        prices, carbon = (series(name, getattr(self.settings, name), zone) for name in ("prices", "carbon"))
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
         self.declare()
         self.accounts = Accounts(self.settings, self.clock, prices, carbon, self.typical_power_w, self.extra_kpis)
