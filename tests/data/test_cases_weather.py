@@ -232,6 +232,7 @@ def test_another_column_of_a_known_format_can_be_chosen():
         ("COMMENTS 2,", 'COMMENTS 2,a 5" pipe; a mast'),
         ("LOCATION,Example", 'LOCATION,"Example, 2, 3"'),
         ("LOCATION,Example", "LOCATION,Example, Town"),
+        ("LOCATION,Example", 'LOCATION,"Example'),
         (",-105.0,", ",255.0,"),
         ("GROUND TEMPERATURES,0\n", ""),
     ],
@@ -296,8 +297,8 @@ def test_a_table_whose_other_columns_are_plainly_not_sun_needs_no_option():
 @pytest.mark.parametrize(
     ("case", "old", "new", "message"),
     [
-        (NSRDB, "2023,7,14,0,30,18.4", "2023,7,14,0,30,warm", "row 5, field 6: 'warm' is not a number"),
-        (NSRDB, "40.0,-105.0", "north,-105.0", "row 2: can't read the site"),
+        (NSRDB, "2023,7,14,0,30,18.4", "2023,7,14,0,30,warm", "row 5, column 6 .*: 'warm' is not a number"),
+        (NSRDB, "40.0,-105.0", "north,-105.0", "can't read the site"),
         (NSRDB, "2023,7,14,0,30", "2023,13,14,0,30", "can't be read as that"),
         (PVGIS, "20110101:0100", "", "has 8,759 rows"),
     ],

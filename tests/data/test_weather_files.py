@@ -175,7 +175,7 @@ def test_an_epws_missing_codes_are_never_values(tmp_path):
     [
         (lambda lines: lines[:20] + lines[21:], "row 21: its month, day and hour"),
         (lambda lines: lines[8:], "not an EPW"),
-        (lambda lines: [*lines[:9], lines[9].replace(",-5,", ",x,"), *lines[10:]], "row 10, field 8: 'x'"),
+        (lambda lines: [*lines[:9], lines[9].replace(",-5,", ",x,"), *lines[10:]], "row 10, column 8 .*: 'x'"),
         (lambda lines: ["LOCATION,nowhere", *lines[1:]], "the site"),
     ],
 )

@@ -9,6 +9,7 @@ from thermogym.errors import InputError
 
 HOUR_S = 3600.0
 DAY_S = 24 * HOUR_S
+YEARS = range(1800, 2201)  # any other is a slip, or a program's mark for "no year", as 0 and 9999 are
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -9,8 +9,7 @@ from thermogym.data.logs.values import Column
 from thermogym.data.options import DATE_ORDERS
 from thermogym.errors import InputError
 
-ASSUMED_YEAR = 2001
-LEAP_YEAR = 2004
+PLAIN_YEAR, LEAP_YEAR = 2001, 2004  # for dates that have no year
 _CLOCK_PATTERN = re.compile(r"[\sT_,@]*%[HI]:%M(:%S([.,]%f)?)?(\s*%p)?(\s*(%z|%Z|Z))?")
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
@@ -45,7 +44,7 @@ def read_dates(dates: pd.Series, column: Column, date_format: str | None, notes:
     if not has_year:
         new_years = (days.ffill().diff() < pd.Timedelta(days=-300)).cumsum()
         leap_day = days == pd.Timestamp(LEAP_YEAR, 2, 29)
-        first_year = LEAP_YEAR - new_years[leap_day.idxmax()] if leap_day.any() else ASSUMED_YEAR
+        first_year = LEAP_YEAR - new_years[leap_day.idxmax()] if leap_day.any() else PLAIN_YEAR
         notes.append(f"dates have no year, so the log is taken to start in {first_year}")
         numbers = (first_year + new_years) * 10_000 + days.dt.month * 100 + days.dt.day
         days = pd.to_datetime(numbers.astype("Int64").astype("string"), format="%Y%m%d", errors="coerce")

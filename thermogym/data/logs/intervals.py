@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from thermogym.data.logs.times import GAP_STEPS, usual_step
+from thermogym.data.logs.zones import HOUR
 from thermogym.data.roles import ROLES
 
-HOUR = pd.Timedelta(hours=1)
 LEAST_COUNTS = 5  # of a meter's last digit, for a rise to give a power within about 20%
 SHORTEST_GAP_S = 300.0
 

@@ -325,18 +325,16 @@ def _describe_span(times: pd.Series) -> str:
 
 def _mean_over_time(role: str, streams: list[Stream]) -> float:
     """Many loggers write more rows while the equipment runs, so a mean over rows would overstate it."""
-    values, weights_s = [], []
-    for stream in streams:
-        frame = stream.frame
-        if "time" not in frame:
-            return float(frame[role].mean())
-        if stream.reading_times is not None and ROLES[role].kind == "reading":
-            frame = frame.dropna(subset=role)
-        values.append(frame[role])
-        weights_s.append(time_weights_s(frame["time"], stream.logs_changes, stream.file_end))
-    held, held_s = pd.concat(values, ignore_index=True), pd.concat(weights_s, ignore_index=True)
-    total_s = held_s[held.notna()].sum()
-    return float((held * held_s).sum() / total_s if total_s else held.mean())
+    held = pd.concat(_with_weights(role, stream) for stream in streams).dropna()
+    return float(np.average(held[role], weights=held["weight"] if held["weight"].any() else None))
+
+
+def _with_weights(role: str, stream: Stream) -> pd.DataFrame:
+    rows = stream.frame.filter(["time", role])
+    if stream.reading_times is not None and ROLES[role].kind == "reading":
+        rows = rows.dropna()
+    weights_s = time_weights_s(rows["time"], stream.logs_changes, stream.file_end) if "time" in rows else 1.0
+    return rows[[role]].assign(weight=weights_s).fillna({"weight": 0.0})
 
 
 def _describe_values(role: str, streams: list[Stream], as_level: bool) -> str:

@@ -8,12 +8,11 @@ import pandas as pd
 from thermogym.data.logs import intervals
 from thermogym.data.logs.conversion import Clock, Converted, convert
 from thermogym.data.logs.doubts import open_doubt
-from thermogym.data.logs.headings import looks_like_unit
 from thermogym.data.logs.layout import HOME_ASSISTANT, Layout
 from thermogym.data.logs.table import Table
 from thermogym.data.logs.times import ends_interval, read_times
-from thermogym.data.logs.values import Column, plausible_values, read_numbers, tidy
-from thermogym.data.roles import AIR_PRESSURE, HUMIDITY, ROLES, TEMPERATURE, find_unit
+from thermogym.data.logs.values import Column, column_of, plausible_values, read_numbers
+from thermogym.data.roles import AIR_PRESSURE, HUMIDITY, ROLES, TEMPERATURE
 from thermogym.errors import InputError
 
 
@@ -70,15 +69,14 @@ def read_file(layout: Layout, wanted: list[str]) -> FileReading:
     used = used.union(*unread.values())
     if not layout.key_and_value:
         used |= set(clock)
-        columns = [_column(table, role, position) for role, positions in found.items() for position in positions]
+        columns = [column_of(table, role, position) for role, positions in found.items() for position in positions]
         if columns:
             reading.streams.append(_read_stream(layout, clock, columns, reading))
     elif len(found.get("power", ())) > 1:
         raise InputError(f"{table.name}: power can't be summed over the keys of a long file. Map one.")
     else:
         for role, (position,) in found.items():
-            key = layout.names[position]
-            cells = layout.cells_of(position)
+            key, cells = layout.names[position], layout.cells_of(position)
             heading = f"{key} {table.header[layout.key_and_value[1]]}" if layout.options.value_column else key
             column = Column(role, table.name, f"key {key!r}", heading, cells, table.decimal)
             reading.streams.append(_read_stream(layout, clock, [column], reading))
@@ -95,17 +93,6 @@ def read_file(layout: Layout, wanted: list[str]) -> FileReading:
     return reading
 
 
-def _column(table: Table, role: str, position: int, rows: pd.Index | None = None) -> Column:
-    cells, heading = table.cells[position], table.header[position]
-    for cell in cells.head(3):  # a row of units under the header
-        text = tidy(cell).strip("()[]")
-        if isinstance(cell, str) and (find_unit(role, cell) or (looks_like_unit(text) and not text[0].isdigit())):
-            heading += f" [{cell.strip('()[] ')}]"
-    return Column(
-        role, table.name, table.label(position), heading, cells if rows is None else cells.reindex(rows), table.decimal
-    )
-
-
 def _read_stream(layout: Layout, positions: list[int], columns: list[Column], reading: FileReading) -> Stream:
     table, options, rows, notes = layout.table, layout.options, columns[0].cells.index, reading.notes
     long = layout.key_and_value
@@ -115,7 +102,7 @@ def _read_stream(layout: Layout, positions: list[int], columns: list[Column], re
     if not positions:
         frame, row_times = pd.DataFrame(index=rows), pd.Series(pd.NaT, rows, "datetime64[us]", "time")
     else:
-        stamps = [_column(table, "time", position, rows) for position in positions]
+        stamps = [column_of(table, "time", position).at(rows) for position in positions]
         row_times = _row_times(layout, stamps, notes)
         frame = (row_times if row_times.is_monotonic_increasing else row_times.sort_values(kind="stable")).to_frame()
         reading.shows_ends = ends_interval(stamps)
@@ -159,8 +146,7 @@ def _converted(
     written, units, codes, options, notes = times.copy(), {}, {}, layout.options, reading.notes
     for number, column in enumerate(columns):
         try:
-            in_order = replace(column, cells=column.cells.reindex(times.index))
-            written[number], units[number], codes[number] = read_numbers(in_order, options, notes)
+            written[number], units[number], codes[number] = read_numbers(column.at(times.index), options, notes)
         except InputError as error:
             reading.problems.append(str(error))
     if "time" in written and (written["time"].diff() == pd.Timedelta(0)).any():

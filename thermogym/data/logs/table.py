@@ -6,30 +6,27 @@ import itertools
 import os
 import re
 import shutil
+import sys
 import tempfile
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import duckdb
 import pandas as pd
 
-from thermogym.data.logs.local_files import (
-    Text,
-    check_size,
-    check_workbook_size,
-    count_lines,
-    find_encoding,
-    open_unpacked,
-)
+from thermogym.data.logs import local_files
+from thermogym.data.logs.local_files import Text, check_size, check_workbook_size, find_encoding, open_unpacked
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, unknown_name
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Rows: TypeAlias = list[list[str]]
 
 EITHER_MARK = "either"  # where decimal commas are the custom, so that even 1.234 is in doubt
 _POINT_OR_THOUSANDS = re.compile(r"(?<![\d.:])[1-9]\d{0,2}\.\d{3}(?!\d)")
@@ -48,7 +45,7 @@ class Table:
     header: list[str]
     cells: pd.DataFrame
     decimal: str | None  # None if the file doesn't show which mark it uses
-    titles: Sequence[Sequence[str]] = ()  # the cells of the rows above the header
+    titles: Rows  # the cells of the rows above the header
 
     def label(self, position: int) -> str:
         return f"column {position + 1}" + (f" {self.header[position]!r}" if self.header[position] else "")
@@ -59,8 +56,7 @@ def read_table(source: Source, options: ReadOptions, expected: Collection[str] =
     if isinstance(source, pd.DataFrame):
         return _from_frame("DataFrame", source, options)
     path, names = Path(source), {plain_name(name) for name in expected} - {""}
-    try:
-        line_count = count_lines(path)
+    with _readable(path) as line_count:
         with open_unpacked(path) as stream:
             signature = stream.read(4)
         if signature == b"PAR1":
@@ -70,20 +66,23 @@ def read_table(source: Source, options: ReadOptions, expected: Collection[str] =
         if signature in (b"\xd0\xcf\x11\xe0", b"%PDF"):
             raise InputError(f"{path.name} is a PDF, an old .xls or a locked workbook. Save it as CSV or .xlsx.")
         return _from_text(path, line_count, options, names)
+
+
+def read_lines(path: Path, count: int = sys.maxsize) -> list[str]:
+    """The first lines of a text file, gzipped or not, for a format with a header of its own."""
+    with _readable(path), Text(path, find_encoding(path)) as text:
+        return text.lines(0, count)
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[int]:
+    """Give the number of lines of a file that is within the size limits, and blame it for what can't be read."""
+    try:
+        yield local_files.count_lines(path)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror or error}.") from error
     except (EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pd.errors.ParserError, duckdb.Error) as error:
         raise InputError(f"{path.name} is damaged or is not a table: {str(error).splitlines()[0]}") from error
-
-
-def read_head(path: Path, count: int) -> list[str]:
-    """The first lines of a text file, gzipped or not, for a format with a header of its own."""
-    try:
-        count_lines(path)
-        with Text(path, find_encoding(path)) as text:
-            return text.lines(0, count)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Can't read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
 @functools.lru_cache(maxsize=4096)
@@ -114,12 +113,13 @@ def _from_text(path: Path, line_count: int, options: ReadOptions, expected: set[
     if decimal is None and separator != "," and any(_POINT_OR_THOUSANDS.search(line) for line in lines[start:]):
         decimal = EITHER_MARK
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning), Text(path, encoding) as text:
+        text.lines(options.skip_rows, 0)  # as lines, so that a stray quote among them takes no row with it
         chunks = pd.read_csv(
             text,
             chunksize=CHUNK_ROWS,
             sep=separator,
             names=range(width),
-            skiprows=options.skip_rows + start,
+            skiprows=start,
             skip_blank_lines=False,
             skipinitialspace=True,
             dtype=str if decimal in (",", EITHER_MARK) else None,  # there, 5.822 may be thousands
@@ -132,15 +132,8 @@ def _from_text(path: Path, line_count: int, options: ReadOptions, expected: set[
             f"{name}, row {spilled.idxmax()}: more cells than the header's {len(header)}. "
             f"Does a value hold a {separator!r} without quotes?"
         )
-    titles = [line.split(separator) for line in skipped] + head[: max(start - 1, 0)]
-    return _titled(_table(name, header, cells, decimal), titles)
-
-
-def _titled(table: Table, rows: list[list[str]]) -> Table:
-    cells = ([cell.strip(' "\n') for cell in row] for row in rows)
-    return replace(
-        table, titles=[row[: max(at for at, cell in enumerate(row, 1) if cell)] for row in cells if any(row)]
-    )
+    skipped = [line.replace('"', "") if line.count('"') % 2 else line for line in skipped]
+    return _table(name, header, cells, decimal, [*csv.reader(skipped, delimiter=separator), *head[:start][:-1]])
 
 
 def _with_times(cells: pd.DataFrame) -> pd.DataFrame:
@@ -219,10 +212,10 @@ def _from_workbook(path: Path, options: ReadOptions, expected: set[str]) -> Tabl
     if len(fitting) > 1:
         raise InputError(f"{name} has {len(fitting)} sheets of data. Choose with --sheet from: {', '.join(titles)}.")
     (header, rows), sheet = tables[fitting[0]], sheets[fitting[0]]
-    return _titled(_from_cells(name, header, rows, options), _as_texts(sheet.drop(rows.index))[:-1])
+    return _from_cells(name, header, rows, options, _as_texts(sheet.drop(rows.index))[:-1])
 
 
-def _as_texts(rows: pd.DataFrame) -> list[list[str]]:
+def _as_texts(rows: pd.DataFrame) -> Rows:
     return rows.head(HEAD_ROWS).astype("string").fillna("").to_numpy().tolist()
 
 
@@ -244,24 +237,26 @@ def _from_frame(name: str, frame: pd.DataFrame, options: ReadOptions) -> Table:
         index_name = frame.index.name or "time"
         frame = frame if index_name in frame else frame.assign(**{str(index_name): frame.index})
     header = [str(column).strip() for column in frame.columns]
-    return _from_cells(name, header, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), options)
+    return _from_cells(name, header, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), options, [])
 
 
-def _from_cells(name: str, header: list[str], cells: pd.DataFrame, options: ReadOptions) -> Table:
+def _from_cells(name: str, header: list[str], cells: pd.DataFrame, options: ReadOptions, titles: Rows) -> Table:
     rows = cells.head(HEAD_ROWS).select_dtypes(exclude="number").to_numpy()
     decimal = options.decimal or _decimal_mark([[cell for cell in row if isinstance(cell, str)] for row in rows])
-    return _table(name, header, cells.set_axis(range(cells.shape[1]), axis=1).infer_objects(), decimal)
+    return _table(name, header, cells.set_axis(range(cells.shape[1]), axis=1).infer_objects(), decimal, titles)
 
 
-def _table(name: str, header: list[str], cells: pd.DataFrame, decimal: str | None) -> Table:
+def _table(name: str, header: list[str], cells: pd.DataFrame, decimal: str | None, titles: Rows) -> Table:
     if (blank := cells.isna().all(axis=1)).any():
         cells = cells[~blank]
     if cells.empty:
         raise InputError(f"{name} has no rows of data.")
-    return Table(name, header + [""] * (cells.shape[1] - len(header)), cells, decimal)
+    titles = [[cell.strip(' "\n') for cell in row] for row in titles]
+    titles = [row[: max(at for at, cell in enumerate(row, 1) if cell)] for row in titles if any(row)]
+    return Table(name, header + [""] * (cells.shape[1] - len(header)), cells, decimal, titles)
 
 
-def _find_header(head: list[list[str]], expected: set[str]) -> tuple[list[str], int]:
+def _find_header(head: Rows, expected: set[str]) -> tuple[list[str], int]:
     """Return the header, empty if there is none, and the index of the row after it."""
     rows = {index: row for index, row in enumerate(head) if sum(map(bool, row)) >= 2}
     distinct = set().union(*head)
@@ -293,7 +288,7 @@ def _find_header(head: list[list[str]], expected: set[str]) -> tuple[list[str], 
     return [cell.strip() for cell in head[found]], found + 1
 
 
-def _decimal_mark(rows: list[list[str]]) -> str | None:
+def _decimal_mark(rows: Rows) -> str | None:
     """The mark in the cells that can't be whole thousands, such as 3,5 or 0,125, if they agree."""
     decimal = re.compile(r"[-+−]?(?![1-9]\d{0,2}[.,]\d{3}(?!\d))\d+([.,])\d+[^\d.,]*")
     marks = {match[1] for cell in set().union(*rows) if (match := decimal.fullmatch(cell.strip()))}

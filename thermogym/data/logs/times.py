@@ -14,9 +14,9 @@ from thermogym.data.logs.table import CHUNK_ROWS, Table, plain_iso_times, plain_
 from thermogym.data.logs.values import AmbiguousNumber, Column, parse_number, stated_unit, tidy
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import SECONDS_PER_TIME_UNIT
+from thermogym.data.series import YEARS
 
 GAP_STEPS = 5
-YEARS = (1800, 2200)  # a date outside these is a program's mark for "none", or a slip
 STRAY = pd.Timedelta(days=5 * 365)  # a few rows this far from the rest come from a clock that was not set
 PARTS = {
     "year": ("year", "yr", "yyyy", "jahr"),
@@ -131,12 +131,12 @@ def _stated_zone(columns: list[Column], names: str, table: Table | None, options
 
 
 def _without_absurd_dates(times: pd.Series, column: Column, notes: list[str]) -> pd.Series:
-    if times.isna().all() or (times.max() - times.min() < STRAY and YEARS[0] <= times.max().year <= YEARS[1]):
+    if times.isna().all() or (times.max() - times.min() < STRAY and times.max().year in YEARS):
         return times
-    absurd = times.notna() & ~times.dt.year.between(*YEARS)
+    absurd = times.notna() & ~times.dt.year.isin(YEARS)
     if absurd.sum() > times.count() / 2:
         row = absurd.idxmax()
-        raise column.error(f"the year {times[row].year} is not from {YEARS[0]} to {YEARS[1]}. Correct the dates.", row)
+        raise column.error(f"the year {times[row].year} is not from {YEARS[0]} to {YEARS[-1]}. Correct the dates.", row)
     ordered = times[~absurd].dropna().sort_values()
     sizes = ordered.groupby((ordered.diff() > STRAY).cumsum()).transform("size")
     few = sizes <= max(1, len(sizes) / 100)

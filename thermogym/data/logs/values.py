@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from thermogym.data.logs.headings import units_in_heading
-from thermogym.data.logs.table import EITHER_MARK
+from thermogym.data.logs.headings import looks_like_unit, units_in_heading
+from thermogym.data.logs.table import EITHER_MARK, Table
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import ROLES, RUN_TIME_S, TEMPERATURE, find_unit, require_unit, units_of
 from thermogym.errors import InputError
@@ -41,9 +41,21 @@ class Column:
     cells: pd.Series
     decimal: str | None
 
+    def at(self, rows: pd.Index) -> "Column":
+        return replace(self, cells=self.cells.reindex(rows))
+
     def error(self, problem: str, row: object = None) -> InputError:
         place = self.label if row is None else f"row {row}, {self.label}"
         return InputError(f"{self.file}, {place} ({self.role}): {problem}")
+
+
+def column_of(table: Table, role: str, position: int) -> Column:
+    cells, heading = table.cells[position], table.header[position]
+    for cell in cells.head(3):  # a row of units under the header
+        text = tidy(cell).strip("()[]")
+        if isinstance(cell, str) and (find_unit(role, cell) or (looks_like_unit(text) and not text[0].isdigit())):
+            heading += f" [{cell.strip('()[] ')}]"
+    return Column(role, table.name, table.label(position), heading, cells, table.decimal)
 
 
 def stated_unit(column: Column, options: ReadOptions, in_cells: frozenset[str] = frozenset()) -> str | None:

@@ -3,7 +3,6 @@
 import re
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,15 @@ import pandas as pd
 from thermogym.data.logs.log import in_utc, read_log
 from thermogym.data.logs.table import Source
 from thermogym.data.options import ReadOptions, advice_as_keywords, from_keywords
-from thermogym.data.outdoors.formats import Format, Place, Record, format_of, open_meteo, read_format, seconds
+from thermogym.data.outdoors.formats import SUN_ROLES, WEATHER_ROLES, Place, Record, open_meteo, read_published, seconds
 from thermogym.data.outdoors.solar import Site, Sun
-from thermogym.data.outdoors.weather import GRID_S, YEAR_S, YEARS, Rows, Weather, assemble, into_year_s
+from thermogym.data.outdoors.weather import GRID_S, YEAR_S, Rows, Weather, assemble, into_year_s
 from thermogym.data.roles import ROLES
-from thermogym.data.series import DAY_S, HOUR_S, Series
+from thermogym.data.series import DAY_S, HOUR_S, YEARS, Series
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics import moist_air
 
-SUN_ROLES = ("solar", "direct_solar", "diffuse_solar")
 HUMIDITY_ROLES = ("outdoor_rh", "outdoor_dew_point")
-WEATHER_ROLES = ("outdoor_temp", "outdoor_pressure", "sky_infrared", *HUMIDITY_ROLES, *SUN_ROLES)
 STAMPS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 LONGEST_STEP_H = 3.0
 LONGEST_GAP_H = {"outdoor_dew_point": 24.0, "sky_infrared": 24.0}
@@ -47,16 +44,17 @@ def read_weather(
     elevation_m: float | None = None,
     **options: Any,
 ) -> Weather:
-    """Read a weather file or a table, gzipped or not. See docs/weather.md.
+    """Read a weather file or a table, gzipped or not, to give an environment as its `weather`.
 
     Args:
         source: A path or a DataFrame. EPW, TMY2, TMY3, PVGIS, NSRDB and Open-Meteo files say the rest for themselves.
-        latitude, longitude: Degrees north and east.
+        latitude: Degrees north.
+        longitude: Degrees east.
         utc_offset_h: The hours by which the site's clock is ahead of UTC. Stamps with no zone are on that clock.
         stamps: Where a stamp lies in the interval that its sun is the mean of: "start", "middle" or "end". It is
             "start" unless the table shows otherwise, as by an hour 24.
         elevation_m: The site's height above the sea, which gives its pressure if no column does.
-        options: Those of `ReadOptions`.
+        **options: Those of `ReadOptions`.
     """
     if stamps is not None and stamps not in STAMPS:
         raise unknown_name("place of the stamps", stamps, STAMPS)
@@ -65,7 +63,7 @@ def read_weather(
     given = from_keywords("weather", options, ["latitude", "longitude", "utc_offset_h", "stamps", "elevation_m"])
     if utc_offset_h is not None:
         Site(0, 0, utc_offset_h)
-    record = _published(source, given, stamps)
+    record = read_published(source, given, stamps)
     stamps_known = record is not None
     record = record or _table(source, given, stamps)
     stated = {"latitude": latitude, "longitude": longitude, "elevation_m": elevation_m}
@@ -86,39 +84,9 @@ def read_weather(
     return weather if zone is None else _on_wall_clock(weather, zone, offset_h or 0.0)
 
 
-def _published(source: Any, given: ReadOptions, stamps: str | None) -> Record | None:
-    """None for a plain table, and for a file from which the options ask something else than its format would give."""
-    if (kind := format_of(source)) is None:
-        return None
-    if not _agrees(kind, given, stamps):
-        if kind.headings:
-            return None
-        raise InputError(f"{source} is {kind.name}, which gives its own columns, units and stamps. Leave those out.")
-    try:
-        record = read_format(kind, Path(source))
-    except InputError:
-        if kind.headings and "outdoor_temp" in given.columns:  # it was cut or edited, and the options say how
-            return None
-        raise
-    unread = [*given.ignore, *(SUN_ROLES if "solar" in given.ignore else ())]
-    return replace(record, columns=record.columns.drop(columns=unread, errors="ignore"))
-
-
-def _agrees(kind: Format, given: ReadOptions, stamps: str | None) -> bool:
-    own = {role: headings.casefold().split("|") for role, headings in kind.headings.items()}
-    mapped = ((role, heading) for role in given.columns if role != "time" for heading in given.mapped(role))
-    same_columns = all(heading.casefold() in own.get(role, ()) for role, heading in mapped)
-    return same_columns and not given.units and stamps in (None, kind.stamps)
-
-
 def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
-    place = Place()
-    if export := open_meteo(source):
-        place, known = export
-        unread = {*given.ignore, *(SUN_ROLES if "solar" in given.ignore else ())}
-        own = {role: name for role, name in known["columns"].items() if role in ROLES.keys() - unread}
-        given = replace(given, columns=own | dict(given.columns), skip_rows=known["skip_rows"], timezone=None)
-        stamps = stamps or (known["stamps"] if given.columns.keys() & set(SUN_ROLES) else None)
+    export = open_meteo(source, given)
+    place, given, own_stamps = export or (Place(), given, None)
     with advice_as_keywords("weather"):
         # Its rows are placed below, so the log reader leaves them at their stamps.
         log = read_log(source, options=replace(given, stamps="start").ignoring(ROLES.keys() - set(WEATHER_ROLES)))
@@ -131,20 +99,17 @@ def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
         # What is absent is assumed only if no column is left that might hold it.
         left = [each for each in unused if not export or not may_lack or "radia" in each.casefold()]
         if left and frame.filter(choices).empty and not (may_lack and set(choices) & set(given.ignore)):
+            otherwise = f" If none does, pass ignore=[{choices[0]!r}]." if may_lack else ""
             raise InputError(
-                f"{name} has no column {choices[0]}. Unused columns: {', '.join(left[:60])}. "
-                f"If one of them holds it, name it with read_weather(path, columns={{{choices[0]!r}: HEADING}})."
-                + f" If none does, pass ignore=[{choices[0]!r}]."
-                * may_lack
+                f"{name} has no column {choices[0]}. Unused columns: {', '.join(left[:60])}. If one of them holds it, "
+                f"name it with read_weather(path, columns={{{choices[0]!r}: HEADING}}).{otherwise}"
             )
-    times = frame["time"]
+    times, times_s = frame["time"], seconds(frame["time"])
     if times.dt.tz is not None:
         offset_h = times.iloc[0].utcoffset().total_seconds() / HOUR_S
         place = replace(place, stamps_offset_h=offset_h, zone=place.zone if in_utc(times) else times.dt.tz)
         times_s = seconds(times.dt.tz_convert(None)) + offset_h * HOUR_S
-    else:
-        times_s = seconds(times)
-    reading_at = STAMPS[stamps or ("end" if log.shows_ends else "start")]
+    reading_at = STAMPS[stamps or own_stamps or ("end" if log.shows_ends else "start")]
     middles_s = times_s + (0.5 - reading_at) * np.median(np.diff(times_s))
     return Record(name, middles_s, reading_at, frame.filter(WEATHER_ROLES), place)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import NormalDist
 from typing import ClassVar
 
+import msgspec
 import numpy as np
 
 from thermogym.data.outdoors import solar
@@ -109,15 +110,5 @@ def loops(climate: Climate) -> dict[str, np.ndarray]:
 
 @cache
 def climates() -> dict[str, Climate]:
-    saved = json.loads(CLIMATES_FILE.read_text(encoding="utf-8"), object_hook=_without_lists)
-    return {
-        name: Climate(
-            site=Site(**saved["site"]),
-            **fitted | {signal: Wander(**fitted[signal]) for signal in ("brightness", "warmth", "dampness")},
-        )
-        for name, fitted in saved["climates"].items()
-    }
-
-
-def _without_lists(entries: dict[str, object]) -> dict[str, object]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in entries.items()}
+    saved = json.loads(CLIMATES_FILE.read_bytes())
+    return {name: msgspec.convert(fit | {"site": saved["site"]}, Climate) for name, fit in saved["climates"].items()}

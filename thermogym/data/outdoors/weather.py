@@ -16,7 +16,6 @@ from thermogym.physics.values import Namespace, Value
 
 GRID_S = 300.0
 YEAR_S = 365 * DAY_S
-YEARS = range(1800, 2201)  # any other stands for "no year", as 0 and 9999 do
 PARTS_TOLERANCE = 0.01
 DAYS_THAT_SHOW_THE_SITE = 30
 ZERO_C_K = 273.15
