@@ -37,7 +37,9 @@ class Plant:
             base of `schedule` and `pid`.
         trained_agents: Folders from `train` that come with it, by name.
         read_agent: A function of a folder and a task that opens agents in a format of its own, or returns None.
-        study: Its source paper's analysis, for `thermogym study`.
+        study: Its source paper's analysis, for `thermogym study`: a function of a log, its options, a seed and whether
+            to show progress, which returns a `thermogym.studies.Study`.
+        study_options: As `fit_options`, for the study. The first line of its docstring is the command's help.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Plant:
     trained_agents: Mapping[str, Path] = field(default_factory=dict)
     read_agent: Any = None
     study: Any = None
+    study_options: Any = "thermogym.options:CheckedOptions"
 
     @property
     def default_model(self) -> str:

@@ -1,39 +1,44 @@
-"""A source paper's analysis, run on the user's log."""
+"""A source paper's analysis, run on the user's log, and what the plants' studies share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.metrics import r2_score
 
 from thermogym.data.csv_out import write_csv
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, whole_number
+from thermogym.options import chosen_options
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
-from thermogym.plants.dx.study import analysis as dx_study
-from thermogym.plants.dx.study import report as dx_report
-from thermogym.plants.fridge.study import analysis as fridge_study
-from thermogym.plants.fridge.study import report as fridge_report
-from thermogym.plants.room.study import analysis as room_study
-from thermogym.plants.room.study import report as room_report
+from thermogym.plant import find_plant
 from thermogym.report.page import Page
+
+_MOST_NAMED_LOGS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """What a study found. Each of `tables` is also saved as NAME.csv."""
+    """What a study found.
+
+    Attributes:
+        summary: The answer in one sentence, then the main evidence.
+        cautions: What limits the findings on this log.
+        tables: The results by name. Each is also saved as NAME.csv.
+        add_evidence: Adds the study's own sections to its report.
+        write_more: Writes any other files into the study's folder.
+    """
 
     summary: list[str]
     cautions: list[str]
     tables: dict[str, pd.DataFrame] = field(repr=False)
-
-
-class _Outcome(NamedTuple):
-    found: Study
-    page: Page
-    write_more: Callable[[Path], None] | None = None
+    add_evidence: Callable[[Page], None] = field(repr=False)
+    write_more: Callable[[Path], None] = field(default=lambda folder: None, repr=False)
 
 
 @one_run_at_a_time
@@ -49,50 +54,63 @@ def study(
     progress: bool = True,
     **settings: Any,
 ) -> Study:
-    """Run the analysis of `plant`'s paper, and write `report.html` and a CSV per table into the folder `out`.
+    """Run the analysis of a plant's source paper on a log, and set the result beside the published one.
 
-    `note` heads the report, say to mark the log as simulated. docs/studies.md lists each plant's `settings`.
+    Args:
+        plant: The name of a plant that has a study.
+        logs: Files or DataFrames, as for `read_log`.
+        out: The folder for `report.html` and a CSV file for each table.
+        options: How to read the logs.
+        note: A notice to head the report, say to mark the log as simulated.
+        seed: Fixes the study's random draws and splits.
+        force: Replace `out` even if it holds other work.
+        progress: Show progress bars in a terminal.
+        **settings: The plant's own options, which `thermogym study PLANT --help` lists.
     """
-    if plant not in _STUDIES:
-        raise unknown_name("study", plant, _STUDIES)
-    settings_class, run = _STUDIES[plant]
-    known = [setting.name for setting in fields(settings_class)]
-    if unknown := [name for name in settings if name not in known]:
-        raise unknown_name("setting", unknown[0], known)
-    if not 0 <= seed < 2**32:
-        raise InputError(f"seed must lie from 0 to {2**32 - 1}, not {seed}.")
-    chosen = settings_class(**settings)
+    known = find_plant(plant)
+    run, chosen = known.load("study"), chosen_options(known.load("study_options"), settings)
+    seed = whole_number("seed", seed, 0, 2**32 - 1)
     check_folder(out, "study", force, keep=paths_among(logs))
-    found, page, write_more = run(read_log(logs, plant, options), chosen, note, seed, progress)
+    with naming_files(read_log(logs, plant, options)) as log:
+        found: Study = run(log, chosen, seed, progress)
+    more = f" and {count} more" if (count := len(log.names[_MOST_NAMED_LOGS:])) else ""
+    page = Page(f"The {known.name} study of {', '.join(log.names[:_MOST_NAMED_LOGS])}{more}", found.summary[0])
+    for text in filter(None, (note, *found.cautions)):
+        page.notice(text)
+    page.items(found.summary[1:])
+    found.add_evidence(page)
+    page.heading("What was read")
+    page.code(log.describe())
     with new_folder(out, "study", force) as folder:
         page.write(folder / "report.html")
         for name, table in found.tables.items():
             write_csv(table, folder / f"{name}.csv")
-        if write_more:
-            write_more(folder)
+        found.write_more(folder)
     return found
 
 
-def _fridge(log: Log, settings: fridge_study.Settings, note: str, seed: int, progress: bool) -> _Outcome:
-    findings = fridge_study.run_study(log, settings, seed, progress)
-    found = Study(fridge_report.summary(findings), fridge_report.cautions(findings), findings.tables)
-    return _Outcome(found, fridge_report.study_page(findings, note))
+@contextmanager
+def naming_files(log: Log) -> Iterator[Log]:
+    """Put the log's file names in front of any complaint about it."""
+    try:
+        yield log
+    except InputError as error:
+        raise InputError(f"{', '.join(log.names)}: {error}") from error
 
 
-def _dx(log: Log, settings: dx_study.Settings, note: str, seed: int, progress: bool) -> _Outcome:
-    findings = dx_study.run_study(log, settings, seed, progress)
-    found = Study(dx_report.summary(findings), dx_report.cautions(findings), findings.tables)
-    return _Outcome(found, dx_report.study_page(findings, note))
+def readings_at(at_s: np.ndarray, row_s: np.ndarray, values: pd.Series, widest_s: float) -> np.ndarray:
+    """Interpolate a column between its readings, but never across more than `widest_s`.
+
+    >>> readings_at(np.array([5, 20, 40]), np.array([0, 10, 20, 40]), pd.Series([1, 2, None, 3]), 15).tolist()
+    [1.5, nan, 3.0]
+    """
+    read_s = row_s[values.notna()]
+    before = np.append(-np.inf, read_s)[np.searchsorted(read_s, at_s + 1e-3)]
+    after = np.append(read_s, np.inf)[np.searchsorted(read_s, at_s - 1e-3)]
+    between = np.interp(at_s, read_s, values.dropna()) if len(read_s) else np.nan
+    return np.where(after - before <= widest_s, between, np.nan)
 
 
-def _room(log: Log, settings: room_study.Settings, note: str, seed: int, progress: bool) -> _Outcome:
-    findings = room_study.run_study(log, settings, seed, progress)
-    found = Study(room_report.summary(findings), room_report.cautions(findings), findings.tables)
-    return _Outcome(found, room_report.study_page(findings, note), findings.network.write)
-
-
-_STUDIES: dict[str, tuple[type, Callable[..., _Outcome]]] = {
-    "fridge": (fridge_study.Settings, _fridge),
-    "room": (room_study.Settings, _room),
-    "dx": (dx_study.Settings, _dx),
-}
+def r_squared(observed: Any, predicted: Any) -> float:
+    """The coefficient of determination, or NaN for readings that don't vary."""
+    return float(r2_score(observed, predicted)) if np.ptp(observed) > 1e-9 else np.nan

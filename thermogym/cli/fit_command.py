@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from thermogym.cli.dx_options import dx_options
 from thermogym.cli.log_options import log_options
 from thermogym.cli.plant_options import merged_options
 from thermogym.plant import registered_plants
@@ -28,7 +27,6 @@ class _FitCommand(click.Command):
 @click.option("--credit", metavar="TEXT", help="Where the log comes from.")
 @click.option("--force", is_flag=True, help="Replace the folder, whatever it holds.")
 @log_options
-@dx_options
 def command(plant: str, **given: Any) -> None:
     """Calibrate a model of PLANT on a log. `thermogym list` names the plants."""
     from thermogym.calibration.fit_report import summary

@@ -2,8 +2,10 @@
 
 import base64
 import io
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -16,68 +18,66 @@ from thermogym.outputs import StrPath, new_file
 _DPI = 140
 _MISSING = "–"
 
+Rows = pd.DataFrame | Sequence[Mapping[str, object]]
+
 
 class Page:
-    """Blocks in the order in which they are added."""
+    """Blocks in the order in which they are added.
+
+    Args:
+        title: The page's heading.
+        lead: The sentence under it, which gives the answer.
+    """
 
     def __init__(self, title: str, lead: str = "") -> None:
         self.title, self.lead = title, lead
-        self._blocks: list[dict[str, Any]] = []
+        self._blocks: list[str] = []
 
     def heading(self, text: str) -> None:
-        self._add("heading", text=text)
+        self._add("heading", text)
 
     def text(self, text: str) -> None:
-        self._add("text", text=text)
+        self._add("text", text)
 
     def items(self, lines: Sequence[str]) -> None:
         """A bulleted list."""
-        self._add("items", lines=list(lines))
+        self._add("items", lines)
 
     def notice(self, text: str) -> None:
         """A warning box."""
-        self._add("notice", text=text)
+        self._add("notice", text)
 
     def code(self, text: str) -> None:
-        self._add("code", text=text)
+        self._add("code", text)
 
     def facts(self, facts: Mapping[str, object]) -> None:
         """Labelled values, as tiles."""
-        self._add("facts", facts=[(label, shown(value)) for label, value in facts.items()])
+        self._add("facts", facts)
 
-    def table(
-        self, rows: pd.DataFrame | Sequence[Mapping[str, object]], caption: str = "", compact: bool = False
-    ) -> None:
+    def table(self, rows: Rows, caption: str = "", compact: bool = False) -> None:
         """Numbers get three significant digits; pass strings for another format. A named index becomes columns.
 
         A `compact` table wraps its text, puts each "[interval]" under its number, and pins its first column.
         """
-        frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
-        if any(name is not None for name in frame.index.names):
-            frame = frame.reset_index()
-        cells = [[shown(value) for value in row] for row in frame.itertuples(index=False)]
-        numeric = [all(_starts_as_number(row[column]) for row in cells) for column in range(frame.shape[1])]
-        self._add("table", columns=list(frame.columns), cells=cells, numeric=numeric, caption=caption, compact=compact)
+        self._add("table", rows, None, caption, compact)
 
     def figure(self, fig: Figure, caption: str) -> None:
-        image = io.BytesIO()
-        fig.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
-        self._add("figure", png=base64.b64encode(image.getvalue()).decode(), caption=caption)
+        self._add("figure", fig, caption)
+
+    def include(self, template: Path, **values: object) -> None:
+        """Add sections whose text and layout stand in a Jinja file. It can import the macros of `blocks.html`."""
+        self._blocks.append(_TEMPLATES.from_string(template.read_text(encoding="utf-8")).render(values))
 
     def write(self, path: StrPath) -> None:
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("thermogym.report", "."),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        html = templates.get_template("page.html").render(title=self.title, lead=self.lead, blocks=self._blocks)
+        # Given text is escaped by now, so it can't pass for a heading.
+        opening, *rest = re.split("<h2>(.*?)</h2>", "\n".join(self._blocks), flags=re.DOTALL)
+        sections = list(zip(rest[::2], rest[1::2], strict=True))
+        html = _TEMPLATES.get_template("page.html").render(page=self, opening=opening, sections=sections)
         with new_file(path) as file:
             file.write_text(html, encoding="utf-8", errors="replace")
 
-    def _add(self, kind: str, **content: object) -> None:
-        self._blocks.append({"kind": kind, **content})
+    def _add(self, macro: str, *content: object) -> None:
+        self._blocks.append(getattr(_TEMPLATES.get_template("blocks.html").module, macro)(*content))
 
 
 def shown(value: Any) -> str:
@@ -98,5 +98,42 @@ def shown(value: Any) -> str:
     return str(value)
 
 
-def _starts_as_number(cell: str) -> bool:
-    return cell in ("", _MISSING) or cell.lstrip("+-−±<>≤≥ ")[:1].isdigit()
+def _columns(rows: Rows, labels: Mapping[str, str | tuple[str, str]] | None) -> list[tuple[str, list[str], bool]]:
+    """Each column's label, its cells, and whether they are numbers. `labels` picks columns, and may give formats."""
+    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index()
+    columns = []
+    for name, values in (frame.filter(list(labels)) if labels else frame).items():
+        label = labels[name] if labels else name
+        label, style = label if isinstance(label, tuple) else (label, "")
+        cells = [format(value, style) if style and pd.notna(value) else shown(value) for value in values]
+        numeric = all(cell in ("", _MISSING) or cell.lstrip("+-−±<>≤≥ ")[:1].isdigit() for cell in cells)
+        columns.append((label, cells, numeric))
+    return columns
+
+
+def _side_by_side(table: pd.DataFrame, keys: list[str], heading: str, cell: str) -> pd.DataFrame:
+    """A row for each of `keys`. `heading` and `cell` are format strings in the table's columns."""
+    wide: dict[tuple, dict[str, str]] = {}
+    for row in table.to_dict("records"):
+        labels = {key: row[key] for key in keys}
+        text = re.sub(r"\+?\bnan\b", _MISSING, cell.format(**row))
+        wide.setdefault(tuple(labels.values()), labels)[heading.format(**row)] = text
+    return pd.DataFrame(wide.values())
+
+
+def _png(fig: Figure) -> str:
+    image = io.BytesIO()
+    fig.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
+    return base64.b64encode(image.getvalue()).decode()
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("thermogym.report", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(shown=shown, columns=_columns, side_by_side=_side_by_side, png=_png, styled=format)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -44,9 +45,9 @@ def plain(text: object) -> str:
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
-def date_axis(ax: Axes) -> None:
+def date_axis(ax: Axes, most_ticks: int = 9) -> None:
     """Short date labels on the x axis."""
-    locator = dates.AutoDateLocator(minticks=3, maxticks=9)
+    locator = dates.AutoDateLocator(minticks=most_ticks // 3, maxticks=most_ticks)
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     ax.margins(x=0)
@@ -55,6 +56,38 @@ def date_axis(ax: Axes) -> None:
 def legend(ax: Axes, columns: int = 6) -> None:
     """A legend above the axes, where it hides no data."""
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=9, borderaxespad=0.1)
+
+
+def lines(ax: Axes, table: pd.DataFrame, ylabel: str, with_legend: bool = True, **style: Any) -> None:
+    """Draw each column against the index, whose name labels an axis of numbers. A column named `logged` is black."""
+    for name, values in table.items():
+        colour = {"color": INK, "linewidth": 0.7} if name == "logged" else {}
+        ax.plot(values, **{"linewidth": 1, "label": plain(name), **style, **colour})
+    ax.set_ylabel(plain(ylabel), fontsize=9)
+    if isinstance(table.index, pd.DatetimeIndex):
+        date_axis(ax, most_ticks=9 if ax.get_position().width > 0.5 else 5)
+    else:
+        ax.set_xlabel(plain(table.index.name or ""))
+    if with_legend:
+        legend(ax)
+
+
+def bars(ax: Axes, table: pd.DataFrame, **axis: Any) -> None:
+    """Draw a group of horizontal bars for each row, with a bar for each column. `axis` goes to `Axes.set`."""
+    places, thickness = -np.arange(len(table)), 0.8 / table.shape[1]
+    for number, (name, values) in enumerate(table.items()):
+        ax.barh(places + 0.4 - thickness * (number + 0.5), values, thickness, label=plain(name))
+    ax.set(yticks=places, yticklabels=table.index, **axis)
+    legend(ax)
+
+
+def dots(ax: Axes, x: ArrayLike, y: ArrayLike, slope: float | None = None, **axis: Any) -> None:
+    """Draw a scatter plot, and a line of this `slope` through the origin: 1 for parity, 0 for residuals."""
+    ax.plot(x, y, ".", markersize=2 if np.size(x) > 300 else 5, alpha=0.5)
+    if slope is not None:
+        middle = float(np.nanmean(np.asarray(x)))
+        ax.axline((middle, slope * middle), slope=slope, color=INK, linewidth=0.8)
+    ax.set(**axis)
 
 
 def forecast(

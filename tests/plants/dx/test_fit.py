@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import psychrolib
 import pytest
 from click.testing import CliRunner
 
@@ -14,7 +15,8 @@ from thermogym.plants.dx.fit import check as fit_check
 from thermogym.plants.dx.fit.bands import CONDITION_ROLES
 from thermogym.plants.dx.fit.curve_posterior import sample_curve
 from thermogym.plants.dx.fit.prepare import prepare
-from thermogym.plants.dx.structure import RATING_POINT, unit_of_model
+from thermogym.plants.dx.options import FilterOptions
+from thermogym.plants.dx.structure import rating_point
 
 QUICK = {"draws": 400, "progress": False}
 
@@ -84,7 +86,7 @@ def test_predict_and_the_environment_use_the_same_equations(name):
     row = pd.DataFrame({"indoor_temp": [26.7], "indoor_rh": 50, "outdoor_temp": 35, "airflow": airflow})
     params = {key: values[0] if name == "paper" else values.mean() for key, values in model.draws.items()}
     found, predicted = (
-        unit_of_model(model).performance(np, params, RATING_POINT, airflow),
+        model.equations.performance(np, params, rating_point(), airflow),
         thermogym.predict(model, row),
     )
     for output in ("capacity", "sensible", "power"):
@@ -121,6 +123,21 @@ def test_a_log_without_humidity_gives_the_sensible_part(points):
     cautions = " ".join(model.diagnostics["cautions"])
     assert "Without both humidities" in cautions
     assert "supersaturated" not in cautions
+
+
+def test_a_fit_at_altitude_keeps_its_pressure_for_predictions(tmp_path):
+    psychrolib.SetUnitSystem(psychrolib.SI)
+    rng, pressure_pa = np.random.default_rng(0), psychrolib.GetStandardAtmPressure(1609)
+    log = pd.DataFrame({"indoor_temp": rng.uniform(24, 28, 200), "indoor_rh": rng.uniform(45, 60, 200)})
+    log = log.assign(outdoor_temp=rng.uniform(25, 38, 200), airflow=0.5, supply_temp=13.0, supply_dew_point=10.0)
+    ratio = np.vectorize(psychrolib.GetHumRatioFromRelHum)(log["indoor_temp"], log["indoor_rh"] / 100, pressure_pa)
+    dried = ratio - psychrolib.GetHumRatioFromTDewPoint(10.0, pressure_pa)
+    true_w = 0.5 * psychrolib.GetDryAirDensity(21.0, pressure_pa) * (1006 * (log["indoor_temp"] - 13) + 2501e3 * dried)
+    thermogym.fit("dx", log, tmp_path / "model", elevation=1609, **QUICK)
+    from_column = thermogym.fit("dx", log.assign(outdoor_pressure=pressure_pa), **QUICK)
+    for model in (tmp_path / "model", from_column):
+        assert thermogym.predict(model, log)["capacity_mean"].to_numpy() == pytest.approx(true_w, rel=0.01)
+    assert "83.4 kPa, that at an elevation of 1,609 m" in (tmp_path / "model/report.html").read_text()
 
 
 def days(count, seed):
@@ -240,7 +257,7 @@ def test_bands_and_draws_are_honest_when_runs_differ_in_their_slopes(count, sds_
         new = days[inside[0] & inside[1]].reset_index(drop=True)
         band = thermogym.predict(model, new)
         draws = {name: values[:, None] for name, values in model.draws.items()}
-        drawn = unit_of_model(model).regression(draws, "capacity", {name: new[name].to_numpy() for name in new})
+        drawn = model.equations.regression(draws, "capacity", {name: new[name].to_numpy() for name in new})
         low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
         covered = new["capacity"].between(band["capacity_lo"], band["capacity_hi"]), usual_w(new).between(low, high)
         half_widths = band["capacity_hi"] - band["capacity_mean"], (high - low) / 2
@@ -283,7 +300,11 @@ def test_four_measured_days_give_honest_bands_for_other_days(shared_data):
     columns |= {"supply_temp": "sa_temp", "airflow": "sa_flow", "stage": "stg", "power": ["id_power", "od_power"]}
     options = thermogym.ReadOptions(columns | {"time": "date_time"}, units)
     model = thermogym.fit("dx", [files[day] for day in (8, 44, 59, 63)], options=options, **QUICK)
-    new = prepare(thermogym.read_log(files[2::5], "dx", options)).rows.query("kept").reset_index(drop=True)
+    new = (
+        prepare(thermogym.read_log(files[2::5], "dx", options).runs, FilterOptions())
+        .rows.query("kept")
+        .reset_index(drop=True)
+    )
     band = thermogym.predict(model, new.filter(CONDITION_ROLES).drop(columns="indoor_humidity_ratio"))
     for output in ("sensible", "power"):
         assert new[output].between(band[f"{output}_lo"], band[f"{output}_hi"]).mean() > 0.8

@@ -11,15 +11,15 @@ from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError
 from thermogym.model_zoo import simulate_dx
 from thermogym.plants.dx.fit.filters import density
-from thermogym.plants.dx.fit.measurements import relative_uncertainty
-from thermogym.plants.dx.fit.prepare import FilterSettings, conditions, days_as_runs, prepare
+from thermogym.plants.dx.fit.prepare import days_as_runs, prepare
+from thermogym.plants.dx.options import FilterOptions
 from thermogym.plants.dx.simulate import FAULTS
 
 
 @pytest.fixture(scope="module")
 def simulated():
     frame, planted = simulate_dx()
-    return read_log(frame, "dx"), planted
+    return read_log(frame, "dx").runs, planted
 
 
 def steady(rows=120, **columns):
@@ -29,11 +29,7 @@ def steady(rows=120, **columns):
 
 
 def prepared(frames, options=None, **chosen):
-    return prepare(read_log(frames, "dx", options), FilterSettings(**chosen))
-
-
-def test_the_papers_worked_uncertainty():
-    assert relative_uncertainty(9.3, 0.01, 0.5) == pytest.approx(0.077, abs=5e-4)
+    return prepare(read_log(frames, "dx", options).runs, FilterOptions(**chosen))
 
 
 def test_capacity_is_close_to_psychrolibs_enthalpy_drop():
@@ -44,6 +40,40 @@ def test_capacity_is_close_to_psychrolibs_enthalpy_drop():
     # The paper's equations leave out the heat capacity of the vapour.
     assert row["capacity"] == pytest.approx(0.6 * (indoor - supply), rel=0.02)
     assert row["sensible"] == pytest.approx(0.6 * 1006 * 13)
+
+
+DENVER_M = 1609
+DENVER_PA = 83_431
+
+
+@pytest.mark.parametrize(
+    ("columns", "chosen"),
+    [
+        ({}, {"elevation": DENVER_M}),
+        ({"outdoor_pressure (hPa)": [DENVER_PA / 100, np.nan, 0] * 40}, {}),
+        ({"outdoor_pressure": DENVER_PA}, {"elevation": 1500}),
+        ({"outdoor_pressure": 101_500}, {"elevation": DENVER_M}),  # reduced to sea level, as in weather reports
+    ],
+)
+def test_humidity_and_capacity_at_altitude_are_psychrolibs(columns, chosen):
+    psychrolib.SetUnitSystem(psychrolib.SI)
+    pressure_pa = psychrolib.GetStandardAtmPressure(DENVER_M)
+    indoor = psychrolib.GetHumRatioFromRelHum(26.0, 0.6, pressure_pa)
+    supply = psychrolib.GetHumRatioFromTDewPoint(12.0, pressure_pa)
+    flow_kg_s = 0.5 * psychrolib.GetDryAirDensity(21.0, pressure_pa)
+    drop = psychrolib.GetMoistAirEnthalpy(26.0, indoor) - psychrolib.GetMoistAirEnthalpy(13.0, supply)
+    found = prepared(steady(indoor_rh=60.0, supply_dew_point=12.0, **columns), **chosen)
+    assert found.rows["indoor_humidity_ratio"].to_numpy() == pytest.approx(indoor, rel=2e-3)
+    assert found.rows["sensible"].to_numpy() == pytest.approx(flow_kg_s * 1006 * 13, rel=2e-3)
+    assert found.rows["capacity"].to_numpy() == pytest.approx(flow_kg_s * drop, rel=0.025)
+    assert "83.4 kPa" in found.describe()
+
+
+def test_a_pitot_tube_reads_less_in_thin_air():
+    psychrolib.SetUnitSystem(psychrolib.SI)
+    read_pa = psychrolib.GetDryAirDensity(21.0, DENVER_PA) * 5.0**2 / 2
+    rows = prepared(steady(airflow=np.nan, velocity_pressure=read_pa), duct_area=0.1, elevation=DENVER_M).rows
+    assert rows["airflow"].to_numpy() == pytest.approx(0.5, rel=1e-3)
 
 
 def test_without_supply_humidity_there_is_no_total():
@@ -61,9 +91,8 @@ def test_without_supply_humidity_there_is_no_total():
     ],
 )
 def test_airflow_from_a_pitot_tube_or_the_fans_table(columns, chosen):
-    log = read_log(steady(airflow=np.nan, **columns), "dx")
-    assert prepare(log, FilterSettings(**chosen)).rows["airflow"].to_numpy() == pytest.approx(0.5, rel=1e-4)
-    assert conditions(log.runs[0], FilterSettings(**chosen))["airflow"].iloc[0] == pytest.approx(0.5, rel=1e-4)
+    rows = prepared(steady(airflow=np.nan, **columns), **chosen).rows
+    assert rows["airflow"].to_numpy() == pytest.approx(0.5, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +106,7 @@ def test_airflow_from_a_pitot_tube_or_the_fans_table(columns, chosen):
         ({"stage": 0}, {}, "no row of steady cooling"),
         ({}, {"rated_capacity": 51}, "rated_capacity must lie .* W"),
         ({}, {"rated_capacity": 9000, "capacity_percentile": 95}, "Give one"),
+        ({}, {"elevation": 30_000}, "elevation must lie"),
         ({}, {"thresholds": "papr"}, "Did you mean 'paper'"),
     ],
 )
@@ -87,17 +117,17 @@ def test_bad_input_names_its_cause(columns, chosen, message):
 
 def test_derived_thresholds_remove_the_planted_rows_and_few_others(simulated):
     log, planted = simulated
-    found = prepare(log)
+    found = prepare(log, FilterOptions())
     removed = (~found.rows["kept"]).groupby(planted).mean()
     assert removed[["off", "start-up", *FAULTS[:-1]]].min() == 1
     assert removed["airflow spike"] > 0.9 and removed[""] < 0.01
-    assert all(filter.removed > 0 for filter in found.filters[3:])
-    assert found.table()["left"].iloc[-1] == found.rows["kept"].sum()
+    assert found.filters["removed"][3:].all()
+    assert found.filters["left"].iloc[-1] == found.rows["kept"].sum()
 
 
 def test_the_papers_thresholds_are_its_six_rules(simulated):
     log, planted = simulated
-    found = prepare(log, FilterSettings(thresholds="paper"))
+    found = prepare(log, FilterOptions(thresholds="paper"))
     kept = found.rows[found.rows["kept"]]
     assert not found.rows["kept"][planted != ""].any()
     assert kept["discharge_temp"].min() == pytest.approx(70, abs=0.1)
@@ -107,12 +137,12 @@ def test_the_papers_thresholds_are_its_six_rules(simulated):
 
 
 def test_the_percentile_drops_its_share_whatever_the_rows(simulated):
-    last = prepare(simulated[0], FilterSettings(capacity_percentile=95)).table().iloc[-1]
+    last = prepare(simulated[0], FilterOptions(capacity_percentile=95)).filters.iloc[-1]
     assert last["removed"] / (last["removed"] + last["left"]) == pytest.approx(0.05, abs=1e-3)
 
 
 def test_a_filter_without_its_column_is_skipped_and_says_so():
-    skipped = {found.name[0]: found.skipped for found in prepared(steady()).filters if found.skipped}
+    skipped = {found.name[0]: found.skipped for found in prepared(steady()).filters.itertuples() if found.skipped}
     assert skipped == {
         "1": "the log has no discharge_temp",
         "2": "the log has no refrigerant_flow",
@@ -143,7 +173,9 @@ def test_the_density_is_scipys():
 def test_derived_thresholds_follow_the_units_size(scale):
     frame = simulate_dx(8000).log
     sized = frame.assign(**{name: scale * frame[name] for name in ("airflow", "power", "refrigerant_flow")})
-    assert (prepare([sized]).rows["kept"] != prepare([frame]).rows["kept"]).mean() < 1e-3
+    assert (
+        prepare([sized], FilterOptions()).rows["kept"] != prepare([frame], FilterOptions()).rows["kept"]
+    ).mean() < 1e-3
 
 
 def test_defaults_suit_the_measured_heat_pump(shared_data):
@@ -159,7 +191,7 @@ def test_defaults_suit_the_measured_heat_pump(shared_data):
     # The medians that the data's own description gives.
     assert low[["capacity", "sensible", "power"]].median().to_numpy() == pytest.approx([5970, 4980, 1660], rel=0.1)
     assert low["power"].min() > 1000
-    assert sum(filter.removed for filter in found.filters[3:]) < 0.02 * len(low)
+    assert found.filters["removed"][3:].sum() < 0.02 * len(low)
 
 
 def test_a_long_file_is_cut_into_days_between_its_shifts():

@@ -8,7 +8,8 @@ from thermogym.data.logs.log import read_log
 from thermogym.errors import InputError
 from thermogym.model_zoo import simulate_dx, study
 from thermogym.plants.dx.fit.prepare import prepare
-from thermogym.plants.dx.study.analysis import Settings, run_study
+from thermogym.plants.dx.options import DxStudyOptions, FilterOptions
+from thermogym.plants.dx.study.analysis import analyse
 from thermogym.plants.dx.study.models import CANDIDATES, EQ12, Candidate, Regression, intervals, least_squares
 from thermogym.plants.dx.study.splits import split_rows, stretches
 
@@ -23,7 +24,7 @@ def points(rows=200):
 
 
 def findings_of(frame, **settings):
-    return run_study(read_log(frame, "dx"), Settings(**settings), 0, False)
+    return analyse(read_log(frame, "dx"), DxStudyOptions(**settings), 0, False)
 
 
 def test_the_46_structures_are_the_papers(shared_data):
@@ -41,7 +42,7 @@ def test_the_46_structures_are_the_papers(shared_data):
 
 
 def test_the_full_quadratic_is_solved_exactly_despite_its_scales():
-    rows = prepare([simulate_dx(20_000).log]).rows.query("kept")
+    rows = prepare([simulate_dx(20_000).log], FilterOptions()).rows.query("kept")
     design = CANDIDATES[-1].design(rows)
     truth = np.random.default_rng(0).normal(size=14) / design.std(axis=0)
     np.testing.assert_allclose(least_squares(design, 3 + design @ truth), [3, *truth], rtol=1e-5)
@@ -50,7 +51,7 @@ def test_the_full_quadratic_is_solved_exactly_despite_its_scales():
 def test_intervals_cover_the_generating_coefficients_where_the_usual_ones_do_not():
     covered, covered_if_independent = [], []
     for seed in range(20):
-        rows = prepare([simulate_dx(seed=seed).log.iloc[::10]]).rows.query("kept")
+        rows = prepare([simulate_dx(seed=seed).log.iloc[::10]], FilterOptions()).rows.query("kept")
         target = rows["capacity"].to_numpy() / 1e3
         fitted = Regression(EQ12, least_squares(EQ12.design(rows), target))
         table = intervals(fitted, rows, target, stretches(rows))
@@ -69,7 +70,7 @@ def test_terms_that_two_airflows_cannot_separate_get_no_interval():
 
 
 def test_blocks_keep_neighbours_together_and_the_random_split_does_not():
-    rows = prepare([simulate_dx(60_000).log]).rows.query("kept").reset_index(drop=True)
+    rows = prepare([simulate_dx(60_000).log], FilterOptions()).rows.query("kept").reset_index(drop=True)
     blocked, random = (split_rows(rows, kind, 0) for kind in ("blocked", "random"))
     assert np.bincount(blocked.groups).min() >= 1800
     assert np.count_nonzero(np.diff(blocked.folds)) <= blocked.groups.max()

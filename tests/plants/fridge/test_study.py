@@ -83,7 +83,7 @@ def test_command_studies_a_short_log_with_few_columns(tmp_path):
     assert coverage["parameter"] < 0.5 < 0.85 < coverage["predictive"]
     html = (out / "report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;simulated" in html
-    assert html.count("<img") == 6
+    assert html.count("<img") == 5
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,10 @@ from thermogym.data.logs.log import read_log
 from thermogym.errors import InputError, ThermogymError
 from thermogym.model_zoo import cooling_hours, load_smrnn, study
 from thermogym.plants.room.study import data as study_data
-from thermogym.plants.room.study import report as study_report
 from thermogym.plants.room.study import scores as study_scores
-from thermogym.plants.room.study.analysis import Settings, run_study
+from thermogym.plants.room.study.analysis import analyse
+from thermogym.plants.room.study.options import RoomStudyOptions
+from thermogym.plants.room.study.report import study as room_study
 
 QUICK = {"epochs": 4, "learning_rate": 0.02, "hidden": 8}
 
@@ -33,8 +34,8 @@ def daily_waves(minutes=10, days=4):
     )
 
 
-def findings_of(frame, **chosen):
-    return run_study(read_log(frame, "room"), Settings(**QUICK | chosen), 0, False)
+def findings_of(frame, run=analyse, **chosen):
+    return run(read_log(frame, "room"), RoomStudyOptions(**QUICK | chosen), 0, False)
 
 
 @pytest.fixture(scope="module")
@@ -116,22 +117,25 @@ def test_finer_rows_and_hourly_weather_give_the_same_steps():
 def test_gaps_count_for_no_specimen_and_nothing_is_predicted_across_them():
     frame = daily_waves().drop(range(100, 130))
     frame.loc[540:545, "reference_temp"] = np.nan
-    found = findings_of(frame)
+    found = findings_of(frame, room_study)
     series = found.tables["series"]
     assert len(series) == 577 - 36
     assert series.loc[series["indoor_temp_predicted"].isna(), "time"].tolist() == frame["time"][[0, 130, 546]].tolist()
     before_gap, after_gap = (series["part"] == "test").sum() + 1 - 31, 31
     assert set(found.tables["skill"].query("minutes == 180")["count"]) == {(before_gap - 18) + (after_gap - 18)}
-    assert any("6.3 of the log's 96.0 hours" in caution for caution in study_report.cautions(found))
+    assert any("6.3 of the log's 96.0 hours" in caution for caution in found.cautions)
 
 
-def test_a_failed_gate_withholds_the_predicted_hours():
+def test_a_failed_gate_withholds_the_predicted_hours(tmp_path):
     frame = daily_waves().assign(indoor_temp=np.random.default_rng(0).normal(32, 1, 577))
-    found = findings_of(frame, baseline="posterior")
+    found = findings_of(frame, room_study, baseline="posterior")
+    found.write_more(tmp_path)
     assert set(found.tables["table4"]["counted_from"]) == {"readings"}
-    assert "fails the gate" in " ".join(study_report.summary(found))
+    assert "fails the gate" in " ".join(found.summary)
     assert found.tables["thresholds"]["index_threshold"].equals(found.tables["thresholds"]["posterior_mean"])
-    assert found.network.training["index_threshold"] == pytest.approx(found.tables["series"]["indoor_d"].mean(), 1e-3)
+    assert load_smrnn(tmp_path).training["index_threshold"] == pytest.approx(
+        found.tables["series"]["indoor_d"].mean(), 1e-3
+    )
 
 
 def test_the_command_studies_one_hourly_specimen(tmp_path):
@@ -155,7 +159,7 @@ def test_the_command_studies_one_hourly_specimen(tmp_path):
         (daily_waves()[:50], {}, "but found 49"),
         (daily_waves().assign(indoor_temp=30.0), {}, "indoor_temp never changes"),
         (daily_waves(), {"epochs": 2.5}, "whole number"),
-        (daily_waves(), {"shift": float("nan")}, "shift must be"),
+        (daily_waves(), {"shift": float("nan")}, "shift must lie"),
         (daily_waves(), {"baseline": "posterior", "index_threshold": 1}, "only one"),
     ],
 )

@@ -4,7 +4,8 @@ import pytest
 import thermogym
 from thermogym.data.logs.log import read_log
 from thermogym.model_zoo import simulate_specimen
-from thermogym.plants.room.study.analysis import Settings, run_study
+from thermogym.plants.room.study.analysis import analyse
+from thermogym.plants.room.study.options import RoomStudyOptions
 
 
 def test_the_papers_settings_pass_its_gate_and_paraffin_alone_saves_nothing(shared_data):
@@ -19,7 +20,7 @@ def test_the_papers_settings_pass_its_gate_and_paraffin_alone_saves_nothing(shar
     log = ec100.assign(reference_temp=nc["indoor_temp"])
     # Sensor noise, as smooth series would make the gate too easy.
     log[["outdoor_temp", "indoor_temp", "reference_temp"]] += np.random.default_rng(0).normal(0, 0.1, (2481, 3))
-    tables = run_study(read_log(log, "room"), Settings(), 0, False).tables
+    tables = analyse(read_log(log, "room"), RoomStudyOptions(), 0, False).tables
     assert (tables["scores"][["whole_r2", "test_r2"]] >= 0.97).to_numpy().sum() == 8
     hours = tables["table4"]
     assert (hours["temperature_h"] + hours["index_h"] - hours["both_h"]).tolist() == pytest.approx(hours["total_h"])

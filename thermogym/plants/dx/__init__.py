@@ -22,7 +22,7 @@ PLANT = Plant(
         ),
         optional=(
             *("time", "stage", "indoor_rh", "indoor_dew_point", "supply_rh", "supply_dew_point"),
-            *("power", "discharge_temp", "refrigerant_flow", "outdoor_exhaust_temp"),
+            *("power", "discharge_temp", "refrigerant_flow", "outdoor_exhaust_temp", "outdoor_pressure"),
         ),
         own={
             "supply_temp": Role("reading", TEMPERATURE, 45.0, keeps_row=True),
@@ -39,7 +39,9 @@ PLANT = Plant(
         },
     ),
     fit=f"{__name__}.fit.method:METHOD",
-    fit_options=f"{__name__}.fit.fitting:Settings",
+    fit_options=f"{__name__}.options:DxFitOptions",
+    study=f"{__name__}.study.report:study",
+    study_options=f"{__name__}.options:DxStudyOptions",
     rules=f"{__name__}.rules:RULES",
     trained_agents=folders_in(Path(__file__).with_name("agents"), "agent.json"),
 )

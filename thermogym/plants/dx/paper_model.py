@@ -5,7 +5,7 @@ from dataclasses import replace
 from thermogym.assumed import assumed_model
 from thermogym.model import Model, with_scales
 from thermogym.plants.dx.physics import unit as dx
-from thermogym.plants.dx.structure import ASSUMED_TIMES, ratings
+from thermogym.plants.dx.structure import ASSUMED_TIMES, rating_point, ratings
 
 ASSUMED_RANGES = {
     "capacity_scale": (0.95, 1.05),
@@ -24,7 +24,7 @@ CREDIT = (
 
 def paper_dx_model(draws: int = 500, seed: int = 0) -> Model:
     central = dx.PAPER_PARAMS | NOISE | {"nominal_cop": dx.PAPER_RATED_CAPACITY_W / dx.PAPER_RATED_POWER_W}
-    rated = ratings(dx.PaperUnit(), central, dx.PAPER_AIRFLOWS_M3_S[-1])
+    rated = ratings(dx.PaperUnit(), central, dx.PAPER_AIRFLOWS_M3_S[-1], rating_point())
     task = {"airflows_m3_s": list(dx.PAPER_AIRFLOWS_M3_S), **rated, **ASSUMED_TIMES}
     model = assumed_model("dx", {"name": "paper"}, central, ASSUMED_RANGES, task, CREDIT, draws, seed)
     roles = {role: {"min": low, "max": high} for role, (low, high) in dx.PAPER_ENVELOPE.items()}

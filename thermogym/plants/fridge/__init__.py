@@ -25,6 +25,8 @@ PLANT = Plant(
     ),
     fit=f"{__name__}.fit.method:METHOD",
     fit_options=f"{__name__}.fit.options:FridgeOptions",
+    study=f"{__name__}.study.report:study",
+    study_options=f"{__name__}.study.options:FridgeStudyOptions",
     rules=f"{__name__}.rules:RULES",
     trained_agents=folders_in(Path(__file__).with_name("agents"), "agent.json"),
 )

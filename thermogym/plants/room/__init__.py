@@ -17,6 +17,8 @@ PLANT = Plant(
     ),
     fit=f"{__name__}.fit.method:METHOD",
     fit_options=f"{__name__}.fit.options:RoomOptions",
+    study=f"{__name__}.study.report:study",
+    study_options=f"{__name__}.study.options:RoomStudyOptions",
     rules=f"{__name__}.rules:RULES",
     trained_agents=folders_in(Path(__file__).with_name("agents"), "agent.json"),
     read_agent=f"{__name__}.smrnn_agents:read_agent",

@@ -10,12 +10,13 @@ from thermogym.model import Model
 from thermogym.physics import moist_air
 from thermogym.physics.values import Values
 from thermogym.plants.dx.fit.curves import scatter_shape
-from thermogym.plants.dx.fit.prepare import CONDITIONS, FilterSettings, conditions
+from thermogym.plants.dx.fit.measurements import CONDITIONS, site_pressure, with_conditions
+from thermogym.plants.dx.options import FilterOptions
 from thermogym.plants.dx.physics.fitted_unit import FittedUnit, coefficient_name
 from thermogym.plants.dx.physics.unit import PAPER_AIRFLOWS_M3_S, PaperUnit, Unit
 
 OUTPUTS = ("capacity", "sensible", "power")
-CONDITION_ROLES = (*CONDITIONS, "indoor_rh", "indoor_dew_point", "velocity_pressure")
+CONDITION_ROLES = (*CONDITIONS, "indoor_rh", "indoor_dew_point", "velocity_pressure", "outdoor_pressure")
 ASSUMED_RH = 50.0
 _PAPER_RH, _PAPER_FAN_SPEEDS = 83.0, (0.0, 20.0, 40.0, 50.0, 60.0, 80.0, 100.0)
 _ASSUMED_ERROR_SHARE = 0.25
@@ -26,17 +27,16 @@ _DRAWS = 64
 def predict_rows(model: Model, run: pd.DataFrame) -> pd.DataFrame:
     """`OUTPUT_mean`, `_lo` and `_hi`: zero where the unit is off, and blank where a condition is."""
     unit = model.equations
-    rows = conditions(run, FilterSettings(**model.data_range.get("airflow_from", {})))
+    options = FilterOptions(**model.data_range.get("airflow_from", {}), elevation=model.data_range.get("elevation_m"))
+    pressure_pa, _ = site_pressure(run, options.elevation, moist_air.pressure_in(model.data_range))
+    rows = with_conditions(run.assign(pressure_pa=pressure_pa), options).filter([*CONDITIONS, "pressure_pa"])
     rows = _for_fitted(unit, rows) if isinstance(unit, FittedUnit) else _for_paper(rows)
     off = (rows.filter(["stage", "fan_speed"]) == 0).any(axis=1)
     off |= rows["airflow"] < _OFF_AIRFLOW_SHARE * model.task["airflows_m3_s"][0]
-    given = {name: column.to_numpy() for name, column in rows[~off].items()}
+    given = as_conditions(rows[~off])
 
     spaced = np.unique(np.linspace(0, model.draw_count - 1, _DRAWS).astype(int))
-    if isinstance(unit, FittedUnit):
-        central = {name: values.mean() for name, values in model.draws.items()}
-    else:
-        central = {name: values[0] for name, values in model.draws.items()}
+    central = {name: draws.mean() if isinstance(unit, FittedUnit) else draws[0] for name, draws in model.draws.items()}
     mean = _outputs(unit, central, given)
     variance = {output: _scatter_w(unit, central, given, output, mean[output]) ** 2 for output in OUTPUTS}
     for draw in spaced:
@@ -56,8 +56,14 @@ def run_slope_name(output: str, input_name: str) -> str:
 
 
 def with_humidity(rows: pd.DataFrame, rh: float = ASSUMED_RH) -> pd.DataFrame:
-    assumed = moist_air.humidity_ratio_from_rh(np, rows["indoor_temp"], rh)
+    assumed = moist_air.humidity_ratio_from_rh(np, rows["indoor_temp"], rh, rows["pressure_pa"])
     return rows.assign(indoor_humidity_ratio=rows.get("indoor_humidity_ratio", assumed))
+
+
+def as_conditions(rows: pd.DataFrame) -> Values:
+    """The rows as a unit's equations take them, with one pressure for the site."""
+    site = {"pressure_pa": float(rows["pressure_pa"].mean())} if len(rows) else {}
+    return {name: column.to_numpy() for name, column in rows.filter(CONDITIONS).items()} | site
 
 
 def _for_paper(rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,51 +5,52 @@ ordinary scatter would select rows by their outcome, and so flatten every fitted
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from thermogym.data.logs.times import GAP_STEPS, usual_step
-from thermogym.plants.dx.fit.filter_options import PAPER_THRESHOLDS, FilterSettings
+from thermogym.plants.dx.options import PAPER_THRESHOLDS, FilterOptions
 
 OVER_RATED = 1.15
 COMPLETE, RUNNING = "complete", "running"
 SETTLED, TEMP_DROP, CAPACITY = "settled", "5. temperature drop", "6. capacity"
 _FEWEST_ROWS_IN_STEP = 30
-_OFF_SHARES = {"airflow": 0.05, "power": 0.1, "capacity": 0.05}
 _CHANGE_SHARES = {"stage": 0.05, "fan_speed": 0.1, "airflow": 0.2}
 # A row that ends in a stop holds part of it, and a logged stage may lag the compressor.
 _BEFORE_CHANGE = pd.Timedelta(minutes=1)
 _KDE_BINS = 4096
 
 
-@dataclass(frozen=True)
-class Filter:
-    """What one filter did to the rows that the earlier ones left.
+Limits = dict[str, tuple[float, float]]
 
-    Attributes:
-        rule: What a kept row satisfies, with the threshold.
-        source: Where the threshold came from.
-        skipped: Why the filter did not run, or "".
-        limits: For each step, the lowest and highest value kept.
-    """
 
-    name: str
+class _Verdict(NamedTuple):
+    """The rows that fail a filter, what a kept row satisfies and where that came from; or why it didn't run."""
+
+    failed: pd.Series | bool = False
     rule: str = ""
     source: str = ""
-    removed: int = 0
     skipped: str = ""
-    limits: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
+    limits: Limits | None = None
 
 
-def apply_filters(rows: pd.DataFrame, settings: FilterSettings) -> tuple[pd.Series, list[Filter]]:
-    """The name of the filter that removed each row, or "", and an account of each filter."""
-    sieve = _Sieve(rows, settings)
-    for apply in (_complete, _running, _settled, _warm, _flowing, _mild, _rejecting, _usual_drop, _possible):
-        apply(sieve)
-    return sieve.removed_by, sieve.filters
+def apply_filters(rows: pd.DataFrame, options: FilterOptions) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Limits]]:
+    """The rows with `removed_by` and `kept`, a table of the filters, and each filter's limits."""
+    rows, table, limits = rows.assign(removed_by="", kept=True), [], {}
+    for name, column, judge in _FILTERS:
+        verdict = judge(rows, options) if column in rows else _Verdict(skipped=f"the log has no {column}")
+        failed, limits[name] = rows["kept"] & verdict.failed, verdict.limits or {}
+        rows.loc[failed, ["removed_by", "kept"]] = name, False
+        table.append((name, verdict.rule, verdict.source, failed.sum(), verdict.skipped, rows["kept"].sum()))
+    return rows, pd.DataFrame(table, columns=["name", "rule", "source", "removed", "skipped", "left"]), limits
+
+
+def step_columns(rows: pd.DataFrame) -> list[str]:
+    """The columns that tell a unit's steps apart: its stage and fan speed or, lacking both, its airflow."""
+    return list(rows.filter(["stage", "fan_speed"])) or list(rows.filter(["airflow"]))
 
 
 def cooling_column(rows: pd.DataFrame) -> str:
@@ -65,97 +66,59 @@ def density(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (edges[:-1] + edges[1:]) / 2, gaussian_filter1d(heights, bandwidth / (edges[1] - edges[0]), mode="constant")
 
 
-class _Sieve:
-    def __init__(self, rows: pd.DataFrame, settings: FilterSettings) -> None:
-        self.rows, self.settings = rows, settings
-        self.kept = pd.Series(True, rows.index)
-        self.off = ~self.kept
-        self.removed_by = pd.Series("", rows.index, dtype=object)
-        self.filters: list[Filter] = []
-
-    def lacks(self, name: str, column: str) -> bool:
-        if column not in self.rows:
-            self.skip(name, f"the log has no {column}")
-        return column not in self.rows
-
-    def skip(self, name: str, reason: str) -> None:
-        self.filters.append(Filter(name, skipped=reason))
-
-    def remove(
-        self, name: str, failed: pd.Series, rule: str, source: str, limits: dict[str, tuple[float, float]] | None = None
-    ) -> None:
-        failed = failed & self.kept
-        self.removed_by[failed] = name
-        self.kept &= ~failed
-        self.filters.append(Filter(name, rule, source, int(failed.sum()), limits=limits or {}))
-
-    def by_step(self, values: pd.Series, fewest: int = _FEWEST_ROWS_IN_STEP) -> dict[str, pd.Series]:
-        groups = values[self.kept].dropna().groupby(self.rows["step"], observed=True)
-        return {str(step): group for step, group in groups if len(group) >= fewest}
-
-    def keep_within(
-        self, name: str, values: pd.Series, limits: dict[str, tuple[float, float]], rule: str, source: str
-    ) -> None:
-        """A row whose value is missing, or whose step has no limits, is not judged."""
-        if not limits:
-            self.skip(name, f"no step has the {_FEWEST_ROWS_IN_STEP} rows that a derived threshold needs")
-            return
-        low, high = (
-            self.rows["step"].map({step: ends[end] for step, ends in limits.items()}).astype(float) for end in (0, 1)
-        )
-        self.remove(name, (values < low) | (values > high), rule, source, limits)
-
-    def keep_from(
-        self, name: str, values: pd.Series, setting: str, rule: str, derive: Callable[[pd.Series], float], how: str
-    ) -> None:
-        if given := self.settings.threshold(setting):
-            lowest, source = dict.fromkeys(self.rows["step"].cat.categories, given[0]), given[1]
-        else:
-            lowest, source = {step: derive(group) for step, group in self.by_step(values).items()}, f"derived: {how}"
-        limits = {step: (np.nextafter(low, np.inf) if ">" in rule else low, np.inf) for step, low in lowest.items()}
-        self.keep_within(name, values, limits, rule.format(_span(list(lowest.values()))), source)
+def _by_step(rows: pd.DataFrame, values: pd.Series) -> dict[str, pd.Series]:
+    groups = values[rows["kept"]].dropna().groupby(rows["step"], observed=True)
+    return {str(step): group for step, group in groups if len(group) >= _FEWEST_ROWS_IN_STEP}
 
 
-def _complete(sieve: _Sieve) -> None:
-    wanted = ("indoor_temp", "outdoor_temp", "airflow", "stage", "indoor_humidity_ratio", cooling_column(sieve.rows))
-    needed = [name for name in wanted if name in sieve.rows]
-    sieve.remove(COMPLETE, sieve.rows[needed].isna().any(axis=1), f"has {', '.join(needed)}", "ours")
+def _within(rows: pd.DataFrame, values: pd.Series, limits: Limits, rule: str, source: str) -> _Verdict:
+    """A row whose value is missing, or whose step has no limits, is not judged."""
+    if not limits:
+        return _Verdict(skipped=f"no step has the {_FEWEST_ROWS_IN_STEP} rows that a derived threshold needs")
+    low, high = pd.DataFrame(limits).reindex(columns=rows["step"].astype(str)).to_numpy()
+    return _Verdict((values < low) | (values > high), rule, source, limits=limits)
 
 
-def _running(sieve: _Sieve) -> None:
-    rows = sieve.rows
-    levels = [name for name in ("stage", "fan_speed") if name in rows]
-    switched_off = (rows[levels] == 0).any(axis=1)
-    sieve.off, rules = switched_off, [f"{name} > 0" for name in levels]
-    for kind, share in _OFF_SHARES.items():
-        name = cooling_column(rows) if kind == "capacity" else kind
-        if name in rows and (peak := rows.loc[~switched_off, name].quantile(0.99)) > -np.inf:
-            floor = max(share * peak, 0.0)
-            sieve.off = sieve.off | (rows[name] <= floor)
-            rules.append(f"{name} > {_span([floor])} {'m³/s' if name == 'airflow' else 'W'}")
-    sieve.remove(RUNNING, sieve.off, ", ".join(rules), "ours: 5% of the 99th percentile, and 10% for power")
+def _at_least(
+    rows: pd.DataFrame, values: pd.Series, given: tuple[float, str] | None, rule: str, derive: Callable, how: str
+) -> _Verdict:
+    lowest, source = {step: derive(group) for step, group in _by_step(rows, values).items()}, f"derived: {how}"
+    if given:
+        lowest, source = dict.fromkeys(rows["step"].cat.categories, given[0]), given[1]
+    limits = {step: (np.nextafter(low, np.inf) if ">" in rule else low, np.inf) for step, low in lowest.items()}
+    return _within(rows, values, limits, rule.format(_span(list(lowest.values()))), source)
 
 
-def _settled(sieve: _Sieve) -> None:
-    name, rows, minutes = SETTLED, sieve.rows, sieve.settings.settle_minutes
-    if sieve.lacks(name, "time"):
-        return
-    unwatched = rows["discharge_temp"].isna() if "discharge_temp" in rows else pd.Series(True, rows.index)
-    if not minutes or not unwatched[sieve.kept].any():
-        sieve.skip(name, "filter 1 sees the start-ups" if minutes else "settle_minutes is 0")
-        return
+def _complete(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    wanted = ["indoor_temp", "outdoor_temp", "airflow", "stage", "indoor_humidity_ratio", cooling_column(rows)]
+    return _Verdict(rows.filter(wanted).isna().any(axis=1), f"has {', '.join(rows.filter(wanted))}", "ours")
+
+
+def _running(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    levels = rows.filter(["stage", "fan_speed"])
+    off, rules = (levels == 0).any(axis=1), [f"{name} > 0" for name in levels]
+    shares = pd.Series({"airflow": 0.05, "power": 0.1, cooling_column(rows): 0.05})
+    peaks = rows[~off].reindex(columns=shares.index).quantile(0.99)
+    for name, floor in (shares * peaks).dropna().clip(lower=0).items():
+        off |= rows[name] <= floor
+        rules.append(f"{name} > {_span([floor])} {'m³/s' if name == 'airflow' else 'W'}")
+    return _Verdict(off, ", ".join(rules), "ours: 5% of the 99th percentile, and 10% for power")
+
+
+def _settled(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    minutes, unwatched = options.settle_minutes, pd.isna(rows.get("discharge_temp"))
+    if not minutes or not (rows["kept"] & unwatched).any():
+        return _Verdict(skipped="filter 1 sees the start-ups" if minutes else "settle_minutes is 0")
     # Rows that a join added for another file's clock have no readings, and say nothing of a stop.
-    state = rows.assign(off=sieve.off)[sieve.removed_by != COMPLETE]
-    near = [_near_change(run, pd.Timedelta(minutes=minutes)) for _, run in state.groupby("run")]
-    failed = pd.concat([*near, pd.Series([], dtype=bool)]).reindex(rows.index, fill_value=False) & unwatched
+    runs = rows[rows["removed_by"] != COMPLETE].groupby("run")
+    near = pd.concat([_near_change(run, pd.Timedelta(minutes=minutes)) for _, run in runs])
     rule = f"{minutes:g} min or more after a start, a gap or a change of step, and over 1 min before a stop or change"
-    sieve.remove(name, failed, rule, "ours, in place of filter 1")
+    return _Verdict(near.reindex(rows.index, fill_value=False) & unwatched, rule, "ours, in place of filter 1")
 
 
 def _near_change(run: pd.DataFrame, settle: pd.Timedelta) -> pd.Series:
-    time = run["time"]
-    changed = run["off"].astype(int).diff().abs() > 0
-    for name in [name for name in ("stage", "fan_speed") if name in run] or run.columns.intersection(["airflow"]):
+    time, changed = run["time"], run["kept"].astype(int).diff().abs() > 0
+    for name in step_columns(run):
         level = run[name].ffill()
         changed |= level.diff().abs() > _CHANGE_SHARES[name] * np.maximum(level, level.shift())
     resumed = ~(time.diff() <= max(GAP_STEPS * usual_step(time), settle))
@@ -164,84 +127,82 @@ def _near_change(run: pd.DataFrame, settle: pd.Timedelta) -> pd.Series:
     return (since < settle) | (until <= _BEFORE_CHANGE)
 
 
-def _warm(sieve: _Sieve) -> None:
+def _warm(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
     def warmed_up(discharge: pd.Series) -> float:
         # Start-ups can be much of a step's rows, so its spread is taken from the hot side only.
         usual, hot = discharge.quantile([0.5, 0.84])
-        outdoor = sieve.rows["outdoor_temp"][discharge.index].median()
-        return usual - max(0.15 * (usual - outdoor), 3 * (hot - usual))
+        return usual - max(0.15 * (usual - rows["outdoor_temp"][discharge.index].median()), 3 * (hot - usual))
 
-    if not sieve.lacks(name := "1. discharge temperature", "discharge_temp"):
-        how = "each step's median, less 15% of its rise over outdoors or, if more, three robust standard deviations"
-        values = sieve.rows["discharge_temp"]
-        sieve.keep_from(name, values, "min_discharge_temp", "discharge_temp ≥ {} °C", warmed_up, how)
+    how = "each step's median, less 15% of its rise over outdoors or, if more, three robust standard deviations"
+    given = options.threshold("min_discharge_temp")
+    return _at_least(rows, rows["discharge_temp"], given, "discharge_temp ≥ {} °C", warmed_up, how)
 
 
-def _flowing(sieve: _Sieve) -> None:
-    if not sieve.lacks(name := "2. refrigerant flow", "refrigerant_flow"):
-        sieve.keep_from(
-            name,
-            sieve.rows["refrigerant_flow"],
-            "min_refrigerant_flow",
-            "refrigerant_flow > {} kg/s",
-            lambda flow: 0.1 * flow.median(),
-            "a tenth of each step's median, as an idle meter wanders around zero",
-        )
+def _flowing(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    how = "a tenth of each step's median, as an idle meter wanders around zero"
+    given, rule = options.threshold("min_refrigerant_flow"), "refrigerant_flow > {} kg/s"
+    return _at_least(rows, rows["refrigerant_flow"], given, rule, lambda flow: 0.1 * flow.median(), how)
 
 
-def _mild(sieve: _Sieve) -> None:
-    outdoor = sieve.rows["outdoor_temp"]
-    highest, source = sieve.settings.threshold("max_outdoor_temp") or (
-        max(PAPER_THRESHOLDS["max_outdoor_temp"], _fences(outdoor[sieve.kept])[1]),
+def _mild(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    highest, source = options.threshold("max_outdoor_temp") or (
+        max(PAPER_THRESHOLDS["max_outdoor_temp"], _fences(rows.loc[rows["kept"], "outdoor_temp"])[1]),
         "derived: the upper fence, and no less than the paper's 40 °C",
     )
-    sieve.remove("3. outdoor temperature", outdoor > highest, f"outdoor_temp ≤ {_span([highest])} °C", source)
+    return _Verdict(rows["outdoor_temp"] > highest, f"outdoor_temp ≤ {_span([highest])} °C", source)
 
 
-def _rejecting(sieve: _Sieve) -> None:
-    if not sieve.lacks(name := "4. condenser rise", "outdoor_exhaust_temp"):
-        sieve.keep_from(
-            name,
-            sieve.rows["outdoor_exhaust_temp"] - sieve.rows["outdoor_temp"],
-            "min_condenser_rise",
-            "the condenser's air warms by ≥ {} K",
-            lambda rise: min(rise.median() / 2, max(_fences(rise)[0], rise.median() / 4)),
-            "each step's lower fence, kept between a quarter and half of its median",
-        )
+def _rejecting(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    def least_rise(rise: pd.Series) -> float:
+        return min(rise.median() / 2, max(_fences(rise)[0], rise.median() / 4))
+
+    how = "each step's lower fence, kept between a quarter and half of its median"
+    given, rule = options.threshold("min_condenser_rise"), "the condenser's air warms by ≥ {} K"
+    return _at_least(rows, rows["outdoor_exhaust_temp"] - rows["outdoor_temp"], given, rule, least_rise, how)
 
 
-def _usual_drop(sieve: _Sieve) -> None:
-    if sieve.lacks(TEMP_DROP, "supply_temp"):
-        return
-    drop, given = sieve.rows["indoor_temp"] - sieve.rows["supply_temp"], sieve.settings.threshold("temp_drop_band")
+def _usual_drop(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    drop, given = rows["indoor_temp"] - rows["supply_temp"], options.threshold("temp_drop_band")
     limits = {}
-    for step, group in sieve.by_step(drop).items():
+    for step, group in _by_step(rows, drop).items():
         grid, heights = density(group.to_numpy())
-        mode = float(grid[heights.argmax()])
-        low, high = _fences(group)
+        mode, (low, high) = float(grid[heights.argmax()]), _fences(group)
         band = given[0] if given else max(PAPER_THRESHOLDS["temp_drop_band"], mode - low, high - mode)
         limits[step] = (mode - band, mode + band)
     bands = _span([(high - low) / 2 for low, high in limits.values()])
     source = given[1] if given else "derived: out to each step's farther fence, and no less than the paper's 2 K"
-    sieve.keep_within(TEMP_DROP, drop, limits, f"the air's drop is within {bands} K of its step's mode", source)
+    return _within(rows, drop, limits, f"the air's drop is within {bands} K of its step's mode", source)
 
 
-def _possible(sieve: _Sieve) -> None:
-    settings, column = sieve.settings, cooling_column(sieve.rows)
-    cooling, steps = sieve.rows[column], sieve.rows["step"].cat.categories
-    if settings.max_capacity:
-        highest, source = dict.fromkeys(steps, settings.max_capacity), "given"
-    elif percentile := settings.capacity_percentile:
-        highest = dict.fromkeys(steps, cooling[sieve.kept].quantile(percentile / 100))
+def _possible(rows: pd.DataFrame, options: FilterOptions) -> _Verdict:
+    cooling, steps = rows[cooling_column(rows)], rows["step"].cat.categories
+    if options.max_capacity:
+        highest, source = dict.fromkeys(steps, options.max_capacity), "given"
+    elif percentile := options.capacity_percentile:
+        highest = dict.fromkeys(steps, cooling[rows["kept"]].quantile(percentile / 100))
         source = f"percentile {percentile:g}, which drops rows even if all are valid"
-    elif rated := settings.threshold("rated_capacity"):
+    elif rated := options.threshold("rated_capacity"):
         highest, source = dict.fromkeys(steps, OVER_RATED * rated[0]), f"115% of the rated capacity ({rated[1]})"
     else:
-        groups = sieve.by_step(cooling)
+        groups = _by_step(rows, cooling)
         highest = {step: max(OVER_RATED * group.median(), _fences(group)[1]) for step, group in groups.items()}
         source = "derived: each step's upper fence, and no less than 115% of its median"
     limits = {step: (-np.inf, high) for step, high in highest.items()}
-    sieve.keep_within(CAPACITY, cooling, limits, f"{column} ≤ {_span(list(highest.values()))} W", source)
+    return _within(rows, cooling, limits, f"{cooling.name} ≤ {_span(list(highest.values()))} W", source)
+
+
+# In the order applied, each with the column that it needs.
+_FILTERS = (
+    (COMPLETE, "step", _complete),
+    (RUNNING, "step", _running),
+    (SETTLED, "time", _settled),
+    ("1. discharge temperature", "discharge_temp", _warm),
+    ("2. refrigerant flow", "refrigerant_flow", _flowing),
+    ("3. outdoor temperature", "outdoor_temp", _mild),
+    ("4. condenser rise", "outdoor_exhaust_temp", _rejecting),
+    (TEMP_DROP, "supply_temp", _usual_drop),
+    (CAPACITY, "step", _possible),
+)
 
 
 def _fences(values: pd.Series) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Calibrate a DX unit: filter its log and sample the coefficients of its curves."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -16,15 +16,15 @@ from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
 from thermogym.model import unit_of
 from thermogym.physics.values import Values
-from thermogym.plants.dx.fit import check as fit_check
-from thermogym.plants.dx.fit import curves
-from thermogym.plants.dx.fit.bands import OUTPUTS, run_slope_name, with_humidity
+from thermogym.plants.dx.fit import check, curves
+from thermogym.plants.dx.fit.bands import OUTPUTS, as_conditions, run_slope_name, with_humidity
 from thermogym.plants.dx.fit.curve_posterior import PRIORS, block_length_s, sample_curve
 from thermogym.plants.dx.fit.filters import cooling_column
-from thermogym.plants.dx.fit.prepare import FilterSettings, days_as_runs, prepare
+from thermogym.plants.dx.fit.prepare import days_as_runs, prepare
 from thermogym.plants.dx.fit.steps import assumed_airflow, least_times, running_steps
+from thermogym.plants.dx.options import DxFitOptions
 from thermogym.plants.dx.physics.fitted_unit import FittedUnit, coefficient_name
-from thermogym.plants.dx.structure import ASSUMED_TIMES, RATING_POINT, ratings
+from thermogym.plants.dx.structure import ASSUMED_TIMES, rating_point, ratings
 
 LEAST_ROWS = 10
 LEAST_DROP_K = 2.0
@@ -45,24 +45,10 @@ _LEAST_SUMMARISED_DRAWS = 1000
 _ENVELOPE_TAIL, _LOCKSTEP = 0.001, 0.999
 
 
-@dataclass(frozen=True)
-class Settings(FilterSettings):
-    """The filters' settings, and for a log without power: the power at the rating point in W, or else a COP."""
-
-    rated_power: float | None = None
-    nominal_cop: float = 3.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("rated_power", "nominal_cop"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be a positive number, not {value}.")
-
-
-def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibrated:
+def calibrate(log: Log, options: DxFitOptions, hold_out: float, job: Job) -> Calibrated:
     if (count := sum(map(len, log.runs))) < LEAST_ROWS:
         raise InputError(f"Too short to learn from: it has {count} row(s), and needs {LEAST_ROWS} of steady running.")
-    prepared = prepare(log, settings)
+    prepared = prepare(log.runs, options)
     job.say(prepared.describe())
     steady = prepared.rows[prepared.rows["kept"]]
     rows, held = _split(steady.assign(run=days_as_runs(steady)), hold_out, job.seed)
@@ -82,22 +68,25 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
     steps = running_steps(running, [name for name in _LEVELS if name in centres])
     unit = FittedUnit(dict.fromkeys(outputs, terms), centres, _envelope(running, offered, steps), steps)
 
-    central = {name: values.mean() for name, values in draws.items()} | {"nominal_cop": settings.nominal_cop}
+    central = {name: values.mean() for name, values in draws.items()} | {"nominal_cop": options.nominal_cop}
+    pressure_pa = float(rows["pressure_pa"].mean())
     # The middle one of a value and a range's two ends is the value clamped.
-    point = {name: np.median([value, *unit.envelope.get(name, ())]) for name, value in RATING_POINT.items()}
+    point = {
+        name: np.median([value, *unit.envelope.get(name, ())]) for name, value in rating_point(pressure_pa).items()
+    }
     rated = ratings(unit, central, steps["airflow"][-1], point)
     if not rated["rated_sensible_w"] > 0:
         raise InputError("The fitted unit doesn't cool at its top step. Check the columns and their units.")
-    power = "measured" if "power" in outputs else "rated" if settings.rated_power else "nominal"
-    if settings.rated_power and power == "rated":
-        rated["rated_power_w"] = settings.rated_power
+    power = "measured" if "power" in outputs else "rated" if options.rated_power else "nominal"
+    if options.rated_power and power == "rated":
+        rated["rated_power_w"] = options.rated_power
     central["nominal_cop"] = rated["rated_capacity_w"] / rated["rated_power_w"]
     draws["nominal_cop"] = np.full(job.draws, central["nominal_cop"])
 
     notes = _notes(rows, unit, central, power) + [
         f"{name} never changes in the fitted rows, so its effect is unknown." for name in offered if name not in centres
     ]
-    airflow_from = {"duct_area": settings.duct_area, "fan_airflow": settings.fan_airflow and dict(settings.fan_airflow)}
+    airflow_from = {"duct_area": options.duct_area, "fan_airflow": options.fan_airflow and dict(options.fan_airflow)}
     return Calibrated(
         structure={"name": "regression", **asdict(unit)},
         draws=draws,
@@ -110,16 +99,17 @@ def calibrate(log: Log, settings: Settings, hold_out: float, job: Job) -> Calibr
             "power": power,
         },
         training=rows[[*offered, *outputs]],
-        data_range={"airflow_from": airflow_from},
+        data_range={"airflow_from": airflow_from, "pressure_pa": pressure_pa, "elevation_m": options.elevation},
         posterior=posterior,
         diagnostics={
-            "filters": prepared.table().to_dict("records"),
+            "filters": prepared.filters.to_dict("records"),
+            "pressure": prepared.pressure,
             "moving_together": together,
             "notes": notes,
-            "held_out_rows": fit_check.origin(rows, held),
+            "held_out_rows": check.origin(rows, held),
             "no_effect": _signs_of_no_effect(prepared.rows),
         },
-        check=partial(fit_check.held_out, training=rows, held=held),
+        check=partial(check.held_out, training=rows, held=held),
     )
 
 
@@ -237,7 +227,7 @@ def _notes(rows: pd.DataFrame, unit: FittedUnit, params: Values, power: str) -> 
 def _impossible_air(rows: pd.DataFrame, unit: FittedUnit, params: Values) -> list[str]:
     """Only a log with its own humidity and total capacity can imply fog. Any other is held to the frost limit alone."""
     humid = "indoor_humidity_ratio" in rows and "capacity" in unit.terms
-    given = {name: column.to_numpy() for name, column in with_humidity(rows).filter(INPUT_UNITS).items()}
+    given = as_conditions(with_humidity(rows))
     free, limited = (run(np, params, given, given["airflow"]) for run in (unit.curves, unit.performance))
     outputs = list(free) if humid else ["capacity"]
     cut = np.any([limited[f"{name}_w"] < 0.95 * free[name] for name in outputs], axis=0).mean()

@@ -1,6 +1,8 @@
-"""Airflow, humidity and capacity from a DX unit's sensors, and their uncertainty (Min and Kim 2025, Eqs. 1 to 7)."""
+"""Airflow, humidity and capacity from a DX unit's sensors (Min and Kim 2025, Eqs. 2 to 7), at the site's pressure.
 
-import math
+As in the environment, an airflow is the volume that the fan really moves, and the air's density follows the pressure.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -8,60 +10,67 @@ import pandas as pd
 
 from thermogym.errors import InputError
 from thermogym.physics import moist_air
-from thermogym.physics.moist_air import DRY_AIR_J_PER_KG_K, STANDARD_DENSITY_KG_M3, VAPORISATION_J_PER_KG
-from thermogym.plants.dx.fit.filter_options import FilterSettings
+from thermogym.physics.moist_air import STANDARD_PRESSURE_PA, density_kg_m3
+from thermogym.plants.dx.options import FilterOptions
+
+CONDITIONS = ("indoor_temp", "outdoor_temp", "indoor_humidity_ratio", "airflow", "fan_speed", "stage")
+_MOST_WEATHER_RATIO = 1.04
 
 
-def pitot_airflow(velocity_pressure_pa: Any, duct_area_m2: float) -> Any:
-    """Eqs. 2 and 3, in m³/s. A gauge that reads a little below zero means still air.
-
-    >>> round(float(pitot_airflow(60.0, 0.169)), 3)
-    1.69
-    """
-    return duct_area_m2 * np.sqrt(2 * np.maximum(velocity_pressure_pa, 0.0) / STANDARD_DENSITY_KG_M3)
+def sensible_w(airflow: Any, temp_drop_k: Any, pressure_pa: Any = STANDARD_PRESSURE_PA) -> Any:
+    """Eq. 5."""
+    return density_kg_m3(pressure_pa) * airflow * moist_air.DRY_AIR_J_PER_KG_K * temp_drop_k
 
 
-def sensible_w(airflow: Any, temp_drop_k: Any) -> Any:
-    """Eq. 5, for standard air, to which airflows in cfm are also referred."""
-    return STANDARD_DENSITY_KG_M3 * airflow * DRY_AIR_J_PER_KG_K * temp_drop_k
-
-
-def latent_w(airflow: Any, humidity_ratio_drop: Any) -> Any:
+def latent_w(airflow: Any, humidity_ratio_drop: Any, pressure_pa: Any = STANDARD_PRESSURE_PA) -> Any:
     """Eq. 6."""
-    return STANDARD_DENSITY_KG_M3 * airflow * VAPORISATION_J_PER_KG * humidity_ratio_drop
+    return density_kg_m3(pressure_pa) * airflow * moist_air.VAPORISATION_J_PER_KG * humidity_ratio_drop
 
 
-def relative_uncertainty(temp_drop_k: Any, airflow_error: float, temp_error_k: float) -> Any:
-    """Eq. 1: the uncertainty of capacity as a share of it, from the airflow's share and each thermometer's error.
-
-    >>> round(float(relative_uncertainty(9.3, airflow_error=0.01, temp_error_k=0.5)), 3)
-    0.077
-    """
-    return np.hypot(airflow_error, math.sqrt(2) * temp_error_k / temp_drop_k)
-
-
-def airflow_of(rows: pd.DataFrame, settings: FilterSettings) -> pd.Series | None:
-    """Airflow in m³/s from the Pitot tube or the fan's table, if one is given; else as logged."""
-    if settings.duct_area and "velocity_pressure" in rows:
-        return pitot_airflow(rows["velocity_pressure"], settings.duct_area)
-    if settings.fan_airflow and "fan_speed" in rows:
-        return _from_fan_table(rows["fan_speed"], {float(speed): flow for speed, flow in settings.fan_airflow.items()})
-    return rows.get("airflow")
+def site_pressure(rows: pd.DataFrame, elevation_m: float | None, otherwise_pa: float) -> tuple[pd.Series, str]:
+    """Each row's air pressure in Pa, and where it comes from: the log, the elevation, or `otherwise_pa`."""
+    logged = rows.reindex(columns=["outdoor_pressure"])["outdoor_pressure"].where(lambda pa: pa > 0)
+    usual_pa = otherwise_pa if elevation_m is None else moist_air.pressure_at_pa(elevation_m)
+    # Weather reports reduce their pressure to sea level, which puts it further above the site's than weather can.
+    if logged.count() and not (elevation_m and logged.mean() > _MOST_WEATHER_RATIO * usual_pa):
+        return logged.fillna(logged.mean()), "the mean of the log's outdoor_pressure"
+    if elevation_m is None:
+        return pd.Series(usual_pa, rows.index), "that of sea level; for a higher site, give --elevation"
+    return pd.Series(usual_pa, rows.index), f"that at an elevation of {elevation_m:,.0f} m"
 
 
-def humidity_ratio_of(rows: pd.DataFrame, place: str) -> pd.Series | None:
-    """In kg/kg, of the "indoor" or "supply" air: from its dew point or, failing that, its relative humidity."""
-    found = None
-    if f"{place}_rh" in rows and f"{place}_temp" in rows:
-        found = moist_air.humidity_ratio_from_rh(np, rows[f"{place}_temp"], rows[f"{place}_rh"])
-    if f"{place}_dew_point" in rows:
-        from_dew_point = moist_air.humidity_ratio_from_dew_point(np, rows[f"{place}_dew_point"])
-        found = from_dew_point if found is None else from_dew_point.fillna(found)
-    return found
+def with_conditions(rows: pd.DataFrame, options: FilterOptions) -> pd.DataFrame:
+    """Add the airflow and the humidity ratios, where the sensors give them. The rows have `pressure_pa`."""
+    rows, pressure_pa = rows.copy(), rows["pressure_pa"]
+    if options.duct_area and "velocity_pressure" in rows:
+        # A Pitot tube that reads a little below zero is in still air.
+        speed_m_s = np.sqrt(2 * rows["velocity_pressure"].clip(lower=0) / density_kg_m3(pressure_pa))
+        rows["airflow"] = options.duct_area * speed_m_s
+    elif options.fan_airflow and "fan_speed" in rows:
+        rows["airflow"] = _from_fan_table(rows["fan_speed"], np.array(list(options.fan_airflow.items()), float))
+    for place in ("indoor", "supply"):
+        ratio = f"{place}_humidity_ratio"
+        if f"{place}_rh" in rows and f"{place}_temp" in rows:
+            rows[ratio] = moist_air.humidity_ratio_from_rh(np, rows[f"{place}_temp"], rows[f"{place}_rh"], pressure_pa)
+        if f"{place}_dew_point" in rows:
+            better = moist_air.humidity_ratio_from_dew_point(np, rows[f"{place}_dew_point"], pressure_pa)
+            rows[ratio] = better.fillna(rows.get(ratio, np.nan))
+    return rows
 
 
-def _from_fan_table(speeds: pd.Series, table: dict[float, float]) -> pd.Series:
-    known, airflows = np.array(sorted(table.items())).T
+def with_capacities(rows: pd.DataFrame, options: FilterOptions) -> pd.DataFrame:
+    """Add the conditions and capacities. A logged capacity stands; without both humidities, the total is unknown."""
+    rows = with_conditions(rows, options)
+    if "airflow" in rows and "supply_temp" in rows:
+        rows["sensible"] = sensible_w(rows["airflow"], rows["indoor_temp"] - rows["supply_temp"], rows["pressure_pa"])
+        if "indoor_humidity_ratio" in rows and "supply_humidity_ratio" in rows and "capacity" not in rows:
+            dried = rows["indoor_humidity_ratio"] - rows["supply_humidity_ratio"]
+            rows["capacity"] = rows["sensible"] + latent_w(rows["airflow"], dried, rows["pressure_pa"])
+    return rows
+
+
+def _from_fan_table(speeds: pd.Series, table: np.ndarray) -> pd.Series:
+    known, airflows = table[table[:, 0].argsort()].T
     running = speeds[speeds > 0]
     # The reader turns a column marked as % into fractions, while its user still thinks in percent.
     if known[-1] > 10 and running.max() <= 1:

@@ -1,84 +1,64 @@
 """From a DX log to steady rows with their capacities, for the study, the fit and prediction alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
-from thermogym.plants.dx.fit import measurements
-from thermogym.plants.dx.fit.filter_options import FilterSettings
-from thermogym.plants.dx.fit.filters import Filter, apply_filters
+from thermogym.physics.moist_air import STANDARD_PRESSURE_PA
+from thermogym.plants.dx.fit.filters import Limits, apply_filters, step_columns
+from thermogym.plants.dx.fit.measurements import site_pressure, with_capacities
+from thermogym.plants.dx.options import FilterOptions
 
-__all__ = [
-    "CONDITIONS",
-    "Filter",
-    "FilterSettings",
-    "Prepared",
-    "conditions",
-    "days_as_runs",
-    "prepare",
-    "with_capacities",
-]
-
-CONDITIONS = ("indoor_temp", "outdoor_temp", "indoor_humidity_ratio", "airflow", "fan_speed", "stage")
+BIN_RATIO = 1.15
 _MOST_LEVELS = 12
-_BIN_RATIO = 1.15
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
+class Prepared(NamedTuple):
     """A log's rows, and what each filter did to them.
 
     Attributes:
-        rows: Every row of every run, in order: `run` (from 0), `time` if any, and the log's roles. Where the log
-            gives them, `airflow`, `indoor_humidity_ratio` and `supply_humidity_ratio` (kg/kg), and `capacity` and
-            `sensible` (W). Then `step`, a label for its stage and fan step; `removed_by`, a filter's name; and `kept`.
+        rows: Every row of every run, in order: `run` (from 0), `time` if any, `pressure_pa` and the log's roles. Where
+            the log gives them, `airflow`, `indoor_humidity_ratio` and `supply_humidity_ratio` (kg/kg), and `capacity`
+            and `sensible` (W). Then `step`, a label for its stage and fan step; `removed_by`, a filter; and `kept`.
+        filters: A row for each filter, in the order applied.
+        limits: For each filter, the lowest and highest value that it kept at each step.
+        pressure: A sentence that gives the air's pressure and its source.
     """
 
-    rows: pd.DataFrame = field(repr=False)
-    filters: list[Filter]
-
-    def table(self) -> pd.DataFrame:
-        """A row for each filter, in the order applied."""
-        columns = ("name", "rule", "source", "removed", "skipped")
-        table = pd.DataFrame([{name: getattr(found, name) for name in columns} for found in self.filters])
-        return table.assign(left=len(self.rows) - table["removed"].cumsum())
+    rows: pd.DataFrame
+    filters: pd.DataFrame
+    limits: dict[str, Limits]
+    pressure: str
 
     def describe(self) -> str:
-        lines = [f"Filters kept {self.rows['kept'].sum():,} of {len(self.rows):,} rows:"]
-        for found in self.filters:
+        lines = [self.pressure, f"Filters kept {self.rows['kept'].sum():,} of {len(self.rows):,} rows:"]
+        for found in self.filters.itertuples():
             outcome = f"skipped: {found.skipped}" if found.skipped else f"{found.removed:,} removed; kept: {found.rule}"
             lines.append(f"  {found.name:<25} {outcome}")
         return "\n".join(lines)
 
 
-def conditions(run: pd.DataFrame, settings: FilterSettings | None = None) -> pd.DataFrame:
-    """Those of `CONDITIONS` that `run` gives, on its index. They use neither the supply air nor other rows."""
-    derived = {
-        "airflow": measurements.airflow_of(run, settings or FilterSettings()),
-        "indoor_humidity_ratio": measurements.humidity_ratio_of(run, "indoor"),
-    }
-    return run.assign(**{name: values for name, values in derived.items() if values is not None}).filter(CONDITIONS)
-
-
-def prepare(log: Log | Sequence[pd.DataFrame], settings: FilterSettings | None = None) -> Prepared:
-    """Derive each row's capacities, and mark the rows of steady running. `log` may be some of a log's runs."""
-    settings = settings or FilterSettings()
-    runs = log.runs if isinstance(log, Log) else log
+def prepare(runs: Sequence[pd.DataFrame], options: FilterOptions) -> Prepared:
+    """Derive each row's capacities, and mark the rows of steady running."""
     rows = pd.concat([_in_utc(run).assign(run=number) for number, run in enumerate(runs)], ignore_index=True)
-    _check_airflow(rows, settings)
-    rows = with_capacities(rows, settings)
-    rows["step"] = _steps(rows)
-    removed_by, filters = apply_filters(rows, settings)
-    prepared = Prepared(rows.assign(removed_by=removed_by, kept=removed_by == ""), filters)
+    _check_airflow(rows, options)
+    pressure_pa, source = site_pressure(rows, options.elevation, STANDARD_PRESSURE_PA)
+    rows = with_capacities(rows.assign(pressure_pa=pressure_pa), options)
+    pressure = f"The air's pressure is taken as {pressure_pa.mean() / 1e3:.1f} kPa, {source}."
+    prepared = Prepared(*apply_filters(rows.assign(step=_steps(rows)), options), pressure)
     if not prepared.rows["kept"].any():
         raise InputError(
             f"no row of steady cooling is left. Check the columns, units and thresholds.\n{prepared.describe()}"
         )
     return prepared
+
+
+def log_bins(values: pd.Series) -> pd.Series:
+    """Number the bins, each 15% wide, that positive values fall into."""
+    return (np.log(values.where(values > 0)) / np.log(BIN_RATIO)).round()
 
 
 def days_as_runs(rows: pd.DataFrame) -> pd.Series:
@@ -103,43 +83,27 @@ def _in_utc(run: pd.DataFrame) -> pd.DataFrame:
     return run.assign(time=run["time"].dt.tz_convert(None))
 
 
-def _check_airflow(rows: pd.DataFrame, settings: FilterSettings) -> None:
+def _check_airflow(rows: pd.DataFrame, options: FilterOptions) -> None:
     sources = (
-        ("velocity_pressure", settings.duct_area, "--duct-area M2"),
-        ("fan_speed", settings.fan_airflow, "--fan-airflow SPEED=M3_PER_S,..."),
+        ("velocity_pressure", options.duct_area, "--duct-area M2"),
+        ("fan_speed", options.fan_airflow, "--fan-airflow SPEED=M3_PER_S,..."),
     )
     for role, given, option in sources:
         if given and role not in rows:
             raise InputError(f"{option.split()[0]} needs {role}. Name its column, as in --map {role}=COLUMN.")
-    if not (settings.duct_area or settings.fan_airflow or "airflow" in rows or "capacity" in rows):
+    if not (options.duct_area or options.fan_airflow or "airflow" in rows or "capacity" in rows):
         ways = [f"{option} for {role}" for role, _, option in sources if role in rows]
         raise InputError(f"capacity needs the airflow. Give {' or '.join([*ways, '--map airflow=COLUMN'])}.")
 
 
-def with_capacities(rows: pd.DataFrame, settings: FilterSettings) -> pd.DataFrame:
-    """Add what the sensors give. A logged capacity stands; without both humidities, the total is unknown."""
-    rows = rows.assign(**conditions(rows, settings))
-    if "airflow" not in rows or "supply_temp" not in rows:
-        return rows
-    rows["sensible"] = measurements.sensible_w(rows["airflow"], rows["indoor_temp"] - rows["supply_temp"])
-    if (supply := measurements.humidity_ratio_of(rows, "supply")) is not None:
-        rows["supply_humidity_ratio"] = supply
-        if "indoor_humidity_ratio" in rows and "capacity" not in rows:
-            dried = rows["indoor_humidity_ratio"] - supply
-            rows["capacity"] = rows["sensible"] + measurements.latent_w(rows["airflow"], dried)
-    return rows
-
-
 def _steps(rows: pd.DataFrame) -> pd.Categorical:
     """Label rows by stage and fan speed or, lacking both, by airflow. Continuous values go into bins 15% wide."""
-    names = [name for name in ("stage", "fan_speed") if name in rows] or list(rows.columns.intersection(["airflow"]))
-    if not names:
+    if not (names := step_columns(rows)):
         return pd.Categorical(["all"] * len(rows))
     levels = rows[names].fillna(0.0).clip(lower=0.0)
     for name in names:
         if levels[name].nunique() > _MOST_LEVELS:
-            exponent = np.log(levels[name].where(levels[name] > 0)) / np.log(_BIN_RATIO)
-            levels[name] = (_BIN_RATIO ** exponent.round()).fillna(0.0)
+            levels[name] = (BIN_RATIO ** log_bins(levels[name])).fillna(0.0)
     groups = levels.groupby(names)
     labels = [
         ", ".join(f"{name} {level:.4g}" for name, level in zip(names, found, strict=True))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from thermogym.calibration.usage import with_least_times
 from thermogym.plants.dx.fit.filters import COMPLETE, RUNNING
+from thermogym.plants.dx.fit.prepare import log_bins
 from thermogym.plants.dx.structure import ASSUMED_TIMES
 
 ASSUMED_M3_S_PER_W = 5.37e-5
@@ -12,14 +13,14 @@ ASSUMED_M3_S_PER_W = 5.37e-5
 
 MOST_STEPS = 8
 _LEAST_SHARE = 0.01
-_WIDEST_STEP, _BIN_RATIO = 1.3, 1.15
+_WIDEST_STEP = 1.3
 
 
 def running_steps(rows: pd.DataFrame, levels: list[str]) -> dict[str, list[float]]:
     """Each step's median `airflow`, ascending, and of its `levels`. Of steps with one airflow, the highest stays."""
     airflow = rows["airflow"]
     low, high = (airflow.groupby(rows["step"], observed=True).transform("quantile", share) for share in (0.1, 0.9))
-    bins = (np.log(airflow) / np.log(_BIN_RATIO)).round().where(high > _WIDEST_STEP * low, 0)
+    bins = log_bins(airflow).where(high > _WIDEST_STEP * low, 0)
     groups = rows[["airflow", *levels]].groupby([rows["step"], bins.rename("bin")], observed=True)
     steps = groups.median()[groups.size() >= _LEAST_SHARE * groups.size().max()].sort_values("airflow")
     # A fan's own setting tells close steps apart. Without it, they are one step that straddles two bins.

@@ -1,22 +1,23 @@
 """The analysis of Min and Kim (2025) on any DX log: filters, 46 regressions for capacity, and a power model."""
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 from thermogym.data.logs.log import Log
-from thermogym.errors import InputError, unknown_name
-from thermogym.plants.dx.fit.filter_options import FilterSettings
+from thermogym.errors import InputError
 from thermogym.plants.dx.fit.filters import cooling_column
-from thermogym.plants.dx.fit.measurements import relative_uncertainty
-from thermogym.plants.dx.fit.prepare import Prepared, prepare, with_capacities
-from thermogym.plants.dx.study import models as study_models
+from thermogym.plants.dx.fit.measurements import with_capacities
+from thermogym.plants.dx.fit.prepare import Prepared, prepare
+from thermogym.plants.dx.options import SPLITS, DxStudyOptions, FilterOptions
+from thermogym.plants.dx.study import models
 from thermogym.plants.dx.study.models import CANDIDATES, EQ12, VARIABLES, Candidate, Regression
-from thermogym.plants.dx.study.splits import SPLITS, Split, split_rows, stretches
+from thermogym.plants.dx.study.splits import Split, split_rows, stretches
 
 FEWEST_ROWS = 20
 TABLE7_INDOOR_TEMP, TABLE7_OUTDOOR_TEMPS = 26.7, (28.8, 35.0, 40.0)
@@ -31,29 +32,9 @@ TABLE7_PUBLISHED = pd.DataFrame(
 )
 TABLE7_WITHIN_K = 1.0
 _RATING_OUTDOOR_TEMPS = (34.0, 36.0)
-_TOGETHER_R = 0.9
 
 
-@dataclass(frozen=True)
-class Settings(FilterSettings):
-    """The filters' settings, the split, and the instruments' errors: by default the paper's. See docs/studies.md."""
-
-    split: str = "blocked"
-    airflow_error: float = 3.5
-    temp_error: float = 0.5
-    rh_error: float = 2.5
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.split not in SPLITS:
-            raise unknown_name("split", self.split, SPLITS)
-        for name in ("airflow_error", "temp_error", "rh_error"):
-            if not 0 <= getattr(self, name) <= 50:
-                raise InputError(f"{name} must lie from 0 to 50, not {getattr(self, name):g}.")
-
-
-@dataclass(frozen=True, eq=False)
-class Contest:
+class Contest(NamedTuple):
     """Candidates fitted to the training part of `rows`, whose `target_kw` they predict, and the one selected."""
 
     rows: pd.DataFrame
@@ -70,83 +51,62 @@ class Contest:
     def test(self) -> pd.DataFrame:
         return self.rows[~self.split.training]
 
-    def scores(self, candidate: Candidate) -> pd.Series:
-        return self.table.set_index("model").loc[candidate.name]
 
-
-@dataclass(frozen=True, eq=False)
-class Findings:
+class DxFindings(NamedTuple):
     """`capacity` and `power` are those of the chosen split. `power` is None without enough rows of power."""
 
-    log: Log
-    settings: Settings
     prepared: Prepared
     capacity: Contest
     power: Contest | None
-    near_rated: tuple[float, str]
-    together: list[tuple[str, str, float]]
-    tables: dict[str, pd.DataFrame] = field(repr=False)
+    tables: dict[str, pd.DataFrame]
 
 
-def run_study(log: Log, settings: Settings, seed: int, progress: bool) -> Findings:
-    names = ", ".join(log.names)
-    try:
-        prepared = prepare(log, settings)
-    except InputError as error:
-        raise InputError(f"{names}: {error}") from error
+def analyse(log: Log, options: DxStudyOptions, seed: int, progress: bool) -> DxFindings:
+    prepared = prepare(log.runs, options)
     kept = prepared.rows[prepared.rows["kept"]].reset_index(drop=True)
     if len(kept) < FEWEST_ROWS:
-        raise InputError(f"{names}: the study needs {FEWEST_ROWS} rows of steady cooling.\n{prepared.describe()}")
+        raise InputError(f"the study needs {FEWEST_ROWS} rows of steady cooling.\n{prepared.describe()}")
     kept["target_kw"] = kept[cooling_column(kept)] / 1e3
-    contests, powers = {}, {}
+    contests = {}
     for kind in SPLITS:
-        split = split_rows(kept, kind, seed)
         shown = tqdm(CANDIDATES, f"Candidates, {kind} split", disable=None if progress else True, leave=False)
-        if (contest := _contest(kept, split, shown)) is None:
-            raise InputError(f"{names}: none of {', '.join(VARIABLES.values())} varies in steady running.")
-        contests[kind], powers[kind] = contest, _power_contest(kept, contest, kind, seed)
-    capacity, power = contests[settings.split], powers[settings.split]
-    near_rated = _near_rated(kept)
+        if (contest := _contest(kept, split_rows(kept, kind, seed), shown)) is None:
+            raise InputError(f"none of {', '.join(VARIABLES.values())} varies in steady running.")
+        contests[kind] = contest, _power_contest(kept, contest, kind, seed)
+    capacity, power = contests[options.split]
     tables = {
-        "filters": prepared.table(),
-        "candidates": pd.concat([contest.table.assign(split=kind) for kind, contest in contests.items()]),
-        "scores": _scores(contests, powers, near_rated[0]),
+        "filters": prepared.filters,
+        "candidates": pd.concat([contest.table.assign(split=kind) for kind, (contest, _) in contests.items()]),
+        "scores": _scores(contests, near_rated(kept)[0]),
         "coefficients": _coefficients(capacity, power),
         "envelope": _envelope(capacity),
         "table7": _table7(capacity, power),
         "rows": _rows(prepared, capacity),
     }
     if "sensible" in kept and "capacity" not in log.roles:
-        tables["uncertainty"] = _uncertainty(kept, log.roles, settings)
-    return Findings(log, settings, prepared, capacity, power, near_rated, _together(capacity.training), tables)
+        tables["uncertainty"] = _uncertainty(kept, log.roles, options)
+    return DxFindings(prepared, capacity, power, tables)
 
 
 def _contest(rows: pd.DataFrame, split: Split, candidates: Iterable[Candidate]) -> Contest | None:
     """Selection sees only cross-validation within the training rows."""
-    target, training = rows["target_kw"].to_numpy(), split.training
+    parts = {"training": rows[split.training], "test": rows[~split.training]}
     fitted, squared_errors, table = {}, {}, []
     for candidate in candidates:
-        row: dict[str, object] = {
-            "model": candidate.name,
-            "form": candidate.form,
-            "variables": ";".join(candidate.variables),
-        }
-        row |= {"terms": ";".join(candidate.terms), "skipped": candidate.obstacle(rows, training)}
+        row: dict[str, Any] = {"model": candidate.name, "form": candidate.form}
+        row |= {"variables": ";".join(candidate.variables), "terms": ";".join(candidate.terms)}
+        row["skipped"] = candidate.obstacle(rows, split.training)
+        if not row["skipped"]:
+            examples = candidate.design(parts["training"]), parts["training"]["target_kw"].to_numpy()
+            fit = fitted[candidate] = Regression(candidate, models.least_squares(*examples))
+            squared_errors[candidate] = models.out_of_fold_errors(*examples, split.folds[split.training]) ** 2
+            row |= {"equation": fit.equation(), "cv_rmse_kw": np.sqrt(squared_errors[candidate].mean())}
+            for part, inside in parts.items():
+                row |= {f"{part}_{name}": value for name, value in models.scores(fit, inside).items()}
         table.append(row)
-        if row["skipped"]:
-            continue
-        design = candidate.design(rows)
-        fitted[candidate] = Regression(candidate, study_models.least_squares(design[training], target[training]))
-        errors = study_models.out_of_fold_errors(design[training], target[training], split.folds[training])
-        squared_errors[candidate] = errors**2
-        predicted = fitted[candidate].predict(rows)
-        row |= {"equation": fitted[candidate].equation(), "cv_rmse_kw": np.sqrt(np.mean(errors**2))}
-        for part, inside in (("training", training), ("test", ~training)):
-            found = study_models.scores(target[inside], predicted[inside], design.shape[1])
-            row |= {f"{part}_{name}": value for name, value in found.items()}
     if not fitted:
         return None
-    selected = study_models.select(squared_errors, split.groups[training])
+    selected = models.select(squared_errors, split.groups[split.training])
     ranked = pd.DataFrame(table).sort_values("training_r2", ascending=False, kind="stable", ignore_index=True)
     return Contest(rows, split, fitted, fitted[selected], ranked.assign(selected=ranked["model"] == selected.name))
 
@@ -167,7 +127,7 @@ def _top_step(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["step"] == steps.loc[steps["size"] >= 0.02 * steps["size"].max(), "mean"].idxmax()]
 
 
-def _near_rated(kept: pd.DataFrame) -> tuple[float, str]:
+def near_rated(kept: pd.DataFrame) -> tuple[float, str]:
     """Eq. 13's denominator in kW, and the rows that it is the mean of."""
     top = _top_step(kept)
     near = top[top["outdoor_temp"].between(*_RATING_OUTDOOR_TEMPS)]
@@ -180,19 +140,19 @@ def _near_rated(kept: pd.DataFrame) -> tuple[float, str]:
 def _reported(capacity: Contest, power: Contest | None) -> list[tuple[str, str, Contest, Regression]]:
     """The target, choice, contest and fit of each model that gets a closer look."""
     target = cooling_column(capacity.rows)
-    models = [(target, "selected", capacity, capacity.selected)]
+    chosen = [(target, "selected", capacity, capacity.selected)]
     if EQ12 in capacity.fitted:
-        models.append((target, "Eq. 12's form", capacity, capacity.fitted[EQ12]))
+        chosen.append((target, "Eq. 12's form", capacity, capacity.fitted[EQ12]))
     if power:
-        models.append(("power", "selected", power, power.selected))
-    return models
+        chosen.append(("power", "selected", power, power.selected))
+    return chosen
 
 
-def _scores(contests: dict[str, Contest], powers: dict[str, Contest | None], near_rated_kw: float) -> pd.DataFrame:
+def _scores(contests: dict[str, tuple[Contest, Contest | None]], near_rated_kw: float) -> pd.DataFrame:
     table = []
     for kind in SPLITS:
-        for target, choice, contest, fitted in _reported(contests[kind], powers[kind]):
-            found = contest.scores(fitted.candidate).filter(regex="^(training|cv|test)_")
+        for target, choice, contest, fitted in _reported(*contests[kind]):
+            found = contest.table.set_index("model").loc[fitted.candidate.name].filter(regex="^(training|cv|test)_")
             relative = np.nan if target == "power" else found["test_rmse_kw"] / near_rated_kw
             labels = {"split": kind, "target": target, "choice": choice, "model": fitted.candidate.name}
             table.append({**labels, **found, "relative_error": relative})
@@ -203,7 +163,7 @@ def _coefficients(capacity: Contest, power: Contest | None) -> pd.DataFrame:
     parts = []
     for target, choice, contest, fitted in _reported(capacity, power):
         rows = contest.training
-        table = study_models.intervals(fitted, rows, rows["target_kw"].to_numpy(), stretches(rows))
+        table = models.intervals(fitted, rows, rows["target_kw"].to_numpy(), stretches(rows))
         parts.append(table.assign(target=target, choice=choice)[["target", "choice", *table.columns]])
     return pd.concat(parts, ignore_index=True)
 
@@ -227,11 +187,6 @@ def _envelope(capacity: Contest) -> pd.DataFrame:
     return table.assign(test_share_outside=outside).rename_axis("variable").reset_index()
 
 
-def _together(training: pd.DataFrame) -> list[tuple[str, str, float]]:
-    r = training.filter([*VARIABLES.values(), "stage"]).corr()
-    return [(a, b, r.loc[a, b]) for a, b in itertools.combinations(r, 2) if abs(r.loc[a, b]) > _TOGETHER_R]
-
-
 def _table7(capacity: Contest, power: Contest | None) -> pd.DataFrame:
     """At the top step, with the humidity that goes with the paper's indoor temperature in this log."""
     training = capacity.training
@@ -239,7 +194,7 @@ def _table7(capacity: Contest, power: Contest | None) -> pd.DataFrame:
     if "airflow" in training:
         points["airflow"] = _top_step(training)["airflow"].median()
     if "indoor_humidity_ratio" in training:
-        line = study_models.least_squares(*(training[name].to_numpy() for name in (["indoor_temp"], VARIABLES["w_in"])))
+        line = models.least_squares(*(training[name].to_numpy() for name in (["indoor_temp"], VARIABLES["w_in"])))
         points["indoor_humidity_ratio"] = line[0] + line[1] * TABLE7_INDOOR_TEMP
     spanned = training[points.columns]
     inside = ((points >= spanned.min() - 1e-9) & (points <= spanned.max() + 1e-9)).all(axis=1)
@@ -264,21 +219,21 @@ def _observed(kept: pd.DataFrame, conditions: list[str], with_power: bool) -> di
     return found
 
 
-def _uncertainty(kept: pd.DataFrame, roles: Sequence[str], settings: Settings) -> pd.DataFrame:
+def _uncertainty(kept: pd.DataFrame, roles: Sequence[str], options: DxStudyOptions) -> pd.DataFrame:
     """Medians for each step: of Eq. 1, and of the same sum of squares over every sensor that capacity rests on."""
-    sensors = kept[list({*roles, "airflow"})]
-    column, airflow_error = cooling_column(kept), settings.airflow_error / 100
-    errors = {"temp": settings.temp_error, "dew_point": settings.temp_error, "rh": settings.rh_error}
+    sensors = kept[list({*roles, "airflow", "pressure_pa"})]
+    column, airflow_error = cooling_column(kept), options.airflow_error / 100
+    errors = {"temp": options.temp_error, "dew_point": options.temp_error, "rh": options.rh_error}
     variance = airflow_error**2
     for place, (reading, error) in itertools.product(("indoor", "supply"), errors.items()):
         if (role := f"{place}_{reading}") in sensors:
-            shifted = with_capacities(sensors.assign(**{role: sensors[role] + error}), FilterSettings())
+            shifted = with_capacities(sensors.assign(**{role: sensors[role] + error}), FilterOptions())
             variance += (shifted[column] / kept[column] - 1) ** 2
     drop = kept["indoor_temp"] - kept["supply_temp"]
     each = {
         "temp_drop_k": drop,
         "capacity_kw": kept["target_kw"],
-        "eq1": relative_uncertainty(drop, airflow_error, settings.temp_error),
+        "eq1": np.hypot(airflow_error, math.sqrt(2) * options.temp_error / drop),
         "all_sensors": np.sqrt(variance),
     }
     steps = pd.DataFrame(each).groupby(kept["step"], observed=True)

@@ -6,9 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.metrics import mean_absolute_error, root_mean_squared_error
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from thermogym.studies import r_squared
 
 # The paper's names for our columns.
 VARIABLES = {"t_in": "indoor_temp", "t_out": "outdoor_temp", "airflow": "airflow", "w_in": "indoor_humidity_ratio"}
@@ -16,6 +21,8 @@ FORMS = {"linear": "linear", "log_tout": "logarithmic", "inv_tout": "reciprocal"
 _OUTDOOR_TERMS = {"log_tout": "log(t_out)", "inv_tout": "inv(t_out)"}
 _LEAST_OUTDOOR_TEMP = 1.0
 _ROWS_PER_TERM = 2
+# Scaled first, as w_in² is 10⁷ times smaller than t_out².
+_ESTIMATOR = make_pipeline(StandardScaler(), LinearRegression())
 
 
 @dataclass(frozen=True)
@@ -83,31 +90,22 @@ class Regression:
 
 
 def least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The constant, then a coefficient for each column. Scaled first, as w_in² is 10⁷ times smaller than t_out²."""
-    fitted: Pipeline = make_pipeline(StandardScaler(), LinearRegression()).fit(design, target)
-    slopes = fitted[1].coef_ / fitted[0].scale_
-    return np.concatenate([[fitted[1].intercept_ - slopes @ fitted[0].mean_], slopes])
+    """The constant, then a coefficient for each column."""
+    scaler, regression = clone(_ESTIMATOR).fit(design, target)
+    slopes = regression.coef_ / scaler.scale_
+    return np.append(regression.intercept_ - slopes @ scaler.mean_, slopes)
 
 
 def out_of_fold_errors(design: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    errors = np.empty_like(target)
-    for fold in np.unique(folds):
-        inside = folds == fold
-        coefficients = least_squares(design[~inside], target[~inside])
-        errors[inside] = coefficients[0] + design[inside] @ coefficients[1:] - target[inside]
-    return errors
+    return cross_val_predict(_ESTIMATOR, design, target, cv=PredefinedSplit(folds)) - target
 
 
-def scores(measured: np.ndarray, predicted: np.ndarray, predictors: int) -> dict[str, float]:
+def scores(fitted: Regression, rows: pd.DataFrame) -> dict[str, float]:
     """Eqs. 8 to 11. A score that the rows don't define is NaN."""
-    errors, spare = predicted - measured, len(measured) - predictors - 1
-    unexplained = np.mean(errors**2) / np.var(measured) if np.ptp(measured) > 0 else np.nan
-    return {
-        "r2": 1 - unexplained,
-        "adj_r2": 1 - unexplained * (len(measured) - 1) / spare if spare > 0 else np.nan,
-        "rmse_kw": np.sqrt(np.mean(errors**2)),
-        "mae_kw": np.mean(np.abs(errors)),
-    }
+    pair, spare = (rows["target_kw"], fitted.predict(rows)), len(rows) - len(fitted.coefficients)
+    adjusted = 1 - (1 - r_squared(*pair)) * (len(rows) - 1) / spare if spare > 0 else np.nan
+    errors = {"rmse_kw": root_mean_squared_error(*pair), "mae_kw": mean_absolute_error(*pair)}
+    return {"r2": r_squared(*pair), "adj_r2": adjusted} | errors
 
 
 def select(squared_errors: dict[Candidate, np.ndarray], groups: np.ndarray) -> Candidate:
@@ -144,15 +142,9 @@ def intervals(fitted: Regression, rows: pd.DataFrame, target: np.ndarray, stretc
     spare = len(target) - seen.sum()
     noise = np.sqrt(np.sum((fitted.predict(rows) - target) ** 2) / spare)
     independent = noise * np.linalg.norm(directions[seen] / singular[seen, None], axis=0) / scale
-    return pd.DataFrame(
-        {
-            "term": fitted.candidate.terms,
-            "estimate": fitted.coefficients,
-            "lo": fitted.coefficients - entangled * half_width,
-            "hi": fitted.coefficients + entangled * half_width,
-            "independent_half_width": entangled * stats.t.ppf(0.975, spare) * independent,
-        }
-    )
+    table = pd.DataFrame({"term": fitted.candidate.terms, "estimate": fitted.coefficients})
+    table["lo"], table["hi"] = (fitted.coefficients + sign * entangled * half_width for sign in (-1, 1))
+    return table.assign(independent_half_width=entangled * stats.t.ppf(0.975, spare) * independent)
 
 
 def _term(term: str, rows: pd.DataFrame) -> np.ndarray:

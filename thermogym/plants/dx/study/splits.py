@@ -7,7 +7,6 @@ import pandas as pd
 
 from thermogym.plants.dx.fit.prepare import days_as_runs
 
-SPLITS = ("blocked", "random")
 FOLDS = 5
 BLOCK_MINUTES = 30
 FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50

@@ -4,8 +4,7 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,94 +13,42 @@ from tqdm import tqdm
 
 from thermogym.calibration.timeline import Timeline
 from thermogym.data.logs.log import Log
-from thermogym.errors import InputError, unknown_name
-from thermogym.plants.fridge.fit.paper import LIKELIHOODS, PaperFit, fit_paper
+from thermogym.plants.fridge.fit.paper import PaperFit, fit_paper
 from thermogym.plants.fridge.paper_physics import PaperFridge
-from thermogym.plants.fridge.study import data as study_data
-from thermogym.plants.fridge.study import scores as study_scores
-from thermogym.plants.fridge.study.learners import (
-    PAPER_TREES,
-    SCALERS,
-    SEARCH_SPACE,
-    SEARCH_TREES,
-    Change,
-    Inputs,
-    Learner,
-    forecast,
-    search_forest,
-)
+from thermogym.plants.fridge.study import data, scores
+from thermogym.plants.fridge.study.learners import SEARCH_SPACE, SEARCH_TREES, Change, Learner, forecast, search_forest
+from thermogym.plants.fridge.study.options import FridgeStudyOptions
 from thermogym.plants.fridge.study.scores import BAYESIAN, FOREST, LINEAR, WITH_LEAK, Trial
 
-R_HAT_LIMIT = 1.05
 MOST_TEST_STEPS = 10_000
 FOLDS = 5
 # These set the scale of α, β and C, and nothing else: no forecast depends on them.
 NOMINAL = {"cooling_w": 150.0, "compressor_power_w": 90.0}
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The choices that the paper leaves open. See docs/studies.md."""
-
-    step_minutes: float = 3.0
-    scaling: str = "min-max"
-    missing: str = "impute"
-    likelihood: str = "one-step"
-    fan: str = "independent"
-    ambient_temp: float = 23.0
-    draws: int = 1500
-    trees: int = PAPER_TREES
-    candidates: int = 12
-
-    def __post_init__(self) -> None:
-        choices = {
-            "scaling": tuple(SCALERS),
-            "missing": ("impute", "remove"),
-            "likelihood": LIKELIHOODS,
-            "fan": ("independent", "locked"),
-        }
-        for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise unknown_name(f"{name} setting", getattr(self, name), known)
-        limits = {
-            "step_minutes": (0.1, 240),
-            "ambient_temp": (-50, 60),
-            "draws": (40, 6000),
-            "trees": (1, 2000),
-            "candidates": (1, 400),
-        }
-        for name, (least, most) in limits.items():
-            if not least <= getattr(self, name) <= most:
-                raise InputError(f"{name} must lie from {least} to {most}, not {getattr(self, name)}.")
-
-
-@dataclass(frozen=True)
-class Findings:
-    log: Log
-    settings: Settings
+class FridgeFindings(NamedTuple):
     step_s: float
     parts: dict[str, pd.DataFrame]
     fit: PaperFit
-    tables: dict[str, pd.DataFrame] = field(repr=False)
+    tables: dict[str, pd.DataFrame]
 
 
-def run_study(log: Log, settings: Settings, seed: int, progress: bool) -> Findings:
-    power = pd.concat([run["power"] for run in log.runs]) if "power" in log.roles else None
-    step_s = study_data.grid_step_s(log.runs, settings.step_minutes)
-    steps = study_data.resample(study_data.with_compressor(log.runs, power), step_s, settings.ambient_temp)
-    zones = study_data.zones_of(steps)
-    fitted_column = {zone: f"{zone}_temp{'_imputed' * (settings.missing == 'impute')}" for zone in zones}
+def analyse(log: Log, options: FridgeStudyOptions, seed: int, progress: bool) -> FridgeFindings:
+    step_s = data.grid_step_s(log.runs, options.step_minutes)
+    steps = data.resample(data.with_compressor(log, log), step_s, options.ambient_temp)
+    zones = data.zones_of(steps)
+    fitted_column = {zone: f"{zone}_temp{'_imputed' * (options.missing == 'impute')}" for zone in zones}
     for column in fitted_column.values():
-        study_data.check_enough(steps, column, study_data.LEAST_STEPS, "the log")
-    training, validation, test = study_data.split(steps, (0.8, 0.1, 0.1))
+        data.check_enough(steps, column, data.LEAST_STEPS, "the log")
+    training, validation, test = data.split(steps, (0.8, 0.1, 0.1))
     test = test[:MOST_TEST_STEPS]
     for zone, column in fitted_column.items():
-        study_data.check_enough(training, column, study_data.LEAST_STEPS // 2, "the first 80% of the log")
-        study_data.check_enough(validation, column, 5, "the log's ninth tenth")
-        study_data.check_enough(test, f"{zone}_temp", 5, "the log's last tenth")
+        data.check_enough(training, column, data.LEAST_STEPS // 2, "the first 80% of the log")
+        data.check_enough(validation, column, 5, "the log's ninth tenth")
+        data.check_enough(test, f"{zone}_temp", 5, "the log's last tenth")
 
-    locked = ("fresh_fan", "freezer_fan", "valve") if settings.fan == "locked" else ()
-    plant = PaperFridge(zones, tuple(name for name in study_data.inputs_of(steps) if name not in locked))
+    locked = ("fresh_fan", "freezer_fan", "valve") if options.fan == "locked" else ()
+    plant = PaperFridge(zones, tuple(name for name in data.inputs_of(steps) if name not in locked))
     timeline = Timeline(
         step_s=training["step_s"].to_numpy(),
         inputs={name: training[name].to_numpy().round(6) for name in (*plant.inputs, "ambient_temp")},
@@ -109,91 +56,68 @@ def run_study(log: Log, settings: Settings, seed: int, progress: bool) -> Findin
         known=training["known"].to_numpy(),
         row=np.arange(len(training)),
     )
-    fit = fit_paper(plant, timeline, NOMINAL, settings.draws, seed, progress, settings.likelihood)
+    fit = fit_paper(plant, timeline, NOMINAL, options.draws, seed, progress, options.likelihood)
 
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     trajectories = []
-    folds = study_data.split(pd.concat([training, validation]), [1 / FOLDS] * FOLDS)
-    with tqdm(total=4 * len(zones), desc="forests and scores", disable=None if progress else True) as bar:
-        for zone, column in fitted_column.items():
-            role, forests = f"{zone}_temp", {}
-            learner = functools.partial(Learner, column=column, scaling=settings.scaling, seed=seed)
-            for name, with_leak in ((FOREST, False), (FOREST + WITH_LEAK, True)):
-                fit_forest = functools.partial(learner, training, with_leak=with_leak)
-                tried = search_forest(fit_forest, validation, settings.candidates, seed)
-                best = min(tried, key=lambda candidate: candidate["validation_rmse_k"])
-                forests[name] = {key: best[key] for key in SEARCH_SPACE}
-                rows["search"] += [{"role": role, "model": name, **one, "chosen": one is best} for one in tried]
-                bar.update()
-            rows["folds"] += _cross_validate(folds, role, learner, forests)
-            bar.update()
-            models = _fit_models(training, role, learner, forests, settings.trees)
-            trajectories.append(_test(Trial(test, role), models, plant, fit, seed, rows))
-            bar.update()
+    folds = data.split(pd.concat([training, validation]), [1 / FOLDS] * FOLDS)
+    for column in tqdm(fitted_column.values(), "forests and scores", disable=None if progress else True):
+        role, learners = column.removesuffix("_imputed"), {}
+        for suffix, with_leak in (("", False), (WITH_LEAK, True)):
+            learner = functools.partial(Learner, column=column, with_leak=with_leak, scaling=options.scaling, seed=seed)
+            tried = search_forest(functools.partial(learner, training), validation, options.candidates, seed)
+            best = min(tried, key=lambda candidate: candidate["validation_rmse_k"])
+            rows["search"] += [{"role": role, "model": FOREST + suffix, **one, "chosen": one is best} for one in tried]
+            forest = functools.partial(learner, forest={key: best[key] for key in SEARCH_SPACE})
+            learners |= {LINEAR + suffix: learner, FOREST + suffix: forest}
+        rows["folds"] += _cross_validate(folds, role, learners)
+        models = _fit_models(training, role, learners, options.trees)
+        trajectories.append(_test(Trial(test, role), models, plant, fit, seed, rows))
 
     tables = {name: pd.DataFrame(table) for name, table in rows.items()} | {
-        "screening": study_data.screening(training),
+        "screening": data.screening(training),
         "posterior": _posterior(plant, fit),
         "trajectories": pd.concat(trajectories, ignore_index=True),
     }
-    parts = {"training": training, "validation": validation, "test": test}
-    return Findings(log, settings, step_s, parts, fit, tables)
+    return FridgeFindings(step_s, {"training": training, "validation": validation, "test": test}, fit, tables)
 
 
-def _fit_models(
-    training: pd.DataFrame,
-    role: str,
-    learner: Callable[..., Learner],
-    forests: Mapping[str, Mapping[str, Any]],
-    trees: int,
-) -> dict[str, Change]:
-    models: dict[str, Change] = {}
-    for suffix, with_leak in (("", False), (WITH_LEAK, True)):
-        models[LINEAR + suffix] = learner(training, with_leak=with_leak)
-        forest = {**forests[FOREST + suffix], "n_estimators": trees}
-        models[FOREST + suffix] = learner(training, with_leak=with_leak, forest=forest)
+def _fit_models(training: pd.DataFrame, role: str, learners: Mapping[str, Callable], trees: int) -> dict[str, Change]:
     mean_temp = training[role].mean()
-    return models | {
-        study_scores.PERSISTENCE: lambda inputs, temps: np.zeros_like(temps),
-        study_scores.TRAINING_MEAN: lambda inputs, temps: mean_temp - temps,
+    return {name: learner(training, trees=trees) for name, learner in learners.items()} | {
+        scores.PERSISTENCE: lambda inputs, temps: np.zeros_like(temps),
+        scores.TRAINING_MEAN: lambda inputs, temps: mean_temp - temps,
     }
 
 
-def _cross_validate(
-    folds: list[pd.DataFrame], role: str, learner: Callable[..., Learner], forests: Mapping[str, Mapping[str, Any]]
-) -> list[dict[str, Any]]:
+def _cross_validate(folds: list[pd.DataFrame], role: str, learners: Mapping[str, Callable]) -> list[dict[str, Any]]:
     rows = []
     for number, fold in enumerate(folds, 1):
         others = pd.concat([other for other in folds if other is not fold])
-        if not all(study_data.increments(steps, role).count() for steps in (fold, others)):
+        if not all(data.increments(steps, role).count() for steps in (fold, others)):
             continue
         trial = Trial(fold, role)
-        for name, change in _fit_models(others, role, learner, forests, SEARCH_TREES).items():
-            for mode in (study_scores.ONE_STEP, study_scores.RESTARTED):
+        for name, change in _fit_models(others, role, learners, SEARCH_TREES).items():
+            for mode in (scores.ONE_STEP, scores.RESTARTED):
                 errors = trial.errors(trial.mean_forecast(change, trial.modes()[mode]))
                 rows.append({"role": role, "mode": mode, "model": name, "fold": number, **errors})
     return rows
 
 
 def _test(
-    trial: Trial,
-    others: Mapping[str, Change],
-    plant: PaperFridge,
-    fit: PaperFit,
-    seed: int,
-    rows: dict[str, list[dict[str, Any]]],
+    trial: Trial, others: Mapping[str, Change], plant: PaperFridge, fit: PaperFit, seed: int, rows: dict[str, list]
 ) -> pd.DataFrame:
     """Add the trial's scores to `rows`, and return its open-loop trajectories."""
     rng = np.random.default_rng(seed)
     params = {name: draws.reshape(-1, 1) for name, draws in fit.params.items()}
 
-    def heat_balance(inputs: Inputs, temps: np.ndarray, noisy: bool = False) -> np.ndarray:
+    def heat_balance(inputs: Mapping[str, np.ndarray], temps: np.ndarray, noisy: bool = False) -> np.ndarray:
         shock = rng.standard_normal((len(params["nominal_fan_w"]), temps.shape[-1])) if noisy else 0.0
         disturbance = {**inputs, **dict.fromkeys(plant.shock_names, shock)}
         state = dict.fromkeys(plant.state_names, temps)
         return plant.thermal_step(np, params, state, inputs, disturbance, inputs["step_s"])[0][trial.role] - temps
 
-    rows["table3"] += study_scores.table_3(trial, {BAYESIAN: heat_balance, **others})
+    rows["table3"] += scores.table_3(trial, {BAYESIAN: heat_balance, **others})
     trajectories = {}
     for mode, anchors in trial.modes().items():
         calm = forecast(heat_balance, trial.steps, anchors)
@@ -202,17 +126,15 @@ def _test(
         noisy += math.sqrt(2) * params[f"{trial.role}_noise_k"] * rng.standard_normal(noisy.shape)
         predictions = {BAYESIAN: calm.mean(axis=0)}
         predictions |= {name: trial.mean_forecast(change, anchors) for name, change in others.items()}
-        rows["table4"] += study_scores.table_4(trial, mode, predictions)
+        rows["table4"] += scores.table_4(trial, mode, predictions)
         for kind, draws in (("parameter", calm), ("predictive", noisy)):
-            lo, hi = predictions[f"{kind}_lo"], predictions[f"{kind}_hi"] = study_scores.band(draws)
+            lo, hi = predictions[f"{kind}_lo"], predictions[f"{kind}_hi"] = scores.band(draws)
+            row = {"role": trial.role, "mode": mode, "band": kind}
             covered = ((lo <= trial.readings) & (trial.readings <= hi))[trial.scored].mean()
-            width_k = (hi - lo)[trial.scored].mean()
-            rows["coverage"].append(
-                {"role": trial.role, "mode": mode, "band": kind, "coverage": covered, "mean_width_k": width_k}
-            )
+            rows["coverage"].append(row | {"coverage": covered, "mean_width_k": (hi - lo)[trial.scored].mean()})
         trajectories[mode] = predictions
     logged = {"role": trial.role, "time": trial.steps["time"].to_numpy(), "minutes": trial.minutes}
-    return pd.DataFrame(logged | {"logged": trial.readings} | trajectories[study_scores.OPEN_LOOP])
+    return pd.DataFrame(logged | {"logged": trial.readings} | trajectories[scores.OPEN_LOOP])
 
 
 def _posterior(plant: PaperFridge, fit: PaperFit) -> pd.DataFrame:

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from thermogym.calibration.timeline import elapsed_s, longest_hold_s, make_timeline, row_spacing_s
+from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
 from thermogym.plants.fridge.physics import INPUTS
+from thermogym.studies import readings_at
 
 ZONES = ("fresh", "freezer")
 LEAST_STEPS = 100
@@ -18,14 +20,14 @@ def grid_step_s(runs: Sequence[pd.DataFrame], step_minutes: float) -> float:
     return max(60.0 * step_minutes, float(round(row_spacing_s(runs))))
 
 
-def with_compressor(runs: Sequence[pd.DataFrame], power: pd.Series | None) -> list[pd.DataFrame]:
-    """Without a `compressor` column, scale power to a level, by the range of the given `power`."""
-    if "compressor" in runs[0] or power is None:
-        return list(runs)
-    idle_w, full_w = power.quantile([0.01, 0.99])
+def with_compressor(log: Log, like: Log) -> list[pd.DataFrame]:
+    """The log's runs. Without a `compressor` column, power is scaled to a level, by its range in the log `like`."""
+    if "compressor" in log.roles or "power" not in like.roles:
+        return log.runs
+    idle_w, full_w = pd.concat(run["power"] for run in like.runs).quantile([0.01, 0.99])
     if not full_w > idle_w:
         raise InputError("power hardly ever changes, so it can't stand in for the compressor. Map a compressor column.")
-    return [run.assign(compressor=((run["power"] - idle_w) / (full_w - idle_w)).clip(lower=0)) for run in runs]
+    return [run.assign(compressor=((run["power"] - idle_w) / (full_w - idle_w)).clip(lower=0)) for run in log.runs]
 
 
 def resample(runs: Sequence[pd.DataFrame], step_s: float, ambient_temp: float) -> pd.DataFrame:
@@ -45,22 +47,16 @@ def resample(runs: Sequence[pd.DataFrame], step_s: float, ambient_temp: float) -
 def _resample_run(run: pd.DataFrame, usual: dict[str, float], step_s: float, spacing_s: float) -> pd.DataFrame:
     seconds, hold_s, first = elapsed_s(run), longest_hold_s(spacing_s), run["time"].iloc[0]
     slots = np.unique(np.unique(seconds // step_s)[:, None] + np.arange(hold_s // step_s + 1))
-    grid = pd.DataFrame(
-        {"time": first + pd.to_timedelta(slots[slots * step_s <= seconds[-1]] * step_s, "s"), "grid": 0}
-    )
+    slots_s = slots[slots * step_s <= seconds[-1]] * step_s
+    grid = pd.DataFrame({"time": first + pd.to_timedelta(slots_s, "s"), "grid": 0})
     timeline = make_timeline([run.merge(grid, how="outer", on="time", sort=True)], usual, ["grid"], step_s)
     at_s = np.round(np.cumsum(timeline.step_s) - timeline.step_s, 3)
     times = pd.DatetimeIndex(first + pd.to_timedelta(at_s, "s")).tz_localize(None)
     steps = pd.DataFrame({"time": times, "elapsed_s": at_s, "step_s": timeline.step_s, "known": timeline.known})
     steps = steps.assign(**timeline.inputs)
     for role in (f"{zone}_temp" for zone in ZONES if f"{zone}_temp" in run):
-        temps = run[role].to_numpy()
-        read_s = seconds[np.isfinite(temps)]
-        before = np.append(-np.inf, read_s)[np.searchsorted(read_s, at_s, side="right")]
-        after = np.append(read_s, np.inf)[np.searchsorted(read_s, at_s, side="left")]
-        between = np.interp(at_s, read_s, temps[np.isfinite(temps)]) if len(read_s) else np.nan
-        steps[role] = np.where(after - before <= max(step_s, 1.9 * spacing_s), between, np.nan)
-        steps[f"{role}_imputed"] = np.where(after - before <= max(step_s, hold_s), between, np.nan)
+        steps[role] = readings_at(at_s, seconds, run[role], max(step_s, 1.9 * spacing_s))
+        steps[f"{role}_imputed"] = readings_at(at_s, seconds, run[role], max(step_s, hold_s))
     return steps
 
 
@@ -82,17 +78,14 @@ def split(steps: pd.DataFrame, shares: Sequence[float]) -> list[pd.DataFrame]:
 
     A part's last step is marked as unknown, so parts can be joined in any way and no change spans two.
     """
-    complete = np.cumsum(
-        np.logical_or.reduce([increments(steps, f"{z}_temp_imputed").notna() for z in zones_of(steps)])
-    )
+    complete = np.any([increments(steps, f"{zone}_temp_imputed").notna() for zone in zones_of(steps)], axis=0).cumsum()
     ends = np.searchsorted(complete, np.round(np.cumsum(shares[:-1]) * complete[-1])) + 1
     parts = [steps[start:end] for start, end in zip([0, *ends], [*ends, len(steps)], strict=True)]
     return [part.assign(known=part["known"] & (np.arange(len(part)) < len(part) - 1)) for part in parts]
 
 
 def check_enough(steps: pd.DataFrame, column: str, least: int, where: str) -> None:
-    count = increments(steps, column).count()
-    if count < least:
+    if (count := increments(steps, column).count()) < least:
         raise InputError(
             f"The study needs {least} steps in {where} with {column.removesuffix('_imputed')} read at both ends and "
             f"the inputs logged, but found {count}. Use a longer log or, for sparse readings, --step-minutes."

@@ -12,10 +12,10 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from thermogym.data.logs.log import LogSources, read_log
 from thermogym.errors import InputError, unknown_name
-from thermogym.plants.fridge.study import data as study_data
+from thermogym.plants.fridge.study import data
+from thermogym.plants.fridge.study.options import FridgeStudyOptions
 
 SCALERS = {"min-max": MinMaxScaler, "z-score": StandardScaler}
-PAPER_TREES = 400
 PAPER_FOREST = {"max_depth": 70, "min_samples_leaf": 4, "min_samples_split": 10, "max_features": 1.0}
 """Table 2, which leaves `max_features` open."""
 SEARCH_SPACE = {
@@ -37,7 +37,7 @@ def forecast(change: Change, steps: pd.DataFrame, anchors: np.ndarray) -> np.nda
 
     The last axis is the rows. The temperature holds over a step whose inputs weren't logged.
     """
-    columns = {name: steps[name].to_numpy() for name in (*study_data.inputs_of(steps), "ambient_temp", "step_s")}
+    columns = {name: steps[name].to_numpy() for name in (*data.inputs_of(steps), "ambient_temp", "step_s")}
     known, rows = steps["known"].to_numpy(), np.flatnonzero(np.isfinite(anchors[:-1]))
     temps, predicted = anchors[rows], None
     while len(rows):
@@ -63,17 +63,17 @@ class Learner:
         column: str,
         with_leak: bool = False,
         forest: Mapping[str, Any] | None = None,
+        trees: int = FridgeStudyOptions.trees,
         scaling: str = "min-max",
         seed: int = 0,
     ) -> None:
-        self.inputs, self.column, self.with_leak = study_data.inputs_of(training), column, with_leak
+        self.inputs, self.column, self.with_leak = data.inputs_of(training), column, with_leak
         features, targets = self._examples(training)
         self.scaler = SCALERS[scaling]().fit(features)
-        if forest is None:
-            self.regression = LinearRegression()
-        else:
+        self.regression = LinearRegression()
+        if forest is not None:
             rows = min(len(targets), MOST_ROWS_PER_TREE)
-            self.regression = RandomForestRegressor(**forest, max_samples=rows, random_state=seed, n_jobs=-1)
+            self.regression = RandomForestRegressor(trees, **forest, max_samples=rows, random_state=seed, n_jobs=-1)
         self.regression.fit(self.scaler.transform(features), targets)
 
     def __call__(self, inputs: Inputs, temps: np.ndarray) -> np.ndarray:
@@ -98,7 +98,7 @@ class Learner:
         return np.column_stack([*(inputs[name] for name in self.inputs), *leak]).round(6)
 
     def _examples(self, steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        targets = study_data.increments(steps, self.column).to_numpy()
+        targets = data.increments(steps, self.column).to_numpy()
         complete = np.isfinite(targets)
         return self._features(steps, steps[self.column].to_numpy())[complete], targets[complete]
 
@@ -108,8 +108,7 @@ def search_forest(
 ) -> list[dict[str, Any]]:
     """Table 2's settings, then `candidates` drawn at random, each with the `validation_rmse_k` of a small forest."""
     return [
-        settings
-        | {"validation_rmse_k": fit(forest=settings | {"n_estimators": SEARCH_TREES}).increment_rmse_k(validation)}
+        settings | {"validation_rmse_k": fit(forest=settings, trees=SEARCH_TREES).increment_rmse_k(validation)}
         for settings in (PAPER_FOREST, *ParameterSampler(SEARCH_SPACE, candidates, random_state=seed))
     ]
 
@@ -120,19 +119,16 @@ def forest_forecast(training: LogSources, log: LogSources, role: str = "fresh_te
     Where the readings of `log` are blank, the forest runs open loop from the last one. Rows up to the first are NaN.
     """
     fitted, forecasted = read_log(training, "fridge"), read_log(log, "fridge")
-    readings = [f"{zone}_temp" for zone in study_data.ZONES if f"{zone}_temp" in {*fitted.roles} & {*forecasted.roles}]
+    readings = [f"{zone}_temp" for zone in data.ZONES if f"{zone}_temp" in {*fitted.roles} & {*forecasted.roles}]
     if role not in readings:
         raise unknown_name("reading of both logs", role, readings)
     if len(forecasted.runs) > 1:
         raise InputError("The forest forecasts one run at a time.")
-    power = pd.concat([run["power"] for run in fitted.runs]) if "power" in fitted.roles else None
-    step_s = study_data.grid_step_s(fitted.runs, 3)
-    seen, steps = (
-        study_data.resample(study_data.with_compressor(x.runs, power), step_s, 0) for x in (fitted, forecasted)
-    )
-    if missing := [name for name in study_data.inputs_of(seen) if name not in steps]:
+    step_s = data.grid_step_s(fitted.runs, FridgeStudyOptions.step_minutes)
+    seen, steps = (data.resample(data.with_compressor(each, fitted), step_s, 0) for each in (fitted, forecasted))
+    if missing := [name for name in data.inputs_of(seen) if name not in steps]:
         raise InputError(f"The log to forecast lacks {', '.join(missing)}, which the training log has.")
-    study_data.check_enough(seen, role, study_data.LEAST_STEPS, "the training log")
-    learner = Learner(seen, role, forest=PAPER_FOREST | {"n_estimators": PAPER_TREES}, seed=seed)
+    data.check_enough(seen, role, data.LEAST_STEPS, "the training log")
+    learner = Learner(seen, role, forest=PAPER_FOREST, seed=seed)
     row_s = (forecasted.row_times[0] - forecasted.runs[0]["time"].iloc[0]).dt.total_seconds()
     return np.interp(row_s, steps["elapsed_s"], forecast(learner, steps, steps[role].to_numpy()))

@@ -8,6 +8,7 @@ from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
 from thermogym.plants.room.physics.comfort import discomfort_index
 from thermogym.plants.room.smrnn import index_gap
+from thermogym.studies import readings_at
 
 SPECIMENS = ("reference", "indoor")
 WEATHER = ("outdoor_temp", "outdoor_rh")
@@ -30,23 +31,21 @@ def resample(log: Log) -> tuple[pd.DataFrame, float]:
     Only steps with every reading are kept, so that the specimens compare over the same hours. `fresh` marks the first
     step after a gap.
     """
-    names = ", ".join(log.names)
     if "outdoor_rh" not in log.roles:
-        raise InputError(f"{names}: the discomfort index needs outdoor_rh. Name its column: --map outdoor_rh=COLUMN.")
+        raise InputError("the discomfort index needs outdoor_rh. Name its column: --map outdoor_rh=COLUMN.")
     frame, temps = log.to_frame(), [f"{name}_temp" for name in specimens_of(log)]
     step_s = max(PAPER_STEP_S, *(60.0 * round(spacing_s(frame, role) / 60) for role in temps))
     seconds = elapsed_s(frame)
     at_s, fresh = _grid(seconds[frame["indoor_temp"].notna()], step_s)
     steps = pd.DataFrame({"time": frame["time"].iloc[0] + pd.to_timedelta(at_s, "s")})
     for role in (*WEATHER, *temps):
-        read = frame[role].notna().to_numpy()
         widest_s = max(1.5 * step_s, min(1.5 * spacing_s(frame, role), _LONGEST_BRIDGE_S))
-        steps[role] = _between(at_s, seconds[read], frame[role].to_numpy()[read], widest_s)
+        steps[role] = readings_at(at_s, seconds, frame[role], widest_s)
     complete = steps.notna().all(axis=1)
     steps = steps.assign(fresh=fresh | ~complete.shift(fill_value=False))[complete].reset_index(drop=True)
     if not FEWEST_STEPS <= (count := int((~steps["fresh"]).sum())) <= MOST_STEPS:
         raise InputError(
-            f"{names}: the study takes {FEWEST_STEPS} to {MOST_STEPS:,} steps of {step_s / 60:g} minutes with "
+            f"the study takes {FEWEST_STEPS} to {MOST_STEPS:,} steps of {step_s / 60:g} minutes with "
             f"{', '.join([*WEATHER, *temps])} at both ends, but found {count:,}."
         )
     return steps.assign(outdoor_rh=steps["outdoor_rh"].clip(upper=100)), step_s
@@ -58,12 +57,6 @@ def _grid(read_s: np.ndarray, step_s: float) -> tuple[np.ndarray, np.ndarray]:
     counts = [np.arange((part[-1] - part[0]) // step_s + 1) for part in stretches]
     times = [part[0] + step_s * count for part, count in zip(stretches, counts, strict=True)]
     return np.concatenate(times), np.concatenate(counts) == 0
-
-
-def _between(at_s: np.ndarray, read_s: np.ndarray, values: np.ndarray, widest_s: float) -> np.ndarray:
-    before = np.append(-np.inf, read_s)[np.searchsorted(read_s, at_s + 1e-3)]
-    after = np.append(read_s, np.inf)[np.searchsorted(read_s, at_s - 1e-3)]
-    return np.where(after - before <= widest_s, np.interp(at_s, read_s, values), np.nan)
 
 
 def with_indices(steps: pd.DataFrame, specimens: tuple[str, ...], shift_k: float) -> pd.DataFrame:

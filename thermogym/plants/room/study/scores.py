@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import stats
 
 from thermogym.plants.room.smrnn import SmRNN
@@ -19,16 +18,9 @@ def distributions(gap: np.ndarray) -> list[dict[str, Any]]:
     rows = []
     for name, family in FAMILIES.items():
         location, scale = family.fit(gap)
-        fitted = family(location, scale)
-        rows.append(
-            {
-                "family": name,
-                "location": location,
-                "scale": scale,
-                "log_likelihood": fitted.logpdf(gap).sum(),
-                "ks_distance": stats.kstest(gap, fitted.cdf).statistic,
-            }
-        )
+        fitted, row = family(location, scale), {"family": name, "location": location, "scale": scale}
+        distance = stats.kstest(gap, fitted.cdf).statistic
+        rows.append(row | {"log_likelihood": fitted.logpdf(gap).sum(), "ks_distance": distance})
     return rows
 
 
@@ -42,11 +34,6 @@ def posterior_of_mean(count: int, mean: float, sd: float, prior_mean: float, pri
     return mean + prior_share * (prior_mean - mean), prior_sd * prior_share**0.5
 
 
-def r_squared(observed: Any, predicted: Any) -> float:
-    """Eq. 16, or NaN for readings that don't vary."""
-    return float(1 - np.mean((predicted - observed) ** 2) / np.var(observed)) if np.ptp(observed) > 1e-9 else np.nan
-
-
 def hours(hot: Any, index: Any, step_s: float) -> dict[str, float]:
     """A column of Table 4, and the share of the time that it makes.
 
@@ -56,13 +43,6 @@ def hours(hot: Any, index: Any, step_s: float) -> dict[str, float]:
     counts = (int(np.sum(flags)) for flags in (hot, index, hot & index, hot | index))
     found = {cause: count * step_s / 3600 for cause, count in zip(CAUSES, counts, strict=True)}
     return found | {"duty": float(np.mean(hot | index))}
-
-
-def with_saving(table: pd.DataFrame, key: str) -> pd.DataFrame:
-    """Add the share of the reference's hours that the other specimen saves, among rows that share `key`."""
-    reference_h = table[key].map(table[table["specimen"] == "reference"].set_index(key)["total_h"]).astype(float)
-    saving = 1 - table["total_h"] / reference_h.where(reference_h > 0)
-    return table.assign(saving=saving.where(table["specimen"] != "reference"))
 
 
 def forecasts(
