@@ -18,7 +18,7 @@ FILES = {
 }
 # A layer imports only from those before it. `data` and `plant` share one, as a plant names its logs' roles.
 LAYERS = [
-    ("version", "errors", "processes", "seeds", "outputs"),
+    ("version", "errors", "options", "processes", "seeds", "outputs"),
     ("physics", "records"),
     ("data", "plant"),
     ("report", "model", "assumed", "local_clock"),

@@ -8,6 +8,9 @@ import numpy as np
 from thermogym.physics import moist_air
 from thermogym.physics.values import Namespace, Value, Values
 
+RATING_OUTDOOR_TEMP = 35.0
+"""The outdoor temperature in °C at which air conditioners are rated (AHRI 210/240)."""
+
 _HOTTEST_DEW_POINT = 55.0
 _LEAST_FLOW_KG_S = 1e-6
 _ENTHALPY_SHIFT, _ENTHALPY_SCALE = 30e3, 130e3

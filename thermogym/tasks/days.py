@@ -15,7 +15,7 @@ YEAR_DAYS = 365
 MONTH_DAYS = 31
 # Where the weather never calls for the equipment, its season is the nearest quarter of the days, and this much more.
 LEAST_SEASON_SHARE, SEASON_SLACK_K = 0.25, 1.0
-# Assumed: people and the sun keep a room this much warmer than outdoors.
+# Assumed: people and the sun keep a building this much warmer than outdoors.
 FREE_HEAT_K = 5.0
 TRAINING, VALIDATION, TEST, NO_USE = 0, 1, 2, -1
 Season = tuple[float, float]

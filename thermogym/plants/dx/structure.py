@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from thermogym.physics.coil import RATING_OUTDOOR_TEMP
 from thermogym.physics.moist_air import STANDARD_PRESSURE_PA, humidity_ratio_from_rh
 from thermogym.physics.values import Values
-from thermogym.plants.dx.physics.unit import RATING_OUTDOOR_TEMP, Unit
+from thermogym.plants.dx.physics.unit import Unit
 
 ASSUMED_TIMES = {"step_s": 300, "min_on_s": 300, "min_off_s": 300, "start_lag_s": 180}
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from thermogym.physics.coil import Coil
+from thermogym.physics.coil import RATING_OUTDOOR_TEMP, Coil
 from thermogym.physics.moist_air import density_kg_m3, density_share, pressure_in
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -21,8 +21,6 @@ PAPER_PARAMS = {
     "input_ratio_per_k": 0.00297,
 }
 """Eq. 12 as published. The coil is assumed, and the power model is ours, matched to the paper's Table 7."""
-
-RATING_OUTDOOR_TEMP = 35.0
 
 
 class Unit(Protocol):

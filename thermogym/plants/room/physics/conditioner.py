@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple
 
 from thermogym.physics import moist_air
-from thermogym.physics.coil import Coil
+from thermogym.physics.coil import RATING_OUTDOOR_TEMP, Coil
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.plants.dx.physics.unit import RATING_OUTDOOR_TEMP
 
 RATING_LIFT_K = RATING_OUTDOOR_TEMP - 26.7
 AIRFLOW_M3_S_PER_W = 6e-5
