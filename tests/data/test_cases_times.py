@@ -272,6 +272,33 @@ def test_hours_from_1_to_24_end_their_prices(heading, stamps):
     assert series.values == pytest.approx(series.times_s / 3600 % 24 / 100)
 
 
+def test_australias_settlement_dates_end_their_prices():
+    starts = pd.date_range("2025-07-14", periods=48, freq="h")
+    rows = pd.DataFrame({"SETTLEMENTDATE": (starts + pd.Timedelta("1h")).strftime("%Y/%m/%d %T"), "RRP": starts.hour})
+    series = read_series(rows, "price", column="RRP", unit="/kWh")
+    assert (series.values == series.times_s / 3600 % 24).all()
+
+
+@pytest.mark.parametrize("day", ["2025-07-14", "2025-03-29", "2025-10-25"])
+def test_britains_settlement_periods(day):
+    times = pd.Series(pd.date_range(day, periods=140, freq="30min", tz="Europe/London")).dt
+    periods = times.date.groupby(times.date).cumcount() + 1
+    rows = pd.DataFrame({"Date": times.strftime("%d/%m/%Y"), "Settlement Period": periods, "Price (£/MWh)": times.hour})
+    series = read_series(rows, "price")
+    assert series.values * 1000 == pytest.approx(series.times_s // 3600 % 24)
+    with pytest.raises(InputError, match="not a day's half-hours"):
+        read_series(rows[periods <= 24], "price")
+
+
+@pytest.mark.parametrize("own_zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Chicago", "UTC"])
+def test_prices_with_no_zone_read_the_same_in_any_zone(own_zone, zone):
+    times = pd.date_range("2023", periods=8760, freq="h", tz=own_zone).tz_localize(None)
+    rows = pd.DataFrame({"time": times, "price": np.linspace(0, 1, 8760)})
+    plain, zoned = read_series(rows, "price"), read_series(rows, "price", timezone=zone)
+    assert np.array_equal(plain.times_s, zoned.times_s) and np.array_equal(plain.values, zoned.values)
+
+
 def test_prices_that_move_from_hours_to_quarters():
     times = pd.date_range("2025-09-30", periods=24, freq="h").append(
         pd.date_range("2025-10-01", periods=192, freq="15min")

@@ -158,6 +158,66 @@ def test_a_unit_in_a_row_of_its_own_is_not_dropped():
         read_log(frame)
 
 
+@pytest.mark.parametrize(
+    ("role", "heading", "cell", "expected"),
+    [
+        *(("power", name, 20, 240) for name in ("Usage Watt Hours", "WattHours", "consumptionWh", "Use (Watt-hours)")),
+        *(("power", name, 20, 20_000) for name in ("powerKW", "powerkW", "plugKilowatts")),
+        *(("power", "KilowattHours", 1, 12_000), ("power", "energyWh", 20, 240), ("power", "Energy (Ws)", 6000, 20)),
+        *(("outdoor_temp", name, 23, -5) for name in ("outsideF", "tmpf", "dwpf")),
+        *(("outdoor_temp", "probeF", 23, 23), ("power", "tankW", 20, 20), ("cooling", "coolingSeconds", 150, 0.5)),
+        *(("heating", "heating", 300, 300), ("heating", "Boiler", 100, 100)),
+    ],
+)
+def test_a_unit_that_is_joined_to_a_word_or_spelt_out(role, heading, cell, expected):
+    assert read(role, heading, cell * ON)[0] == pytest.approx(expected)
+
+
+def test_a_demand_may_be_in_percent():
+    with pytest.raises(InputError, match="--unit heating=%"):
+        read("heating", "pi_heating_demand", 100 * ON)
+    assert read("heating", "pi_heating_demand", 100 * ON, units={"heating": "%"})[0] == 1
+
+
+def test_a_temperature_that_fits_no_unit_is_advised_none():
+    with pytest.raises(InputError, match="No other unit fits"):
+        read("fresh_temp", "Probe", [400, 450])
+
+
+@pytest.mark.parametrize(
+    ("role", "columns", "expected"),
+    [
+        ("power", {"value": 200 * ON, "UNITS": "Wh", "COST": 1}, 2400 * ON),
+        ("power", {"unit": "kWh", "value": 0.2 * ON}, 2400 * ON),
+        ("power", {"value": [900, 1.2], "unit": ["W", "kW"]}, [900, 1200]),
+        ("power", {"value": 90 * ON, "energy": 7, "unit": "kWh"}, 90 * ON),
+        ("outdoor_temp", {"value": [23], "inside": 70, "unit": "°F"}, [-5]),
+        ("outdoor_temp", {"value": [23, 23], "unit": ["E", "F"]}, [23, 23]),
+    ],
+)
+def test_a_column_of_units(role, columns, expected):
+    run = read_log(table(columns), options=ReadOptions({role: "value"})).runs[0]
+    np.testing.assert_allclose(run[role], expected)
+
+
+def test_each_key_of_a_long_file_has_its_own_unit():
+    rows = pd.DataFrame({"time": 0, "unit": ["°F", "kW"], "key": ["outdoor_temp", "power"], "value": [23, 0.2]})
+    run = read_log(rows, options=ReadOptions(key_column="key", value_column="value")).runs[0]
+    assert run.iloc[0, 1:].tolist() == [-5, 200]
+    with pytest.raises(InputError, match="given in hp"):
+        read_log(table({"power": [20, 30], "unit": "hp"}))
+
+
+@pytest.mark.parametrize(("summary", "heated", "read_at"), [("Avg", "00:00", "00:30"), ("Smp", "01:00", "01:00")])
+def test_a_campbell_loggers_averages_end_at_their_stamps(tmp_path, summary, heated, read_at):
+    top = ["TOA5,St,CR1000", "TIMESTAMP,RECORD,Air,Pwr", "TS,RN,Deg C,kW", f",,{summary},{summary}"]
+    (tmp_path / "log.dat").write_text("\n".join([*top, "2025-07-14 01:00:00,0,21,2", "2025-07-14 02:00:00,1,22,0"]))
+    run = (
+        read_log(tmp_path / "log.dat", options=ReadOptions({"indoor_temp": 3, "heating": 4})).runs[0].set_index("time")
+    )
+    assert f"{run['heating'].idxmax():%R} {run['indoor_temp'].idxmin():%R}" == f"{heated} {read_at}"
+
+
 def test_a_totals_resets_dips_and_gaps_make_no_power():
     wh = total(7.5 * ON, 4000)
     wh[50], wh[98:] = 0, wh[98:] - wh[97]
@@ -221,6 +281,10 @@ def test_a_dx_row_stays_whole():
         ("power", "Plug (Wh)", [7.5, 15], "--unit power=Wh-total", [90]),
         ("heating", "Boiler", 0.6 * ON, "--unit heating=level", 0.6 * ON),
         ("heating", "Boiler", 5 * ON, "=min", ON),
+        *(
+            ("cooling", name, 300 * ON, "--unit cooling=s", ON)
+            for name in ("cooling_time", "A/C (on time)", "compCool1")
+        ),
         ("cooling", "Runtime", 300 * ON, "--unit cooling=s", ON),
         ("cooling", "Cool (min)", 300 * ON, "--unit cooling=s", ON),
         ("fresh_temp", "Probe", [41, 41], "--unit fresh_temp=F", [5, 5]),

@@ -196,6 +196,34 @@ def test_open_meteos_sun_is_the_mean_of_the_hour_before(tmp_path):
     assert centre_h(weather.irradiance()) == pytest.approx(13.43, abs=0.03)
 
 
+def clear_sun(instants):
+    return pvlib.clearsky.haurwitz(pvlib.solarposition.get_solarposition(instants, 45, 30)["zenith"])["ghi"].to_numpy()
+
+
+@pytest.mark.filterwarnings("ignore:.*humidity is assumed")
+def test_an_hourly_series_from_pvgis(tmp_path):
+    times = pd.date_range("2025-07-14 00:10", periods=72, freq="h", tz="UTC")
+    rows = pd.DataFrame({"time": times.strftime("%Y%m%d:%H%M"), "G(i)": clear_sun(times), "H_sun": 9, "T2m": 25})
+    top = "Latitude (decimal degrees):\t45.000\nLongitude (decimal degrees):\t30.000\nElevation (m):\t250\n\n"
+    text = f"{top}Slope: 0 deg. \n{rows.to_csv(index=False)}\nT2m: 2-m air\n\nMade up, 2001-2025"
+    weather = read_weather(saved(tmp_path, NSRDB, text))
+    assert weather.site == Site(45, 30, 2) and centre_h(weather.irradiance()) == pytest.approx(12.1, abs=0.03)
+    with pytest.raises(InputError, match="slope of 0"):
+        read_weather(saved(tmp_path, NSRDB, text.replace("Slope: 0", "Slope: 35")))
+
+
+@pytest.mark.parametrize(("clock", "zone"), [("LST", "Etc/GMT-2"), ("UTC", "UTC")])
+def test_hours_from_nasa_power(tmp_path, clock, zone):
+    times = pd.date_range("2025-07-14", periods=72, freq="h", tz=zone)
+    rows = pd.DataFrame({"YEAR": 2025, "MO": 7, "DY": times.day, "HR": times.hour, "T2M": 25, "RH2M": 50, "WS2M": 3})
+    rows["ALLSKY_SFC_SW_DWN"] = clear_sun(times + pd.Timedelta("30min"))
+    top = f"Dates (month/day/year): 07/14/2025 through 07/16/2025 in {clock}\nLocation: Latitude  45.0   Longitude 30.0"
+    top += "\nElevation from MERRA-2: Average for 0.5 x 0.625 degree lat/lon region = 1600.0 meters"
+    weather = read_weather(saved(tmp_path, NSRDB, f"-BEGIN HEADER-\n{top}\n-END HEADER-\n{rows.to_csv(index=False)}"))
+    assert weather.site == Site(45, 30, 2) and centre_h(weather.irradiance()) == pytest.approx(12.1, abs=0.03)
+    assert weather.pressure_pa == pytest.approx(83_500, abs=50)
+
+
 @pytest.mark.parametrize("name", ["723170TYA.CSV", "703165TY.csv", "12839.tm2"])
 def test_the_years_that_come_with_pvlib(name):
     path = Path(pvlib.__file__).with_name("data") / name

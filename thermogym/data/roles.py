@@ -169,7 +169,7 @@ _UNIT_SYNONYMS = {
     **{"whs": "wh", "kwhs": "kwh", "kw-h": "kwh", "kw·h": "kwh", "kwhr": "kwh", "joule": "j", "joules": "j"},
     **{"secs": "s", "mins": "min", "hr": "h", "hrs": "h", "btus": "btu", "therms": "therm", "tons": "ton"},
     **{"mbh": "kbtu/h", "kbtu/hr": "kbtu/h", "kbtuh": "kbtu/h", "amps": "a", "volts": "v", "1/min": "rpm"},
-    **{"kg/hr": "kg/h", "lb/hr": "lb/h", "m3/hr": "m3/h", "wm-2": "w/m2", "inwc": "inh2o", "j/s": "w"},
+    **{"kg/hr": "kg/h", "lb/hr": "lb/h", "m3/hr": "m3/h", "wm-2": "w/m2", "inwc": "inh2o", "j/s": "w", "ws": "j"},
 }
 
 

@@ -61,7 +61,8 @@ def read_series(
                 f"{name} is stamped in UTC, and {role} runs on the local clock. Name the local zone, which may be "
                 "UTC, as in --timezone Europe/Berlin."
             )
-    series = _on_wall_clock(name, role, frame["time"], frame[role].to_numpy() / (1000 if role == "carbon" else 1))
+    values = frame[role].to_numpy() / (1000 if role == "carbon" else 1)
+    series = _on_wall_clock(name, role, frame["time"], values, given.timezone)
     usual, in_coins = np.abs(series.values).mean(), _SMALL_COINS.search(layout.names[found[0]])
     if role == "price" and usual > HIGHEST_PLAIN_PRICE and not log.stated_unit(role) and not in_coins:
         raise InputError(
@@ -86,20 +87,26 @@ def _only_column(layout: Layout, role: str, clock: list[int]) -> int:
 
 
 def _read_log(source: Source, options: ReadOptions) -> Log:
+    """A series keeps the wall clock, so stamps with no zone stay as they are written, whatever the `timezone`."""
     try:
-        return read_log(source, options=options)
+        log = read_log(source, options=replace(options, timezone=None))
+        if not options.timezone or log.runs[0]["time"].dt.tz is None:
+            return log
     except zones.ClockChange as change:
-        if not change.zone:
+        # Any zone that changes at the same time will do.
+        options = replace(options, timezone=change.zone or options.timezone)
+    except InputError:
+        if not options.timezone:
             raise
-        # A series keeps the wall clock, so any zone that changes at the same time will do.
-        return read_log(source, options=replace(options, timezone=change.zone))
+    return read_log(source, options=options)
 
 
-def _on_wall_clock(name: str, role: str, times: pd.Series, values: np.ndarray) -> Series:
+def _on_wall_clock(name: str, role: str, times: pd.Series, values: np.ndarray, zone: str | None) -> Series:
     """Evenly spaced rows end one step after the last. Rows that only mark changes end at the next midnight."""
     stamps = times.dt.tz_localize(None)
+    clocks = [times.dt.tz] if times.dt.tz else [zone or "UTC", *zones.CHANGING_ZONES]
     # A market's file may have an empty row for the hour that summer time skips.
-    kept = ~(np.isnan(values) & _never_come(stamps, times))
+    kept = ~(np.isnan(values) & _never_come(stamps, clocks))
     stamps, values = stamps[kept], values[kept]
     if np.isnan(values).any():
         raise InputError(f"{name} has no {role} at {stamps[np.isnan(values)].iloc[0]}. Fill it in, or cut the file.")
@@ -113,7 +120,7 @@ def _on_wall_clock(name: str, role: str, times: pd.Series, values: np.ndarray) -
         step_s, recurs = np.median(steps_s), np.diff(steps_s) == 0
         gaps = (steps_s > 1.5 * step_s) & ~((steps_s == HOUR_S) & (np.r_[recurs, False] | np.r_[False, recurs]))
         middles = pd.Series(pd.to_datetime(times_s[:-1] + steps_s / 2, unit="s"))
-        gaps &= ~((steps_s <= step_s + HOUR_S) & (_never_come(middles, times) | (step_s > HOUR_S)))
+        gaps &= ~((steps_s <= step_s + HOUR_S) & (_never_come(middles, clocks) | (step_s > HOUR_S)))
         if gaps.any():
             after, hours = pd.Timestamp(times_s[gaps.argmax()], unit="s"), steps_s[gaps.argmax()] / HOUR_S
             raise InputError(f"{name} has a gap of {hours:g} hours after {after}. Fill it, or cut the file.")
@@ -121,7 +128,6 @@ def _on_wall_clock(name: str, role: str, times: pd.Series, values: np.ndarray) -
     return Series(times_s, values[first], end_s, repeats=bool(end_s - times_s[0] == DAY_S))
 
 
-def _never_come(stamps: pd.Series, times: pd.Series) -> np.ndarray:
-    """Which `stamps` are skipped in the zone of `times` or, if they have none, where clocks commonly change."""
-    candidates = [times.dt.tz] if times.dt.tz else zones.CHANGING_ZONES
-    return np.logical_or.reduce([zones.skipped(stamps, zone).to_numpy() for zone in candidates])
+def _never_come(stamps: pd.Series, clocks: list[Any]) -> np.ndarray:
+    """Which `stamps` are skipped in any of these zones."""
+    return np.logical_or.reduce([zones.skipped(stamps, zone).to_numpy() for zone in clocks])

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from thermogym.data.logs.intervals import form_of, time_weights_s
+from thermogym.data.logs.table import plain_name
+from thermogym.data.logs.times import usual_step
 from thermogym.data.logs.values import Column, tidy
 from thermogym.data.roles import ROLES, TEMPERATURE
 
 LONGEST_REAL_JUMP_S = 3 * 3600.0
+LEEWAY_K = 15.0
 
 
 def check_default_unit(column: Column, values: pd.Series, times: pd.Series | None) -> None:
@@ -20,21 +23,33 @@ def check_default_unit(column: Column, values: pd.Series, times: pd.Series | Non
         return
     is_metered = role.kind == "input" and "kWh" in role.quantity.amounts
     if is_metered and not (role.may_be_state and values.max() <= 1):
+        if role.may_be_state:
+            _check_no_level(column, values.max(), times)
         _check_no_amount(column, values, times)
     if finding := unusual(name, values):
-        others = (
-            ["K" if values.median() > 230 else "F"] if role.quantity is TEMPERATURE else [*role.quantity.units][1:4]
-        )
-        choices = [f"--unit {name}={tidy(unit)}, " for unit in others]
-        if is_metered:
-            choices = [f"--unit {name}=kW for power, --unit {name}=kWh or =Wh for the energy in each row, "]
-            choices += [f"--unit {name}=level for a share of full output, =min for run time, "] * role.may_be_state
+        default = f"--unit {name}={tidy(role.unit).lstrip('°')} if that is right"
         raise column.error(
-            f"it has no unit, and {finding}, which doesn't look like {role.unit}. State the unit: {''.join(choices)}"
-            f"or --unit {name}={tidy(role.unit).lstrip('°')} if that is right."
+            f"it has no unit, and {finding}, which doesn't look like {role.unit}. "
+            f"{_advice(name, values.median(), is_metered)}, or {default}."
         )
     if role.quantity is TEMPERATURE:
         _check_no_switch(column, values, times)
+
+
+def _advice(name: str, median: float, is_metered: bool) -> str:
+    role = ROLES[name]
+    if is_metered:
+        levels = f", --unit {name}=level for a share of full output, =min for run time" if role.may_be_state else ""
+        return (
+            f"State the unit: --unit {name}=kW for power, --unit {name}=kWh or =Wh for the energy in each row{levels}"
+        )
+    others, quantity = list(role.quantity.units)[1:4], role.quantity
+    if quantity is TEMPERATURE:
+        medians_c = {unit: median * quantity.units[unit] + quantity.offsets[unit] for unit in others}
+        others = [unit for unit in others if quantity.possible[0] < medians_c[unit] < role.highest_median + LEEWAY_K]
+    if not others:
+        return "No other unit fits. Check the column, and divide it if it counts tenths or hundredths"
+    return "State the unit: " + ", ".join(f"--unit {name}={tidy(unit)}" for unit in others)
 
 
 def unusual(name: str, values: pd.Series) -> str | None:
@@ -58,10 +73,18 @@ def open_doubt(name: str, values: pd.Series, beside: Collection[str] = ()) -> st
     )
 
 
+def _check_no_level(column: Column, peak: float, times: pd.Series | None) -> None:
+    """A thermostat logs how long or how hard its equipment runs, which would pass for a small power."""
+    name, heading = column.role, column.heading
+    fills_row = times is not None and peak == usual_step(times).total_seconds() and plain_name(heading) != name
+    if fills_row or re.search(r"(?i)(?<!real)(?<!real.)time(?!.?step)|duration", heading):
+        raise column.error(f"it may be a run time. State the unit: --unit {name}=s, =min or =h, or =W for watts.")
+    if peak <= 100 and re.search("(?i)demand|duty|position|modulat|pct|level", heading):
+        raise column.error(f"it may be a share of full output. State the unit: --unit {name}=%, or =W for watts.")
+
+
 def _check_no_amount(column: Column, values: pd.Series, times: pd.Series | None) -> None:
     name, steps = column.role, np.diff(values)
-    if re.search(r"(?i)run.?time", column.heading) and ROLES[name].may_be_state:
-        raise column.error(f"it is a run time, with no unit. State that: --unit {name}=s, =min or =h, or =W for watts.")
     rises, falls = (steps > 0).sum(), (steps < 0).sum()
     is_total = rises >= 20 + 20 * falls
     if times is not None and not is_total:

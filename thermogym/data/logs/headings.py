@@ -18,6 +18,7 @@ _UNIT = re.compile(
 # Outside brackets, most symbols are also words or initials.
 _WORD = re.compile(r"[km]?(wh|j)s?/.*|.+/[km]wh|[kmg](whs?|j)|wh|k?va(rh?|h)?|m[wa]|hp|mbh|kcal|k?btu|amps|volts|w/m2")
 _BEFORE_A_LETTER = r"temp|temperature|point|deg|degrees|power|time|energy|heating|cooling|runtime"
+_PREFIXES = {"kilo": "k", "mega": "M", "milli": "m"}
 
 
 def looks_like_unit(text: str) -> bool:
@@ -30,7 +31,8 @@ def looks_like_unit(text: str) -> bool:
 
 
 def units_in_heading(role: str, heading: str) -> set[str]:
-    """In brackets, or as a word: "Power (kW)", "Temp, °F", "Temperature_Fahrenheit", "temp_f" or "Energy Wh"."""
+    """In brackets, or as a word: "Power (kW)", "Temp, °F", "Temperature_Fahrenheit", "temp_f" or "energyWh"."""
+    heading = _in_words(heading)
     if re.search(r"(?i)/\s*[km]Wh|per[ _][km]Wh", heading) is None and role == "price":
         heading = re.sub(r"(?i)[ _]([km]Wh)", r" /\1", heading)
     brackets = re.findall(r"(?<=[(\[])[^()\[\]]+|(?<![\d(\[])(?<!\d )°\s?[CFcf]\b", heading)
@@ -41,7 +43,7 @@ def units_in_heading(role: str, heading: str) -> set[str]:
     words = {word for word in words if word.casefold() not in remarks}
     # After any other word, a lone letter may tell probes or phases apart.
     words.update(re.findall(rf"(?i)(?:{_BEFORE_A_LETTER})[\s_,]+([fwshj])$", heading))
-    words.update(re.findall(r"(?i)(?:temp|temperature|point|deg|degrees|power|time)([fwsh])$", heading))
+    words.update(re.findall(r"(?i)(?:temp|tmp|dwp|temperature|point|deg|degrees|power|time)([fwsh])$", heading))
 
     def fitting(spellings: set[str]) -> set[str]:
         found = {text for text in spellings if find_unit(role, text)}
@@ -61,3 +63,16 @@ def units_in_heading(role: str, heading: str) -> set[str]:
         or {text for text in bracketed if re.fullmatch(letters, text.casefold())}
         or {word for word in words if not is_temperature and _WORD.fullmatch(word.casefold())}
     )
+
+
+def _in_words(heading: str) -> str:
+    """Set a unit apart from the word that it is joined to, and shorten a watt-hour that is spelt out.
+
+    >>> [_in_words(text).split() for text in ("powerkW", "outsideF", "probeF", "KilowattHours", "coolingSeconds")]
+    [['power', 'kW'], ['outside', '°F'], ['probeF'], ['kWh'], ['cooling', 'Seconds']]
+    """
+    spelt = r"(?i)(?:(kilo|mega|milli)[ _-]?)?watt[ _-]?h(?:ou)?rs?"
+    heading = re.sub(spelt, lambda unit: f" {_PREFIXES.get(str(unit[1]).lower(), '')}Wh", heading)
+    heading = re.sub(r"(?i)(power|energy|usage|consumption)([km]?wh?)(?![a-z])", r"\1 \2", heading)
+    heading = re.sub(r"(?<=[a-z]{3})(?i:(?<!probe)(?<!sensor)(?<!channel))F$", " °F", heading)
+    return re.sub(r"(?<=[a-z]{3})(?!(?<=[km])[WJ])(?=[A-Z]\w)", " ", heading)

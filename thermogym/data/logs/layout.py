@@ -2,11 +2,11 @@
 
 import itertools
 import re
-
-import pandas as pd
+from dataclasses import replace
 
 from thermogym.data.logs.table import Source, plain_name, read_table
-from thermogym.data.logs.times import CLOCK, PARTS, looks_like_stamps, names_a_start, names_an_end
+from thermogym.data.logs.times import CLOCK, GB_PERIOD, PARTS, looks_like_stamps, names_a_start, names_an_end
+from thermogym.data.logs.values import Column, column_of
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import ROLES, find_unit
 from thermogym.errors import InputError, unknown_name
@@ -39,10 +39,13 @@ class Layout:
             self._sources = self._attributes() | self._sources
             self.names = sorted(self._sources, key=lambda name: self._sources[name][0] != name)
 
-    def cells_of(self, position: int) -> pd.Series:
+    def column_of_key(self, role: str, position: int) -> Column:
         """In a long file, the cells of one of `names`."""
-        key, column = self._sources[self.names[position]]
-        return self.table.cells.loc[self.keys.index[self.keys == key], column]
+        name = self.names[position]
+        key, at = self._sources[name]
+        column = column_of(self.table, role, at, self.keys.index[self.keys == key])
+        above = column.heading if self.options.value_column else column.heading.removeprefix(self.table.header[at])
+        return replace(column, label=f"key {name!r}", heading=f"{name} {above}".strip())
 
     def _attributes(self) -> dict[str, tuple[str, int]]:
         """Home Assistant gives an entity's attributes columns of their own. Each goes by ENTITY.ATTRIBUTE."""
@@ -125,6 +128,8 @@ class Layout:
             del parts["minute"]
         finer = list(itertools.takewhile(lambda at: at is not None, map(parts.get, ("minute", "second"))))
         stamped = any(plain_name(name) in ("timestamp", "datetime") for name in header)  # finer than an hour beside it
+        if dates and (period := self._named(GB_PERIOD, header)) is not None and not stamps:
+            return [dates[0], period]
         date = self._named("date", header)
         if date is not None and (clock := self._named("time", header)) is not None:
             return [date, clock]

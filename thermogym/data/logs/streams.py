@@ -76,10 +76,7 @@ def read_file(layout: Layout, wanted: list[str]) -> FileReading:
         raise InputError(f"{table.name}: power can't be summed over the keys of a long file. Map one.")
     else:
         for role, (position,) in found.items():
-            key, cells = layout.names[position], layout.cells_of(position)
-            heading = f"{key} {table.header[layout.key_and_value[1]]}" if layout.options.value_column else key
-            column = Column(role, table.name, f"key {key!r}", heading, cells, table.decimal)
-            reading.streams.append(_read_stream(layout, clock, [column], reading))
+            reading.streams.append(_read_stream(layout, clock, [layout.column_of_key(role, position)], reading))
         if clock and found:
             end = max(stream.frame["time"].iloc[-1] for stream in reading.streams)
             reading.streams = [replace(stream, file_end=end) for stream in reading.streams]
@@ -98,14 +95,17 @@ def _read_stream(layout: Layout, positions: list[int], columns: list[Column], re
     long = layout.key_and_value
     changes = bool(long) and table.header[long[0]].casefold() == HOME_ASSISTANT[0]
     means = options.means or any(re.search(r"(?i)\]\s*\(hourly\)", column.heading) for column in columns)  # EnergyPlus
-    ending = options.stamps == "end"
+    # A Campbell logger says under each heading how it summed up the interval that the row ends.
+    is_campbell = bool(table.titles) and table.titles[0][0].upper() == "TOA5"
+    summaries = {str(column.cells.iloc[:2].iloc[-1]).casefold() for column in columns if is_campbell}
+    means, ending = means or summaries == {"avg"}, options.stamps == "end"
     if not positions:
         frame, row_times = pd.DataFrame(index=rows), pd.Series(pd.NaT, rows, "datetime64[us]", "time")
     else:
         stamps = [column_of(table, "time", position).at(rows) for position in positions]
         row_times = _row_times(layout, stamps, notes)
         frame = (row_times if row_times.is_monotonic_increasing else row_times.sort_values(kind="stable")).to_frame()
-        reading.shows_ends = ends_interval(stamps)
+        reading.shows_ends = ends_interval(stamps) or bool(summaries & {"avg", "tot"})
         ending = ending if options.stamps else reading.shows_ends
         is_sensor = columns[0].heading.casefold().startswith("sensor.")
         if changes and is_sensor and (count := intervals.hourly_statistics(frame["time"])):

@@ -27,6 +27,8 @@ PARTS = {
     "second": ("second", "sec", "ss", "sekunde"),
 }
 
+GB_PERIOD = "settlement period"
+_ENDING_NAMES = ("settlementdate", "intervaldatetime")  # of Australia's market
 CLOCK = r"\d\d?(:\d\d.*|\s*[-–]\s*\d\d)?"
 _STAMP = re.compile(
     r"^(?P<date>.*?)[\sT_,@]*(?<!\d)(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?(?![\d:])"
@@ -50,6 +52,9 @@ def read_times(columns: list[Column], options: ReadOptions, notes: list[str], ta
     if _are_from_and_to(columns):
         first, second = (read_times([column], options, notes, table) for column in columns)
         return first if (first <= second).mean() >= 0.5 else second
+    if len(columns) == 2 and plain_name(columns[1].heading) == plain_name(GB_PERIOD):
+        days = read_times(columns[:1], ReadOptions(date_format=options.date_format), notes, table)
+        return _from_gb_periods(days, columns[1], notes).dt.tz_convert(options.timezone or "Europe/London")
     column, cells, date_format, names = columns[0], columns[0].cells, options.date_format, ""
     if len(columns) > 2:
         cells, date_format = _join_parts(columns, date_format)
@@ -80,6 +85,8 @@ def ends_interval(columns: list[Column]) -> bool:
     if _are_from_and_to(columns):
         return False
     if any(names_an_end(column.heading) for column in columns):
+        return True
+    if len(columns) == 1 and plain_name(columns[0].heading) in _ENDING_NAMES:
         return True
     for column in (column for column in columns if column.cells.dtype.kind != "M"):
         texts = _as_text(column.cells.head(2000))
@@ -225,6 +232,16 @@ def _join_parts(columns: list[Column], date_format: str | None) -> tuple[pd.Seri
         two_digits = [texts.str.replace(r"^(\d)\b", r"0\1", regex=True) for texts in finer]
         clock = replace(clock, cells=_as_text(clock.cells).str.cat(two_digits, sep=":"))
     return _join_date_and_clock(replace(columns[0], cells=dates), clock), date_format
+
+
+def _from_gb_periods(days: pd.Series, column: Column, notes: list[str]) -> pd.Series:
+    """They count the half-hours since midnight, of which a day that changes its clocks has 46 or 50."""
+    periods = _as_numbers(column)
+    if periods is None or periods.min() < 1 or not 46 <= periods.max() <= 50:
+        raise column.error("these are not a day's half-hours, from 1 to 48. Give the time of day instead, as HH:MM.")
+    notes.append("settlement periods are read as the half-hours of Great Britain's clock")
+    midnights = days.dt.tz_localize(None).dt.tz_localize("Europe/London")
+    return (midnights + pd.to_timedelta((periods - 1) * 30, unit="min")).dt.as_unit("us")
 
 
 def _from_numbers(numbers: pd.Series, column: Column, options: ReadOptions, notes: list[str]) -> pd.Series:

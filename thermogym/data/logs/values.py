@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from thermogym.data.logs.headings import looks_like_unit, units_in_heading
-from thermogym.data.logs.table import EITHER_MARK, Table
+from thermogym.data.logs.table import EITHER_MARK, Table, plain_name
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import ROLES, RUN_TIME_S, TEMPERATURE, find_unit, require_unit, units_of
 from thermogym.errors import InputError
@@ -22,6 +22,7 @@ RESET_VALUE_C = 85.0  # what a DS18B20 reads after a loss of power
 SPIKE_K = 5.0
 
 _NUMBER = re.compile(r"([-+]?(?:\d{1,3}(?:[ ']\d{3})+|\d*)[\d.,]*(?<![.,]{2}))(e[-+]?\d+)?\s*(\D.*)?", re.IGNORECASE)
+_UNIT_HEADING = re.compile(r"\w*(units?|einheit)|uom|unitofmeasure(ment)?")
 _TYPOGRAPHY = str.maketrans("−–º\N{RIGHT SINGLE QUOTATION MARK}", "--°'")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 
@@ -49,13 +50,42 @@ class Column:
         return InputError(f"{self.file}, {place} ({self.role}): {problem}")
 
 
-def column_of(table: Table, role: str, position: int) -> Column:
+def column_of(table: Table, role: str, position: int, rows: pd.Index | None = None) -> Column:
+    """Those `rows` of a table's column, with the unit that a row under the header, or a column of units, gives it."""
     cells, heading = table.cells[position], table.header[position]
-    for cell in cells.head(3):  # a row of units under the header
-        text = tidy(cell).strip("()[]")
-        if isinstance(cell, str) and (find_unit(role, cell) or (looks_like_unit(text) and not text[0].isdigit())):
+    for cell in cells.head(3 if rows is None else 0):
+        if isinstance(cell, str) and _is_unit(role, cell):
             heading += f" [{cell.strip('()[] ')}]"
-    return Column(role, table.name, table.label(position), heading, cells, table.decimal)
+    column = Column(role, table.name, table.label(position), heading, cells, table.decimal)
+    column = column if rows is None else column.at(rows)
+    if role == "time":
+        return column
+    for at in _unit_columns(table, position, shared=rows is not None or ROLES[role].quantity is TEMPERATURE):
+        units = table.cells[at].reindex(column.cells.dropna().index).dropna()
+        distinct = [str(unit).strip() for unit in units.unique()[:20]]
+        is_own = at == position + 1
+        if distinct and all(_is_unit(role, unit) if is_own else find_unit(role, unit) for unit in distinct):
+            if len(distinct) == 1:
+                return replace(column, heading=f"{heading} [{distinct[0]}]")
+            return replace(column, cells=column.cells.astype("string").str.cat(units.astype("string"), sep=" "))
+    return column
+
+
+def _is_unit(role: str, cell: str) -> bool:
+    text = tidy(cell).strip("()[]")
+    return bool(find_unit(role, cell)) or (looks_like_unit(text) and not text[0].isdigit())
+
+
+def _unit_columns(table: Table, position: int, shared: bool) -> list[int]:
+    """The columns that may hold this one's unit. One that follows other numbers is theirs, unless it is `shared`."""
+    named = [at for at, name in enumerate(table.header) if _UNIT_HEADING.fullmatch(plain_name(name))]
+    if position + 1 in named:
+        return [position + 1]
+    return [at for at in named if shared or not _has_numbers(table.cells.get(at - 1))]
+
+
+def _has_numbers(cells: pd.Series | None) -> bool:
+    return cells is not None and cells.head(100).astype(str).str.fullmatch(r"[-+]?[\d.,]+").any()
 
 
 def stated_unit(column: Column, options: ReadOptions, in_cells: frozenset[str] = frozenset()) -> str | None:

@@ -11,7 +11,15 @@ import pandas as pd
 from thermogym.data.logs.log import in_utc, read_log
 from thermogym.data.logs.table import Source
 from thermogym.data.options import ReadOptions, advice_as_keywords, from_keywords
-from thermogym.data.outdoors.formats import SUN_ROLES, WEATHER_ROLES, Place, Record, open_meteo, read_published, seconds
+from thermogym.data.outdoors.formats import (
+    SUN_ROLES,
+    WEATHER_ROLES,
+    Place,
+    Record,
+    known_export,
+    read_published,
+    seconds,
+)
 from thermogym.data.outdoors.solar import Site, Sun
 from thermogym.data.outdoors.weather import GRID_S, YEAR_S, Rows, Weather, assemble, into_year_s
 from thermogym.data.roles import ROLES
@@ -47,7 +55,8 @@ def read_weather(
     """Read a weather file or a table, gzipped or not, to give an environment as its `weather`.
 
     Args:
-        source: A path or a DataFrame. EPW, TMY2, TMY3, PVGIS, NSRDB and Open-Meteo files say the rest for themselves.
+        source: A path or a DataFrame. Files in EPW, TMY2 or TMY3, and from PVGIS, NSRDB, NASA POWER or Open-Meteo,
+            say the rest for themselves.
         latitude: Degrees north.
         longitude: Degrees east.
         utc_offset_h: The hours by which the site's clock is ahead of UTC. Stamps with no zone are on that clock.
@@ -85,7 +94,7 @@ def read_weather(
 
 
 def _table(source: Source, given: ReadOptions, stamps: str | None) -> Record:
-    export = open_meteo(source, given)
+    export = known_export(source, given)
     place, given, own_stamps = export or (Place(), given, None)
     with advice_as_keywords("weather"):
         # Its rows are placed below, so the log reader leaves them at their stamps.

@@ -112,26 +112,19 @@ def read_published(source: Any, given: ReadOptions, stamps: str | None) -> Recor
 
 def is_weather_file(path: str | os.PathLike[str]) -> bool:
     """Whether `read_weather` knows this file's layout, and so needs only its path."""
-    return bool(_format_of(path, top := _top(path)) or _line_of(OPEN_METEO_MARKS, top))
+    return bool(_format_of(path, top := _top(path)) or any(_line_of(marks, top) for marks in EXPORTS))
 
 
-def open_meteo(source: Any, given: ReadOptions) -> tuple[Place, ReadOptions, str | None] | None:
-    """For an export from Open-Meteo: its site, the options with which the log reader takes it, and its `stamps`."""
-    if not (line := _line_of(OPEN_METEO_MARKS, _top(source))):
-        return None
-    table = _table_from(source, line)
-    site = table.titles[-1]
-    latitude, longitude, elevation_m, offset_s = _site_numbers(table, site[:4])
-    zone = zone_in(" ".join(cell for cell in site[4:5] if "/" in cell))
-    place = Place(latitude, longitude, elevation_m, offset_s / HOUR_S, offset_s / HOUR_S or None, zone)
-    means, instants = (
-        _positions(table.header, [rf"{name}{end} ?\(.*" for name in OPEN_METEO]) for end in ("", "_instant")
-    )
-    columns = {role: at + 1 for role, at in (instants | means).items() if role in _wanted(given)} | dict(given.columns)
-    # Its sun is the mean of the hour before, unless it is named an instant's.
-    stamps = "middle" if "solar" in instants.keys() - means.keys() else "end"
-    options = replace(given, columns=columns, skip_rows=line - 1, timezone=None)
-    return place, options, stamps if columns.keys() & set(SUN_ROLES) else None
+def known_export(source: Any, given: ReadOptions) -> tuple[Place, ReadOptions, str | None] | None:
+    """For a service whose tables the log reader takes: the site, the options to read it with, and its `stamps`."""
+    top = _top(source)
+    for marks, understand in EXPORTS.items():
+        if line := _line_of(marks, top):
+            place, positions, stamps = understand(_table_from(source, line), given)
+            columns = {role: at + 1 for role, at in positions.items() if role in _wanted(given)} | dict(given.columns)
+            options = replace(given, columns=columns, skip_rows=line - 1, timezone=None)
+            return place, options, stamps if columns.keys() & set(SUN_ROLES) else None
+    return None
 
 
 def seconds(times: Any) -> np.ndarray:
@@ -194,8 +187,8 @@ def _floats(cells: Iterable[str]) -> list[float]:
 
 
 def _stated(table: Table, label: str) -> float | None:
-    """The number after "label (unit):" above the header."""
-    found = re.search(rf"(?i){label}[^:\n]*:\s*([-+−]?\d+([.,]\d+)?)", "\n".join(map(",".join, table.titles)))
+    """The number after "label" or "label (unit):" above the header."""
+    found = re.search(rf"(?i){label}(?:[^:\n\d]*:)?[\s,]*([-+−]?\d+([.,]\d+)?)", "\n".join(map(",".join, table.titles)))
     return _floats([found[1]])[0] if found else None
 
 
@@ -293,8 +286,7 @@ def _read_pvgis_csv(path: Path, line: int) -> Record:
     rows = table.cells[0].to_frame("time(UTC)").join(numbers)
     text = _as_published([*["-:0"] * 3, "month,year", *["0,0"] * 12], rows).getvalue()
     frame, _ = _pvlib().read_pvgis_tmy(io.BytesIO(text.encode()), "csv", map_variables=False)
-    place = Place(_stated(table, "Latitude"), _stated(table, "Longitude"), _stated(table, "Elevation"))
-    record = Record(path.name, seconds(frame.index), 0.5, frame, place, typical=True)
+    record = Record(path.name, seconds(frame.index), 0.5, frame, _stated_place(table), typical=True)
     return _from_pvgis(record, _stated(table, "Irradiance Time Offset"))
 
 
@@ -350,7 +342,48 @@ def _from_mbar(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(outdoor_pressure=frame.get("outdoor_pressure", np.nan) * PA_PER_MBAR)
 
 
-OPEN_METEO_MARKS = ("latitude,longitude,elevation,utc_offset_seconds", r"time,(.*,)?temperature_2m ?\(")
+def _open_meteo(table: Table, given: ReadOptions) -> tuple[Place, dict[str, int], str]:
+    """Its sun is the mean of the hour before, unless it is named an instant's."""
+    site = table.titles[-1]
+    latitude, longitude, elevation_m, offset_s = _site_numbers(table, site[:4])
+    zone = zone_in(" ".join(cell for cell in site[4:5] if "/" in cell))
+    place = Place(latitude, longitude, elevation_m, offset_s / HOUR_S, offset_s / HOUR_S or None, zone)
+    means = _positions(table.header, [rf"{name} ?\(.*" for name in OPEN_METEO])
+    instants = _positions(table.header, [rf"{name}_instant ?\(.*" for name in OPEN_METEO])
+    return place, instants | means, "middle" if "solar" in instants.keys() - means.keys() else "end"
+
+
+def _pvgis_hours(table: Table, given: ReadOptions) -> tuple[Place, dict[str, int], str]:
+    positions = _positions(table.header, ("T2m", "", "", "", "G.i."))
+    if "solar" not in given.ignore and ("solar" not in positions or _stated(table, "Slope") != 0):
+        raise InputError(
+            f"{table.name} has no global sun on level ground. Download it with a fixed slope of 0 and without "
+            "radiation components, or pass ignore=['solar']."
+        )
+    return replace(_stated_place(table), stamps_offset_h=0.0), positions, "middle"
+
+
+def _nasa_power(table: Table, given: ReadOptions) -> tuple[Place, dict[str, int], str]:
+    """Its stamps are in UTC if it says so, and otherwise on the clock of its band of longitude."""
+    place = replace(_stated_place(table), elevation_m=_stated(table, "region ="))
+    headings = ("T2M", "T2MDEW", "RH2M", "", "ALLSKY_SFC_SW_DWN")
+    return (
+        replace(place, stamps_offset_h=round((place.longitude or 0) / 15)),
+        _positions(table.header, headings),
+        "start",
+    )
+
+
+def _stated_place(table: Table) -> Place:
+    return Place(_stated(table, "Latitude"), _stated(table, "Longitude"), _stated(table, "Elevation"))
+
+
+# The marks that begin lines at the top of each service's export.
+EXPORTS: dict[tuple[str, ...], Callable[[Table, ReadOptions], tuple[Place, dict[str, int], str]]] = {
+    ("latitude,longitude,elevation,utc_offset_seconds", r"time,(.*,)?temperature_2m ?\("): _open_meteo,
+    (r"Latitude \(decimal degrees\):", "time,(.*,)?H_sun,"): _pvgis_hours,
+    ("-BEGIN HEADER-", "YEAR,MO,DY,HR,"): _nasa_power,
+}
 FORMATS = (
     Format("an EPW file", ("LOCATION,", "DATA PERIODS,"), _read_epw, "end"),
     Format("a TMY3 file", (r"\d+,.*,[a-z]{2},", r"Date \(MM/DD/YYYY\),Time \(HH:MM\),"), _read_tmy3, "end", TMY3),
