@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 import thermogym
-from thermogym.calibration.usage import ambient_pattern
+from thermogym.calibration.operation import ambient_pattern
 
 EPISODES = 200
 

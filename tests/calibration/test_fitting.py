@@ -8,13 +8,14 @@ from click.testing import CliRunner
 
 import thermogym
 from thermogym.calibration.fitting import _with_task
-from thermogym.calibration.hidden_state import LEAST_ACTUATOR_EVIDENCE
+from thermogym.calibration.network_method import LEAST_ACTUATOR_EVIDENCE
 from thermogym.calibration.timeline import make_timeline
 from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.model_zoo import FitRejected
 from thermogym.plants.fridge.fit.paper import paper_evidence_for
 from thermogym.plants.fridge.paper_physics import PaperFridge
+from thermogym.testing import check_plant
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,10 @@ def test_the_folder_is_an_environment_that_warms_when_off(folder):
     assert env.unwrapped.readings(obs)["fresh_temp"] == pytest.approx(22, abs=6)
 
 
+def test_the_fitted_model_keeps_the_contract(folder):
+    check_plant("fridge", folder)
+
+
 def test_a_prediction_uses_earlier_rows_only(folder, log):
     changed = log.copy()
     changed.loc[500:, ["fresh_temp", "ambient_temp", "compressor"]] = [9.0, 30.0, 1.0]
@@ -94,7 +99,7 @@ def test_a_prediction_uses_earlier_rows_only(folder, log):
 
 def test_an_open_loop_forecast_is_the_plants_own_run(folder, log):
     model = thermogym.load_model(folder)
-    plant, params = gym.make("thermogym/Fridge-v0", model=model).unwrapped.task.plant, model.draws
+    plant, params = gym.make("thermogym/Fridge-v0", model=model).unwrapped.task.equations, model.draws
     predicted = thermogym.predict(model, log.drop(columns="fresh_temp")[:100])["fresh_temp_mean"]
     still = dict.fromkeys(plant.shock_names, 0.0)
     state = plant.start(np, params, {"fresh_temp": log["fresh_temp"][:850].mean()}, still)

@@ -87,7 +87,7 @@ def test_nuts_draws_a_badly_scaled_normal():
         return (z - centre) @ np.linalg.inv(covariance) @ (z - centre) / 2, None
 
     landscape, centre = Landscape(potential), np.array([1.0, -2.0])
-    mode = landscape.mode(np.zeros(2), centre)
+    mode = landscape.mode([np.zeros(2)], centre)
     with joblib.parallel_config(backend="sequential"):
         chains, divergences = nuts.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
     assert (chains.shape, divergences) == ((4, 750, 2), 0)

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 import thermogym
 from thermogym import ReadOptions, read_log
 from thermogym.calibration.clocks import reading_delay_s
+from thermogym.calibration.operation import evenly
 from thermogym.calibration.timeline import make_timeline
 from thermogym.cli import main
 from thermogym.errors import InputError
-from thermogym.plants.fridge.fit import log_task as usage
+from thermogym.plants.fridge.fit.fitting import FIT
 
 CASES = Path(__file__).parent / "cases"
 HISTORY = CASES / "home-assistant-statistics/history.csv.gz"
@@ -98,7 +99,7 @@ def test_a_doubtful_freezer_is_fitted_only_with_its_unit():
 
 def test_a_fit_sees_only_home_assistants_states():
     runs = read_log(HISTORY, "fridge", ReadOptions(PLUG, timezone="Europe/Berlin")).runs
-    run = usage.with_levels(runs[0], usage.level_scales(runs, ["compressor"]))
+    run = FIT.with_levels(runs[0], FIT.level_scales(evenly(runs), []))
     assert set(run.loc[run["compressor"] == 1, "power"]) == {90} and not run["defrost"].any()
     assert np.average(run["compressor"][:-1], weights=np.diff(run["time"].astype(int))) == pytest.approx(0.3, abs=0.01)
 
@@ -380,6 +381,7 @@ def test_a_rooms_rows_of_means_are_told_from_instants():
         temp += (heat_w - 100 * (temp - 5)) * 60 / 5e6 + rng.normal(0, 0.01)
     minutes = table(pd.DataFrame(rows, columns=["indoor_temp", "heating"]), "min").set_index("time")
     instants, means = (hours.reset_index() for hours in (minutes[::60], minutes.resample("h").mean()))
-    assert (reading_delay_s([instants]), reading_delay_s([means])) == (0, 1800)
+    delays_s = [reading_delay_s([run], "indoor_temp", {"heating": 1}, ["heating"]) for run in (instants, means)]
+    assert delays_s == [0, 1800]
     timeline = make_timeline([means], {"heating": 0.0}, ["indoor_temp"], 3600, reading_delay_s=1800)
     np.testing.assert_allclose(timeline.inputs["heating"][:-1], means["heating"].rolling(2).mean()[1:])

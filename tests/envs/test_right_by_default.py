@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 import thermogym
+from thermogym.calibration.operation import controls, with_least_times
 from thermogym.errors import InputError
 from thermogym.model_zoo import preset_room
 from thermogym.plant import find_plant
-from thermogym.plants.fridge.fit.log_task import task_of
-from thermogym.plants.fridge.physics import Fridge
 from thermogym.tasks import make_task
 
 FRIDGE = "thermogym/Fridge-v0"
@@ -111,7 +110,7 @@ def test_every_machine_of_a_new_fit_switches_no_faster_than_in_its_log():
     log = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=5000, freq="min"), "fresh_temp": 16.0})
     for name, minutes in least_min.items():
         log[name] = np.repeat([1.0, 0.0] * 400, np.tile(minutes, 400) + rng.integers(0, 4, 800))[:5000]
-    found, model = task_of(Fridge(("fresh",), tuple(least_min)), [log]), thermogym.load_model("fermenter")
+    found, model = with_least_times([log], controls(log, least_min), 180), thermogym.load_model("fermenter")
     model = replace(model, task=model.task | {name: found[name] for name in ("min_on_s", "min_off_s", "controls")})
 
     def chattering(**keywords):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from thermogym.physics import loads
-from thermogym.plants.fridge.fit.priors import FridgeProblem
+from thermogym.plants.fridge.fit.priors import FridgePriors
 from thermogym.plants.fridge.physics import INPUTS, Fridge
 
 PLANT = Fridge(("fresh", "freezer"), INPUTS, variable_speed=True, contents_probe=True, slow_probes=True)
@@ -13,8 +13,9 @@ USUAL = dict.fromkeys(INPUTS, 0.4) | {"fresh_temp": 3.0, "freezer_temp": -20.0, 
 
 def prior_draw(plant, rng):
     power = plant.power_terms(np, {"mean_ambient_temp": 23.0}, USUAL, USUAL)
-    problem = FridgeProblem(plant, USUAL, {"cooling_w": 150.0, "mean_ambient_temp": 23.0} | dict.fromkeys(power, 1.0))
-    return problem.parameters(np, {name: prior.value(np, rng.normal()) for name, prior in problem.priors.items()})
+    fixed = {"cooling_w": 150.0, "mean_ambient_temp": 23.0} | dict.fromkeys(power, 1.0)
+    priors = FridgePriors(plant, USUAL, {}, fixed, 150.0)
+    return priors.all_parameters(np, rng.normal(size=len(priors.all_priors)))
 
 
 @given(st.integers(0, 10_000), st.floats(1, 1e5))

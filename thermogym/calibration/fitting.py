@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from thermogym.calibration.fit_report import fit_page
-from thermogym.calibration.fitted import Job
 from thermogym.calibration.inference.diagnostics import summarise
-from thermogym.calibration.method import Calibrated, method_of
+from thermogym.calibration.method import Calibrated, Job, Method
+from thermogym.calibration.network_fit import NetworkFit
+from thermogym.calibration.network_method import NetworkMethod
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, ThermogymError, unknown_name
@@ -47,10 +48,25 @@ def fit(
     progress: bool = True,
     **settings: Any,
 ) -> Model:
-    """Calibrate `plant` on all but the share `hold_out` of the log, and check it on that.
+    """Calibrate a model on most of a log, and check its predictions on the rest.
 
-    `out` gets `model.json`, `draws.npz` and `report.html`. `simulated` and `credit` describe the log in every report.
-    `task` overrides what the log shows of the task. docs/calibration.md lists each plant's `settings`.
+    Args:
+        plant: The name of a registered plant.
+        logs: A file or DataFrame, or several.
+        out: A folder for `model.json`, `draws.npz` and `report.html`. Without it, nothing is written.
+        options: How to read the log.
+        draws: How many posterior draws the model keeps.
+        hold_out: The share of the log that is kept to check on.
+        seed: Seeds the sampler.
+        simulated: Marks the log as simulated in every report.
+        credit: Where the log comes from, for reports.
+        task: Entries that replace what the log shows of the task, such as `bands`.
+        force: Replace `out`, whatever it holds.
+        progress: Print what was read, and a progress bar.
+        settings: The plant's own options, which `thermogym fit --help` lists.
+
+    Raises:
+        FitRejected: If the chains don't converge, or the equipment shows no effect.
     """
     method = method_of(plant)
     chosen = chosen_options(find_plant(plant).load("fit_options"), settings)
@@ -80,7 +96,7 @@ def fit(
     model = replace(model, diagnostics=model.diagnostics | {"cautions": method.cautions(model)})
     faults = method.faults(model) + _sampler_faults(model)
     if out is not None:
-        page = fit_page(model, fitted.posterior, checked, log, faults)
+        page = fit_page(method, model, fitted.posterior, checked, log, faults)
         if faults:
             # Beside the folder, which may hold an earlier, good model.
             report = Path(f"{Path(out)}.rejected.html")
@@ -94,6 +110,16 @@ def fit(
     if faults:
         raise FitRejected(" ".join(faults), model)
     return model
+
+
+def method_of(name: str) -> Method:
+    plant = find_plant(name)
+    return NetworkMethod(plant, own) if isinstance(own := plant.load("fit"), NetworkFit) else own
+
+
+def summary(model: Model) -> list[str]:
+    """What `thermogym fit` prints."""
+    return method_of(model.plant).summary(model)
 
 
 def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any]) -> Model:

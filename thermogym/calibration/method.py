@@ -1,18 +1,31 @@
-"""What differs between plants in `fit` and `predict`, and where to find it."""
+"""What differs between plants in `fit` and `predict`."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from tqdm.auto import tqdm
 
-from thermogym.calibration.fitted import Job
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.data.logs.log import Log
 from thermogym.model import Model
-from thermogym.plant import find_plant
 from thermogym.report.page import Page
+
+
+@dataclass(frozen=True)
+class Job:
+    draws: int
+    seed: int
+    progress: bool
+
+    def say(self, text: str) -> None:
+        if self.progress:
+            encoding = sys.stdout.encoding or "utf-8"
+            tqdm.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            sys.stdout.flush()  # or a pipe would get it only after the long work
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,8 @@ class Calibrated:
 
 
 class Method(Protocol):
+    """A plant's `fit`, unless that is a `NetworkFit`."""
+
     def unread(self, model: Model | None) -> list[str]:
         """The roles that this model's predictions, or a fit, never use. An oddity in them mustn't refuse a log."""
 
@@ -46,11 +61,8 @@ class Method(Protocol):
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None: ...
 
-    def summary(self, model: Model) -> list[str]: ...
+    def summary(self, model: Model) -> list[str]:
+        """What `fit` prints: first the answer in one sentence, then the evidence."""
 
     def predict(self, model: Model, run: pd.DataFrame) -> pd.DataFrame:
         """A row for each row of the run: its `time` if it has one, then the bands."""
-
-
-def method_of(plant: str) -> Method:
-    return find_plant(plant).load("fit")

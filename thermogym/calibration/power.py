@@ -3,9 +3,29 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
+from thermogym.calibration.network_fit import TrainingLog
+from thermogym.calibration.timeline import MINOR_ROLES, input_hold_s, row_spacing_s
+from thermogym.physics import ThermalNetwork
+
 BLOCKS = 30
+
+
+def power_draws(
+    log: TrainingLog, equations: ThermalNetwork, usual_inputs: Mapping[str, float], draws: int, seed: int
+) -> dict[str, np.ndarray]:
+    """Draws of each parameter in the equations' `power_terms`, from the log's `power`."""
+    rows, spacing_s, held = log.rows, row_spacing_s(log.runs), dict(usual_inputs)
+    for role in rows.columns.intersection(held):
+        limit = None if role in MINOR_ROLES else int(input_hold_s(log.runs, role) / spacing_s)
+        held[role] = rows[role].ffill(limit=limit).to_numpy()
+    terms = equations.power_terms(np, {"mean_ambient_temp": usual_inputs.get("ambient_temp")}, held, held)
+    if np.ptp(rows["time"][rows["power"].notna()]) < pd.Timedelta(days=1):
+        # Less than a day can't show how power changes with a temperature.
+        terms |= {name: 0.0 for name in terms if name.endswith("_per_k")}
+    return sample_power(terms, rows["power"].to_numpy(), draws, seed)
 
 
 def sample_power(terms: Mapping[str, np.ndarray], power_w: np.ndarray, draws: int, seed: int) -> dict[str, np.ndarray]:

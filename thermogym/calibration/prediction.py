@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from thermogym.calibration.method import method_of
+from thermogym.calibration.fitting import method_of
 from thermogym.data.csv_out import write_csv
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
@@ -21,9 +21,19 @@ def predict(
     options: ReadOptions | None = None,
     force: bool = False,
 ) -> pd.DataFrame:
-    """Return `time`, then `ROLE_mean`, `ROLE_lo` and `ROLE_hi` (a 95% band) for each row, and write them to `out`.
+    """Predict each row of a log, with a 95% band.
 
-    Where a fridge's readings are blank its model runs open loop. A DX row depends on its own conditions alone.
+    A thermal network is forecast from the rows before, and runs open loop where the readings are blank.
+
+    Args:
+        model: A fitted model, its folder, or the name of a shipped one.
+        logs: A file or DataFrame, or several.
+        out: A CSV file to write the result to.
+        options: How to read the log.
+        force: Replace `out`, whatever it holds.
+
+    Returns:
+        `time`, then `ROLE_mean`, `ROLE_lo` and `ROLE_hi` for each predicted role.
     """
     model = load_model(model)
     if out is not None:
@@ -58,9 +68,9 @@ def _read(logs: LogSources, model: Model, options: ReadOptions) -> Log:
 
 
 def _settle_doubts(log: Log, model: Model) -> None:
-    """A freezer that may be in °F is in °C if that is nearer to what the model was fitted to."""
-    fitted = model.data_range.get("roles", {}).get("freezer_temp")
-    if log.doubts and fitted:
-        median = pd.concat(run["freezer_temp"] for run in log.runs).median()
-        if abs((median - 32) / 1.8 - fitted["mean"]) < abs(median - fitted["mean"]):
-            raise InputError("\n".join(log.doubts))
+    """A temperature that may be in °F is in °C if that is nearer to what the model was fitted to."""
+    for role, fitted in model.data_range["roles"].items():
+        if role in log.roles and any(role in doubt for doubt in log.doubts):
+            median = pd.concat(run[role] for run in log.runs).median()
+            if abs((median - 32) / 1.8 - fitted["mean"]) < abs(median - fitted["mean"]):
+                raise InputError("\n".join(log.doubts))

@@ -29,8 +29,6 @@ class Timeline:
     """False where the step's inputs weren't logged, as in a gap or after a run's last row."""
     row: np.ndarray
     """The point's row in its run, or −1 for a filler."""
-    reading_delay_s: float = 0.0
-    """How long after its stamp a reading is taken to be: half a row, if rows are means."""
 
     def __len__(self) -> int:
         return len(self.step_s)
@@ -82,6 +80,7 @@ def make_timeline(
     """Lay the runs end to end, with points about `step_s` apart, or at `every_row`.
 
     `usual_inputs` names the inputs and gives the value that stands in where one wasn't logged.
+    `reading_delay_s` is how long after its stamp a reading is taken to be: half a row, if rows are means.
     """
     spacing_s = row_spacing_s(runs)
     holds_s = {role: input_hold_s(runs, role) for role in usual_inputs if any(role in run for run in runs)}
@@ -94,7 +93,6 @@ def make_timeline(
         readings={role: np.concatenate([part.readings[role] for part in parts]) for role in readings},
         known=np.concatenate([part.known for part in parts]),
         row=np.concatenate([part.row for part in parts]),
-        reading_delay_s=reading_delay_s,
     )
 
 

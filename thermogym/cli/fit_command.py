@@ -29,8 +29,7 @@ class _FitCommand(click.Command):
 @log_options
 def command(plant: str, **given: Any) -> None:
     """Calibrate a model of PLANT on a log. `thermogym list` names the plants."""
-    from thermogym.calibration.fit_report import summary
-    from thermogym.calibration.fitting import fit
+    from thermogym.calibration.fitting import fit, summary
 
     model = fit(plant, **{name: value for name, value in given.items() if value is not None})
     click.echo("\n".join(summary(model)))

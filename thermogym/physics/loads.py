@@ -1,7 +1,6 @@
 """Heat that nobody logged: a daily pattern and a random part."""
 
 import math
-from collections.abc import Sequence
 
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -18,24 +17,7 @@ def daily_waves(xp: Namespace, disturbance: Values) -> dict[str, Value]:
     return dict(zip(DAILY_TERMS, (cos, sin, cos * cos - sin * sin, 2 * sin * cos), strict=True))
 
 
-def daily_load_w(params: Values, zone: str, waves: Values) -> Value:
-    """The steady load of a zone plus its daily pattern."""
-    return sum((params[f"{zone}_{term}"] * waves[term] for term in DAILY_TERMS), params[f"{zone}_load_w"])
-
-
 def wander(xp: Namespace, load_w: Value, sd_w: Value, memory_s: Value, shock: Value, step_s: Value) -> Value:
     """One exact step of an Ornstein–Uhlenbeck load, driven by a standard normal `shock`."""
     kept = xp.exp(-step_s / memory_s)
     return kept * load_w + sd_w * xp.sqrt(1 - kept * kept) * shock
-
-
-def wander_all(
-    xp: Namespace, names: Sequence[str], params: Values, state: Values, shocks: Values, step_s: Value
-) -> dict[str, Value]:
-    """Each state `NAME_w` after the step, from `NAME_sd_w`, `NAME_memory_s` and `NAME_shock`."""
-    return {
-        f"{name}_w": wander(
-            xp, state[f"{name}_w"], params[f"{name}_sd_w"], params[f"{name}_memory_s"], shocks[f"{name}_shock"], step_s
-        )
-        for name in names
-    }

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import thermogym
-from thermogym.calibration.fit_report import summary
+from thermogym.calibration.fitting import summary
 from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.model_zoo import FitRejected, paper_dx_model, simulate_dx

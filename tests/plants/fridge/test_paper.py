@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 from numpyro.diagnostics import split_gelman_rubin
+from scipy.interpolate import CubicSpline
 
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError
@@ -77,10 +78,12 @@ def test_open_loop_errors_match_a_plain_simulation(timeline):
             now |= dict.fromkeys(PLANT.shock_names, 0.0)
             state, _ = PLANT.thermal_step(np, constants | params, state, now, now, timeline.step_s[point])
             errors.append(state["fresh_temp"] - timeline.readings["fresh_temp"][point + 1])
-    tabulated = paper._OpenLoopErrors(PLANT, timeline, "fresh", constants, upper)
+    grams, leads_s = paper._open_loop_grams(PLANT, timeline, "fresh", constants, upper)
+    shares = np.array([params[name] / upper[name] for name in upper][:3])
     with jax.enable_x64(True):
-        assert float(tabulated.sum_of_squares(params)) == pytest.approx(np.nansum(np.square(errors)), rel=1e-5)
-    assert len(tabulated.leads_s) == np.isfinite(errors).sum() > 1450
+        tabulated = paper._Posterior(jax.numpy.array(CubicSpline(paper._KNOTS, grams).c), 0, None)
+        assert float(tabulated.sum_of_squares(shares)) == pytest.approx(np.nansum(np.square(errors)), rel=1e-5)
+    assert len(leads_s) == np.isfinite(errors).sum() > 1450
 
 
 @pytest.mark.parametrize(("temp", "cause"), [(4.0, "never changes"), (np.nan, "needs 10 steps with fresh_temp")])
@@ -91,15 +94,15 @@ def test_refuses_readings_that_show_nothing(timeline, temp, cause):
 
 
 def test_the_coordinates_keep_the_prior_uniform():
-    posterior = paper._Posterior(None, {"alpha": 60.0, "beta": 3.0, "gamma": 5.0}, fan_effect_share=0.3)
+    posterior = paper._Posterior(None, 0, fan_effect_share=0.3)
 
     @jax.jit
     @jax.vmap
     def log_density(coordinates):
         values, log_prior = posterior.values(coordinates)
         stretch = jax.numpy.linalg.slogdet(jax.jacfwd(lambda at: posterior.values(at)[0])(coordinates))[1]
-        return values, log_prior - stretch + (values[-1] / 0.5) ** 2 / 2
+        return values, log_prior - coordinates @ coordinates / 2 - stretch + (values[-1] / 0.5) ** 2 / 2
 
     values, density = map(np.asarray, log_density(np.random.default_rng(0).normal(0, 1, (50, 4))))
     assert np.ptp(density) < 1e-3
-    assert ((values[:, :3] > 0) & (values[:, :3] < [60, 3, 5])).all()
+    assert ((values[:, :3] > 0) & (values[:, :3] < 1)).all()

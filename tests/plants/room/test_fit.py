@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import thermogym
-from thermogym.calibration.fit_report import summary
+from thermogym.calibration.fitting import summary
 from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.plants.room.fit.bands import COMFORT, logged_bands
-from thermogym.plants.room.fit.log_task import level_scales, with_levels
-from thermogym.plants.room.fit.priors import RoomProblem, loss_w_per_k
+from thermogym.plants.room.fit.fitting import FIT
+from thermogym.plants.room.fit.priors import RoomPriors, loss_w_per_k
 from thermogym.plants.room.physics.fitted import INPUTS, FittedRoom
 
-# NUTS would take minutes here. It has its own tests, and benchmarks/armadillo.py runs it on rooms.
+# The test with the real sampler is in test_fit_sampled.py.
 pytestmark = pytest.mark.usefixtures("near_the_mode")
 
 
@@ -141,8 +141,8 @@ def test_equipment_may_be_logged_as_a_state_or_in_watts(log, role, off, on, scal
     running = log["heating"] > 0
     written = log.drop(columns="heating").assign(**{role: np.where(running, on, off)})
     runs = thermogym.read_log(written, "room").runs
-    assert level_scales(runs) == {role: scale}
-    assert with_levels(runs[0], {role: scale})[role].tolist() == running.astype(float).tolist()
+    assert FIT.level_scales(runs[0], [role]) == {role: scale}
+    assert FIT.with_levels(runs[0], {role: scale})[role].tolist() == running.astype(float).tolist()
 
 
 def test_a_forecast_refuses_states_for_a_model_of_watts(folder, log):
@@ -154,8 +154,8 @@ def test_a_forecast_refuses_states_for_a_model_of_watts(folder, log):
 def test_the_fitted_room_conserves_energy(seed, step_s):
     rng, plant = np.random.default_rng(seed), FittedRoom(INPUTS, sunlit=True, latent=True)
     usual = {"indoor_temp": 22.0, "outdoor_temp": 10.0, "solar": 100.0, "heating": 0.3, "cooling": 0.1}
-    problem = RoomProblem(plant, usual, {"heating_w": 2000.0, "nominal_cop": 1.0}, 2000.0, 2.0)
-    params = problem.parameters(np, {name: prior.value(np, rng.normal()) for name, prior in problem.priors.items()})
+    priors = RoomPriors(plant, usual, {"indoor_temp": 2.0}, {"heating_w": 2000.0, "nominal_cop": 1.0}, 2000.0)
+    params = priors.all_parameters(np, rng.normal(size=len(priors.all_priors)))
     shocks = {name: rng.normal() for name in plant.shock_names}
     before = plant.start(np, params, usual, shocks)
     after, flows = plant.step(np, params, before, usual, usual | shocks | {"hour": 9.0}, step_s)

@@ -14,7 +14,7 @@ from thermogym.agents.rollout import play
 from thermogym.errors import InputError
 from thermogym.model_zoo import preset_room
 from thermogym.physics.loads import DAILY_TERMS
-from thermogym.plants.room.fit.log_task import sun_pattern
+from thermogym.plants.room.fit.fitting import sun_pattern
 from thermogym.plants.room.materials import PCMS
 from thermogym.plants.room.rules import RoomThermostat
 from thermogym.tasks import make_task

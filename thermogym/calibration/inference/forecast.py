@@ -13,7 +13,7 @@ from thermogym.calibration.inference import linear
 from thermogym.calibration.inference.compiling import compiled
 from thermogym.calibration.inference.thinning import balanced
 from thermogym.calibration.timeline import Timeline
-from thermogym.physics.equations import Equations
+from thermogym.physics import ThermalNetwork
 from thermogym.physics.values import Value, Values
 
 FILTERED_DRAWS = 64
@@ -29,7 +29,7 @@ class Forecast(NamedTuple):
 
 
 def forecast(
-    plant: Equations, draws: Mapping[str, np.ndarray], timeline: Timeline, usual: Mapping[str, tuple[float, float]]
+    plant: ThermalNetwork, draws: Mapping[str, np.ndarray], timeline: Timeline, usual: Mapping[str, tuple[float, float]]
 ) -> dict[str, Forecast]:
     """Forecast every point of one run. `usual` gives each reading's mean and standard deviation in the fitted log."""
     chosen = balanced(draws, FILTERED_DRAWS)
@@ -54,7 +54,7 @@ def _band(means: np.ndarray, variances: np.ndarray, tail_dof: np.ndarray) -> np.
 
 
 def _before_any_reading(
-    plant: Equations, usual: Mapping[str, tuple[float, float]], params: Values
+    plant: ThermalNetwork, usual: Mapping[str, tuple[float, float]], params: Values
 ) -> tuple[Value, Value]:
     """A plant at rest, at air temperatures that are only loosely those of the fitted log."""
 
@@ -71,7 +71,7 @@ def _before_any_reading(
 
 
 @partial(compiled, static_argnums=0)
-def _filter(plant: Equations, params: Values, unknown: Value, belief: Value, points: Value) -> tuple[Value, Value]:
+def _filter(plant: ThermalNetwork, params: Values, unknown: Value, belief: Value, points: Value) -> tuple[Value, Value]:
     rows = linear.sensor_rows(plant)
 
     def of_draw(params: Values, unknown: Value, belief: Value) -> tuple[Value, Value]:

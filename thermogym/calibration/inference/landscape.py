@@ -1,6 +1,6 @@
 """The mode and the shape of a posterior."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -21,17 +21,21 @@ class Landscape:
         self.potential = potential
 
     def at(self, z: np.ndarray, data: Any) -> tuple[float, np.ndarray, Any]:
-        (height, extra), slope = jax.device_get(self._compiled(z, data))
-        if not (np.isfinite(height) and np.isfinite(slope).all()):
+        (potential, extra), slope = jax.device_get(self._compiled(z, data))
+        if not (np.isfinite(potential) and np.isfinite(slope).all()):
             return 1e12, z, extra
-        return float(height), slope, extra
+        return float(potential), slope, extra
 
-    def mode(self, start: np.ndarray, data: Any) -> np.ndarray:
+    def mode(self, starts: Sequence[np.ndarray], data: Any) -> np.ndarray:
+        """The lowest point that a search from any of these starts finds."""
+        return min((self._descend(start, data) for start in starts), key=lambda z: self.at(z, data)[0])
+
+    def _descend(self, start: np.ndarray, data: Any) -> np.ndarray:
         level = self.at(start, data)[0]
 
         def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
-            height, slope, _ = self.at(z, data)
-            return height - level, slope
+            potential, slope, _ = self.at(z, data)
+            return potential - level, slope
 
         options = {"maxcor": 60, "maxfun": 300, "ftol": 1e-6}
         bounds = [(-6, 6)] * len(start)

@@ -13,7 +13,7 @@ import numpy as np
 from jax.scipy.special import gammaln
 
 from thermogym.calibration.inference import linear
-from thermogym.calibration.inference.problem import Problem
+from thermogym.calibration.inference.priors import NetworkPriors
 from thermogym.calibration.inference.recurrence import trajectory
 from thermogym.calibration.inference.windows import Windows
 from thermogym.physics.values import Value, Values
@@ -25,9 +25,9 @@ class Scores(NamedTuple):
     open_loop_rmse_k: Value
 
 
-def score_windows(problem: Problem, params: Values, windows: Windows) -> Scores:
-    gain, variance = _gain_and_variance(problem, params, windows)
-    squares = _errors(problem, params, gain, windows) ** 2
+def score_windows(priors: NetworkPriors, params: Values, windows: Windows) -> Scores:
+    gain, variance = _gain_and_variance(priors, params, windows)
+    squares = _errors(priors, params, gain, windows) ** 2
     dof, variance = params["tail_dof"], variance[windows.lead].T[..., None]
 
     def at_lead(values: Value) -> Value:
@@ -43,9 +43,9 @@ def _single(value: Value) -> Value:
     return jnp.asarray(value, jnp.float32)
 
 
-def _errors(problem: Problem, params: Values, gain: Value, windows: Windows) -> Value:
+def _errors(priors: NetworkPriors, params: Values, gain: Value, windows: Windows) -> Value:
     """In single precision and on a flat array per state, which XLA runs several times faster than a matrix."""
-    plant, rows = problem.plant, linear.sensor_rows(problem.plant)
+    plant, rows = priors.equations, linear.sensor_rows(priors.equations)
 
     def advance(given: Any, state: list[Value], point: Any) -> list[Value]:
         (params, gain, usual_step_s), (inputs, readings, corrects) = given, point
@@ -54,14 +54,14 @@ def _errors(problem: Problem, params: Values, gain: Value, windows: Windows) -> 
         return linear.mean_step(plant, params, state, inputs, inputs.get("step_s", usual_step_s))
 
     given = (dict(params), [list(row) for row in gain], windows.usual_step_s)
-    given, start = jax.tree.map(_single, (given, _start(problem, params, windows)))
+    given, start = jax.tree.map(_single, (given, _start(priors, params, windows)))
     states = trajectory(advance, given, list(start), (windows.inputs, list(windows.readings), list(windows.corrects)))
     return windows.readings - jnp.stack([states[row] for row in rows])
 
 
-def _gain_and_variance(problem: Problem, params: Values, windows: Windows) -> tuple[Value, Value]:
+def _gain_and_variance(priors: NetworkPriors, params: Values, windows: Windows) -> tuple[Value, Value]:
     """The settled Kalman gain under the log's mean inputs, and the variance of each reading by lead."""
-    plant, rows = problem.linear_plant, np.array(linear.sensor_rows(problem.plant))
+    plant, rows = priors.linear_equations, np.array(linear.sensor_rows(priors.equations))
     usual = plant.start(jnp, params, windows.usual_readings, dict.fromkeys(plant.shock_names, 0.0))
     state = jnp.stack([usual[name] for name in plant.state_names])
     _, transition, process = linear.linearise(plant, params, state, windows.usual_inputs, windows.usual_step_s)
@@ -71,10 +71,10 @@ def _gain_and_variance(problem: Problem, params: Values, windows: Windows) -> tu
     return gain, linear.forecast_variance(transition, process, covariance, list(rows), len(windows.lead)) + noise
 
 
-def _start(problem: Problem, params: Values, windows: Windows) -> list[Value]:
+def _start(priors: NetworkPriors, params: Values, windows: Windows) -> list[Value]:
     """Each window's first state. Slow hidden nodes would not settle in time, so they follow the log before it."""
-    plant = problem.plant
+    plant = priors.equations
     state = plant.start(jnp, params, windows.first_readings, dict.fromkeys(plant.shock_names, 0.0))
-    state |= problem.slow_nodes(params, windows)
+    state |= {plant.node_states[node]: priors.slow_state(jnp, params, windows, node) for node in priors.slow_nodes}
     state |= {name: windows.first_readings[role] for role, name in plant.sensors.items()}
     return jnp.broadcast_arrays(*(state[name] for name in plant.state_names))

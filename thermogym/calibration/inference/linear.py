@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.physics.equations import Equations
+from thermogym.physics import ThermalNetwork
 from thermogym.physics.values import Value, Values
 
 
 def mean_step(
-    plant: Equations, params: Values, state: Value, inputs: Values, step_s: Value, shocks: Value = None
+    plant: ThermalNetwork, params: Values, state: Value, inputs: Values, step_s: Value, shocks: Value = None
 ) -> Value:
     """The plant's own step, on a sequence of states."""
     shocked = dict(zip(plant.shock_names, [0.0] * len(plant.shock_names) if shocks is None else shocks, strict=True))
@@ -19,7 +19,7 @@ def mean_step(
 
 
 def linearise(
-    plant: Equations, params: Values, state: Value, inputs: Values, step_s: Value
+    plant: ThermalNetwork, params: Values, state: Value, inputs: Values, step_s: Value
 ) -> tuple[Value, Value, Value]:
     """The next state, the transition matrix and the covariance of the process noise.
 
@@ -32,11 +32,11 @@ def linearise(
     return after[:, 0], response[:, :states], response[:, states:] @ response[:, states:].T
 
 
-def sensor_rows(plant: Equations) -> list[int]:
+def sensor_rows(plant: ThermalNetwork) -> list[int]:
     return [plant.state_names.index(name) for name in plant.sensors.values()]
 
 
-def sensor_variance(plant: Equations, params: Values) -> Value:
+def sensor_variance(plant: ThermalNetwork, params: Values) -> Value:
     return jnp.stack([params[f"{role}_noise_k"] for role in plant.sensors]) ** 2
 
 

@@ -1,9 +1,9 @@
-"""From a timeline to posterior draws, choosing how far to trust each horizon. docs/calibration.md has the reasons."""
+"""From a timeline to posterior draws, choosing how far to trust each horizon."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,18 +12,25 @@ import numpy as np
 from thermogym.calibration.inference.landscape import Landscape
 from thermogym.calibration.inference.likelihood import Scores, score_windows
 from thermogym.calibration.inference.nuts import sample
-from thermogym.calibration.inference.priors import Prior
-from thermogym.calibration.inference.problem import Problem
+from thermogym.calibration.inference.priors import NetworkPriors, Prior
 from thermogym.calibration.inference.windows import Windows, cut_windows
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError
-from thermogym.physics.values import Namespace, Value
+from thermogym.physics import ThermalNetwork
+from thermogym.physics.values import Value
 
 
-class Evidence(NamedTuple):
-    """All that the posterior depends on. A reading counts as its window's weight in observations."""
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Evidence:
+    """All that the posterior depends on. A reading counts as its window's weight in observations.
 
-    problem: Problem
+    The priors are taken apart, so that code compiled for their class and equations serves every log of one shape.
+    """
+
+    priors_class: type[NetworkPriors] = field(metadata={"static": True})
+    equations: ThermalNetwork = field(metadata={"static": True})
+    figures: list[Any]
     windows: Windows
     weights: Value
 
@@ -31,7 +38,7 @@ class Evidence(NamedTuple):
 READING_WEIGHT, OPEN_LOOP_WINDOW_WEIGHT = 0.05, 6.0
 MOST_TRUSTED_MISFIT = 2.0
 MOST_TRUSTED_RMSE_RATIO = 1.5
-_TAIL = {"extra_tail_dof": Prior("log", 6, 1.0, "degrees of freedom of the errors, above 2")}
+LEAST_EVIDENCE_FOR_MORE = 5.0
 
 
 @dataclass(frozen=True)
@@ -48,19 +55,23 @@ class Posterior:
         return {name: chains.T.ravel()[:draws] for name, chains in self.params.items()}
 
 
+def best_of(candidates: Sequence[NetworkPriors], timeline: Timeline, step_s: float) -> "Calibration":
+    """Of candidates listed simplest first, the simplest that no richer one clearly beats."""
+    best = Calibration(candidates[-1], timeline, candidates[-1].guesses)
+    for priors in reversed(candidates[:-1]):
+        simpler = Calibration(
+            priors, timeline, [dict(zip(best.priors.all_priors, best.mode, strict=True)), *priors.guesses]
+        )
+        needed = best.priors.is_needed(best.priors.sampled(np, best.mode), step_s)
+        best = best if needed and best.evidence_over(simpler) > LEAST_EVIDENCE_FOR_MORE else simpler
+    return best
+
+
 class Calibration:
-    """A problem and a timeline. Making one finds the mode under both horizons.
+    """A candidate on a timeline. Making one finds the `mode` under both horizons, by a search from each guess."""
 
-    Each of `guesses` starts a search of its own, with these quantities so many prior spreads from their centres.
-    """
-
-    def __init__(
-        self,
-        problem: Problem,
-        timeline: Timeline,
-        guesses: Sequence[dict[str, float]] = ({},),
-    ) -> None:
-        self.problem, self.priors = problem, _priors(problem)
+    def __init__(self, priors: NetworkPriors, timeline: Timeline, guesses: Sequence[dict[str, float]]) -> None:
+        self.priors, (equations, *figures) = priors, (getattr(priors, each.name) for each in fields(priors))
         filtered, mixed = cut_windows(timeline, open_loop=False), cut_windows(timeline, open_loop=True)
         if not (mixed.scored & mixed.open_loop).any() or not (mixed.scored & ~mixed.open_loop).any():
             raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
@@ -68,33 +79,21 @@ class Calibration:
         reading_weight = min(READING_WEIGHT * filtered.scored.sum() / (mixed.scored & ~mixed.open_loop).sum(), 1.0)
         weights = np.where(mixed.open_loop, OPEN_LOOP_WINDOW_WEIGHT / mixed.lead.max(), reading_weight)
         with jax.enable_x64(True):
-            self._exact = Evidence(problem, jax.device_put(filtered), np.ones_like(weights))
-            self._both = Evidence(problem, jax.device_put(mixed), weights)
-            firsts = (np.array([guess.get(name, 0.0) for name in self.priors]) for guess in guesses)
-            modes = (_LANDSCAPE.mode(first, self._both) for first in firsts)
-            self._mode: np.ndarray = min(modes, key=lambda z: _LANDSCAPE.at(z, self._both)[0])
-
-    @property
-    def best(self) -> dict[str, Value]:
-        """The sampled quantities at the mode."""
-        return _sampled(self.problem, np, self._mode)
-
-    @property
-    def as_guess(self) -> dict[str, float]:
-        """The mode, as a start for a related problem."""
-        return dict(zip(self.priors, self._mode, strict=True))
+            self._exact = Evidence(type(priors), equations, figures, jax.device_put(filtered), np.ones_like(weights))
+            self._both = Evidence(type(priors), equations, figures, jax.device_put(mixed), weights)
+            firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in guesses]
+            self.mode = _LANDSCAPE.mode(firsts, self._both)
 
     @cached_property
     def _exact_mode(self) -> np.ndarray:
         # Two lags in series can swap places, which makes a second, lower mode. So search from the prior's centre too.
-        modes = [_LANDSCAPE.mode(start, self._exact) for start in (self._mode, np.zeros_like(self._mode))]
-        return min(modes, key=lambda z: _LANDSCAPE.at(z, self._exact)[0])
+        return _LANDSCAPE.mode([self.mode, np.zeros_like(self.mode)], self._exact)
 
     def evidence_over(self, other: "Calibration") -> float:
-        """How much higher the log posterior peaks than another problem's, under the likelihood that says least."""
+        """How much higher the log posterior peaks than another candidate's, under the likelihood that says least."""
         with jax.enable_x64(True):
             both, exact = (
-                _LANDSCAPE.at(other._mode, other._both)[0] - _LANDSCAPE.at(self._mode, self._both)[0],
+                _LANDSCAPE.at(other.mode, other._both)[0] - _LANDSCAPE.at(self.mode, self._both)[0],
                 _LANDSCAPE.at(other._exact_mode, other._exact)[0] - _LANDSCAPE.at(self._exact_mode, self._exact)[0],
             )
         return min(both, exact)
@@ -106,35 +105,35 @@ class Calibration:
         """
         with jax.enable_x64(True):
             exact = self._chosen[0] is self._exact
-            evidence, mode = (self._exact, self._exact_mode) if exact else (self._both, self._mode)
+            evidence, mode = (self._exact, self._exact_mode) if exact else (self._both, self.mode)
             windows = evidence.windows
             flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-            blind = evidence._replace(windows=windows._replace(inputs={**windows.inputs, **flat}))
-            without = _LANDSCAPE.at(_LANDSCAPE.mode(mode, blind), blind)[0]
+            blind = replace(evidence, windows=windows._replace(inputs={**windows.inputs, **flat}))
+            without = _LANDSCAPE.at(_LANDSCAPE.mode([mode], blind), blind)[0]
             return without - _LANDSCAPE.at(mode, evidence)[0]
 
     def posterior(self, draws: int, seed: int, progress: bool) -> Posterior:
         with jax.enable_x64(True):
             evidence, mode, axes, method = self._chosen
             chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress)
-        z = np.moveaxis(chains, -1, 0)
-        params = {name: np.broadcast_to(v, chains.shape[:2]) for name, v in _parameters(self.problem, np, z).items()}
-        return Posterior(_sampled(self.problem, np, z), params, self.priors, method | {"divergences": divergences})
+        priors, z = self.priors, np.moveaxis(chains, -1, 0)
+        params = {name: np.broadcast_to(value, z.shape[1:]) for name, value in priors.all_parameters(np, z).items()}
+        return Posterior(priors.sampled(np, z), params, priors.all_priors, method | {"divergences": divergences})
 
     @cached_property
     def _chosen(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
         mode = self._exact_mode
-        exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self._mode))
+        exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self.mode))
         axes, misfit = _axes_and_misfit(mode, self._exact)
         found = {"one_step_misfit": misfit, "one_step_rmse_ratio": float(exact_k / both_k)}
         if misfit <= MOST_TRUSTED_MISFIT and exact_k <= MOST_TRUSTED_RMSE_RATIO * both_k:
             return self._exact, mode, axes, {"likelihood": "exact"} | found
-        evidence, mode = self._both, self._mode
+        evidence, mode = self._both, self.mode
         axes, tempering = _axes_and_misfit(mode, evidence)
         if tempering > 1:
-            evidence = evidence._replace(weights=evidence.weights / tempering)
-            mode = _LANDSCAPE.mode(mode, evidence)
+            evidence = replace(evidence, weights=evidence.weights / tempering)
+            mode = _LANDSCAPE.mode([mode], evidence)
             axes = _LANDSCAPE.axes(mode, evidence)
         return evidence, mode, axes, {"likelihood": "both horizons", "tempering": max(tempering, 1.0)} | found
 
@@ -151,24 +150,11 @@ def _axes_and_misfit(mode: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, 
     return axes, float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
 
 
-def _priors(problem: Problem) -> dict[str, Prior]:
-    return {**problem.priors, **_TAIL}
-
-
-def _sampled(problem: Problem, xp: Namespace, z: Value) -> dict[str, Value]:
-    return {name: prior.value(xp, z[i]) for i, (name, prior) in enumerate(_priors(problem).items())}
-
-
-def _parameters(problem: Problem, xp: Namespace, z: Value) -> dict[str, Value]:
-    sampled = _sampled(problem, xp, z)
-    return problem.parameters(xp, sampled) | {"tail_dof": 2 + sampled["extra_tail_dof"]}
-
-
 def _potential(z: Value, evidence: Evidence) -> tuple[Value, Scores]:
-    problem, windows, weights = evidence
-    params = _parameters(problem, jnp, z)
-    scores = score_windows(problem, params, windows)
-    return z @ z / 2 + problem.implausibility(jnp, params) - weights @ scores.log_likelihood, scores
+    priors = evidence.priors_class(evidence.equations, *evidence.figures)
+    params = priors.all_parameters(jnp, z)
+    scores = score_windows(priors, params, evidence.windows)
+    return z @ z / 2 + priors.implausibility(jnp, params) - evidence.weights @ scores.log_likelihood, scores
 
 
 _LANDSCAPE = Landscape(_potential)

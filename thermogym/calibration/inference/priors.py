@@ -1,17 +1,32 @@
-"""Priors, each a map from a standard normal number, so that the sampler's space has no bounds and one scale."""
+"""What is believed of a plant before its log is seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
-from scipy.special import logit
 
-from thermogym.physics.values import Namespace, Value
+from thermogym.physics import ThermalNetwork
+from thermogym.physics.loads import DAILY_TERMS
+from thermogym.physics.values import Namespace, Value, Values
+
+if TYPE_CHECKING:
+    from thermogym.calibration.inference.windows import Windows
+
+_DRIFT_MEMORY_S = 43_200
 
 
 @dataclass(frozen=True)
 class Prior:
-    """Normal with this `centre` and `spread`; or normal in the logarithm or the logit, with the median `centre`."""
+    """The values that one quantity may plausibly take.
+
+    Attributes:
+        scale: `linear` for a normal distribution, `log` for a positive quantity, or `logit` for a share from 0 to 1.
+        centre: Its median.
+        spread: Its standard deviation on that scale. On `log`, 0.7 is about a factor of two.
+        meaning: What the report says that it is.
+    """
 
     scale: Literal["linear", "log", "logit"]
     centre: float
@@ -19,6 +34,7 @@ class Prior:
     meaning: str = ""
 
     def value(self, xp: Namespace, z: Value) -> Value:
+        """The quantity at a standard normal number, so that the sampler's space has no bounds and one scale."""
         if self.scale == "linear":
             return self.centre + self.spread * z
         if self.scale == "log":
@@ -27,5 +43,136 @@ class Prior:
 
     def standardised(self, value: np.ndarray) -> np.ndarray:
         """The inverse of `value`."""
-        transform = {"linear": np.asarray, "log": np.log, "logit": logit}[self.scale]
+        transform = {"linear": np.asarray, "log": np.log, "logit": lambda share: np.log(share / (1 - share))}[
+            self.scale
+        ]
         return (transform(value) - transform(self.centre)) / self.spread
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPriors:
+    """The quantities that `fit` samples for a `ThermalNetwork`, and how they give its parameters.
+
+    A subclass writes `priors`, and `parameters` unless each quantity is a parameter as it is. Sensor noise and the
+    daily and random loads have priors already. Both methods run under JAX, so they must not branch on these figures.
+
+    Attributes:
+        equations: The candidate that is being fitted.
+        usual: The mean of each column of the log.
+        spread: The standard deviation of each.
+        fixed: The parameters that are known without sampling, such as `heating_w` or `cooling_w`.
+        full_heat_w: The heat that the equipment moves at full power. A log of temperatures shows only ratios to it.
+        load_size: The prior of each random load's standard deviation, as a share of `full_heat_w`.
+        gust_memory_s: How long a random load that is not a drift is expected to last.
+    """
+
+    equations: ThermalNetwork
+    usual: Values
+    spread: Values
+    fixed: Values
+    full_heat_w: Value
+
+    load_size: ClassVar = Prior("log", 0.03, 1.2, "random load, as a share of full power")
+    gust_memory_s: ClassVar = 900
+
+    def priors(self) -> dict[str, Prior]:
+        """The prior of each of the plant's own quantities, by name."""
+        raise NotImplementedError
+
+    def parameters(self, xp: Namespace, sampled: Values) -> dict[str, Value]:
+        """The plant's own parameters. Sampling what a log shows directly, such as a time constant, mixes best.
+
+        The mean of a daily load, `NAME_load_w`, is by default the one that balances the log's mean flows.
+        """
+        return {name: sampled[name] for name in self.priors()}
+
+    def implausibility(self, xp: Namespace, params: Values) -> Value:
+        """Minus the log of any further prior on the parameters."""
+        return 0.0
+
+    def is_needed(self, best: Values, step_s: float) -> bool:
+        """Whether what this candidate adds to a simpler one is large enough to matter, at its best quantities."""
+        return True
+
+    @property
+    def guesses(self) -> list[dict[str, float]]:
+        """Where searches for the mode start, with these quantities so many prior spreads from their centres."""
+        return [{}]
+
+    @property
+    def daily_spread(self) -> Value:
+        """The expected size of each wave of a daily load, as a share of `full_heat_w`."""
+        return 0.1
+
+    @property
+    def linear_equations(self) -> ThermalNetwork:
+        """The equations, less any part that is not linear in the state. They set the Kalman filter's gain."""
+        return self.equations
+
+    @property
+    def slow_nodes(self) -> Sequence[str]:
+        """The nodes whose temperature at any moment depends on hours of the log before it."""
+        return [
+            node for node, name in self.equations.node_states.items() if name not in self.equations.sensors.values()
+        ]
+
+    @cached_property
+    def all_priors(self) -> dict[str, Prior]:
+        equations = self.equations
+        shared = {f"{role}_noise_k": Prior("log", 0.05, 1.0, "sensor noise") for role in equations.sensors}
+        for load in equations.daily_loads:
+            wave = Prior("linear", 0, self.daily_spread, "daily pattern, as a share of full power")
+            shared |= {f"{load}_{term.removesuffix('_w')}": wave for term in DAILY_TERMS}
+            shared[f"{load}_imbalance"] = Prior("linear", 0, 0.2, "mean net load, as a share of full power")
+        for load in equations.random_loads:
+            memory_s = _DRIFT_MEMORY_S if load.endswith("drift") else self.gust_memory_s
+            shared[f"{load}_size"] = self.load_size
+            shared[f"{load}_memory_s"] = Prior("log", memory_s, 0.8, "how long that load lasts")
+        shared["extra_tail_dof"] = Prior("log", 6, 1.0, "degrees of freedom of the errors, above 2")
+        return (own := self.priors()) | shared | own
+
+    def sampled(self, xp: Namespace, z: Value) -> dict[str, Value]:
+        """Each quantity at its standard normal number in `z`."""
+        return {name: prior.value(xp, z[index]) for index, (name, prior) in enumerate(self.all_priors.items())}
+
+    def all_parameters(self, xp: Namespace, z: Value) -> dict[str, Value]:
+        equations, sampled = self.equations, self.sampled(xp, z)
+        params = {name: value for name, value in sampled.items() if name.endswith(("_noise_k", "_memory_s"))}
+        params |= {f"{load}_sd_w": self.full_heat_w * sampled[f"{load}_size"] for load in equations.random_loads}
+        params |= {**self.fixed, "tail_dof": 2 + sampled["extra_tail_dof"], **self.parameters(xp, sampled)}
+        for load in equations.daily_loads:
+            params |= {f"{load}_{term}": self.full_heat_w * sampled[f"{load}_{term[:-2]}"] for term in DAILY_TERMS}
+            if (mean := f"{load}_load_w") not in params:
+                pulls, heat_w = self._pulls(xp, params, self.usual, equations.nodes)
+                params[mean] = -(heat_w + sum(w_per_k * rise_k for w_per_k, rise_k in pulls)) / len(
+                    equations.daily_loads
+                )
+            params[mean] = params[mean] + self.full_heat_w * sampled[f"{load}_imbalance"]
+        return params
+
+    def slow_state(self, xp: Namespace, params: Values, windows: "Windows", node: str) -> Value:
+        """A slow node's state at the start of each window of the log."""
+        return windows.lagging(*self.settling(xp, params, windows.history, node))
+
+    def settling(self, xp: Namespace, params: Values, history: Values, node: str) -> tuple[Value, Value, Value]:
+        """A node's first state, the temperature that it tends to at each time of `history`, and its time constant."""
+        pulls, heat_w = self._pulls(xp, params, history, [node])
+        total_w_per_k, name = sum(w_per_k for w_per_k, _ in pulls), self.equations.node_states[node]
+        rise_k = (heat_w + sum(w_per_k * rise_k for w_per_k, rise_k in pulls)) / total_w_per_k
+        first, temps = (_at_rest(each, xp, params, history)[name] for each in (self.equations, self.linear_equations))
+        return first[0], temps + rise_k, params[f"{node}_j_per_k"] / xp.mean(total_w_per_k)
+
+    def _pulls(self, xp: Namespace, params: Values, logged: Values, nodes: Value) -> tuple[list[Value], Value]:
+        """At rest: each conductance into these nodes with the temperature difference across it, and the heat given."""
+        state, flows = (
+            _at_rest(self.linear_equations, xp, params, logged),
+            self.equations.flows(xp, params, logged, logged),
+        )
+        temps = {node: state[name] for node, name in self.equations.node_states.items()}
+        ends = [*flows.ties, *((a, temps[b], w) for *pair, w in flows.links for a, b in (pair, pair[::-1]))]
+        pulls = [(w_per_k, temp - temps[node]) for node, temp, w_per_k in ends if node in nodes]
+        return pulls, sum(flows.heat_w.get(node, 0.0) for node in nodes)
+
+
+def _at_rest(equations: ThermalNetwork, xp: Namespace, params: Values, temps: Values) -> dict[str, Value]:
+    return equations.start(xp, params, temps, dict.fromkeys(equations.shock_names, 0.0))

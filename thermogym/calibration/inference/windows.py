@@ -38,10 +38,10 @@ class Windows(NamedTuple):
     usual_readings: Values
     usual_step_s: Value
 
-    def lagging(self, target: Value, memory_s: Value) -> Value:
-        """At each window's start, a first-order lag behind `target`, which has a value per block of `history`."""
+    def lagging(self, first: Value, target: Value, memory_s: Value) -> Value:
+        """At each window's start, a lag from `first` towards `target`, which has a value per block of `history`."""
         kept = jnp.exp(-self.history_age_s / memory_s)
-        return jnp.diff(kept, axis=1) @ target + kept[:, 0] * target[0]
+        return jnp.diff(kept, axis=1) @ target + kept[:, 0] * first
 
 
 def cut_windows(timeline: Timeline, open_loop: bool) -> Windows:

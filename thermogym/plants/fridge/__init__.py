@@ -23,7 +23,7 @@ PLANT = Plant(
             **dict.fromkeys(("compressor", "fresh_fan", "freezer_fan", "valve", "defrost"), SWITCHED),
         },
     ),
-    fit=f"{__name__}.fit.method:METHOD",
+    fit=f"{__name__}.fit.fitting:FIT",
     fit_options=f"{__name__}.fit.options:FridgeOptions",
     study=f"{__name__}.study.report:study",
     study_options=f"{__name__}.study.options:FridgeStudyOptions",

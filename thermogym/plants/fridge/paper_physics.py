@@ -30,61 +30,54 @@ class PaperFridge(Fridge):
         return self.compartments
 
     @cached_property
-    def random_loads(self) -> tuple[str, ...]:
-        return ()
+    def random_loads(self) -> dict[str, str]:  # type: ignore[override]
+        return {}
 
     @property
     def shock_names(self) -> tuple[str, ...]:
         return tuple(f"{zone}_shock" for zone in self.compartments)
 
-    @property
-    def sensors(self) -> dict[str, str]:
-        return {name: name for name in self.state_names}
-
-    def start(self, xp: Namespace, params: Values, air_temps: Values, shocks: Values) -> dict[str, Value]:
-        return {name: air_temps[name] for name in self.state_names}
-
     def step(
-        self, xp: Namespace, params: Values, state: Values, action: Values, disturbance: Values, step_s: Value
+        self, xp: Namespace, params: Values, state: Values, levels: Values, around: Values, step_s: Value
     ) -> tuple[dict[str, Value], dict[str, Value]]:
-        """Advance by `step_s`. Arguments and outputs are those of `Fridge.step`."""
-        after, outputs = self.thermal_step(xp, params, state, action, disturbance, step_s)
-        return after, {"power_w": self.power_w(xp, params, action, disturbance)} | outputs
+        """Advance by `step_s`. Arguments and outputs are those of `ThermalNetwork.step`."""
+        after, outputs = self.thermal_step(xp, params, state, levels, around, step_s)
+        return after, {"power_w": self.power_w(xp, params, levels, around)} | outputs
 
     def thermal_step(
-        self, xp: Namespace, params: Values, state: Values, action: Values, disturbance: Values, step_s: Value
+        self, xp: Namespace, params: Values, state: Values, levels: Values, around: Values, step_s: Value
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """`step` without the electric power. It solves the equation exactly, where the paper takes an Euler step."""
         after, cooling_w, net_w = {}, 0.0, 0.0
         for zone in self.compartments:
             temp, j_per_k = state[f"{zone}_temp"], params[f"{zone}_j_per_k"]
             leak_w_per_k = params[f"{zone}_gamma"] * params[f"{zone}_air_w_per_k"]
-            terms = self.heat_terms(xp, params, zone, action)
+            terms = self.heat_terms(xp, params, zone, levels)
             driven_w = {name: params[name] * term for name, term in terms.items()}
-            heat_w = leak_w_per_k * (disturbance["ambient_temp"] - temp) + sum(driven_w.values())
-            heat_w = heat_w + disturbance.get(f"{zone}_extra_w", 0.0)
+            heat_w = leak_w_per_k * (around["ambient_temp"] - temp) + sum(driven_w.values())
+            heat_w = heat_w + around.get(f"{zone}_extra_w", 0.0)
             time_constants = step_s * leak_w_per_k / j_per_k
             spread = xp.sqrt(step_s / NOISE_STEP_S * mean_decay(xp, 2 * time_constants))
-            random_k = params[f"{zone}_process_noise_k"] * spread * disturbance[f"{zone}_shock"]
+            random_k = params[f"{zone}_process_noise_k"] * spread * around[f"{zone}_shock"]
             zone_net_w = heat_w * mean_decay(xp, time_constants) + random_k * j_per_k / step_s
             after[f"{zone}_temp"] = temp + zone_net_w * step_s / j_per_k
             cooling_w = cooling_w - sum(watts for name, watts in driven_w.items() if name != "heater_w")
             net_w = net_w + zone_net_w
         return after, {"cooling_w": cooling_w, "heat_in_w": net_w + cooling_w}
 
-    def heat_terms(self, xp: Namespace, params: Values, zone: str, action: Values) -> dict[str, Value]:
+    def heat_terms(self, xp: Namespace, params: Values, zone: str, levels: Values) -> dict[str, Value]:
         """Heat into a compartment, the leak apart, is the sum of these terms, each times the parameter of its name."""
-        level, first = action["compressor"], zone == self.compartments[0]
+        level, first = levels["compressor"], zone == self.compartments[0]
         terms = {}
         gates = [name for name in self.inputs if name == f"{zone}_fan" or (name == "valve" and first)]
         if gates:
             air = level
             for name in gates:
-                air = xp.minimum(air, action[name])
+                air = xp.minimum(air, levels[name])
             terms[f"{zone}_alpha"] = -params["nominal_fan_w"] * air
         terms[f"{zone}_beta"] = -params["nominal_compressor_w"] * level
         if first and "heater" in self.inputs:
-            terms["heater_w"] = action["heater"]
+            terms["heater_w"] = levels["heater"]
         return terms
 
 

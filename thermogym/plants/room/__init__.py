@@ -15,7 +15,7 @@ PLANT = Plant(
         optional=("solar", "heating", "cooling", "indoor_rh", "outdoor_rh", "reference_temp"),
         own={"reference_temp": Role("reading", TEMPERATURE, 46.0)},
     ),
-    fit=f"{__name__}.fit.method:METHOD",
+    fit=f"{__name__}.fit.fitting:FIT",
     fit_options=f"{__name__}.fit.options:RoomOptions",
     study=f"{__name__}.study.report:study",
     study_options=f"{__name__}.study.options:RoomStudyOptions",

@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from thermogym.calibration.fitted import Job
 from thermogym.calibration.inference.nuts import CHAINS
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.inference.priors import Prior
-from thermogym.calibration.method import Calibrated
+from thermogym.calibration.method import Calibrated, Job
 from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
 from thermogym.model import unit_of

@@ -49,7 +49,6 @@ class DxMethod:
         return lines + self.cautions(model) + _moving_together(model)
 
     def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
-        page.text(self.summary(model)[0])
         for caution in self.cautions(model) + _moving_together(model):
             page.notice(caution)
         page.include(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from thermogym.calibration.usage import with_least_times
+from thermogym.calibration.operation import with_least_times
 from thermogym.plants.dx.fit.filters import COMPLETE, RUNNING
 from thermogym.plants.dx.fit.prepare import log_bins
 from thermogym.plants.dx.structure import ASSUMED_TIMES

@@ -1,4 +1,4 @@
-"""What a fridge's log shows of its task: controls, shortest spells, defrosts, doors and a fitting step."""
+"""What a fridge's log shows of its task: its thermostat, defrosts, doors and bands."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,41 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thermogym.calibration import usage
+from thermogym.calibration import operation
 from thermogym.calibration.timeline import elapsed_s, row_spacing_s
-from thermogym.errors import InputError
 from thermogym.plants.fridge.physics import Fridge
 
-ASSUMED_AMBIENT = {"mean": 23.0, "daily_swing_k": 0.0, "peak_hour": 15.0, "day_sd_k": 0.0}
-STEPS_S = (10, 30, 60, 180)
-CONTROLLED = ("compressor", "freezer_fan", "fresh_fan", "valve", "heater")
-GLITCH_ABOVE = 1.5
-DEFROST_POWER_RATIO = 2.5
 CLEAR_OF_REST_K, LEAST_SHARE_CLEAR = 1.0, 0.05
 
 
-def task_of(plant: Fridge, runs: Sequence[pd.DataFrame]) -> dict[str, Any]:
-    rows = usage.evenly(runs)
-    controls = usage.controls(rows, [role for role in CONTROLLED if role in plant.inputs])
-    spells = usage.spells(runs, "compressor", controls[0]["range"][0] / 2)
+def habits(plant: Fridge, runs: Sequence[pd.DataFrame], compressor: Mapping[str, Any]) -> dict[str, Any]:
+    """The task's `defrost`, `doors` and `switching`, which is where the thermostat stopped and started."""
+    spells, role = operation.spells(runs, "compressor", compressor["range"][0] / 2), f"{plant.compartments[-1]}_temp"
     on, off = spells[spells["on"]], spells[~spells["on"]]
-    task: dict[str, Any] = {
-        "step_s": STEPS_S[-1],
-        "bands": {f"{zone}_temp": usage.band(rows[f"{zone}_temp"]) for zone in plant.compartments},
+    stops_at, starts_at = float(off[role].median()), float(on[role].median())
+    return {
         "defrost": _defrost(plant, runs, off),
-        "ambient": usage.ambient_pattern(rows["time"], rows["ambient_temp"])
-        if "ambient_temp" in rows
-        else ASSUMED_AMBIENT,
         "doors": _doors(runs) if "door" in plant.inputs else None,
-        "switching": {},
+        "switching": {role: [stops_at, starts_at]} if stops_at < starts_at else {},
     }
-    if len(on) and len(off):
-        shorter_s = min(on["length_s"].median(), off["length_s"].median())
-        task["step_s"] = max(step for step in STEPS_S if step <= max(shorter_s / 2, STEPS_S[0]))
-        role = f"{plant.compartments[-1]}_temp"
-        if off[role].median() < on[role].median():
-            task["switching"] = {role: [float(off[role].median()), float(on[role].median())]}
-    return task | usage.with_least_times(runs, controls, task["step_s"])
 
 
 def resting_temp(plant: Fridge, draws: Mapping[str, np.ndarray], task: Mapping[str, Any]) -> float:
@@ -59,60 +41,20 @@ def resting_temp(plant: Fridge, draws: Mapping[str, np.ndarray], task: Mapping[s
 
 def band_that_needs_control(temps: pd.Series, resting: float, heated: bool) -> list[float]:
     """A band around the resting temperature is kept by doing nothing, so take the readings that the equipment held."""
-    low, high = band = usage.band(temps)
+    low, high = band = operation.band(temps)
     if low < resting < high:
         for side in (-1, 1) if heated else (-1,):
             held = temps[side * (temps - resting) > CLEAR_OF_REST_K]
             if len(held) >= LEAST_SHARE_CLEAR * temps.count():
-                return usage.band(held)
+                return operation.band(held)
     return band
-
-
-def level_scales(runs: Sequence[pd.DataFrame], roles: Sequence[str]) -> dict[str, float]:
-    """What counts as full level for each input, and, without a compressor column, the power at which it runs."""
-    rows = usage.evenly(runs)
-    scales = {role: usage.full_level(rows[role]) for role in roles if role in rows}
-    if "compressor" not in rows:
-        power_w = rows["power"].dropna()
-        idle_w, top_w = power_w.quantile([0.02, 0.98])
-        if not top_w > 1.2 * max(idle_w, 0):
-            raise InputError("The power hardly changes, so it doesn't show when the compressor runs. Log its state.")
-        # On a log scale, standby lies further from running than running does from a defrost heater.
-        running_w = power_w[power_w > np.sqrt(max(idle_w, top_w / 100) * top_w)].median()
-        scales["compressor_on_above_w"] = float(idle_w + running_w) / 2
-        scales["defrost_on_above_w"] = float(running_w) * DEFROST_POWER_RATIO
-    return scales
-
-
-def with_levels(run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
-    """The run with each input as a level from 0 to 1."""
-    levels = {}
-    for role in set(scales) & set(run):
-        level = run[role] / scales[role]
-        running = level[level > 0]
-        if (running > GLITCH_ABOVE).mean() > 0.05 or running.max() < 1 / 50 < 1 < scales[role]:
-            raise InputError(
-                f"{role} runs at about {running.median() * scales[role]:g}, but its full level in the fitted log is "
-                f"{scales[role]:g}. Give both in one unit, or pass --unit {role}=%."
-            )
-        levels[role] = level.mask(level > GLITCH_ABOVE).clip(upper=1.0)
-    if "compressor" not in run and "power" in run and "compressor_on_above_w" in scales:
-        power_w = run["power"]
-        if not {"heater", "defrost"} & set(levels):
-            # A single high row is a starting surge.
-            high = (power_w > scales["defrost_on_above_w"]) & (power_w.shift() > scales["defrost_on_above_w"])
-            levels["defrost"] = high.astype(float).where(power_w.notna())
-        levels["compressor"] = (power_w > scales["compressor_on_above_w"]).astype(float).where(power_w.notna())
-        for heater in {"heater", "defrost"} & set(levels):
-            levels["compressor"] = levels["compressor"].mask(levels[heater] > 0.5, 0.0)
-    return run.assign(**levels)
 
 
 def _defrost(plant: Fridge, runs: Sequence[pd.DataFrame], rests: pd.DataFrame) -> dict[str, float] | None:
     """From the defrost column or, without one, from unusually long rests that come by the clock."""
     logged = "defrost" in plant.inputs
     if logged:
-        events = usage.spells(runs, "defrost", 0.5).query("on")
+        events = operation.spells(runs, "defrost", 0.5).query("on")
     else:
         events = rests[rests["length_s"] > max(4 * rests["length_s"].median(), 600)]
     intervals_s = events.groupby("run")["since_s"].diff().dropna()

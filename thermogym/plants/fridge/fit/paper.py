@@ -6,28 +6,29 @@ are uniform from zero to a household fridge's bound, or wider where the log asks
 """
 
 import math
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.infer import MCMC, NUTS
+from jax.scipy.special import ndtr, ndtri
 from scipy.interpolate import CubicSpline
 from scipy.optimize import nnls
-from scipy.special import logit
 
+from thermogym.calibration.inference.landscape import Landscape
+from thermogym.calibration.inference.nuts import sample
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics.values import Value, Values
 from thermogym.plants.fridge.paper_physics import NOISE_STEP_S, PaperFridge, mean_decay
 
-CHAINS = 4
 LIKELIHOODS = ("one-step", "open-loop")
 OPEN_LOOP_WINDOW_S = 60_000.0
 
-_WARMUP = 500
+# The errors are tabulated at these shares of γ's upper bound.
+_KNOTS = np.append(0.0, np.geomspace(1e-3, 1, 500))
 _LEAST_CHANGES = 10
 _SIGMA_SCALE_K = 0.5
 _COLLINEAR_BELOW = 0.03
@@ -48,6 +49,7 @@ class PaperFit:
     """All that `PaperFridge.thermal_step` and the sensors need, in the same shape. Fixed values are repeated."""
     upper_bounds: dict[str, float]
     warnings: list[str]
+    divergences: int
 
 
 def fit_paper(
@@ -75,19 +77,25 @@ def fit_paper(
         for name, bound in zip(change.names, widest.tolist(), strict=True):
             upper[name] = max(_BOUNDS.get(name.split("_")[-1], float(fixed["cooling_w"])), bound)
 
-    one_step, posteriors, starts = likelihood == "one-step", {}, {}
+    one_step, posteriors, starts, leads_s = likelihood == "one-step", [], [], {}
     for zone, change in changes.items():
-        bounds, best = {name: upper[name] for name in change.names}, change.least_squares()
-        posteriors[zone] = _Posterior(
-            _OneStepErrors(change, scales[zone])
+        bounds, best = np.array([upper[name] for name in change.names]), change.least_squares()
+        grams, leads_s[zone] = (
+            change.grams(bounds / scales[zone])
             if one_step
-            else _OpenLoopErrors(plant, timeline, zone, constants, upper),
-            bounds,
-            change.first_term_share(list(bounds.values())) if f"{zone}_alpha" in bounds else None,
+            else _open_loop_grams(plant, timeline, zone, constants, upper)
         )
-        starts[zone] = posteriors[zone].coordinates_near(best * scales[zone], change.residuals_k(best).std())
+        share = change.first_term_share(bounds) if f"{zone}_alpha" in change.names else None
+        posteriors.append(_Posterior(CubicSpline(_KNOTS, grams).c, len(leads_s[zone]), share))
+        starts.append((best * scales[zone] / bounds, change.residuals_k(best).std()))
     with jax.enable_x64(True):
-        sampled = _run_chains(posteriors, starts, math.ceil(draws / CHAINS), seed, progress)
+        start = np.concatenate([each.coordinates_near(*near) for each, near in zip(posteriors, starts, strict=True)])
+        mode = _LANDSCAPE.mode([start], posteriors)
+        axes = _LANDSCAPE.axes(mode, posteriors)
+        chains, divergences = sample(_LANDSCAPE, posteriors, mode, axes, draws, seed, progress)
+        shares = np.concatenate([each.values(z)[0] for each, z in _split(np.moveaxis(chains, -1, 0), posteriors)])
+    names = [name for zone, change in changes.items() for name in (*change.names, f"{zone}_sigma_k")]
+    sampled = {name: upper.get(name, 1.0) * share for name, share in zip(names, shares, strict=True)}
 
     if not one_step:
         # C was chosen for the one-step fit. Scaling it with all the heat flows changes no temperature.
@@ -107,11 +115,11 @@ def fit_paper(
         sigma_k = sampled[f"{zone}_sigma_k"]
         sensor_k = np.minimum(change.sensor_noise_k(), 0.6 * sigma_k)
         params[f"{zone}_temp_noise_k"] = sensor_k
-        leads_s, sensor_errors = posteriors[zone].errors.leads_s, 2 if one_step else 1
-        leak_per_s = _LEAK_PER_S * params[f"{zone}_gamma"].mean()
-        noise_steps = np.mean(leads_s / NOISE_STEP_S * mean_decay(np, 2 * leak_per_s * leads_s))
+        leak_per_s, sensor_errors = _LEAK_PER_S * params[f"{zone}_gamma"].mean(), 2 if one_step else 1
+        noise_steps = np.mean(leads_s[zone] / NOISE_STEP_S * mean_decay(np, 2 * leak_per_s * leads_s[zone]))
         params[f"{zone}_process_noise_k"] = np.sqrt((sigma_k**2 - sensor_errors * sensor_k**2) / noise_steps)
-    return PaperFit(sampled, params, upper, [text for change in changes.values() for text in change.warnings()])
+    warnings = [text for change in changes.values() for text in change.warnings()]
+    return PaperFit(sampled, params, upper, warnings, divergences)
 
 
 def paper_evidence_for(plant: PaperFridge, timeline: Timeline, inputs: Sequence[str]) -> float:
@@ -181,7 +189,7 @@ class _Changes:
         """The coefficient at which each term would move the temperature as much as it moves in all."""
         return np.linalg.norm(self.change_k) / self._norms()
 
-    def first_term_share(self, coefficients: list[float]) -> float:
+    def first_term_share(self, coefficients: np.ndarray) -> float:
         """The first term's part of the effect of the first two, kept clear of 0 and 1."""
         effects = np.linalg.norm(self.terms[:, :2], axis=0) * coefficients[:2]
         return float(effects[0] / effects.sum()) if effects.all() else 0.5
@@ -197,6 +205,17 @@ class _Changes:
         """A sensor's error enters two successive changes with opposite signs, which shows in their covariance."""
         residuals = self.residuals_k(self.least_squares())
         return max(math.sqrt(max(-np.mean(residuals[1:] * residuals[:-1]), 0.01 * residuals.var())), 1e-4)
+
+    def grams(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`_open_loop_grams` for one step. Spans within 2% of each other share their decay."""
+        table, bins = np.column_stack([self.change_k, -self.terms * bounds]), np.round(np.log(self.span_s) / 0.02)
+        grams = np.zeros((len(_KNOTS), len(bounds), len(bounds)))
+        for group in (bins == label for label in np.unique(bins)):
+            decay = mean_decay(np, _KNOTS * bounds[-1] * self.span_s[group].mean())
+            mix = np.eye(len(bounds) + 1, len(bounds)) * decay[:, None, None]
+            mix[:, 0, 0], mix[:, -1, 0] = 1.0, _KNOTS * decay
+            grams += mix.swapaxes(1, 2) @ (table[group].T @ table[group]) @ mix
+        return grams, np.full(len(table), np.median(self.span_s))
 
     def warnings(self) -> list[str]:
         active = self.terms.any(axis=0)
@@ -217,25 +236,6 @@ class _Changes:
         return np.where(norms > 0, norms, np.inf)
 
 
-class _OneStepErrors:
-    """Spans within 2% of each other share a Gram matrix, so a gradient costs the same however long the log is."""
-
-    def __init__(self, change: _Changes, scales: np.ndarray) -> None:
-        table = np.column_stack([change.change_k, change.terms])
-        bins = np.round(np.log(change.span_s) / 0.02)
-        groups = [bins == label for label in np.unique(bins)]
-        self.grams = np.stack([table[group].T @ table[group] for group in groups])
-        self.group_span_s = np.array([change.span_s[group].mean() for group in groups])
-        self.scales = dict(zip(change.names, scales, strict=True))
-        self.leads_s = np.full(len(table), np.median(change.span_s))
-
-    def sum_of_squares(self, params: Values) -> Value:
-        coefficients = jnp.stack([params[name] / scale for name, scale in self.scales.items()])
-        effects = jnp.outer(mean_decay(jnp, coefficients[-1] * self.group_span_s), coefficients)
-        mix = jnp.column_stack([jnp.ones(len(effects)), -effects])
-        return jnp.einsum("bi,bij,bj->", mix, self.grams, mix)
-
-
 def _open_loop_windows(plant: PaperFridge, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
     """The first point and the steps of stretches that start with every compartment read and cross no gap."""
     most_steps = max(1, round(OPEN_LOOP_WINDOW_S / np.median(timeline.step_s)))
@@ -252,109 +252,84 @@ def _open_loop_windows(plant: PaperFridge, timeline: Timeline) -> tuple[np.ndarr
     return first, steps
 
 
-class _OpenLoopErrors:
-    """Given γ, a run is linear in the other coefficients. So its Gram matrix is tabulated against γ, and splined."""
+def _open_loop_grams(
+    plant: PaperFridge, timeline: Timeline, zone: str, constants: Values, upper: Values
+) -> tuple[np.ndarray, np.ndarray]:
+    """The errors' Gram matrix at each of `_KNOTS`, and their leads. Given γ, they are linear in the other coefficients.
 
-    def __init__(self, plant: PaperFridge, timeline: Timeline, zone: str, constants: Values, upper: Values) -> None:
-        self.gamma, role = f"{zone}_gamma", f"{zone}_temp"
-        self.drives = {name: upper[name] for name in plant.heat_terms(np, constants, zone, timeline.inputs)}
-        self.knots = upper[self.gamma] * np.append(0.0, np.geomspace(1e-3, 1, 500))
-        # Arrays are [knot, run, window]. Run 0 has no drive, and each other run has one, at its upper bound.
-        runs = np.eye(1 + len(self.drives))[1:, :, None]
-        params = {**constants, **dict.fromkeys(upper, 0.0), self.gamma: self.knots[:, None, None]}
-        params |= {name: run * bound for run, (name, bound) in zip(runs, self.drives.items(), strict=True)}
-        params |= {f"{other}_process_noise_k": 0.0 for other in plant.compartments}
-
-        points, steps = _open_loop_windows(plant, timeline)
-        state = {name: timeline.readings[name][points] for name in plant.sensors}
-        lead_s, leads_s = np.zeros(len(points)), []
-        grams = np.zeros((len(self.knots), len(runs) + 1, len(runs) + 1))
-        for step in range(steps.max()):
-            going = steps > step
-            points, steps, lead_s = points[going], steps[going], lead_s[going] + timeline.step_s[points[going]]
-            inputs = {name: values[points] for name, values in timeline.inputs.items()}
-            inputs |= dict.fromkeys(plant.shock_names, 0.0)
-            state = {name: temps[..., going] for name, temps in state.items()}
-            state, _ = plant.thermal_step(np, params, state, inputs, inputs, timeline.step_s[points])
-            points = points + 1
-            read = np.isfinite(timeline.readings[role][points])
-            undriven, driven = np.split(state[role][..., read], [1], axis=1)
-            table = np.concatenate([undriven - timeline.readings[role][points[read]], driven - undriven], axis=1)
-            grams += table @ table.swapaxes(1, 2)
-            leads_s.append(lead_s[read])
-        self.leads_s, self.cubics = np.concatenate(leads_s), CubicSpline(self.knots, grams).c
-
-    def sum_of_squares(self, params: Values) -> Value:
-        piece = jnp.clip(jnp.searchsorted(self.knots, params[self.gamma]) - 1, 0, len(self.knots) - 2)
-        gram = jnp.polyval(jnp.asarray(self.cubics)[:, piece], params[self.gamma] - jnp.asarray(self.knots)[piece])
-        mix = jnp.stack([1.0, *(params[name] / bound for name, bound in self.drives.items())])
-        return mix @ gram @ mix
+    Arrays are [knot, run, window]. Run 0 has no drive, and each other run has one, at its upper bound.
+    """
+    role, drives = f"{zone}_temp", list(plant.heat_terms(np, constants, zone, timeline.inputs))
+    params = {**constants, **dict.fromkeys([*upper, *(f"{each}_process_noise_k" for each in plant.compartments)], 0.0)}
+    params[f"{zone}_gamma"] = upper[f"{zone}_gamma"] * _KNOTS[:, None, None]
+    params |= {name: run * upper[name] for run, name in zip(np.eye(1 + len(drives))[1:, :, None], drives, strict=True)}
+    points, steps = _open_loop_windows(plant, timeline)
+    state = {name: timeline.readings[name][points] for name in plant.sensors}
+    lead_s, leads_s, grams = np.zeros(len(points)), [], np.zeros((len(_KNOTS), len(drives) + 1, len(drives) + 1))
+    for step in range(steps.max()):
+        going = steps > step
+        points, steps, lead_s = points[going], steps[going], lead_s[going] + timeline.step_s[points[going]]
+        inputs = {name: values[points] for name, values in timeline.inputs.items()} | dict.fromkeys(
+            plant.shock_names, 0
+        )
+        state = {name: temps[..., going] for name, temps in state.items()}
+        state, _ = plant.thermal_step(np, params, state, inputs, inputs, timeline.step_s[points])
+        points = points + 1
+        read = np.isfinite(timeline.readings[role][points])
+        undriven, driven = np.split(state[role][..., read], [1], axis=1)
+        table = np.concatenate([undriven - timeline.readings[role][points[read]], driven - undriven], axis=1)
+        grams += table @ table.swapaxes(1, 2)
+        leads_s.append(lead_s[read])
+    return grams, np.concatenate(leads_s)
 
 
-@dataclass(frozen=True)
-class _Posterior:
-    """One compartment's posterior over unbounded coordinates: one for each of `upper`, then log σ.
+class _Posterior(NamedTuple):
+    """One compartment's posterior, over a standard normal coordinate for each coefficient, γ last, and then for σ.
 
     A fan that switches with the compressor leaves a thin ridge in α and β, which bounding each by itself would bend
     beyond what NUTS can follow. So their coordinates are their joint effect and the fan's share of it.
     """
 
-    errors: _OneStepErrors | _OpenLoopErrors
-    upper: dict[str, float]
+    cubics: Value
+    """A spline of the errors' Gram matrix against γ, so that a gradient costs the same however long the log is."""
+    error_count: int
     fan_effect_share: float | None
     """The fan's part of the joint effect with α and β at their upper bounds; None without α."""
 
-    def values(self, coordinates: Value) -> tuple[Value, Value]:
-        """The coefficients and σ, and the log of the prior density in these coordinates."""
-        free, sigma_k = coordinates[:-1], jnp.exp(coordinates[-1])
-        log_prior = jnp.sum(jax.nn.log_sigmoid(free) + jax.nn.log_sigmoid(-free))
-        log_prior += coordinates[-1] - (sigma_k / _SIGMA_SCALE_K) ** 2 / 2
-        unit = jax.nn.sigmoid(free)
+    def values(self, z: Value) -> tuple[Value, Value]:
+        """Each coefficient as a share of its bound, then σ; and the log of the factor that keeps the prior uniform."""
+        unit, log_factor = list(ndtr(z[:-1])), 0.0
         if (most := self.fan_effect_share) is not None:
-            joint = unit[0]
-            low, high = jnp.maximum(joint - (1 - most), 0.0), jnp.minimum(joint, most)
-            fan = low + unit[1] * (high - low)
-            unit = jnp.concatenate([jnp.stack([fan / most, (joint - fan) / (1 - most)]), unit[2:]])
-            log_prior += jnp.log(high - low)
-        return jnp.append(unit * np.array(list(self.upper.values())), sigma_k), log_prior
+            low, high = jnp.maximum(unit[0] - (1 - most), 0.0), jnp.minimum(unit[0], most)
+            fan, log_factor = low + unit[1] * (high - low), jnp.log(high - low)
+            unit[:2] = fan / most, (unit[0] - fan) / (1 - most)
+        return jnp.stack([*unit, -_SIGMA_SCALE_K * ndtri(ndtr(-z[-1]) / 2)]), log_factor
 
-    def potential(self, coordinates: Value) -> Value:
-        values, log_prior = self.values(coordinates)
-        total = self.errors.sum_of_squares({name: values[index] for index, name in enumerate(self.upper)})
-        return len(self.errors.leads_s) * coordinates[-1] + total / (2 * values[-1] ** 2) - log_prior
+    def sum_of_squares(self, shares: Value) -> Value:
+        piece = jnp.clip(jnp.searchsorted(_KNOTS, shares[-1]) - 1, 0, len(_KNOTS) - 2)
+        mix = jnp.append(1.0, shares[:-1])
+        return mix @ jnp.polyval(self.cubics[:, piece], shares[-1] - jnp.asarray(_KNOTS)[piece]) @ mix
 
-    def coordinates_near(self, coefficients: np.ndarray, sigma_k: float) -> np.ndarray:
-        unit = np.maximum(coefficients / list(self.upper.values()), 1e-4)
+    def potential(self, z: Value) -> Value:
+        values, log_factor = self.values(z)
+        misfit = self.error_count * jnp.log(values[-1]) + self.sum_of_squares(values[:-1]) / (2 * values[-1] ** 2)
+        return z @ z / 2 - log_factor + misfit
+
+    def coordinates_near(self, shares: np.ndarray, sigma_k: float) -> Value:
+        unit = np.maximum(shares, 1e-4)
         if (most := self.fan_effect_share) is not None:
             fan, joint = unit[0] * most, unit[0] * most + unit[1] * (1 - most)
             unit[:2] = joint, np.clip(fan / joint, 0.05, 0.95)
-        return np.append(logit(unit), math.log(max(sigma_k, 1e-4)))
+        return ndtri(np.append(unit, 2 * ndtr(np.clip(sigma_k, 1e-4, 2) / _SIGMA_SCALE_K) - 1))
 
 
-def _run_chains(
-    posteriors: Mapping[str, _Posterior], starts: Mapping[str, np.ndarray], draws: int, seed: int, progress: bool
-) -> dict[str, np.ndarray]:
-    ends = np.cumsum([len(start) for start in starts.values()])
-    places = {zone: slice(end - len(start), end) for (zone, start), end in zip(starts.items(), ends, strict=True)}
+def _split(z: Value, posteriors: Sequence[_Posterior]) -> list[tuple[_Posterior, Value]]:
+    ends = np.cumsum([each.cubics.shape[-1] + 1 for each in posteriors])
+    return list(zip(posteriors, jnp.split(z, ends[:-1]), strict=True))
 
-    @jax.jit
-    def potential(coordinates: Value) -> Value:
-        return sum(posteriors[zone].potential(coordinates[place]) for zone, place in places.items())
 
-    # The chains start apart, so that R-hat means something.
-    apart = np.concatenate(list(starts.values())) + np.random.default_rng(seed).normal(0, 0.1, (CHAINS, ends[-1]))
-    mcmc = MCMC(
-        NUTS(potential_fn=potential, dense_mass=True),
-        num_warmup=_WARMUP,
-        num_samples=draws,
-        num_chains=CHAINS,
-        chain_method="vectorized",
-        progress_bar=progress and sys.stderr.isatty(),
-    )
-    mcmc.run(jax.random.key(seed), init_params=jnp.asarray(apart))
-    chains = np.asarray(mcmc.get_samples(group_by_chain=True))
-    sampled: dict[str, np.ndarray] = {}
-    for zone, posterior in posteriors.items():
-        values = np.asarray(jax.jit(jax.vmap(jax.vmap(posterior.values)))(chains[..., places[zone]])[0])
-        sampled |= dict(zip((*posterior.upper, f"{zone}_sigma_k"), np.moveaxis(values, -1, 0), strict=True))
-    return sampled
+def _potential(z: Value, posteriors: Sequence[_Posterior]) -> tuple[Value, None]:
+    return sum(each.potential(own) for each, own in _split(z, posteriors)), None
+
+
+_LANDSCAPE = Landscape(_potential)

@@ -1,40 +1,32 @@
 """Priors of the fridge network. All are relative to the cooling capacity, so they suit a cabinet and a cold room."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-
-import jax
-
-from thermogym.calibration.inference.priors import Prior
-from thermogym.calibration.inference.windows import Windows
-from thermogym.physics.loads import DAILY_TERMS
+from thermogym.calibration import NetworkPriors, Prior
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.plants.fridge.physics import Fridge
 
 LOAD_AS_AMBIENT_SD_K = 8.0
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, eq=False)
-class FridgeProblem:
-    """A log shows only ratios of heat to heat capacity, so `cooling_w` is among the `fixed` and sets the scale.
+class FridgePriors(NetworkPriors):
+    """The sampled quantities describe the plant around the log's means, which keeps them nearly independent."""
 
-    `usual` has the mean of each role in the log. The sampled quantities describe the plant around that point, which
-    keeps them nearly independent of each other.
-    """
-
-    plant: Fridge = field(metadata={"static": True})
-    usual: Mapping[str, float]
-    fixed: Mapping[str, float]
+    equations: Fridge
+    load_size, gust_memory_s = Prior("log", 0.02, 1.5, "random load, as a share of the cooling capacity"), 300
 
     @property
-    def linear_plant(self) -> Fridge:
-        return self.plant
+    def daily_spread(self) -> Value:
+        return 0.1 * self.usual["compressor"]
 
-    @cached_property
+    @property
+    def slow_nodes(self) -> list[str]:
+        return [f"{zone}_contents" for zone in self.equations.compartments]
+
+    def is_needed(self, best: Values, step_s: float) -> bool:
+        """A probe's lag that is shorter than a step only trades off against the other lags."""
+        return max(best[f"{zone}_probe_lag_s"] for zone in self.equations.compartments) > step_s
+
     def priors(self) -> dict[str, Prior]:
-        plant = self.plant
+        plant = self.equations
         priors = {
             "approach_k": Prior("log", 15, 1.0, "evaporator below the air, at full cooling"),
             "cooling_span_k": Prior("log", 30, 0.7, "fall of the evaporator that would end the cooling"),
@@ -42,12 +34,6 @@ class FridgeProblem:
         }
         for zone in plant.compartments:
             priors |= self._compartment_priors(zone)
-        for role in plant.sensors:
-            priors[f"{role}_noise_k"] = Prior("log", 0.05, 1.0, "sensor noise")
-        for load in plant.random_loads:
-            slow = load.endswith("drift")
-            priors[f"{load}_size"] = Prior("log", 0.02, 1.5, "random load, as a share of the cooling capacity")
-            priors[f"{load}_memory_s"] = Prior("log", 43_200 if slow else 300, 0.8, "how long that load lasts")
         if len(plant.compartments) == 2:
             priors["fresh_cooling_share"] = Prior("logit", 0.4, 1.0, "share of the cooling that goes to fresh food")
             priors["partition_resistance_k"] = Prior("log", 1000, 1.0, "difference that would carry the capacity")
@@ -66,27 +52,25 @@ class FridgeProblem:
             "wall_resistance_k": Prior("log", 80, 1.2, "difference to ambient that would carry the capacity"),
             "contents_resistance_k": Prior("log", 20, 1.2, "difference to the contents that would carry the capacity"),
             "contents_lag_s": Prior("log", 21_600, 1.5, "time constant of the contents"),
-            "imbalance": Prior("linear", 0, 0.2, "mean net load, as a share of the cooling capacity"),
         }
-        for term in DAILY_TERMS:
-            priors[term.removesuffix("_w")] = Prior("linear", 0, 0.1, "daily pattern, as a share of the mean cooling")
-        if self.plant.slow_probes:
+        if self.equations.slow_probes:
             priors["probe_lag_s"] = Prior("log", 60, 1.5, "time constant of the probe")
-        if f"{zone}_fan" in self.plant.inputs:
+        if f"{zone}_fan" in self.equations.inputs:
             priors["fan_share"] = Prior("logit", 0.6, 1.5, "share of the evaporator's conductance owed to the fan")
-        if "valve" in self.plant.inputs:
+        if "valve" in self.equations.inputs:
             priors["valve_share"] = Prior("logit", 0.5, 2.0, "cooling with the valve at 1, as a share of both ways")
-        if "door" in self.plant.inputs:
+        if "door" in self.equations.inputs:
             priors["door_resistance_k"] = Prior("log", 15, 1.5, "as the wall's, for the open door")
         return {f"{zone}_{name}": prior for name, prior in priors.items()}
 
     def parameters(self, xp: Namespace, sampled: Values) -> dict[str, Value]:
-        plant, usual, cooling_w = self.plant, self.usual, self.fixed["cooling_w"]
+        plant, usual, cooling_w = self.equations, self.usual, self.full_heat_w
         coldest, duty = plant.compartments[-1], usual["compressor"]
         evaporator_temp = usual[f"{coldest}_temp"] - duty * sampled["approach_k"]
-        params = {name: value for name, value in sampled.items() if name.endswith(_AS_SAMPLED)}
-        params |= {**self.fixed, "reference_temp": evaporator_temp}
-        params |= {f"{load}_sd_w": cooling_w * sampled[f"{load}_size"] for load in plant.random_loads}
+        params = {
+            name: value for name, value in sampled.items() if name.endswith(("_valve_share", "span_k", "speed_gain"))
+        }
+        params["reference_temp"] = evaporator_temp
 
         shares, gains_w = {coldest: 1.0}, dict.fromkeys(plant.compartments, 0.0)
         if len(plant.compartments) == 2:
@@ -115,40 +99,27 @@ class FridgeProblem:
 
     def _compartment(self, zone: str, sampled: Values, coil_w_per_k: Value, removed_w: Value) -> dict[str, Value]:
         own = {name.removeprefix(f"{zone}_"): value for name, value in sampled.items() if name.startswith(zone)}
-        usual, cooling_w = self.usual, self.fixed["cooling_w"]
+        usual, cooling_w = self.usual, self.full_heat_w
         params = {
             "j_per_k": cooling_w * own["inertia_s_per_k"],
             "wall_w_per_k": cooling_w / own["wall_resistance_k"],
             "contents_w_per_k": cooling_w / own["contents_resistance_k"],
             "contents_j_per_k": cooling_w / own["contents_resistance_k"] * own["contents_lag_s"],
             "coil_w_per_k": coil_w_per_k * (1 - own.get("fan_share", 0.0)),
-            **{term: usual["compressor"] * cooling_w * own[term.removesuffix("_w")] for term in DAILY_TERMS},
         }
-        if self.plant.slow_probes:
+        if self.equations.slow_probes:
             # Only the probe's lag shows in a log, so its heat capacity is nominal.
             params["air_j_per_k"], params["j_per_k"] = params["j_per_k"], params["j_per_k"] / 100
             params["probe_w_per_k"] = params["j_per_k"] / own["probe_lag_s"]
         leak_w = params["wall_w_per_k"] * (usual["ambient_temp"] - usual[f"{zone}_temp"])
-        params["load_w"] = removed_w - leak_w + cooling_w * own["imbalance"]
+        params["load_w"] = removed_w - leak_w
         if "fan_share" in own:
             params["fan_w_per_k"] = coil_w_per_k * own["fan_share"] / usual[f"{zone}_fan"]
-        if "door" in self.plant.inputs:
+        if "door" in self.equations.inputs:
             params["door_w_per_k"] = cooling_w / own["door_resistance_k"]
         return {f"{zone}_{name}": value for name, value in params.items()}
 
     def implausibility(self, xp: Namespace, params: Values) -> Value:
         """A plant left off must settle near the ambient temperature, though no log shows that."""
-        offsets_k = (params[f"{zone}_load_w"] / params[f"{zone}_wall_w_per_k"] for zone in self.plant.compartments)
+        offsets_k = (params[f"{zone}_load_w"] / params[f"{zone}_wall_w_per_k"] for zone in self.equations.compartments)
         return sum(2.5 * xp.log1p((offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 / 4) for offset_k in offsets_k)
-
-    def slow_nodes(self, params: Values, windows: Windows) -> dict[str, Value]:
-        return {
-            f"{zone}_contents_temp": windows.lagging(
-                windows.history[f"{zone}_temp"],
-                params[f"{zone}_contents_j_per_k"] / params[f"{zone}_contents_w_per_k"],
-            )
-            for zone in self.plant.compartments
-        }
-
-
-_AS_SAMPLED = ("_noise_k", "_memory_s", "_valve_share", "cooling_span_k", "low_speed_gain")

@@ -1,93 +1,166 @@
-"""Calibrate a room: choose the structure that the log allows, then fit its heat flows."""
+"""A room's part in the shared calibration: heat that may be logged in watts, comfort, and the log's weather."""
 
-import dataclasses
+import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from thermogym.calibration.clocks import reading_delay_s
-from thermogym.calibration.fitted import Fitted, Job
-from thermogym.calibration.inference.posterior import Calibration
-from thermogym.calibration.timeline import Timeline, fitting_step_s, make_timeline
-from thermogym.calibration.usage import evenly
-from thermogym.plants.room.fit import log_task as usage
-from thermogym.plants.room.fit.options import RoomOptions as Settings
-from thermogym.plants.room.fit.priors import RoomProblem
+from thermogym.calibration import NetworkFit, Remarks, TrainingLog
+from thermogym.calibration.network_fit import Capacity, full_level
+from thermogym.calibration.operation import LEVEL_TOLERANCE, ambient_pattern
+from thermogym.data import POWER
+from thermogym.errors import InputError
+from thermogym.model import Model
+from thermogym.plants.room.fit.bands import LOGGED_SHARE, logged_bands
+from thermogym.plants.room.fit.priors import RoomPriors, loss_w_per_k
 from thermogym.plants.room.physics.fitted import INPUTS, FittedRoom
+from thermogym.plants.room.task import OCCUPIED_HOURS
 
 NOMINAL_CAPACITY_W = 2000.0
 COOLER_COP, HEATER_COP = 3.0, 1.0
-LEAST_POINTS = 48
-# A search finds a melting point only from nearby.
-MELTING_GUESSES = [{"melting_temp": step / 3} for step in range(-5, 6)]
 
 
-def fit(runs: Sequence[pd.DataFrame], settings: Settings, job: Job) -> Fitted:
-    scales = usage.level_scales(runs)
-    runs = [usage.with_levels(run, scales) for run in runs]
-    problem, timeline, usual_inputs, step_s = _pose(runs, scales, settings)
-    plant = problem.plant
-    job.check_length(timeline, LEAST_POINTS)
-    task = usage.task_of(plant, runs) | {"power": _power_source(scales, settings)}
-    notes = _notes(problem, runs, scales, settings)
-    job.say("\n".join([*notes, f"Fitting {len(timeline):,} steps of {step_s:g} s."]))
+class RoomFit(NetworkFit):
+    def level_scales(self, rows: pd.DataFrame, inputs: Sequence[str]) -> dict[str, float]:
+        """Full level for each input that moves: 1 if it is logged as a level, and negative for cooling logged so."""
+        moving = [role for role in INPUTS if role in inputs and _moves(rows[role])]
+        signs = {role: -1 if role == "cooling" and rows[role].mean() < 0 else 1 for role in moving}
+        return {role: sign * full_level(sign * rows[role]) for role, sign in signs.items()}
 
-    calibration = Calibration(problem, timeline, guesses=MELTING_GUESSES if plant.latent else ({},))
-    evidence = calibration.evidence_for(plant.inputs) if plant.inputs else None
-    posterior = calibration.posterior(job.draws, job.seed, job.progress)
-    structure, draws = {"name": "fitted", **dataclasses.asdict(plant)}, posterior.pooled(job.draws)
-    return Fitted(plant, timeline, structure, draws, task, scales, usual_inputs, step_s, posterior, evidence, notes)
+    def with_levels(self, run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
+        """The run with each input as a share of its capacity. Watts are real, so a share may exceed 1."""
+        levels = {}
+        for role in (role for role in INPUTS if role in run):
+            if role not in scales:
+                if _moves(run[role]):
+                    warnings.warn(f"The forecast ignores {role}, which didn't change in the fitted rows.", stacklevel=2)
+                continue
+            levels[role], peak, watts = run[role] / scales[role], run[role].abs().max(), _in_watts(scales[role])
+            if peak == 1 if watts else _in_watts(peak) and peak > 2 * abs(scales[role]):
+                form = "in watts" if watts else "as a level"
+                raise InputError(f"{role} peaks at {peak:g}, but the fitted log has it {form}. Give both in one unit.")
+            if levels[role].mean() < -LEVEL_TOLERANCE:
+                raise InputError(f"{role} has the opposite sign to that in the fitted log. Give both the same sign.")
+        return run.assign(**levels)
 
+    def candidates_for(self, log: TrainingLog) -> list[FittedRoom]:
+        rows, notes = log.rows, log.notes
+        room = FittedRoom(tuple(log.scales), "solar" in rows and rows["solar"].nunique() > 1, log.options.latent)
+        notes.extend(f"{role} is left out: it hardly changes." for role in INPUTS if role in {*rows} - {*room.inputs})
+        if not room.sunlit:
+            notes.append("No sun is logged, so the daily pattern stands in for it.")
+        if any(run["time"].iloc[0].year == 1970 for run in log.runs):
+            notes.append(
+                "Time is elapsed, so the daily pattern holds only for logs that start at the same time of day."
+            )
+        return [room]
 
-def _pose(
-    runs: Sequence[pd.DataFrame], scales: Mapping[str, float], settings: Settings
-) -> tuple[RoomProblem, Timeline, dict[str, float], float]:
-    """The problem and the timeline of runs that have levels; the timeline's usual inputs, and its step."""
-    rows = evenly(runs).drop(columns="time")
-    usual = rows.mean().to_dict()
-    plant = FittedRoom(tuple(scales), "solar" in rows and rows["solar"].nunique() > 1, settings.latent)
-    usual_inputs = {role: usual[role] for role in (*plant.inputs, "outdoor_temp", *["solar"] * plant.sunlit)}
-    step_s = fitting_step_s(runs, list(plant.sensors), usage.STEP_S)
-
-    cop = settings.nominal_cop or (COOLER_COP if "cooling" in scales else HEATER_COP)
-    nominal_w = cop * settings.rated_power if settings.rated_power else NOMINAL_CAPACITY_W
-    capacities_w = {f"{role}_w": abs(scale) for role, scale in scales.items() if usage.in_watts(scale)}
-    capacities_w = capacities_w or {f"{role}_w": nominal_w for role in plant.inputs[:1]}
-    scale_w = max(capacities_w.values(), default=nominal_w)
-    problem = RoomProblem(plant, usual, capacities_w | {"nominal_cop": cop}, scale_w, rows["indoor_temp"].std())
-    timeline = make_timeline(runs, usual_inputs, list(plant.sensors), step_s, reading_delay_s=reading_delay_s(runs))
-    return problem, timeline, usual_inputs, step_s
-
-
-def _power_source(scales: Mapping[str, float], settings: Settings) -> str:
-    if not any(map(usage.in_watts, scales.values())):
-        return "rated" if settings.rated_power else "nominal"
-    if list(scales) == ["heating"] and settings.nominal_cop == HEATER_COP:
-        return "measured"
-    return "rated" if settings.nominal_cop else "nominal"
-
-
-def _notes(
-    problem: RoomProblem, runs: Sequence[pd.DataFrame], scales: Mapping[str, float], settings: Settings
-) -> list[str]:
-    plant, watts = problem.plant, any(map(usage.in_watts, scales.values()))
-    notes = [f"{role} is left out: it hardly changes." for role in INPUTS if role in runs[0] and role not in scales]
-    if not plant.sunlit:
-        notes.append("No sun is logged, so the daily pattern stands in for it.")
-    if any(run["time"].iloc[0].year == 1970 for run in runs):
-        notes.append("Time is elapsed, so the daily pattern holds only for logs that start at the same time of day.")
-    if not plant.inputs:
-        return [*notes, "No heating or cooling switches, so the model predicts but can't be an environment."]
-    source = "as logged" if watts else "from the rated power" if settings.rated_power else "an assumed figure"
-    notes.append(f"Full power is {problem.scale_w:,.0f} W of heat, {source}.")
-    if watts and settings.rated_power:
-        notes.append("The rated power is not used, as the log has watts.")
-    if watts and not settings.nominal_cop:
-        heater = " An electric heater's is 1." if plant.inputs == ("heating",) else ""
-        notes.append(
-            f"The log's watts count as heat, and electricity as that over an assumed COP of "
-            f"{problem.fixed['nominal_cop']:g}, so comparisons are in percent. For kWh, give --nominal-cop.{heater}"
+    def capacity(self, log: TrainingLog, equations: Any, power: Mapping[str, float]) -> Capacity:
+        inputs, notes, rated_w, given_cop = (
+            equations.inputs,
+            log.notes,
+            log.options.rated_power,
+            log.options.nominal_cop,
         )
-    if not watts and not settings.rated_power:
-        notes.append("The log has levels, not watts, so heat and electricity are nominal. See --rated-power.")
-    return notes
+        cop = given_cop or (COOLER_COP if "cooling" in inputs else HEATER_COP)
+        logged_w = {f"{role}_w": abs(scale) for role, scale in log.scales.items() if _in_watts(scale)}
+        full_w = max(logged_w.values(), default=cop * rated_w if rated_w else NOMINAL_CAPACITY_W)
+        source = "rated" if (given_cop if logged_w else rated_w) else "nominal"
+        if not inputs:
+            notes.append("No heating or cooling switches, so the model predicts but can't be an environment.")
+        elif logged_w:
+            source = "measured" if inputs == ("heating",) and given_cop == HEATER_COP else source
+            notes.append(
+                f"Full power is {full_w:,.0f} W of heat, as logged." + " The rated power is not used." * bool(rated_w)
+            )
+            if not given_cop:
+                notes.append(
+                    f"The log's watts count as heat, and electricity as that over an assumed COP of {cop:g}, so "
+                    "comparisons are in percent. For kWh, give --nominal-cop. An electric heater's is 1."
+                )
+        else:
+            origin = (
+                "from the rated power" if rated_w else "a nominal figure, as the log has no watts. See --rated-power"
+            )
+            notes.append(f"Full power is {full_w:,.0f} W of heat, {origin}.")
+        return Capacity(
+            full_w, (logged_w or {f"{role}_w": full_w for role in inputs[:1]}) | {"nominal_cop": cop}, source
+        )
+
+    def finish(self, log: TrainingLog, equations: FittedRoom, draws: dict[str, Any], task: dict[str, Any]) -> None:
+        rows, task["bands"] = log.rows, {}
+        if equations.inputs:
+            task["bands"]["indoor_temp"], task["idle_band"] = logged_bands(rows["indoor_temp"], equations.inputs)
+        task["outdoor"] = ambient_pattern(rows["time"], rows["outdoor_temp"])
+        task["sun"] = sun_pattern(rows["time"], rows["solar"] if equations.sunlit else pd.Series(0.0, rows.index))
+
+    def remarks(self, model: Model) -> Remarks:
+        outdoor, sun_w_m2 = model.task["outdoor"], max(model.task["sun"]["hourly_w_m2"])
+        return Remarks(
+            parameters="A log shows only ratios of heat to heat capacity, so the table's are relative to full power.",
+            task="A log doesn't show what people find comfortable. The band is an assumed one, moved into the range "
+            f"that holds {LOGGED_SHARE:.0%} of the fitted rows, since the model is a guess beyond it.",
+            band="an assumed band, moved into the fitted rows' range",
+            no_effect="For a model that only forecasts, pass --ignore heating --ignore cooling.",
+            findings=[_building_in_words(model), *_task_in_words(model)],
+            facts={
+                "Outdoors": f"{outdoor['mean']:.1f} ± {outdoor['daily_swing_k']:.1f} °C over the day",
+                "Sun": f"up to {sun_w_m2:.0f} W/m² on a mean day",
+            },
+        )
+
+
+FIT = RoomFit(
+    priors=RoomPriors,
+    equipment={"heating": 1, "cooling": -1},
+    steps_s=(600,),
+    least_points=48,
+    unused_roles=("indoor_rh", "outdoor_rh", "reference_temp"),
+)
+
+
+def sun_pattern(times: pd.Series, sun_w_m2: pd.Series) -> dict[str, Any]:
+    """The mean in each hour from midnight, and the brightest reading."""
+    sun_w_m2 = sun_w_m2.dropna().clip(lower=0.0)
+    by_hour = sun_w_m2.groupby(times.dt.hour).mean()
+    hourly = np.interp(np.arange(24), by_hour.index, by_hour, period=24)
+    return {"hourly_w_m2": hourly.tolist(), "most_w_m2": float(sun_w_m2.max())}
+
+
+def _in_watts(full: float) -> bool:
+    return abs(full) >= POWER.usual_peak[0]
+
+
+def _moves(values: pd.Series) -> bool:
+    """By more than a meter's noise."""
+    return bool(values.max() - values.min() > 2 * LEVEL_TOLERANCE * values.abs().max())
+
+
+def _task_in_words(model: Model) -> list[str]:
+    if "idle_band" not in model.task:
+        return []
+    (arrive, leave), (low, high) = OCCUPIED_HOURS, model.task["idle_band"]
+    return [
+        f"The band holds while people are in, which is assumed to be from {arrive:02.0f}:00 to {leave:02.0f}:00, as in "
+        "a home. For an office, give train and bench --set 'occupied_hours=[8,17]'.",
+        f"The empty room may range from {low:g} to {high:g} °C. To change that: --set 'idle_band=[LOW,HIGH]'.",
+    ]
+
+
+def _building_in_words(model: Model) -> str:
+    """The figures that an energy audit would give, which the sampled ratios hide."""
+    draws = model.draws
+    ua_w_per_k = loss_w_per_k(draws)
+    capacity_j_per_k = sum(draws[f"{node}_j_per_k"] for node in ("indoor", "contents", "mass"))
+    figures = {"Heat loss (UA)": (ua_w_per_k, "W/K"), "heat capacity": (capacity_j_per_k / 3.6e6, "kWh/K")}
+    figures["their ratio, the time constant,"] = capacity_j_per_k / ua_w_per_k / 3600, "h"
+    said = "; ".join(f"{name} {_spread(values, unit)}" for name, (values, unit) in figures.items())
+    watts = any(map(_in_watts, model.data_range["level_scales"].values()))
+    return f"{said}. " + ("Brackets hold 90%." if watts else "No watts were logged, so only the ratio is measured.")
+
+
+def _spread(values: np.ndarray, unit: str) -> str:
+    low, median, high = (float(f"{each:.3g}") for each in np.quantile(values, [0.05, 0.5, 0.95]))
+    return f"{median:,g} {unit} ({low:,g} to {high:,g})"

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from thermogym.calibration.network_fit import TrainingLog
 from thermogym.calibration.timeline import elapsed_s, hour_of_day, longest_hold_s, row_spacing_s
 
+ASSUMED_AMBIENT = {"mean": 23.0, "daily_swing_k": 0.0, "peak_hour": 15.0, "day_sd_k": 0.0}
 LEVEL_TOLERANCE = 0.05
 GLITCH_SHARE = 0.02
 # No machine needs longer, and one that ran only in blocks of many hours could otherwise hold no band.
@@ -26,10 +28,25 @@ def evenly(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def full_level(values: pd.Series) -> float:
-    """A high quantile, not the maximum, which one glitch would set; and at least 1."""
-    top = values[values > 0].quantile(0.995)
-    return float(top) if top > 1 else 1.0
+def task_of(
+    log: TrainingLog, controlled: Sequence[str], banded: Sequence[str], around: Sequence[str], steps_s: Sequence[int]
+) -> dict[str, Any]:
+    """The entries of a model's task that every log shows: step, controls, least times, bands and any ambient air."""
+    rows, found = log.rows, controls(log.rows, controlled)
+    task: dict[str, Any] = {"step_s": steps_s[-1], "min_on_s": 0, "min_off_s": 0, "controls": []}
+    if found:
+        usual_s = spells(log.runs, found[0]["name"], found[0]["range"][0] / 2).groupby("on")["length_s"].median()
+        if len(usual_s) == 2:
+            task["step_s"] = max((step_s for step_s in steps_s if step_s <= usual_s.min() / 2), default=steps_s[0])
+        task |= with_least_times(log.runs, found, task["step_s"])
+    for names in (" and ".join(control["drives"]) for control in found if len(control["drives"]) > 1):
+        log.notes.append(f"{names} always move together, so they become one action.")
+    if "ambient_temp" in rows:
+        task["ambient"] = ambient_pattern(rows["time"], rows["ambient_temp"])
+    elif "ambient_temp" in around:
+        task["ambient"] = dict(ASSUMED_AMBIENT)
+        log.notes.append(f"No ambient temperature is logged: {ASSUMED_AMBIENT['mean']:g} °C is assumed.")
+    return task | {"bands": {role: band(rows[role]) for role in banded}}
 
 
 def level_range(levels: pd.Series) -> tuple[float, float]:
