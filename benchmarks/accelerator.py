@@ -106,7 +106,7 @@ def main() -> None:
         rate = statistics.median(steps_per_s(run)[0] for _ in range(5))
         print(f"| {count:,} | {rounded(rate)} | {compile_s:.1f} |", flush=True)
 
-    learner, began = gradient.Learner(FRIDGE, [env.task], options.steps, 0), time.perf_counter()
+    learner, began = gradient.Learner([env.task], options.steps, 0), time.perf_counter()
     while learner.update() < options.steps:
         pass
     print(

@@ -18,11 +18,11 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from joblib import cpu_count
+from loky import cpu_count
 
 import thermogym
 from thermogym.bench import Results
-from thermogym.bench.reporting import figures, leaderboard
+from thermogym.bench.reporting import figures, findings
 from thermogym.bench.reporting.cautions import cautions
 from thermogym.bench.results import BASELINE, ORACLE, versions
 from thermogym.bench.statistics import Difference, paired_difference
@@ -76,7 +76,7 @@ def play(plant: str, scenario: str, given: argparse.Namespace) -> bool:
     results = thermogym.bench.run(
         plant, agents=agents, scenario=scenario, episodes=given.episodes, progress=True, **where
     )
-    print(leaderboard.as_text(results), *(f"{name} failed. {why}" for name, why in results.failures.items()), sep="\n")
+    print(findings.as_text(results), *(f"{name} failed. {why}" for name, why in results.failures.items()), sep="\n")
     return not results.failures
 
 
@@ -108,13 +108,13 @@ def share_checks(cells: Cells) -> list[dict[str, str]]:
                 continue
             best = max(group, key=lambda name: results.mean(name, "return"))
             share, excess_kh = results.oracle_share(best), results.difference(best, "violation_kh").mean
-            faults = ["too small a share"] * (share.mean < target) + [results.excess_violation(best)] * (excess_kh > 0)
+            faults = ["too small a share"] * (share.mean < target) + ["more violation"] * (excess_kh > 0)
             faults += ["the oracle has no clear gain"] * math.isnan(share.mean)
             measured = {
                 "Agent": best,
-                "Share of oracle's gain, %": leaderboard.interval(share),
+                "Share of oracle's gain, %": findings.interval(share),
                 "Δ violation, K·h": shown(excess_kh),
-                "Oracle's Δ cost, %": leaderboard.interval(results.difference(ORACLE, "settled_cost", percent=True)),
+                "Oracle's Δ cost, %": findings.interval(results.difference(ORACLE, "settled_cost", percent=True)),
             }
             rows.append(row | measured | {"Met": f"no: {', '.join(faults)}" if faults else "yes"})
     return rows
@@ -129,13 +129,13 @@ def order_checks(cells: Cells) -> list[dict[str, str]]:
         if ORACLE in results.rollouts:
             rival = next(name for name in results.rollouts if name != ORACLE)
             behind = gap(results, rival, ORACLE)
-            row["Oracle is best"] = f"{'yes' if behind.mean < 0 else 'no'}: {rival} {leaderboard.interval(behind)}"
+            row["Oracle is best"] = f"{'yes' if behind.mean < 0 else 'no'}: {rival} {findings.interval(behind)}"
         if set(IDLE) <= set(results.rollouts):
             idle = next(name for name in results.rollouts if name in IDLE)
             closest = min(controllers, key=lambda name: gap(results, name, idle).lo)
             ahead = gap(results, closest, idle)
             verdict = "yes" if ahead.lo > 0 else "no"
-            row["Idle are worst"] = f"{verdict}: {closest} {leaderboard.interval(ahead)} on {idle}"
+            row["Idle are worst"] = f"{verdict}: {closest} {findings.interval(ahead)} on {idle}"
         rows.append(row)
     return rows
 
@@ -190,20 +190,20 @@ def page(cells: Cells, episodes: int) -> str:
         targets(cells),
     ]
     for (plant, scenario), results in cells.items():
-        rows = leaderboard.ranking(results)
-        for row, times in zip(rows, leaderboard.cpu_times(results), strict=True):
-            row["Worst tenth's return"] = shown(results.worst_tenth(row["Agent"], "return"))
-            row["Decision, ms a step"] = times["Decision, ms a step"]
-        level = {score: shown(results.mean(BASELINE, score)) for score in ("return", "violation_kh")}
+        rows = findings.ranking(results)
+        for row in rows:
+            name = row["Agent"]
+            row["Δ return"] = findings.interval(results.difference(name, "return")) * (name != BASELINE)
+            row["Worst tenth's return"] = shown(results.worst_tenth(name, "return"))
+            row["Decision, ms a step"] = f"{results.decision_ms(name):.2g}"
         parts += [
             f"## {plant}, {scenario}",
-            f"{leaderboard.headline(results)} The thermostat's mean return is {level['return']}, and its violation "
-            f"{level['violation_kh']} K·h. The model is `{results.model}` ({results.task.model.source} behind it). "
-            + " ".join(cautions(results)),
+            f"{findings.headline(results)} The model is `{results.model}`. " + " ".join(cautions(results)),
             table(rows),
         ]
-        if seeds := leaderboard.over_training_seeds(results):
-            parts += ["Interquartile means over training seeds:", table(seeds)]
+        if repeated := [name for name in results.rollouts if len(results.entries[name].train_seeds) > 1]:
+            caption = "Differences from the thermostat, as interquartile means over training seeds:"
+            parts += [caption, table(findings.changes(results, repeated, iqm=True))]
     return paragraphs(*parts, "## Versions", ", ".join(map(" ".join, versions().items())) + ".") + "\n"
 
 

@@ -6,7 +6,7 @@ import gymnasium as gym
 from stable_baselines3 import PPO
 
 import thermogym
-from thermogym.bench.reporting.leaderboard import as_text
+from thermogym.bench.reporting.findings import as_text
 from thermogym.bench.statistics import paired_difference
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 import thermogym
-from thermogym.bench.reporting.leaderboard import interval
+from thermogym.bench.reporting.findings import interval
 from thermogym.bench.runner import EPISODES
 from thermogym.bench.statistics import Difference
 

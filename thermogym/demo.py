@@ -1,10 +1,11 @@
 """The whole job on a simulated log: fit a model, train an agent on it, and compare that with rules."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from thermogym.agents.learning.training import train
-from thermogym.bench.reporting.report import write_report
+from thermogym.bench.files import write_results
 from thermogym.bench.results import Results
 from thermogym.bench.runner import run
 from thermogym.calibration.fitting import fit
@@ -31,10 +32,9 @@ def demo(out: StrPath, force: bool = False, progress: bool = False) -> Results:
         agents = {name: name for name in RULES} | {"gradient": folder / "agent"}
         results = run("fridge", agents=agents, model=folder / "model", scenario=SCENARIO, progress=progress)
         # The report must name each folder's final place, not the staging folder.
-        final, again = str(Path(out)), Path(out) / "results"
-        options = results.options and [tuple(w.replace(str(folder), final) for w in each) for each in results.options]
-        results = replace(results, model=str(Path(out) / "model"), options=options)
+        words = [*shlex.split(results.command or ""), "--out", str(folder / "results")]
+        command = shlex.join(word.replace(str(folder), str(Path(out))) for word in words)
+        results = replace(results, model=str(Path(out) / "model"), command=command)
         with new_folder(folder / "results", "bench") as staging:
-            results.write_tables(staging, again, trajectories=False)
-            write_report(results, staging / "report.html", again)
+            write_results(results, staging)
     return results

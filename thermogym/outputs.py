@@ -5,16 +5,17 @@ import functools
 import glob
 import hashlib
 import inspect
-import json
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar
+
+import msgspec
 
 from thermogym.errors import InputError
 
@@ -25,11 +26,19 @@ _Result = TypeVar("_Result")
 MANIFEST = ".thermogym.json"
 # A younger staging folder may belong to a run that is still going.
 ABANDONED_AFTER_S = 24 * 3600
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FORCE = "Choose another name, or pass --force to replace it."
+_DISK_FULL, _DENIED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), (errno.EACCES, errno.EPERM, errno.EROFS)
 # What file managers and office programs leave in a folder that was only looked at.
 _CLUTTER = (".ds_store", "._*", "thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", ".~lock.*#", "~$*")
-# Shipped and copied models and agents have no manifest.
-_DESCRIPTIONS = ("model.json", "agent.json", "smrnn.json")
+
+
+class Manifest(msgspec.Struct):
+    """What a command wrote, so that a rerun knows its own output. Earlier releases kept no digests."""
+
+    version: Literal[1]
+    kind: str
+    files: list[str]
+    sha256: dict[str, str | None] = {}
 
 
 def paths_among(sources: object) -> list[Path]:
@@ -44,9 +53,7 @@ def one_run_at_a_time(command: Callable[_Arguments, _Result]) -> Callable[_Argum
     @functools.wraps(command)
     def alone(*given: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
         out = inspect.signature(command).bind(*given, **keywords).arguments.get("out")
-        with ExitStack() as held:
-            if out is not None:
-                held.enter_context(_locked(out))
+        with nullcontext() if out is None else _locked(out):
             return command(*given, **keywords)
 
     return alone
@@ -77,9 +84,7 @@ def check_folder(path: StrPath, kind: str, force: bool = False, keep: Iterable[P
         if source.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"Can't replace {folder}: it holds the input {source}. Choose another folder.")
     check_writable(folder)
-    if not folder.exists():
-        return
-    if not folder.is_dir():
+    if folder.is_file():
         raise InputError(f"Can't write the folder {folder}: it is a file.")
     if os.path.ismount(folder.resolve()):
         raise InputError(f"Can't replace {folder}: it is a mount point. Choose a folder inside it.")
@@ -89,18 +94,12 @@ def check_folder(path: StrPath, kind: str, force: bool = False, keep: Iterable[P
         if not inside.is_symlink() and not _is_clutter(inside):
             check_writable(inside)
     if not force and (others := sorted(_contents(folder) - _unchanged(folder / MANIFEST, kind))):
-        raise InputError(
-            f"{folder} holds other work ({', '.join(others[:3])}). "
-            "Choose another folder, or pass --force to replace all that it holds."
-        )
+        raise InputError(f"{folder} holds other work ({', '.join(others[:3])}). {_FORCE}")
 
 
 def check_file(path: StrPath, kind: str, force: bool = False, keep: Iterable[Path] = ()) -> None:
     """As `check_folder`. Not even `force` replaces an input, or a part of a model, an agent or results."""
-    check_writable(path)
-    file = Path(path).resolve()
-    if file.is_dir():
-        raise InputError(f"Can't write the file {path}: it is a folder.")
+    file = _writable_file(path)
     if not file.exists():
         return
     for source in keep:
@@ -109,10 +108,7 @@ def check_file(path: StrPath, kind: str, force: bool = False, keep: Iterable[Pat
     if owner := _owner_of(file):
         raise InputError(f"Can't replace {path}: it is a part of {owner}, which needs it. Choose another name.")
     if not force and file.stat().st_size and file.name not in _unchanged(_manifest_of(file), kind):
-        raise InputError(
-            f"{path} holds other work: {kind} didn't write it, or it has been changed since. "
-            "Choose another name, or pass --force to replace it."
-        )
+        raise InputError(f"{path} holds other work: {kind} didn't write it, or it has been changed since. {_FORCE}")
 
 
 @contextmanager
@@ -128,10 +124,9 @@ def new_folder(path: StrPath, kind: str, force: bool = False) -> Iterator[Path]:
         for name in (*_contents(fresh), MANIFEST):
             _flush(fresh / name)
         check_folder(path, kind, force)
-        with _denial_explained(path):
-            if folder.exists():
-                folder.rename(earlier)
-            fresh.rename(folder)
+        if folder.exists():
+            folder.rename(earlier)
+        fresh.rename(folder)
 
 
 @contextmanager
@@ -140,20 +135,16 @@ def new_file(path: StrPath, kind: str | None = None, force: bool = False) -> Ite
 
     Give a `kind` where the user chose the name. The file then replaces only what `check_file` allows.
     """
-    check_writable(path)
-    file = Path(path).resolve()
-    if file.is_dir():
-        raise InputError(f"Can't write the file {path}: it is a folder.")
+    file = _writable_file(path)
     with _staging_beside(path) as staging:
         yield (staged := staging / file.name)
         _flush(staged)
         if kind:
             _write_manifest(_manifest_of(staged), kind, [file.name])
             check_file(path, kind, force)
-        with _denial_explained(path):
-            staged.replace(file)
-            if kind:
-                _manifest_of(staged).replace(_manifest_of(file))
+        staged.replace(file)
+        if kind:
+            _manifest_of(staged).replace(_manifest_of(file))
 
 
 def restore(path: StrPath) -> None:
@@ -162,6 +153,13 @@ def restore(path: StrPath) -> None:
         folder = Path(path).resolve()
         for staging in _stagings(folder):
             _put_back(staging, folder)
+
+
+def _writable_file(path: StrPath) -> Path:
+    check_writable(path)
+    if Path(path).is_dir():
+        raise InputError(f"Can't write the file {path}: it is a folder.")
+    return Path(path).resolve()
 
 
 @contextmanager
@@ -174,7 +172,7 @@ def _locked(path: StrPath) -> Iterator[None]:
     made, file = [folder for folder in target.parents if not folder.exists()], target.parent / f".{target.name}.lock"
     lock = FileLock(file, timeout=0)
     try:
-        with _denial_explained(path):
+        with _errors_explained(path):
             lock.acquire()
     except Timeout:
         raise InputError(f"Another run is writing {path}. Wait for it to end, or choose another name.") from None
@@ -191,14 +189,16 @@ def _locked(path: StrPath) -> Iterator[None]:
 
 
 @contextmanager
-def _denial_explained(path: StrPath) -> Iterator[None]:
-    """`os.access` doesn't know of every refusal, least of all on Windows."""
+def _errors_explained(path: StrPath) -> Iterator[None]:
+    """They name the output, and not its hidden staging. `os.access` misses some refusals, above all on Windows."""
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise
-        raise InputError(f"Can't write {path}: it is read-only, or another program has it open.") from error
+        if error.errno in _DISK_FULL:
+            raise OSError(error.errno, os.strerror(error.errno), str(Path(path).resolve())) from error
+        if error.errno in _DENIED and Path(path).resolve().name in str(error.filename):
+            raise InputError(f"Can't write {path}: it is read-only, or another program has it open.") from error
+        raise
 
 
 @contextmanager
@@ -209,18 +209,13 @@ def _staging_beside(path: StrPath) -> Iterator[Path]:
         with suppress(OSError):
             if time.time() - left.stat().st_mtime > ABANDONED_AFTER_S:
                 shutil.rmtree(left)
-    with _denial_explained(path):
+    with _errors_explained(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
-    try:
-        yield staging
-    except OSError as error:
-        if error.errno in _NO_ROOM:
-            raise OSError(error.errno, os.strerror(error.errno), str(target)) from error
-        raise
-    finally:
-        _put_back(staging, target)
-        shutil.rmtree(staging)
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}.partial-", dir=target.parent) as staging:
+            try:
+                yield Path(staging)
+            finally:
+                _put_back(Path(staging), target)
 
 
 def _stagings(target: Path) -> list[Path]:
@@ -260,27 +255,25 @@ def _digest(file: Path) -> str | None:
 
 def _write_manifest(manifest: Path, kind: str, names: list[str]) -> None:
     digests = {name: _digest(manifest.parent / name) for name in names}
-    text = json.dumps({"version": 1, "kind": kind, "files": names, "sha256": digests})
-    manifest.write_text(text + "\n", encoding="utf-8")
+    manifest.write_bytes(msgspec.json.encode(Manifest(1, kind, names, digests)) + b"\n")
 
 
-def _listed(manifest: Path, kind: str | None = None) -> dict[str, str | None]:
-    """The files that it names, each with its digest if it has one. With `kind`, none unless it is of that kind."""
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        stored = json.loads(manifest.read_text(encoding="utf-8"))
-        if stored["version"] == 1 and kind in (None, stored["kind"]):
-            return {name: stored.get("sha256", {}).get(name) for name in stored["files"]}
-    return {}
+def _read_manifest(manifest: Path) -> Manifest:
+    """One that is absent, damaged or newer lists nothing."""
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        return msgspec.json.decode(manifest.read_bytes(), type=Manifest)
+    return Manifest(1, "", [])
 
 
 def _unchanged(manifest: Path, kind: str) -> set[str]:
-    listed = _listed(manifest, kind).items()
-    return {name for name, digest in listed if digest is None or digest == _digest(manifest.parent / name)}
+    listed = _read_manifest(manifest)
+    names = listed.files if listed.kind == kind else ()
+    return {name for name in names if listed.sha256.get(name) in (None, _digest(manifest.parent / name))}
 
 
 def _owner_of(file: Path) -> Path | None:
-    """The output folder to which the file belongs."""
-    described = any((file.parent / name).exists() for name in _DESCRIPTIONS)
-    if file.name == MANIFEST or (described and (file.suffix == ".npz" or file.name in _DESCRIPTIONS)):
-        return file.parent
-    return next((up for up in file.parents if file.relative_to(up).as_posix() in _listed(up / MANIFEST)), None)
+    """The output folder to which the file belongs. A shipped or copied one has no manifest, but arrays beside JSON."""
+    pairs = (("model.json", "draws.npz"), ("agent.json", "weights.npz"), (f"{file.stem}.json", f"{file.stem}.npz"))
+    paired = any(file.name in pair and all(file.with_name(name).exists() for name in pair) for pair in pairs)
+    listing = (up for up in file.parents if file.relative_to(up).as_posix() in _read_manifest(up / MANIFEST).files)
+    return file.parent if paired or file.name == MANIFEST else next(listing, None)

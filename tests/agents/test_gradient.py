@@ -36,7 +36,7 @@ def test_by_default_it_needs_no_torch_and_beats_the_thermostat_on_an_on_off_plan
 @pytest.fixture(scope="module")
 def on_long_episodes():
     """Episodes of 40,320 steps, in 24 stretches."""
-    return gradient.Learner(FRIDGE, [make_task(FRIDGE, model="cold-room")], 10**7, seed=1)
+    return gradient.Learner([make_task(FRIDGE, model="cold-room")], 10**7, seed=1)
 
 
 def test_long_episodes_are_played_through_in_stretches_at_several_ages(on_long_episodes):
@@ -66,7 +66,7 @@ def test_a_discrete_agent_takes_the_level_that_training_rounded_to(env_id):
     task, rng = make_task(env_id, actions="discrete"), np.random.default_rng(0)
     matrix = rng.normal(0, 0.2, (len(task.observations) + 1, len(task.controls))).astype(np.float32)
     observations = rng.normal(size=(300, len(task.observations))).astype(np.float32)
-    rounded = np.array(Rollouts(env_id, task, 1.0)._rounded(jnp.asarray(observations @ matrix[:-1] + matrix[-1])))
+    rounded = np.array(Rollouts(task, 1.0)._rounded(jnp.asarray(observations @ matrix[:-1] + matrix[-1])))
     scores = gradient.as_choices(task, matrix)
     chosen, _ = Network(task, [(scores[:-1], scores[-1])], "tanh", RECORD).predict(observations)
     choices = np.unravel_index(chosen, [len(control.levels) for control in task.controls])

@@ -2,36 +2,35 @@ import numpy as np
 import pytest
 
 from thermogym.agents import train
-from thermogym.agents.learning import dqn, ppo, sac
-from thermogym.agents.learning.checkpoint import Checkpoint
+from thermogym.agents.learning import dqn, ppo, sac, training
 from thermogym.errors import InputError
 
 REPLAY = {"envs": 8, "gradient_steps": 4, "batch_size": 32, "buffer_size": 96, "first_learning_rate": 0.02}
 SMALL = {
     "ppo": (ppo, {"envs": 4, "n_steps": 16, "batch_size": 32}),
     "sac": (sac, REPLAY),
-    "dqn": (dqn, REPLAY | {"target_update_interval": 24}),
+    "dqn": (dqn, REPLAY),
 }
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Trains briefly, and is interrupted on reaching the checkpoint `stop_at`. `run.written` counts checkpoints."""
-    write = Checkpoint.write
+    write = training.save_record
     for module, settings in SMALL.values():
         for name, value in settings.items():
             monkeypatch.setitem(module.SETTINGS, name, value)
     monkeypatch.setattr("thermogym.agents.learning.training.CHECKPOINTS", 4)
 
     def run(out="agent", stop_at=None, **keywords):
-        def interrupted(self, path):
-            if len(self.returns) == stop_at:
+        def interrupted(checkpoint, path):
+            if len(checkpoint.returns) == stop_at:
                 raise KeyboardInterrupt
             run.written += 1
-            write(self, path)
+            write(checkpoint, path)
 
         run.written = 0
-        monkeypatch.setattr(Checkpoint, "write", interrupted)
+        monkeypatch.setattr(training, "save_record", interrupted)
         return train("fridge", tmp_path / out, **{"algo": "ppo", "steps": 256, "episode_hours": 0.5} | keywords)
 
     return run

@@ -8,11 +8,13 @@ import pytest
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import thermogym
-from thermogym.agents import make, seeds, train
+from thermogym import seeds
+from thermogym.agents import make, train
 from thermogym.agents.learning import dqn, ppo, sac
 from thermogym.agents.learning.sb3_envs import TrainingEnvs
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
+from thermogym.envs.batch import Batch
 from thermogym.errors import InputError, ThermogymError
 from thermogym.tasks import make_task
 
@@ -51,11 +53,11 @@ def test_the_seed_fixes_the_agent(tmp_path):
 )
 def test_numpy_inference_matches_sb3(env_id, algorithm, actions, tmp_path):
     venv = thermogym.make_sb3(env_id, 2, actions=actions)
-    learner = algorithm.Learner(env_id, [venv.task], 1, 0)
+    learner = algorithm.Learner([venv.task], 1, 0)
     learner.actor()[-1].weight.data *= 150 if algorithm is ppo else 5  # so that some actions reach their limits
     record = {"algo": "any", "steps": 0, "seed": 0, "model": "any", "scenarios": []}
     output = getattr(algorithm, "OUTPUT", "clip")
-    Network(venv.task, learner.policy(), algorithm.ACTIVATION, record, output).write(tmp_path, env_id)
+    Network(venv.task, learner.policy(), algorithm.ACTIVATION, record, output).write(tmp_path)
     observations = np.random.default_rng(0).normal(size=(200, *venv.observation_space.shape)).astype(np.float32)
     for given in (observations, observations[0]):
         ours = make(tmp_path, venv).predict(given)[0]
@@ -70,7 +72,7 @@ def test_a_discrete_agent_earns_the_same_in_the_continuous_environment(env_id, t
     task = discrete.task
     weights = np.random.default_rng(0).normal(size=(len(task.observations), task.action_count))
     record = {"algo": "dqn", "steps": 0, "seed": 0, "model": "any", "scenarios": []}
-    Network(task, [(weights, np.zeros(task.action_count))], "relu", record).write(tmp_path, env_id)
+    Network(task, [(weights, np.zeros(task.action_count))], "relu", record).write(tmp_path)
     first, second = (play(envs, make(tmp_path, envs), range(8), 8) for envs in (discrete, continuous))
     assert len(np.unique(first.steps[task.action_names[0]])) > 1
     np.testing.assert_allclose(first.scores["return"], second.scores["return"], rtol=1e-5)
@@ -87,13 +89,13 @@ def test_sb3_can_evaluate_our_agents():
     assert mean == pytest.approx(play(envs, make("paper", envs), range(4)).scores["return"].mean())
 
 
-def test_every_training_episode_has_a_new_training_seed():
+def test_every_training_episode_has_a_new_training_seed(monkeypatch):
     tasks = [make_task("fridge", scenario=name, episode_hours=0.1) for name in ("default", "time-of-use")]
-    envs, seen = TrainingEnvs(FRIDGE, tasks, sac.SETTINGS | {"envs": 6}), set()
-    envs.reset()
+    seen, reset = set(), Batch.reset
+    monkeypatch.setattr(Batch, "reset", lambda batch, given: seen.update(given) or reset(batch, given))
+    envs = TrainingEnvs(tasks, sac.SETTINGS | {"envs": 6}, seed=0)
     for _ in range(19):
         envs.step(np.zeros((6, 3)))
-        seen |= {info["seed"] for part in envs.parts for info in part.reset_infos}
     assert len(seen) == 60
     assert all(seed in seeds.TRAINING for seed in seen)
 
@@ -117,6 +119,10 @@ def test_an_agent_refuses_another_environment(trained, keywords, cause):
     [
         (lambda folder: (folder / "agent.json").write_text('{"format_version": 2}'), "Upgrade"),
         (lambda folder: (folder / "agent.json").write_text("{"), "damaged"),
+        (
+            lambda folder: (folder / "agent.json").write_text('{"format_version": 1, "env": 3}'),
+            r"got `int` - at `\$.env",
+        ),
         (lambda folder: (folder / "agent.json").unlink(), "has no agent.json"),
         (lambda folder: (folder / "weights.npz").write_bytes(b"PK"), "damaged"),
         (lambda folder: np.savez(folder / "weights.npz", weights_0=np.array([print], object)), "allow_pickle"),

@@ -9,10 +9,9 @@ import pytest
 
 import thermogym
 from thermogym.bench import run
-from thermogym.bench.reporting import leaderboard
+from thermogym.bench.reporting import findings
 from thermogym.bench.reporting.assumptions import assumptions
 from thermogym.bench.reporting.cautions import outside_log
-from thermogym.report.page import shown
 from thermogym.tasks import make_task
 
 COARSE = {"step_s": 1800, "episodes": 3}
@@ -24,7 +23,7 @@ class Cooling:
 
 
 def both_outputs(results, folder):
-    return leaderboard.as_text(results), html.unescape((folder / "report.html").read_text(encoding="utf-8"))
+    return findings.as_text(results), html.unescape((folder / "report.html").read_text(encoding="utf-8"))
 
 
 def test_a_band_that_needs_no_control_is_named_and_gives_no_percentages(tmp_path):
@@ -46,7 +45,7 @@ def test_a_fridge_that_rests_only_to_defrost_is_not_idle():
     steps = results.rollouts["thermostat"].steps
     resting = sum(steps[name] for name in results.task.action_names) == 0
     assert steps["power_w"][resting].min() > steps["power_w"].mean()
-    assert not results.baseline_idles and "Δ settled cost, %" in leaderboard.as_text(results)
+    assert not results.baseline_idles and "Saving, %" in findings.as_text(results)
 
 
 def test_time_outside_the_log_is_counted_in_every_episode_and_told_with_the_fits_cautions(tmp_path):
@@ -62,14 +61,15 @@ def test_time_outside_the_log_is_counted_in_every_episode_and_told_with_the_fits
     assert not results.baseline_idles
 
     cold_k = steps.query("agent == 'cold'").beyond_k
+    most_k = round(cold_k.max(), 1)
     for said in both_outputs(results, tmp_path):
-        assert f"for {(cold_k > 0).mean():.0%} of the time (by up to {cold_k.max():.1f} K) under cold. " in said
+        assert (
+            f"cold is an extrapolation: for {(cold_k > 0).mean():.0%} of the time, fresh_temp is up to {most_k} K"
+            in said
+        )
         assert "The fit warned: <b>Nothing dries." in said
-        assert "within 15 to 17 °C" in said and "use the settled cost" in said
+        assert "within 15 to 17 °C" in said and "warmer or colder saves nothing" in said
     assert "<b>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
-    for row in leaderboard.means(results):
-        share = results.mean(row["Agent"], "settlement_kwh") / results.mean("thermostat", "settled_energy_kwh")
-        assert row["Settlement, % of the thermostat's energy"] == shown(100 * share)
 
 
 def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
@@ -77,7 +77,8 @@ def test_a_fitted_dx_unit_extrapolates_where_it_leaves_its_envelope():
     results = run(
         "dx", model="nist", agents=["off"], bands={"indoor_temp": (15, 17)}, units=1, episode_hours=2, **COARSE
     )
-    assert list(outside_log(results, "thermostat")) == ["a unit runs in conditions that the log doesn't cover"]
+    (way,) = outside_log(results, "thermostat")
+    assert way.endswith("it runs in conditions that the log doesn't cover")
     assert not outside_log(results, "off")
 
 

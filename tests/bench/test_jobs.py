@@ -11,6 +11,7 @@ from pathlib import Path
 
 import distributed
 import gymnasium as gym
+import loky
 import numpy as np
 import psutil
 import pytest
@@ -101,27 +102,24 @@ def test_workers_and_a_cluster_give_identical_results_and_outlive_an_agent_that_
     assert len(set(Path("built.log").read_text().split())) >= 3
 
 
-def test_a_job_that_shared_a_dead_worker_is_cleared_by_running_alone():
-    class OneWorker(workers.Workers):
-        deaths, shared_fate, running = (ChildProcessError,), True, ()
+def test_jobs_that_shared_a_dead_worker_are_cleared_by_running_apart(monkeypatch):
+    queue = [jobs.Job(label, None, "", {}, range(2), 0) for label in ("before", "killer", "bystander", "later")]
+    deaths = []
 
-        def slots(self):
-            return 2
+    def submit(self, job):
+        """After the killer, the pool is broken until all that was submitted has been waited for."""
+        future = workers.Future()
+        if job.label == "killer" or deaths:
+            deaths.append(job)
+            future.set_exception(loky.BrokenProcessPool())
+        else:
+            future.set_result(jobs.Outcome())
+        return future
 
-        def submit(self, job):
-            future = workers.Future()
-            if "killer" in (job.label, *self.running):
-                future.set_exception(ChildProcessError())
-            else:
-                future.set_result(jobs.Outcome())
-            self.running = (job.label,)
-            return future
-
-    queue = [jobs.Job(label, None, "", {}, range(2), 0) for label in ("killer", "bystander", "later")]
-    pool, failures = OneWorker(), {}
-    for job, outcome in pool.outcomes(queue, ()):
-        pool.running, failures[job.label] = (), bool(outcome.failure)
-    assert failures == {"killer": True, "bystander": False, "later": False}
+    monkeypatch.setattr(workers.Workers, "_submit", submit)
+    monkeypatch.setattr(workers, "as_completed", lambda futures: deaths.clear() or futures)
+    failures = [(job.label, bool(outcome.failure)) for job, outcome in workers.Workers(2, None).outcomes(queue, ())]
+    assert sorted(failures) == [("before", False), ("bystander", False), ("killer", True), ("later", False)]
 
 
 def test_a_killed_run_leaves_no_worker_and_resumes_without_loss_or_repeats(played):
@@ -148,7 +146,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_loss_or_repeats(playe
 
 
 def test_a_result_is_reused_only_while_nothing_behind_it_changes(played, monkeypatch):
-    shutil.copytree(catalog.SHIPPED / "fridge" / "ppo", "net")
+    shutil.copytree(thermogym.registered_plants()["fridge"].trained_agents["ppo"], "net")
     everyone = {"thermostat", "paper", "net"}
 
     def replayed(**changes):
@@ -192,7 +190,8 @@ def test_a_factory_never_gets_its_old_results(monkeypatch):
 
 
 def test_nothing_is_kept_of_a_rule_that_a_user_added(played, monkeypatch):
-    monkeypatch.setitem(catalog.RULES["fridge"], "added", type("Added", (catalog.Off,), {"__module__": "lab"}))
+    rules = catalog.rules_of("fridge") | {"added": type("Added", (catalog.Off,), {"__module__": "lab"})}
+    monkeypatch.setattr(catalog, "rules_of", lambda _: rules)
     for _ in range(2):
         run("fridge", agents=["added"], cache="kept", **SHORT)
     assert played == ["thermostat", "added", "added"]

@@ -8,7 +8,7 @@ import pandas as pd
 import thermogym
 from thermogym.agents.rules import tuning
 from thermogym.bench.reporting.figures import episode
-from thermogym.bench.reporting.leaderboard import as_text
+from thermogym.bench.reporting.findings import as_text
 from thermogym.plants.dx.physics import factory
 
 RUNNING_W = 12_000.0

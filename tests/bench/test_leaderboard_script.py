@@ -23,7 +23,7 @@ def cells(**changes):
         scores = dict.fromkeys(KPIS, costs) | {"return": -costs, "violation_kh": np.full(4, 0.5 * (name == "gradient"))}
         entries[name] = Entry("", [None], Rollout(scores | {"settlement_kwh": 0 * costs}, {}))
     task = make_task("fridge")
-    results = Results("thermogym/Fridge-v0", "household", "time-of-use", range(4), task, {}, entries, None)
+    results = Results("household", "time-of-use", range(4), task, {}, entries, None)
     return {("fridge", "time-of-use"): results}
 
 

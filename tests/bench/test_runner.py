@@ -5,12 +5,13 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import thermogym
 from thermogym.agents import catalog, make
 from thermogym.agents.rollout import Rollout
 from thermogym.bench import run
-from thermogym.bench.reporting import figures, leaderboard
+from thermogym.bench.reporting import figures, findings
 from thermogym.bench.results import KPIS, Entry
 from thermogym.errors import InputError
 
@@ -70,7 +71,7 @@ def test_trajectories_add_up_to_the_results(benched):
 def test_failures_are_reported_and_the_rest_finish(benched):
     results, folder = benched
     described = json.loads((folder / "results.json").read_text())
-    assert described["format_version"] == 1
+    assert described["format_version"] == 2
     assert described["failures"] == results.failures
     assert results.failures["raises"] == "RuntimeError: lost its weights"
     assert "must be finite" in results.failures["nan"]
@@ -82,7 +83,7 @@ def test_a_label_stays_text_and_python_objects_give_no_command(benched):
     assert "<script>" not in page
     assert "no command repeats it" in page
     assert f"'{HOSTILE}" in set(pd.read_csv(benched[1] / "results.csv").agent)
-    legend = figures.cost_against_violation(benched[0]).legends[0]
+    legend = figures.cost_against_violation(made_up(benched[0], thermostat=[(10, 1)], **{HOSTILE: [(9, 1)]})).legends[0]
     assert any(r"\$x\$" in text.get_text() for text in legend.get_texts())
 
 
@@ -100,25 +101,25 @@ def made_up(results, settled=0.0, **agents):
 def test_the_headline_passes_over_the_oracle_and_a_saving_paid_for_in_comfort(benched):
     agents = {"thermostat": [(10, 1)], "warm": [(5, 1.1)], "oracle": [(4, 0)]}
     results = made_up(benched[0], **agents, honest=[(9, 1)])
-    assert leaderboard.headline(results).startswith("honest costs 10.0% less")
+    assert findings.headline(results).startswith("honest costs 10.0% less")
     assert results.verdict("warm") == "cheaper, more violation"
-    assert leaderboard.headline(made_up(benched[0], **agents)).startswith("No controller is")
-    assert "no saving is headlined" in leaderboard.headline(made_up(benched[0], 0.5, **agents, honest=[(9, 1)]))
+    assert findings.headline(made_up(benched[0], **agents)).startswith("No controller is")
+    assert "too short to tell" in findings.headline(made_up(benched[0], 0.5, **agents, honest=[(9, 1)]))
 
 
 def test_a_rise_in_violation_that_may_be_chance_is_said_so_and_still_rules_out_a_saving(benched):
     results = made_up(benched[0], thermostat=[(10, 1)], rl=[(5, 0.5), (5, 1.0), (5, 1.8)])
-    assert results.verdict("rl") == "cheaper, perhaps more violation"
+    assert results.verdict("rl") == "cheaper, violation may be higher"
     assert not results.saves("rl")
 
 
 def test_the_headline_owns_up_to_more_energy_and_to_extrapolation(benched):
     results = made_up(benched[0], thermostat=[(10, 1)], rl=[(9, 1)])
-    assert leaderboard.headline(results).endswith("with no more violation.")
-    scores = results.rollouts["rl"].scores
+    assert findings.headline(results).endswith("at least as well.")
+    scores = results.entries["rl"].rollout.scores
     scores |= {"energy_kwh": np.arange(1.0, 5) * 10.41}
     scores |= {"fresh_temp_outside_log_h": np.full(4, 0.25), "fresh_temp_beyond_log_k": np.full(4, 2.0)}
-    assert "but with 4.1% more energy. This is an extrapolation" in leaderboard.headline(replace(results))
+    assert "That takes 4.1% more energy. This is an extrapolation" in findings.headline(replace(results))
 
 
 def test_the_summary_worked_by_hand(benched):
@@ -152,12 +153,13 @@ def test_nominal_power_is_reported_in_percent_and_a_measured_log_as_measured(tmp
     assert "Energy, kWh" not in page
     assert "measured log" in page
     assert "simulated log" not in page
-    assert {row["Agent"]: row["Energy, %"] for row in leaderboard.means(results)}["thermostat"] == "100"
+    assert "Energy, %" in page and "known only in percent" in findings.as_text(results)
 
 
 def test_default_agents_are_those_that_fit(monkeypatch):
     monkeypatch.setattr(catalog, "names", lambda *_, **__: ["thermostat", "ppo", "smrnn", "random"])
-    monkeypatch.setitem(catalog.RULES["fridge"], "smrnn", catalog.RULES["room"]["smrnn"])
+    rules = catalog.rules_of("fridge") | {"smrnn": catalog.rules_of("room")["smrnn"]}
+    monkeypatch.setattr(catalog, "rules_of", lambda _: rules)
     assert list(run("fridge", **SHORT).entries) == ["thermostat", "ppo", "random"]
     assert list(run("fridge", model="cold-room", **SHORT).entries) == ["thermostat", "random"]
 
@@ -221,5 +223,28 @@ def test_an_algorithm_that_the_plant_does_not_ship_is_trained_only_when_named(tm
     thermogym.agents.train("fridge", "saved", **given)
     results = run("fridge", "out", agents=["gradient", "saved"], episodes=4, **given)
     assert results.scores("gradient", "return").tolist() == results.scores("saved", "return").tolist()
-    for said in (leaderboard.as_text(results), (tmp_path / "out/report.html").read_text()):
+    for said in (findings.as_text(results), (tmp_path / "out/report.html").read_text()):
         assert "gradient was trained for this run" in said and "saved was trained" not in said
+
+
+def test_intervals_over_dated_prices_are_as_wide_as_the_days_differ():
+    """The afternoon has another price each day, and so has what it saves to stay off."""
+
+    def benched(days, **keywords):
+        peaks = np.random.default_rng(0).uniform(0, 1, (days, 1)) * (np.arange(24) >= 12)
+        prices = thermogym.Series.regular((0.1 + peaks).ravel(), step_s=3600)
+        given = {"step_s": 1800, "episode_hours": 24, "episodes": 60} | keywords
+        return run("fridge", agents=["off"], prices=prices, **given)
+
+    results = benched(40)
+    gains = pd.Series((results.scores("off", "cost") - results.scores("thermostat", "cost"))[0])
+    by_stretch = stats.ttest_1samp(gains.groupby(results.stretches).mean(), 0).confidence_interval()
+    _, lo, hi = results.difference("off", "cost")
+    assert hi - lo == pytest.approx(by_stretch.high - by_stretch.low, rel=0.3)
+    assert hi - lo > 2 * 4 * gains.sem() and not results.too_few_days
+
+    few = made_up(benched(4, episodes=4), thermostat=[(10, 1)], rl=[(9, 1)])
+    assert "That holds for 1 test day alone." in findings.headline(few)
+    assert "95% intervals for their days alone" in findings.as_text(few)
+    with pytest.raises(InputError, match="at most 1,000,000"):
+        benched(40, seed=999_990)

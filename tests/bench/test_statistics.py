@@ -8,8 +8,6 @@ from scipy import stats
 
 from thermogym.bench import statistics
 from thermogym.bench.statistics import (
-    Difference,
-    headline_saving,
     interquartile_mean,
     paired_difference,
     share_of_gain,
@@ -34,15 +32,14 @@ def test_percent_is_a_ratio_of_means_and_keeps_its_sign_at_negative_prices():
 def test_percent_of_nothing_is_no_saving():
     cost = paired_difference([1, 2], [0, 0], percent=True)
     assert math.isnan(cost.mean)
-    assert not headline_saving(cost, Difference(0, 0, 0))
+    assert not cost.hi < 0
 
 
-@pytest.mark.parametrize(
-    ("cost", "violation", "counts"),
-    [((-5, -6, -4), (0, 0, 0), True), ((-5, -6, -4), (0.01, -1, 1), False), ((-5, -11, 1), (-1, -2, 0), False)],
-)
-def test_a_saving_must_be_clear_and_cost_no_comfort(cost, violation, counts):
-    assert headline_saving(Difference(*cost), Difference(*violation)) is counts
+def test_episodes_that_share_their_days_count_as_one():
+    days = np.array([1.0, 2.0, 6.0, 4.0])
+    stretches = np.repeat(np.arange(4), 25)
+    _, lo, hi = paired_difference(days[stretches], np.zeros(100), stretches=stretches)
+    assert (lo, hi) == pytest.approx(tuple(stats.ttest_1samp(days, 0).confidence_interval()), abs=0.05)
 
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=12))

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from thermogym.agents.catalog import SHIPPED
+from thermogym import registered_plants
 from thermogym.bench import load_results
 from thermogym.cli import main
 
@@ -48,7 +48,10 @@ def test_two_scenarios_give_what_each_gives_alone(bench, tmp_path):
 
 def test_a_pattern_enters_training_seeds_as_one_agent(bench, tmp_path):
     for seed in (4, 7):
-        file = shutil.copytree(SHIPPED / "fridge" / "ppo", tmp_path / "runs" / f"ppo-{seed}") / "agent.json"
+        file = (
+            shutil.copytree(registered_plants()["fridge"].trained_agents["ppo"], tmp_path / "runs" / f"ppo-{seed}")
+            / "agent.json"
+        )
         described = json.loads(file.read_text())
         described["training"]["seed"] = seed
         file.write_text(json.dumps(described))
@@ -71,7 +74,7 @@ def test_a_file_is_no_agent_and_a_failed_agent_fails_the_command(bench, tmp_path
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("freezer", "Unknown environment"),
+        ("freezer", "Unknown plant or environment"),
         ("fridge --agents papr", "Did you mean 'paper'"),
         ("fridge --scenario time_of_use", "Did you mean 'time-of-use'"),
         ("fridge --model cold-room --agents ppo", "trained for another environment"),

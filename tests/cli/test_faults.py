@@ -14,11 +14,11 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from thermogym.agents.catalog import SHIPPED as AGENTS
+import thermogym
 from thermogym.cli import main
-from thermogym.model import SHIPPED as MODELS
 from thermogym.outputs import one_run_at_a_time
 
+PLANTS = Path(thermogym.__file__).parent / "plants"
 QUICK = "--set episode_hours=0.5 --episodes 2"
 
 
@@ -70,7 +70,11 @@ def test_an_unknown_name_gets_the_nearest(arguments, nearest):
 )
 @pytest.mark.parametrize(
     ("folder", "option"),
-    [(MODELS / "room/nc", "--model"), (AGENTS / "room/ppo", "--agents"), (AGENTS / "room/smrnn", "--agents")],
+    [
+        (PLANTS / "room/models/nc", "--model"),
+        (PLANTS / "room/agents/ppo", "--agents"),
+        (PLANTS / "room/agents/smrnn", "--agents"),
+    ],
 )
 @pytest.mark.parametrize("suffix", ["json", "npz"])
 def test_a_damaged_file_is_named(folder, option, suffix, damage):
@@ -83,7 +87,7 @@ def test_a_damaged_file_is_named(folder, option, suffix, damage):
 @pytest.mark.parametrize("command", ["train", "bench", "record"])
 @pytest.mark.parametrize("option", ["--model work/model", "--set prices=work/tariff.csv", "--scenario work/mine.toml"])
 def test_not_even_force_replaces_an_input(command, option):
-    shutil.copytree(MODELS / "fridge/household", "work/model")
+    shutil.copytree(PLANTS / "fridge/models/household", "work/model")
     Path("work/tariff.csv").write_text("time,price\n2024-01-01 00:00,0.1\n2024-01-01 12:00,0.3\n")
     Path("work/mine.toml").touch()
     assert "it holds the input" in refusal(f"{command} fridge {option} --out work --force")
@@ -112,13 +116,13 @@ def test_a_windows_log_file_gets_every_character_and_no_progress_bar():
     arguments = f"bench fridge --agents 냉장고=random --jobs 0 {QUICK} --out out".split()
     script = [sys.executable, "-c", "from thermogym.cli import main; main()", *arguments]
     ended = subprocess.run(script, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
-    assert "Δ" in ended.stdout.decode() and "냉장고" in ended.stdout.decode()
+    assert "K·h" in ended.stdout.decode() and "냉장고" in ended.stdout.decode()
     assert b"\r" not in ended.stderr
 
 
 @pytest.mark.parametrize("command", ["inspect log.csv", "predict model log.csv"])
 def test_a_file_replaces_only_its_own_earlier_output(command):
-    shutil.copytree(MODELS / "dx/paper", "model")
+    shutil.copytree(PLANTS / "dx/models/paper", "model")
     rows = "".join(f"{60 * row},{24 + row % 3},{30 + row % 7},1.1,40000\n" for row in range(70))
     Path("log.csv").write_text(f"time,indoor_temp,outdoor_temp,airflow,capacity\n{rows}")
     Path("notes.csv").write_text("my notes")

@@ -19,7 +19,7 @@ def test_a_trained_agent_enters_the_benchmark(thermogym, tmp_path, algo):
     env = "fridge --model cold-room --scenario time-of-use --set episode_hours=1"
     said = thermogym(f"train {env} --algo {algo} --out my-agent --steps 1000 --seed 7").output
     record = json.loads((tmp_path / "my-agent" / "agent.json").read_text())["training"]
-    assert f"against {record['thermostat_validation_return']:.1f} for a roughly tuned thermostat" in said
+    assert f"against {record['thermostat_validation_return']:.1f}. Higher is better" in said
     assert thermogym(f"bench {env} --agents thermostat,my-agent,random --episodes 3 --out results").exit_code == 0
     table = pd.read_csv(tmp_path / "results" / "results.csv")
     assert table.groupby("agent").train_seed.first().dropna().to_dict() == {"my-agent": 7}

@@ -62,7 +62,7 @@ def read(name: StrPath, task: Any) -> tuple[Agent, Path]:
             raise InputError(f"{name} is not an agent's folder: it has no agent.json. `thermogym train` writes one.")
         else:
             raise unknown_name("agent or agent folder", str(name), names(plant.name))
-    return network.read(folder, str(name), task.env_id, task), folder
+    return network.read(folder, str(name), task), folder
 
 
 @cache

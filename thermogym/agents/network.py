@@ -1,10 +1,10 @@
 """A trained policy on NumPy, and the folder that stores it: `agent.json` and `weights.npz`."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
@@ -12,15 +12,37 @@ from thermogym.errors import InputError, blamed_on, check_format
 from thermogym.tasks.task import Task
 
 FORMAT_VERSION = 1
-ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
     "relu": lambda values: np.maximum(values, 0),
-}
-OUTPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "clip": lambda values: np.clip(values, -1, 1),
-    "tanh": np.tanh,
 }
 Layers = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+class Interface(msgspec.Struct):
+    """All that gives a network's inputs and outputs their meaning."""
+
+    id: str
+    observations: dict[str, dict[str, float]]
+    actions: dict[str, dict[str, float]]
+    action_kind: Literal["continuous", "discrete"]
+    step_s: float
+
+
+class Shape(msgspec.Struct):
+    layers: int
+    activation: Literal["tanh", "relu"]
+    output: Literal["clip", "tanh", "choice"]
+
+
+class AgentRecord(msgspec.Struct):
+    """`agent.json`. `training` is a record for people, which is kept whole."""
+
+    format_version: int
+    env: Interface
+    network: Shape
+    training: dict[str, Any]
 
 
 class Misfit(InputError):
@@ -30,7 +52,7 @@ class Misfit(InputError):
 class Network(Agent):
     """A multilayer perceptron of (weights [in, out], biases).
 
-    Its `output` is one of `OUTPUTS`, or `choice`: the largest picks a discrete action. That suits continuous
+    Its `output` is `clip`, `tanh` or `choice`: the largest picks a discrete action. That suits continuous
     environments too, as each of its levels is a continuous action.
     """
 
@@ -40,8 +62,6 @@ class Network(Agent):
         super().__init__(task)
         self.layers, self.activation, self.training = layers, activation, training
         self.output = "choice" if task.discrete else output
-        self._activate = ACTIVATIONS[activation]
-        self._to_actions = self._chosen if self.output == "choice" else OUTPUTS[output]
         self.train_seed = int(training["seed"])
         self.description = (
             f"{training['algo'].upper()}, trained for {training['steps']:,} steps with seed {self.train_seed} on the "
@@ -52,8 +72,9 @@ class Network(Agent):
         *hidden, (weights, biases) = self.layers
         values = observations
         for hidden_weights, hidden_biases in hidden:
-            values = self._activate(values @ hidden_weights + hidden_biases)
-        return self._to_actions(values @ weights + biases), memory
+            values = FUNCTIONS[self.activation](values @ hidden_weights + hidden_biases)
+        to_actions = self._chosen if self.output == "choice" else FUNCTIONS[self.output]
+        return to_actions(values @ weights + biases), memory
 
     def _chosen(self, values: np.ndarray) -> np.ndarray:
         indices, controls = values.argmax(axis=-1), self.task.controls
@@ -62,47 +83,29 @@ class Network(Agent):
         choices = np.unravel_index(indices, [len(control.levels) for control in controls])
         return self.task.action({c.name: c.levels[choice] for c, choice in zip(controls, choices, strict=True)})
 
-    def write(self, folder: Path, env_id: str) -> None:
+    def write(self, folder: Path) -> None:
         """Write both files into a folder that exists."""
-        described = {
-            "format_version": FORMAT_VERSION,
-            "env": interface(env_id, self.task, self.output == "choice"),
-            "network": {"layers": len(self.layers), "activation": self.activation, "output": self.output},
-            "training": self.training,
-        }
-        (folder / "agent.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
-        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays_of(self.layers))
+        shape = Shape(len(self.layers), self.activation, self.output)  # type: ignore[arg-type]
+        record = AgentRecord(FORMAT_VERSION, interface(self.task, self.output == "choice"), shape, self.training)
+        (folder / "agent.json").write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+        arrays: dict[str, Any] = {}
+        for index, (weights, biases) in enumerate(self.layers):
+            arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
+        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays)
 
 
-def arrays_of(layers: Layers) -> dict[str, Any]:
-    arrays: dict[str, Any] = {}
-    for index, (weights, biases) in enumerate(layers):
-        arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
-    return arrays
+def interface(task: Task, discrete: bool = False) -> Interface:
+    """What a network for this task sees and does. Nine digits leave out rounding noise."""
+    observations = {r.name: {"centre": _rounded(r.centre), "scale": _rounded(r.scale)} for r in task.observations}
+    actions = {c.name: {"low": _rounded(c.low), "high": _rounded(c.high)} for c in task.controls}
+    kind = "discrete" if discrete else task.settings.actions
+    return Interface(task.env_id, observations, actions, kind, _rounded(task.step_s))
 
 
-def layers_in(arrays: Mapping[str, np.ndarray], count: int) -> Layers:
-    return [
-        (arrays[f"weights_{index}"].astype(np.float32), arrays[f"biases_{index}"].astype(np.float32))
-        for index in range(count)
-    ]
-
-
-def interface(env_id: str, task: Task, discrete: bool = False) -> dict[str, Any]:
-    """All that gives a network's inputs and outputs their meaning. Nine digits leave out rounding noise."""
-    return {
-        "id": env_id,
-        "observations": {r.name: {"centre": _rounded(r.centre), "scale": _rounded(r.scale)} for r in task.observations},
-        "actions": {c.name: {"low": _rounded(c.low), "high": _rounded(c.high)} for c in task.controls},
-        "action_kind": "discrete" if discrete else task.settings.actions,
-        "step_s": _rounded(task.step_s),
-    }
-
-
-def first_difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str | None:
+def first_difference(theirs: Interface, ours: Interface) -> str | None:
     """How two interfaces differ, in words."""
-    for part, here in ours.items():
-        there = theirs[part]
+    for part, here in msgspec.structs.asdict(ours).items():
+        there = getattr(theirs, part)
         if not isinstance(here, dict):
             if there != here:
                 return f"its {part} is {there}, not {here}"
@@ -113,21 +116,22 @@ def first_difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str | None
     return None
 
 
-def read(folder: Path, name: str, env_id: str, task: Task) -> Network:
+def read(folder: Path, name: str, task: Task) -> Network:
+    """The agent in a folder from `train`, which the user called `name`."""
     description, arrays, remedy = folder / "agent.json", folder / "weights.npz", "Restore it, or train the agent again."
     with blamed_on(description, remedy):
-        described = json.loads(description.read_text(encoding="utf-8-sig"))
+        described = msgspec.json.decode(description.read_text(encoding="utf-8-sig"))
         check_format(name, "agent", described["format_version"], FORMAT_VERSION)
-        shape, training, theirs = described["network"], described["training"], described["env"]
-        difference = first_difference(theirs, interface(env_id, task, theirs["action_kind"] == "discrete"))
-        agent, count = Network(task, (), shape["activation"], training, shape["output"]), int(shape["layers"])
-    if difference:
+        record = msgspec.convert(described, AgentRecord)
+        agent = Network(task, (), record.network.activation, record.training, record.network.output)
+    if difference := first_difference(record.env, interface(task, record.env.action_kind == "discrete")):
         raise Misfit(
-            f"The agent {name} was trained for another environment (model {training['model']}): "
+            f"The agent {name} was trained for another environment (model {record.training['model']}): "
             f"{difference}. `thermogym train` makes one for this environment."
         )
     with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        agent.layers = layers_in(stored, count)
+        pairs = ((stored[f"weights_{index}"], stored[f"biases_{index}"]) for index in range(record.network.layers))
+        agent.layers = [(weights.astype(np.float32), biases.astype(np.float32)) for weights, biases in pairs]
         _check_layers(agent.layers, task, agent.output)
     return agent
 

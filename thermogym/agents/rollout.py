@@ -47,64 +47,52 @@ def play(
     envs: NativeVectorEnv, agent: Agent, seeds: Sequence[int], recorded: int = 0, transitions: bool = False
 ) -> Rollout:
     """Play an episode for each seed, side by side, and record the steps of the first few."""
-    observations, first = envs.reset(seed=seeds)
-    state, returns, steps, decision_s = None, np.zeros(len(seeds)), [], 0.0
-    seen, done = [observations.copy()], []
-    for _ in range(envs.task.episode_steps):
-        began_s = process_time()
-        actions, state = agent.predict(observations, state)
-        decision_s += process_time() - began_s
-        observations, rewards, _, _, info = envs.step(actions)
-        returns += rewards
-        if recorded:
-            steps.append({name: row[:recorded].copy() for name, row in _numbers(info | {"reward": rewards}).items()})
-        if transitions:
-            seen.append(observations.copy())
-            done.append(np.array(actions))
-    scores = {"draw": first["draw"], "return": returns, **_numbers(info["kpis"])}
-    kept = {"observations": np.stack(seen, axis=1), "actions": np.stack(done, axis=1)} if transitions else {}
-    return Rollout(scores, _stacked(steps, axis=1), decision_s, kept)
+    return _played(envs, lambda seen, state, _: agent.predict(seen, state), seeds, recorded, transitions)
 
 
 def play_in_turn(
     env: SingleEnv, agent: Any, seeds: Sequence[int], recorded: int = 0, transitions: bool = False
 ) -> Rollout:
     """As `play`, one episode after another: someone else's agent may take no batch, or keep its memory on itself."""
-    episodes, as_trained = [], _scaling_of(agent)
-    for index, seed in enumerate(seeds):
-        observation, first = env.reset(seed=seed)
-        state, steps, decision_s = None, [], 0.0
-        seen, done = [observation.copy()], []
-        for step in range(env.task.episode_steps):
-            began_s = process_time()
-            given = as_trained(observation)
-            answer = agent.predict(given, state=state, episode_start=np.array([step == 0]), deterministic=True)
-            decision_s += process_time() - began_s
-            if not isinstance(answer, tuple) or len(answer) != 2:
-                raise TypeError(f"predict must return the pair (action, state), not {answer!r:.80}")
-            action, state = answer
-            observation, reward, _, _, info = env.step(action)
-            steps.append(_numbers(info | {"reward": reward}))
-            if transitions:
-                seen.append(observation.copy())
-                done.append(np.asarray(action).copy())
-        scores = {"draw": first["draw"], "return": sum(each["reward"] for each in steps), **info["kpis"]}
-        shown = [_stacked(steps)] if index < recorded else []
-        kept = [{"observations": np.stack(seen), "actions": np.stack(done)}] if transitions else []
-        episodes.append(Rollout(_stacked([scores]), _stacked(shown), decision_s, _stacked(kept)))
-    return joined(episodes)
-
-
-def _scaling_of(agent: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """A Stable-Baselines3 model that learnt behind `VecNormalize` leaves it to its caller to scale observations."""
+    # A Stable-Baselines3 model that learnt behind `VecNormalize` leaves it to its caller to scale observations.
     wrapper = agent.get_vec_normalize_env() if hasattr(agent, "get_vec_normalize_env") else None
-    return np.asarray if wrapper is None else wrapper.normalize_obs
+
+    def predict(observation: np.ndarray, state: Any, first: bool) -> Any:
+        given = observation if wrapper is None else wrapper.normalize_obs(observation)
+        answer = agent.predict(given, state=state, episode_start=np.array([first]), deterministic=True)
+        if not isinstance(answer, tuple) or len(answer) != 2:
+            raise TypeError(f"predict must return the pair (action, state), not {answer!r:.80}")
+        return answer
+
+    return joined([_played(env, predict, seed, index < recorded, transitions) for index, seed in enumerate(seeds)])
 
 
-def _numbers(info: dict[str, Any]) -> dict[str, Any]:
-    """Without the KPIs, and the masks that Gymnasium adds to a vector environment's info."""
-    return {name: value for name, value in info.items() if name != "kpis" and not name.startswith("_")}
+def _played(env: Any, predict: Callable[..., Any], seed: Any, recorded: int, transitions: bool) -> Rollout:
+    """A vector environment's episodes or, given one seed, a single environment's as a batch of one."""
+    single = np.ndim(seed) == 0
+
+    def as_batch(values: dict[str, Any], count: int | None = None) -> dict[str, np.ndarray]:
+        """A copy, without the KPIs and the masks that Gymnasium adds to a vector environment's info."""
+        names = [name for name in values if name != "kpis" and not name.startswith("_")]
+        return {name: np.array([values[name]] if single else values[name][:count]) for name in names}
+
+    observation, first = env.reset(seed=seed)
+    state, total, decision_s = None, np.zeros(np.shape(seed)), 0.0
+    steps, seen, taken = [], [as_batch({"observations": observation})], []
+    for step in range(env.task.episode_steps):
+        began_s = process_time()
+        action, state = predict(observation, state, step == 0)
+        decision_s += process_time() - began_s
+        observation, reward, _, _, info = env.step(action)
+        total += reward
+        if recorded:
+            steps.append(as_batch(info | {"reward": reward}, recorded))
+        if transitions:
+            seen.append(as_batch({"observations": observation}))
+            taken.append(as_batch({"actions": action}))
+    scores = as_batch({"draw": first["draw"], "return": total, **info["kpis"]})
+    return Rollout(scores, _by_step(steps), decision_s, _by_step(seen) | _by_step(taken) if transitions else {})
 
 
-def _stacked(rows: list[dict[str, Any]], axis: int = 0) -> dict[str, np.ndarray]:
-    return {name: np.stack([row[name] for row in rows], axis) for name in (rows[0] if rows else ())}
+def _by_step(rows: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.stack([row[name] for row in rows], axis=1) for name in (rows[0] if rows else ())}

@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import pandas as pd
 
 from thermogym.agents.learning.training import input_paths, model_name
 from thermogym.agents.rollout import Rollout, joined
@@ -19,7 +20,6 @@ from thermogym.bench.running.jobs import cut, perform, with_absolute_paths
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
-from thermogym.plant import find_plant
 from thermogym.seeds import LARGEST_SEED, TRAINING
 
 MOST_STEPS = 2_000_000
@@ -39,9 +39,21 @@ def record(
     force: bool = False,
     **keywords: Any,
 ) -> Any:
-    """Play training episodes, never the benchmark's, and return the `MinariDataset` that was written to `out`.
+    """Save an agent's episodes as a Minari data set, for offline RL. They are training episodes, never test ones.
 
-    `agent` is any that `run` takes. Other keywords go to the environment.
+    Args:
+        env: The plant's name or Gymnasium id.
+        out: The data set's folder. Its name is the data set's id, and ends in a version such as `-v0`.
+        agent: Any agent that `run` takes.
+        model: A shipped model's name, a folder from `fit`, or a `Model`.
+        scenario: A scenario's name or TOML file.
+        episodes: The number of episodes.
+        seed: Start at this training episode.
+        force: Replace `out` even if it holds other work.
+        **keywords: Keywords of the environment.
+
+    Returns:
+        The `MinariDataset`.
     """
     try:
         import h5py  # noqa: F401 (Minari asks for it only once the episodes are played)
@@ -59,10 +71,8 @@ def record(
     (entrant,), seeds = entrants(label, [agent], envs), TRAINING[first : first + episodes]
     check_folder(out, "record", force, keep=input_paths([envs.task], model, scenario) + paths_among(entrant.folder))
     if not re.fullmatch(r"[-\w]+-v\d+", name := Path(out).resolve().name):
-        raise InputError(
-            f"Minari takes the folder's name for the data set's id, and can't load {name!r}. An id has only letters, "
-            f"digits, - and _, and ends in a version, as in {find_plant(env).name}-v0."
-        )
+        example = f"{envs.task.model.plant}-v0"
+        raise InputError(f"Minari can't load {name!r}. Use letters, digits, - and _, and a version, as in {example}.")
     rollouts = []
     for job in cut(label, entrant, envs, seeds, episodes, transitions=True):
         if not (outcome := perform(job)).rollout:
@@ -90,7 +100,10 @@ def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, 
     space, count = envs.single_action_space, envs.task.episode_steps
     actions = rollout.transitions["actions"]
     actions = (actions if envs.task.discrete else np.clip(actions, -1, 1)).astype(space.dtype)
-    _check_room(folder.parent, rollout, len(seeds))
+    # HDF5 crashes the process when the disk fills, so first write more than it will. Each array has an index.
+    with tempfile.TemporaryFile(dir=folder.parent) as file:
+        for array in (*rollout.transitions.values(), *rollout.steps.values()):
+            file.write(bytes(array.nbytes * 3 // 2 + len(seeds) * INDEX_BYTES))
     storage = MinariStorage.new(folder, envs.single_observation_space, space, _spec(envs))
     storage.update_metadata(metadata)
     storage.update_episodes(
@@ -106,16 +119,7 @@ def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, 
         )
         for index, seed in enumerate(seeds)
     )
-    storage.update_episode_metadata(
-        [{name: values[index].item() for name, values in rollout.scores.items()} for index in range(len(seeds))]
-    )
-
-
-def _check_room(folder: Path, rollout: Rollout, episodes: int) -> None:
-    """HDF5 crashes the process when the disk fills, so first write more than it will. Each array has an index."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        for array in (*rollout.transitions.values(), *rollout.steps.values()):
-            file.write(bytes(array.nbytes * 3 // 2 + episodes * INDEX_BYTES))
+    storage.update_episode_metadata(pd.DataFrame(rollout.scores).to_dict("records"))
 
 
 def _spec(envs: NativeVectorEnv) -> gymnasium.envs.registration.EnvSpec | None:

@@ -1,12 +1,10 @@
-"""What a benchmark found, and its files."""
+"""What a benchmark found."""
 
-import json
 import platform
-import shlex
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
-from pathlib import Path
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,13 +14,11 @@ from thermogym.agents.rollout import Rollout
 from thermogym.bench import statistics
 from thermogym.bench.running.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
-from thermogym.data.csv_out import write_csv
+from thermogym.envs.driver import begin
 from thermogym.errors import InputError, unknown_name
-from thermogym.plant import find_plant
 from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
-FORMAT_VERSION = 2
 BASELINE, ORACLE = "thermostat", "oracle"
 METERED = ("energy_kwh", "cost", "emissions_kg")
 SETTLED = tuple(f"settled_{name}" for name in METERED)
@@ -44,22 +40,32 @@ class Entry:
     trained_here: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """`keywords` went to the environment. `options` are the command's, or None where only Python can give them."""
+    """How each agent did on the same test episodes, and how it compares with the tuned thermostat.
 
-    env_id: str
+    Attributes:
+        model: The model's name.
+        scenario: The scenario's name.
+        seeds: The test episodes' seeds.
+        task: The task on which the agents ran.
+        keywords: The keywords that went to the environment.
+        entries: Each agent's description and episodes.
+        command: The command that repeats the run, or None if it was given Python objects.
+    """
+
     model: str
     scenario: str
     seeds: range
-    task: Task = field(repr=False)
-    keywords: dict[str, Any] = field(repr=False)
-    entries: dict[str, Entry] = field(repr=False)
-    options: list[tuple[str, ...]] | None = field(repr=False)
-    _differences: dict[tuple[Any, ...], Difference] = field(default_factory=dict, init=False, repr=False)
+    task: Task
+    keywords: dict[str, Any]
+    entries: dict[str, Entry]
+    command: str | None = None
+    _differences: dict[tuple[Any, ...], Difference] = field(default_factory=dict, init=False)
 
     @property
     def failures(self) -> dict[str, str]:
+        """Each agent that failed, and why."""
         return {name: entry.failure for name, entry in self.entries.items() if entry.rollout is None}
 
     @property
@@ -67,14 +73,21 @@ class Results:
         """The log had no power, so electricity use is known only up to a factor."""
         return self.task.model.task["power"] == "nominal"
 
-    @property
-    def assumed_power(self) -> bool:
-        return self.task.model.task["power"] == "assumed"
-
     @cached_property
     def usual_hours(self) -> float:
         """The model's default length of an episode."""
-        return make_task(self.env_id, model=self.task.model).settings.episode_hours
+        return make_task(self.task.env_id, model=self.task.model).settings.episode_hours
+
+    @cached_property
+    def stretches(self) -> np.ndarray | None:
+        """With dated weather or prices, each episode's stretch of days. Intervals take these as independent."""
+        episodes, _ = begin(self.task, np.array(self.seeds, np.uint32), None)
+        return self.task.clock.stretches(episodes) if self.task.clock.days.dated else None
+
+    @property
+    def too_few_days(self) -> bool:
+        """The test days are too few to say anything of other days, so the intervals hold for them alone."""
+        return self.stretches is not None and len(set(self.stretches)) < statistics.LEAST_STRETCHES
 
     @cached_property
     def baseline_idles(self) -> bool:
@@ -82,7 +95,7 @@ class Results:
         task, steps = self.task, self.rollouts[BASELINE].steps
         standby_w, hours = 0.0, task.settings.episode_hours
         if steps and (resting := np.equal(sum(steps[name] for name in task.action_names), 0)).any():
-            # Only for the time at rest: a fridge that rests just to defrost draws its most then.
+            # Only for the time at rest: a plant that rests just to defrost draws its most then.
             standby_w = steps["power_w"][resting].min() * resting.mean()
         used_w, settled_w = (1000 * self.mean(BASELINE, score) / hours for score in ("energy_kwh", "settlement_kwh"))
         little_w = IDLE_SHARE * task.accounts.typical_power_w
@@ -94,24 +107,14 @@ class Results:
         finished = {name: _with_settled_energy(entry.rollout) for name, entry in self.entries.items() if entry.rollout}
         return dict(sorted(finished.items(), key=lambda item: -item[1].scores["return"].mean()))
 
-    @property
-    def kpis(self) -> list[str]:
-        """The shared KPIs, and then any that the plant adds."""
-        scores = self.rollouts[BASELINE].scores
-        own = [name for name in scores if name not in (*KPIS, "draw", "return")]
-        return [*KPIS, *(name for name in own if not name.endswith((HOURS, FARTHEST)))]
-
     @cached_property
     def episodes(self) -> pd.DataFrame:
         """A row for each agent, training seed and episode, as in results.csv."""
-        tables = []
-        for name, entry in self.entries.items():
-            if entry.rollout:
-                scores = self.rollouts[name].scores
-                ordered = {column: scores[column] for column in ("draw", "return", *KPIS, *scores)}
-                tables.append(
-                    pd.DataFrame({"env": self.env_id, "scenario": self.scenario, **self._index(name), **ordered})
-                )
+        tables, shared = [], {"env": self.task.env_id, "scenario": self.scenario}
+        for name in filter(self.rollouts.__contains__, self.entries):
+            scores = self.rollouts[name].scores
+            ordered = {column: scores[column] for column in ("draw", "return", *KPIS, *scores)}
+            tables.append(pd.DataFrame(shared | self._index(name) | ordered))
         return pd.concat(tables, ignore_index=True)
 
     @cached_property
@@ -121,24 +124,23 @@ class Results:
         def columns(name: str, difference: Difference) -> dict[str, float]:
             return dict(zip((name, f"{name}_lo", f"{name}_hi"), difference, strict=True))
 
-        rows = []
-        for name in self.rollouts:
+        rows, own = [], [score for score in self.rollouts[BASELINE].scores if score not in ("draw", "return", *KPIS)]
+        scores = ["return", *KPIS, *(score for score in own if not score.endswith((HOURS, FARTHEST)))]
+        for name, score in product(self.rollouts, scores):
             runs = len(self.entries[name].train_seeds)
-            for score in ("return", *self.kpis):
-                row = {"agent": name, "score": score, "runs": runs, "mean": self.mean(name, score)}
-                row |= {"worst_tenth": self.worst_tenth(name, score)}
-                row |= columns("difference", self.difference(name, score))
-                if score in ELECTRIC_KPIS:
-                    row |= columns("percent", self.difference(name, score, percent=True))
-                if runs > 1:
-                    row |= columns("iqm_difference", self.difference(name, score, iqm=True))
-                if score == "return" and ORACLE in self.rollouts:
-                    row |= columns("oracle_share", self.oracle_share(name))
-                rows.append(row)
+            row = {"agent": name, "score": score, "runs": runs, "mean": self.mean(name, score)}
+            row |= {"worst_tenth": self.worst_tenth(name, score)} | columns("difference", self.difference(name, score))
+            if score in ELECTRIC_KPIS:
+                row |= columns("percent", self.difference(name, score, percent=True))
+            if runs > 1:
+                row |= columns("iqm_difference", self.difference(name, score, iqm=True))
+            if score == "return" and ORACLE in self.rollouts:
+                row |= columns("oracle_share", self.oracle_share(name))
+            rows.append(row)
         return pd.DataFrame(rows)
 
     def scores(self, agent: str, score: str) -> np.ndarray:
-        """As [training seed, episode]."""
+        """An agent's return or KPI in each episode, as [training seed, episode]."""
         if agent not in self.rollouts:
             raise InputError(f"{agent!r} has no results. These have: {', '.join(self.rollouts)}.")
         if score not in self.rollouts[agent].scores:
@@ -146,6 +148,7 @@ class Results:
         return self.rollouts[agent].scores[score].reshape(-1, len(self.seeds))
 
     def mean(self, agent: str, score: str) -> float:
+        """The mean of an agent's return or KPI, over episodes and training seeds."""
         return float(self.scores(agent, score).mean())
 
     def worst_tenth(self, agent: str, score: str) -> float:
@@ -153,82 +156,58 @@ class Results:
         return statistics.worst_tenth(self.scores(agent, score), higher_is_better=score == "return")
 
     def difference(self, agent: str, score: str, percent: bool = False, iqm: bool = False) -> Difference:
-        """From the thermostat, on the same episodes, with a 95% interval. With `iqm`, training seeds are combined by
-        their interquartile mean."""
+        """How an agent differs from the thermostat on the same episodes, with a 95% interval.
+
+        Args:
+            agent: The agent's label.
+            score: `return`, or a KPI such as `settled_cost`.
+            percent: Give it in percent of the thermostat's mean.
+            iqm: Combine training seeds by their interquartile mean.
+        """
         if (key := (agent, score, percent, iqm)) not in self._differences:
             centre = statistics.interquartile_mean if iqm else statistics.plain_mean
             pair = self.scores(agent, score), self.scores(BASELINE, score)
-            self._differences[key] = statistics.paired_difference(*pair, percent, centre)
+            self._differences[key] = statistics.paired_difference(*pair, percent, centre, self.stretches)
         return self._differences[key]
 
     def oracle_share(self, agent: str) -> Difference:
         """The gain in return over the thermostat, in percent of the oracle's. NaN unless that is clearly above 0."""
-        return statistics.share_of_gain(*(self.scores(name, "return") for name in (agent, BASELINE, ORACLE)))
+        ours, low, high = (self.scores(name, "return") for name in (agent, BASELINE, ORACLE))
+        return statistics.share_of_gain(ours, low, high, self.stretches)
 
     def decision_ms(self, agent: str) -> float:
         """CPU time in `predict` for each step of each episode. A batch shares it among its episodes."""
         return 1000 * self.rollouts[agent].decision_s / (self.scores(agent, "return").size * self.task.episode_steps)
 
+    def saving(self, agent: str) -> Difference:
+        """The cut in settled cost, with its 95% interval. It is in percent, unless the thermostat hardly runs."""
+        mean, lo, hi = self.difference(agent, "settled_cost", percent=not self.baseline_idles)
+        return Difference(-mean, -hi, -lo)
+
     def saves(self, agent: str) -> bool:
-        """Whether it is clearly cheaper than the thermostat, with no more violation."""
-        return not self.baseline_idles and statistics.headline_saving(
-            self.difference(agent, "settled_cost", percent=True), self.difference(agent, "violation_kh")
-        )
+        """Whether it is clearly cheaper than the thermostat, with no more violation on average."""
+        kept_band = self.difference(agent, "violation_kh").mean <= 0
+        return kept_band and self.saving(agent).lo > 0 and not self.baseline_idles
 
     def verdict(self, agent: str) -> str:
-        if agent == BASELINE:
-            return "the baseline"
-        cost = self.difference(agent, "settled_cost", percent=not self.baseline_idles)
+        """How an agent compares with the thermostat, in a few words that claim no more than the intervals show."""
+        if agent == BASELINE or agent not in self.rollouts:
+            return "the baseline" if agent == BASELINE else "failed" if agent in self.entries else "not run"
+        saving, violation = self.saving(agent), self.difference(agent, "violation_kh")
         if self.saves(agent):
-            return f"saves {-cost.mean:.1f}%"
-        price = "cheaper" if cost.hi < 0 else "costs more" if cost.lo > 0 else "no clear saving"
-        return ", ".join(filter(None, (price, self.excess_violation(agent))))
-
-    def excess_violation(self, agent: str) -> str:
-        """In words that claim no more than the interval shows. Empty if the mean is no more than the thermostat's."""
-        violation = self.difference(agent, "violation_kh")
-        return "more violation" if violation.lo > 0 else "perhaps more violation" if violation.mean > 0 else ""
-
-    def command(self, out: object) -> str | None:
-        if self.options is None:
-            return None
-        words = [word for option in self.options for word in option]
-        return shlex.join(["thermogym", "bench", find_plant(self.env_id).name, *words, "--out", str(out)])
-
-    def write_tables(self, folder: Path, out: object, trajectories: bool) -> None:
-        write_files(folder, self.tables(trajectories), self.described(out))
-
-    def tables(self, trajectories: bool) -> dict[str, pd.DataFrame]:
-        tables = {"results.csv": self.episodes, "summary.csv": self.summary}
-        return tables | {"trajectories.csv": self._trajectories()} if trajectories else tables
-
-    def described(self, out: object) -> dict[str, Any]:
-        """As in results.json."""
-        return {
-            "format_version": FORMAT_VERSION,
-            "env": self.env_id,
-            "model": self.model,
-            "fitted_to": self.task.model.source,
-            "power": self.task.model.task["power"],
-            "scenario": self.scenario,
-            "keywords": self.keywords,
-            "seeds": {"first": self.seeds[0], "last": self.seeds[-1]},
-            "agents": {name: entry.description for name, entry in self.entries.items()},
-            "failures": self.failures,
-            "cpu_time": {
-                name: {"decision_ms": self.decision_ms(name), "setup_s": self.entries[name].setup_s}
-                for name in self.rollouts
-            },
-            "command": self.command(out),
-            "versions": versions(),
-        }
+            return f"saves {saving.mean:.1f}%"
+        price = "cheaper" if saving.lo > 0 else "costs more" if saving.hi < 0 else "no clear saving"
+        band = "more violation" if violation.lo > 0 else "violation may be higher"
+        return f"{price}, {band}" if violation.mean > 0 else price
 
     def _index(self, agent: str, rows_each: int = 1) -> dict[str, Any]:
         """The columns that name each episode."""
         runs, seeds = pd.array(self.entries[agent].train_seeds, "Int64"), np.repeat(self.seeds, rows_each)
         return {"agent": agent, "train_seed": runs.repeat(len(seeds)), "seed": np.tile(seeds, len(runs))}
 
-    def _trajectories(self) -> pd.DataFrame:
+    @property
+    def trajectories(self) -> pd.DataFrame:
+        """A row for each step, as in trajectories.csv. The run must have been given `trajectories=True`."""
         count, tables = self.task.episode_steps, []
         for name, rollout in self.rollouts.items():
             steps = np.tile(np.arange(count), len(rollout.scores["return"]))
@@ -238,10 +217,24 @@ class Results:
         return pd.concat(tables, ignore_index=True)
 
 
-def write_files(folder: Path, tables: dict[str, pd.DataFrame], described: dict[str, Any]) -> None:
-    for name, table in tables.items():
-        write_csv(table, folder / name)
-    (folder / "results.json").write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
+class ResultsByScenario(dict[str, Results]):
+    """Each scenario's `Results` under its name. Nothing is averaged over scenarios, as their baselines differ.
+
+    Its `episodes`, `summary` and `trajectories` hold those of all the scenarios, with a column `scenario`.
+    """
+
+    episodes = property(lambda self: self._stacked("episodes"))
+    summary = property(lambda self: self._stacked("summary"))
+    trajectories = property(lambda self: self._stacked("trajectories"))
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Each agent that failed in a scenario, and why."""
+        return {f"{agent} in {name}": why for name, each in self.items() for agent, why in each.failures.items()}
+
+    def _stacked(self, part: str) -> pd.DataFrame:
+        whole = pd.concat([getattr(each, part).assign(scenario=name) for name, each in self.items()], ignore_index=True)
+        return whole[list(dict.fromkeys([*whole.columns.intersection(["env"]), "scenario", *whole]))]
 
 
 def _with_settled_energy(rollout: Rollout) -> Rollout:

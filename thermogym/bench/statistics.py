@@ -1,13 +1,14 @@
 """Paired comparisons: agents' scores on the same episodes, with a row for each training seed."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
 RESAMPLES = 5000
+LEAST_STRETCHES = 3
 Centre = Callable[[np.ndarray], np.ndarray]
 
 
@@ -42,11 +43,12 @@ def worst_tenth(scores: ArrayLike, higher_is_better: bool) -> float:
 
 
 def paired_difference(
-    scores: ArrayLike, baseline: ArrayLike, percent: bool = False, centre: Centre = plain_mean
+    scores: ArrayLike, baseline: ArrayLike, percent: bool = False, centre: Centre = plain_mean, stretches: Any = None
 ) -> Difference:
     """The mean of `scores` less that of `baseline`. `centre` combines the training seeds' means.
 
-    In percent it is relative to the size of the baseline's mean, and NaN where that is 0.
+    In percent it is relative to the size of the baseline's mean, and NaN where that is 0. `stretches` has a number
+    for each episode, which is the same for episodes that share their days and so are not independent.
 
     >>> paired_difference([9, 18, 27], [10, 20, 30], percent=True)
     Difference(mean=-10.0, lo=-10.0, hi=-10.0)
@@ -55,42 +57,50 @@ def paired_difference(
     def formula(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         return _percent(ours - theirs, np.abs(theirs)) if percent else ours - theirs
 
-    return _estimate(formula, scores, [baseline], centre)
+    return _estimate(formula, scores, [baseline], centre, stretches)
 
 
-def share_of_gain(returns: ArrayLike, baseline: ArrayLike, oracle: ArrayLike) -> Difference:
+def share_of_gain(returns: ArrayLike, baseline: ArrayLike, oracle: ArrayLike, stretches: Any = None) -> Difference:
     """The gain over the baseline in percent of the oracle's. NaN unless the oracle's own gain is clear."""
-    if not paired_difference(oracle, baseline).lo > 0:
+    if not paired_difference(oracle, baseline, stretches=stretches).lo > 0:
         return Difference(np.nan, np.nan, np.nan)
-    return _estimate(lambda ours, low, high: _percent(ours - low, high - low), returns, [baseline, oracle], plain_mean)
-
-
-def headline_saving(cost_percent: Difference, violation_kh: Difference) -> bool:
-    """A saving counts only if its interval excludes 0, and the mean violation is no worse than the baseline's."""
-    return cost_percent.hi < 0 and violation_kh.mean <= 0
+    bounds = [baseline, oracle]
+    return _estimate(lambda ours, low, high: _percent(ours - low, high - low), returns, bounds, plain_mean, stretches)
 
 
 def _estimate(
-    formula: Callable[..., np.ndarray], scores: ArrayLike, references: list[ArrayLike], centre: Centre
+    formula: Callable[..., np.ndarray], scores: ArrayLike, references: list[ArrayLike], centre: Centre, stretches: Any
 ) -> Difference:
     """`formula` of the means, with a percentile bootstrap that gives all rows the same resampled episodes.
 
-    Resampling a handful of training seeds would give far too narrow an interval. So each resample instead adds
-    Student's t times the seeds' jackknife standard error.
+    Resampling a handful of training seeds, or of stretches of days, would give far too narrow an interval. So each
+    resample instead adds Student's t times their jackknife standard error.
     """
     runs = np.atleast_2d(np.asarray(scores, dtype=float))
     rows, count, rng = np.vstack([runs, *references]), len(runs), np.random.default_rng(0)
-    means = rows.mean(axis=1)
-    resampled = stats.bootstrap(
-        (rows,), np.mean, axis=1, n_resamples=RESAMPLES, method="percentile", batch=100, rng=rng
-    ).bootstrap_distribution
+    means, units = rows.mean(axis=1), () if stretches is None else np.unique(stretches)
+
+    def estimate(means: np.ndarray) -> np.ndarray:
+        return formula(centre(means[:count]), *means[count:])
+
+    def luck(without_each: list[np.ndarray]) -> np.ndarray:
+        freedom = len(without_each) - 1
+        return stats.t.ppf((rng.permutation(RESAMPLES) + 0.5) / RESAMPLES, freedom) * np.sqrt(
+            freedom * np.var(without_each)
+        )
+
+    resampled, of_days = means[:, None], np.zeros(1)
+    if len(units) >= LEAST_STRETCHES:
+        of_days = luck([estimate(rows[:, stretches != unit].mean(axis=1)) for unit in units])
+    else:
+        resampled = stats.bootstrap(
+            (rows,), np.mean, axis=1, n_resamples=RESAMPLES, method="percentile", batch=100, rng=rng
+        ).bootstrap_distribution
     centres = centre(resampled[:count])
     if count > 1:
-        without_each = [centre(np.delete(means[:count], index)) for index in range(count)]
-        luck = stats.t.ppf((rng.permutation(RESAMPLES) + 0.5) / RESAMPLES, count - 1)
-        centres = centres + luck * np.sqrt((count - 1) * np.var(without_each))
-    bounds = np.percentile(formula(centres, *resampled[count:]), [2.5, 97.5])
-    return Difference(*(round(float(each), 12) for each in (formula(centre(means[:count]), *means[count:]), *bounds)))
+        centres = centres + luck([centre(np.delete(means[:count], index)) for index in range(count)])
+    bounds = np.percentile(formula(centres, *resampled[count:]) + of_days, [2.5, 97.5])
+    return Difference(*(round(float(each), 12) for each in (estimate(means), *bounds)))
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """The command line. Each command parses, calls the library and prints; heavy imports wait until it runs."""
 
-import importlib
 import io
 import sys
 import warnings
 from collections import Counter
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -17,26 +17,18 @@ COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "benc
 
 
 class SuggestingGroup(click.Group):
+    """It suggests the nearest command, and refuses a repeated option, of which click would keep only the last."""
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        known = self.list_commands(ctx)
-        if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(str(unknown_name("command", args[0], known)))
+        if args[0] not in self.list_commands(ctx) and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(str(unknown_name("command", args[0], self.list_commands(ctx))))
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            _refuse_repeats(click.Context(command, ctx, name), rest)
+            context = click.Context(command, ctx, name)
+            for option, count in Counter(command.make_parser(context).parse_args(list(rest))[2]).items():
+                if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                    context.fail(f"{option.opts[0]} is given {count} times, but {name} takes only one.")
         return name, command, rest
-
-
-def _refuse_repeats(context: click.Context, args: list[str]) -> None:
-    """click would silently keep the last value."""
-    *_, given = context.command.make_parser(context).parse_args(list(args))
-    for option, count in Counter(given).items():
-        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
-            context.fail(f"{option.opts[0]} is given {count} times, but {context.info_name} takes only one.")
-
-
-def _show_warning(message: Warning | str, *origin: Any, **keywords: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
 
 
 class _Commands(SuggestingGroup):
@@ -52,14 +44,12 @@ class _Commands(SuggestingGroup):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return importlib.import_module(f"thermogym.cli.{cmd_name}_command").command
+        return resolve_name(f"thermogym.cli.{cmd_name}_command:command") if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with stopping_cleanly(), warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as `thermogym list | head` should

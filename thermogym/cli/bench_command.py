@@ -16,7 +16,7 @@ from thermogym.cli.env_options import env_options
     multiple=True,
     metavar="A,B",
     help="Names, folders from `train`, or module:factory. LABEL=runs/ppo-* enters several training seeds as one agent. "
-    "Default: all that fit, except mpc and oracle.",
+    "An algorithm that the plant ships no agent of is trained first. Default: all that fit, except mpc and oracle.",
 )
 @click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Test episodes for each agent.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth test episode.")
@@ -28,11 +28,14 @@ from thermogym.cli.env_options import env_options
 def command(
     env: str, out: str, agents: tuple[str, ...], jobs: int | None, settings: dict[str, Any], **options: Any
 ) -> None:
-    """Compare agents with the tuned thermostat on ENV, such as fridge. A killed run resumes when repeated."""
-    from joblib import cpu_count
+    """Compare agents with the tuned thermostat on ENV, a plant that `list` shows.
 
-    from thermogym.bench import ResultsByScenario, run
-    from thermogym.bench.reporting.leaderboard import as_text
+    If it is interrupted, the same command goes on from the agents that had finished.
+    """
+    from loky import cpu_count
+
+    from thermogym.bench import run
+    from thermogym.bench.reporting.findings import as_text
 
     if jobs is not None and options["scheduler"]:
         raise click.UsageError("Give --jobs or --scheduler, not both: a cluster uses all its workers.")
@@ -40,8 +43,8 @@ def command(
     jobs = cpu_count() if jobs is None else jobs
     if len(options["scenario"]) == 1:
         (options["scenario"],) = options["scenario"]
-    results: Any = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
-    click.echo(results.as_text() if isinstance(results, ResultsByScenario) else as_text(results))
-    click.echo(f"Wrote {Path(out) / 'results.csv'} and {Path(out) / 'report.html'}")
+    results = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
+    click.echo(as_text(results))
+    click.echo(f"\nWrote {Path(out) / 'results.csv'} and {Path(out) / 'report.html'}")
     if results.failures:
         raise click.ClickException("\n".join(f"{name} failed. {why}" for name, why in results.failures.items()))

@@ -6,13 +6,11 @@ import click
 
 
 @click.command("demo")
-@click.option(
-    "--out", required=True, metavar="DIR", help="The folder for the log, the model, the agent and both reports."
-)
+@click.option("--out", required=True, metavar="DIR", help="The folder for the log, model, agent and reports.")
 @click.option("--force", is_flag=True, help="Replace DIR even if it holds other work.")
 def command(out: str, force: bool) -> None:
     """Run the whole job: simulate a freezer's log, fit a model to it, train an agent, and compare controllers."""
-    from thermogym.bench.reporting.leaderboard import as_text
+    from thermogym.bench.reporting.findings import as_text
     from thermogym.demo import demo
 
     click.echo("Fitting a model to a simulated freezer's log, then training and comparing controllers on it.")

@@ -14,32 +14,17 @@ def env_options(several_scenarios: str = "") -> Decorator:
 
     `several_scenarios` says what a repeated `--scenario` does, if it is allowed.
     """
-    options = (
-        click.argument("env"),
-        click.option("--model", metavar="NAME|DIR", help="A shipped model, or a folder from `fit`."),
-        click.option(
-            "--scenario",
-            multiple=bool(several_scenarios),
-            default=["default"] if several_scenarios else "default",
-            metavar="NAME|FILE.toml",
-            help=f"A scenario that `list` shows, or your own. {several_scenarios}",
-        ),
-        click.option(
-            "--set",
-            "settings",
-            multiple=True,
-            callback=_keywords,
-            metavar="KEY=VALUE",
-            help="A keyword of the environment, such as episode_hours=48 or bands.fresh_temp=[2,6].",
-        ),
+    model = click.option("--model", metavar="NAME|DIR", help="A shipped model, or a folder from `fit`.")
+    scenario = click.option(
+        "--scenario",
+        multiple=bool(several_scenarios),
+        default=["default"] if several_scenarios else "default",
+        metavar="NAME|FILE.toml",
+        help=f"A scenario that `list` shows, or your own. {several_scenarios}",
     )
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    meaning = "A keyword of the environment, such as episode_hours=48 or bands.ROLE=[LOW,HIGH]."
+    settings = click.option("--set", "settings", multiple=True, callback=_keywords, metavar="KEY=VALUE", help=meaning)
+    return lambda command: click.argument("env")(model(scenario(settings(command))))
 
 
 def _keywords(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:

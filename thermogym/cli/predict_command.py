@@ -15,8 +15,8 @@ from thermogym.data.options import ReadOptions
 def command(model: str, logs: tuple[str, ...], out: str, force: bool, options: ReadOptions) -> None:
     """Predict each row of a log, with a 95% band.
 
-    A fridge is forecast from earlier rows, and open loop where readings are blank. A DX unit is predicted from the
-    row's operating conditions.
+    A plant that stores heat is forecast from earlier rows, and open loop where readings are blank. Any other is
+    predicted from the row's operating conditions.
     """
     from thermogym.calibration.prediction import predict
 

@@ -10,7 +10,7 @@ from thermogym.cli.env_options import env_options
 
 @click.command("record")
 @env_options()
-@click.option("--out", required=True, metavar="DIR", help="The data set's folder, named as in fridge-v0.")
+@click.option("--out", required=True, metavar="DIR", help="The data set's folder, named as in my-data-v0.")
 @click.option("--agent", default="thermostat", show_default=True, help="A name, a folder or module:factory.")
 @click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Episodes to record.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth training episode.")

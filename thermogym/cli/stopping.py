@@ -1,8 +1,7 @@
 """Ctrl-C and SIGTERM unwind a command, so that workers stop and half-written files go. A second one ends it at once."""
 
-import _thread
 import atexit
-import multiprocessing.util
+import gc
 import signal
 import sys
 import threading
@@ -30,7 +29,7 @@ def stopping_cleanly() -> Iterator[None]:
         if not (received and lost.exc_type is KeyboardInterrupt):
             return usual_hook(lost)
         signal.signal(received[-1], stop)
-        threading.Timer(0.05, _thread.interrupt_main, received[-1:]).start()
+        threading.Timer(0.05, signal.raise_signal, received[-1:]).start()
 
     with ExitStack() as undo:
         for number, usual in _USUAL.items():
@@ -42,7 +41,7 @@ def stopping_cleanly() -> Iterator[None]:
 
 
 def _end_by(number: int) -> None:
-    multiprocessing.util._exit_function()  # type: ignore[attr-defined]  # frees the workers' semaphores
+    gc.collect()  # frees the workers' semaphores
     sys.stdout.flush()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)

@@ -40,7 +40,7 @@ class Features:
 
 
 class CountdownFeatures:
-    """`Features`, and ramps that rise as each countdown, such as that to a defrost, runs out. For ReLU networks."""
+    """`Features`, and ramps that rise as each countdown runs out. For ReLU networks."""
 
     def __init__(self, task: Task) -> None:
         self._linear = Features(task)

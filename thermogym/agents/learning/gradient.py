@@ -1,4 +1,4 @@
-"""A small network, trained by differentiating episodes on the posterior's draws. See docs/controllers.md."""
+"""A small network, trained by differentiating episodes on the posterior's draws."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -48,8 +48,8 @@ class _Player:
     turns, each at another age, so that neither a few draws nor the first days fill many updates in a row.
     """
 
-    def __init__(self, env_id: str, task: Task, policy: Callable[[Matrices, jax.Array], jax.Array], seed: int) -> None:
-        rollouts, budget = Rollouts(env_id, task, SETTINGS["violation_weight_factor"]), SETTINGS["steps_per_update"]
+    def __init__(self, task: Task, policy: Callable[[Matrices, jax.Array], jax.Array], seed: int) -> None:
+        rollouts, budget = Rollouts(task, SETTINGS["violation_weight_factor"]), SETTINGS["steps_per_update"]
         self._stretches = math.ceil(task.episode_steps / max(budget // _LANES, task.clock.whole_steps(DAY_S)))
         self.task, self.steps = task, task.episode_steps // self._stretches
         self.count = min(max(round(budget / self.steps / _LANES), 1) * _LANES, _MOST_EPISODES)
@@ -80,9 +80,9 @@ class _Player:
 class Learner:
     """The tasks take turns. Each update's episodes and noise follow from the seed and the update's number."""
 
-    def __init__(self, env_id: str, tasks: Sequence[Task], steps: int, seed: int) -> None:
+    def __init__(self, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self._tasks, self._steps, self._seed, self._features = tasks, steps, seed, Features(tasks[0])
-        self._players = [_Player(env_id, task, self._commands, seed) for task in tasks]
+        self._players = [_Player(task, self._commands, seed) for task in tasks]
         self._optimiser, self._improve = scale_by_soap(), jax.jit(self._improved)
         widths = [len(self._features.biases), *SETTINGS["hidden_units"], len(tasks[0].controls)]
         matrices = _first_matrices(np.random.default_rng(seed), widths)
@@ -118,9 +118,8 @@ class Learner:
         return arrays | {"updates": np.array(self._updates), "done": np.array(self._done)}
 
     def restore(self, state: Arrays) -> None:
-        leaves, shape = jax.tree.flatten(self._carried)
-        stored = [jnp.asarray(state[f"learned_{index}"]) for index in range(len(leaves))]
-        self._learned, positions = jax.tree.unflatten(shape, stored)
+        stored = [jnp.asarray(state[name]) for name in state if name.startswith("learned_")]
+        self._learned, positions = jax.tree.unflatten(jax.tree.structure(self._carried), stored)
         for player, each in zip(self._players, positions, strict=True):
             player.positions = each
         self._updates, self._done = int(state["updates"]), int(state["done"])

@@ -35,7 +35,7 @@ class Rollouts:
     Commands are continuous. For a discrete task they are rounded to its levels, straight through too.
     """
 
-    def __init__(self, env_id: str, task: Task, caution: float) -> None:
+    def __init__(self, task: Task, caution: float) -> None:
         self.task, own_reward = task, task.settings.reward_fn is not None
         self._start_weight = 0.0 if own_reward else task.accounts.start_weight
         changes = {
@@ -44,7 +44,7 @@ class Rollouts:
         }
         switched = task.discrete or any(each.on_off or isinstance(each, SteppedControl) for each in task.controls)
         self._width = WIDE_SWITCH if switched else NARROW_SWITCH
-        self._env = FunctionalEnv(env_id, "straight-through", self._width, **keywords_of(task) | changes)
+        self._env = FunctionalEnv(task.env_id, "straight-through", self._width, **keywords_of(task) | changes)
 
     def start(self, seeds: jax.Array) -> Position:
         return jax.vmap(self._env.reset, out_axes=(0, self._env.lockstep_axes))(seeds)

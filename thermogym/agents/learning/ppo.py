@@ -31,7 +31,7 @@ SETTINGS: dict[str, Any] = {
 
 
 class _TwinBuffer(RolloutBuffer):
-    """Twins meet the same draw, weather and doors. What their advantages share is luck, so it is taken out.
+    """Twins meet the same draw and disturbances. What their advantages share is luck, so it is taken out.
 
     A scenario with large penalties would drown the others, so its spread is capped at a multiple of the median.
     """

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from stable_baselines3.common.logger import Logger
-from torch.distributions import Distribution
 
 from thermogym.agents.learning.checkpoint import Arrays
 from thermogym.agents.learning.sb3_envs import TrainingEnvs
@@ -20,19 +19,15 @@ from thermogym.tasks.task import Task
 class SB3Learner(ABC):
     """SB3 saves by pickling, so this takes a model's tensors and counters out itself."""
 
-    counters: tuple[str, ...] = ("num_timesteps",)
-
     settings: dict[str, Any]
 
-    def __init__(self, env_id: str, tasks: Sequence[Task], steps: int, seed: int) -> None:
+    def __init__(self, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self.steps, self.seed = steps, seed
-        self.envs = TrainingEnvs(env_id, tasks, self.settings)
+        self.envs = TrainingEnvs(tasks, self.settings, seed)
         with _repeatable(seed, 0):
             self.model = self.build()
         # The default logger leaves a folder in the temporary directory on each call of learn.
         self.model.set_logger(Logger(None, []))
-        # Nothing reads the statistics that this gathers from every environment at every step.
-        self.model._update_info_buffer = lambda infos, dones=None: None
 
     @abstractmethod
     def build(self) -> Any:
@@ -81,31 +76,45 @@ class SB3Learner(ABC):
 
     def state(self) -> Arrays:
         tensors = dict(self.model.policy.state_dict())
-        for number, optimiser in enumerate(self.optimisers()):
-            for index, moments in optimiser.state_dict()["state"].items():
-                tensors |= {f"optimiser_{number}.{index}.{name}": value for name, value in moments.items()}
-        arrays = {name: np.array(tensor.numpy(force=True)) for name, tensor in tensors.items()}
-        return arrays | {name: np.array(getattr(self.model, name)) for name in self.counters} | self.envs.state()
+        for name, moments in self._moments():
+            tensors |= {f"{name}/{moment}": value for moment, value in moments.items()}
+        values = {name: tensor.numpy(force=True) for name, tensor in tensors.items()} | self.envs.state()
+        return {name: np.array(value) for name, value in values.items()} | {"steps": np.array(self.model.num_timesteps)}
 
     def restore(self, state: Arrays) -> None:
         for name, tensor in self.model.policy.state_dict().items():
             tensor.copy_(torch.tensor(state[name]))
+        for name, moments in self._moments():
+            moments |= {key.partition("/")[2]: torch.tensor(state[key]) for key in state if key.startswith(f"{name}/")}
+        self.model.num_timesteps = int(state["steps"])
+        self.envs.restore(state)
+
+    def _moments(self) -> Iterator[tuple[str, dict[str, torch.Tensor]]]:
+        """What its optimiser remembers of each parameter, by a name for the two."""
         for number, optimiser in enumerate(self.optimisers()):
-            moments: dict[int, dict[str, torch.Tensor]] = {}
-            for key in filter(lambda key: key.startswith(f"optimiser_{number}."), state):
-                _, index, name = key.split(".")
-                moments.setdefault(int(index), {})[name] = torch.tensor(state[key])
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-        for name in self.counters:
-            setattr(self.model, name, state[name].item())
-        self.model._last_obs, self.model._last_episode_starts = self.envs.restore(state)
+            for index, parameter in enumerate(optimiser.param_groups[0]["params"]):
+                yield f"optimiser_{number}.{index}", optimiser.state[parameter]
+
+
+REPLAY_SETTINGS = {
+    "envs": 240,
+    "train_freq": 8,
+    "batch_size": 256,
+    "buffer_size": 150_000,
+    "n_steps": 3,
+    "violation_weight_factor": 2.0,
+    # Penalties beyond this, in the environment's reward, grow only as their logarithm.
+    "penalty_knee": 2.0,
+    "hidden_units": [64, 64],
+    "discount_horizon_h": 4.0,
+}
 
 
 class ReplayLearner(SB3Learner):
     """An off-policy algorithm, whose state includes its replay buffer."""
 
-    _KEYWORDS = ("train_freq", "gradient_steps", "buffer_size", "tau", "target_update_interval")
-    _STORED = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+    _KEYWORDS = ("train_freq", "gradient_steps", "buffer_size", "tau")
+    _STORED = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "pos", "full")
 
     def common(self, **policy: Any) -> dict[str, Any]:
         own = {name: self.settings[name] for name in self._KEYWORDS}
@@ -113,14 +122,12 @@ class ReplayLearner(SB3Learner):
 
     def state(self) -> Arrays:
         buffer = self.model.replay_buffer
-        return super().state() | {f"buffer.{n}": np.array(getattr(buffer, n)) for n in (*self._STORED, "pos", "full")}
+        return super().state() | {f"buffer.{n}": np.array(getattr(buffer, n)) for n in self._STORED}
 
     def restore(self, state: Arrays) -> None:
         super().restore(state)
-        buffer = self.model.replay_buffer
-        buffer.pos, buffer.full = int(state["buffer.pos"]), bool(state["buffer.full"])
         for name in self._STORED:
-            getattr(buffer, name)[:] = state[f"buffer.{name}"]
+            setattr(self.model.replay_buffer, name, state[f"buffer.{name}"][()])
 
 
 @contextmanager
@@ -133,12 +140,9 @@ def _repeatable(seed: int, position: int) -> Iterator[int]:
         np.random.seed(word)  # noqa: NPY002
         # A network this small gains nothing from more threads, and on a busy machine loses much.
         torch.set_num_threads(1)
-        checking = Distribution._validate_args
-        Distribution.set_default_validate_args(False)
         try:
             yield word
         finally:
-            Distribution.set_default_validate_args(checking)
             torch.set_num_threads(threads)
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002

@@ -3,30 +3,28 @@
 from thermogym.tasks import Task
 from thermogym.tasks.days import TEST
 
-SETTLEMENT = (
-    "Energy, cost and CO₂ are what a meter and a bill would show. Savings use the settled cost, which adds the "
-    "electricity that would put the stored heat back where it began, so that ending warm saves nothing."
-)
-
 
 def assumptions(task: Task) -> list[str]:
-    bands = "; ".join(f"{role} within {low:g} to {high:g} °C" for role, (low, high) in task.bands.items())
-    lines = [f"Keep {bands} (bands).", *task.assumptions, *_least_times(task)]
+    bands = " and ".join(f"{role} within {low:g} to {high:g} °C" for role, (low, high) in task.bands.items())
+    lines = [f"The aim is to keep {bands} (bands).", *task.assumptions, *_least_times(task)]
     low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
     lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
     if (days := task.clock.days).seasonal:
         lines.append("Episodes start only in the season that the equipment is for (start_day).")
     if days.held_out:
-        lines.append(f"They start on {len(days.pools[TEST]):,} test days, which training and tuning never meet.")
+        lines.append(f"Episodes start on {counted_test_days(task)}, which training and tuning never meet.")
     if (clock := task.model.data_range.get("clock")) == "UTC":
         lines.append("Hours of the day are in UTC, as the log's are (timezone).")
     if clock == "elapsed":
-        lines.append(
-            "The log has elapsed time, whose zero is taken for midnight. If it wasn't, the plant's daily pattern is "
-            "out of step with these hours and prices: give the log real times."
-        )
+        lines.append("The log has elapsed time, so its start is taken for midnight. If it wasn't, give it real times.")
     return lines
+
+
+def counted_test_days(task: Task) -> str:
+    """The number of days on which a test episode may start, in words."""
+    count = len(task.clock.days.pools[TEST])
+    return f"{count:,} test day{'s' * (count != 1)}"
 
 
 def _least_times(task: Task) -> list[str]:

@@ -2,11 +2,16 @@
 
 import math
 
+import numpy as np
+
 from thermogym.bench.results import BASELINE, Results
 from thermogym.bench.running.extrapolation import ENVELOPE_KPI, FARTHEST, HOURS, logged_ranges
 from thermogym.tasks.settlement import MOST_SETTLED_SHARE
 
 ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
+NOMINAL_POWER = "The log had no power, so electricity is known only in percent. For kWh, fit again with --rated-power."
+FEW_DAYS = "The test days are too few to tell how other days would turn out. Give a longer series of dates."
+FEW_EPISODES = 30
 NOTABLE_SHARE, NOTABLE_K = 0.05, 0.5
 # They leave every range, and nobody quotes them.
 NO_CONTROLLERS = ("random", "off")
@@ -15,29 +20,30 @@ IN_BAND_K = 0.1
 
 
 def cautions(results: Results) -> list[str]:
+    """Sentences on all that makes the savings less sure than their intervals say."""
     model, days = results.task.model, results.task.clock.days
-    found = [
-        f"{name} was trained for this run, with default settings and on other episodes. `thermogym train` saves one."
-        for name, entry in results.entries.items()
-        if entry.trained_here
-    ]
-    if results.baseline_idles:
-        found.append(_idle_advice(results))
-    elif too_short(results):
-        found.append(_length_advice(results))
-    found += [
-        f"Extrapolation: {condition} for {shares}. The log can't vouch for the model there."
-        for condition, shares in _extrapolations(results).items()
-    ]
-    found += [ASSUMED_POWER] * results.assumed_power
-    if "assumed_ranges" in model.provenance:
-        found.append("The model was fitted to no log: its draws cover ranges that we assume.")
-    found += results.task.cautions
+    found = (
+        [_idle_advice(results)] if results.baseline_idles else [_length_advice(results)] if too_short(results) else []
+    )
+    for name in results.rollouts:
+        if results.entries[name].trained_here:
+            found.append(f"{name} was trained for this run, with default settings. To keep one, use `thermogym train`.")
+        if name not in NO_CONTROLLERS and (ways := outside_log(results, name)):
+            found.append(f"The result of {name} is an extrapolation: {'; '.join(ways)}.")
+    applies = {
+        ASSUMED_POWER: model.task["power"] == "assumed",
+        FEW_DAYS: results.too_few_days,
+        NOMINAL_POWER: results.nominal_power,
+        "The model was fitted to no log: its draws cover ranges that we assume.": "assumed_ranges" in model.provenance,
+        "The model was fitted to a simulated log, so it describes no real appliance.": model.provenance["simulated"],
+        f"With fewer than {FEW_EPISODES} episodes, the intervals are too narrow.": len(results.seeds) < FEW_EPISODES,
+    }
+    found += [*filter(applies.get, applies), *results.task.cautions]
     found += [f"The fit warned: {caution}" for caution in model.diagnostics.get("cautions", ())]
     if days.dated and not days.held_out:
         found.append(
-            f"The {' and '.join(days.dated)} cover too few days to hold any out, so the rules were tuned on the days "
-            "on which they are tested, with other noise and draws."
+            f"The {' and '.join(days.dated)} cover too few days to hold any out, so the rules were tuned on their test "
+            "days. A learner given as an object or a factory can't be checked: it scores too well if it met them."
         )
     return found
 
@@ -46,30 +52,18 @@ def too_short(results: Results) -> bool:
     return _settled_share(results) > MOST_SETTLED_SHARE
 
 
-def outside_log(results: Results, agent: str) -> dict[str, str]:
+def outside_log(results: Results, agent: str) -> list[str]:
     """Each way in which this agent is notably outside the log, and for how much of its time."""
-    task, scores, found = results.task, results.rollouts[agent].scores, {}
-    hours, ranges = task.settings.episode_hours, logged_ranges(task)
-    if ranges and ENVELOPE_KPI in scores and (share := results.mean(agent, ENVELOPE_KPI) / hours) > NOTABLE_SHARE:
-        found["a unit runs in conditions that the log doesn't cover"] = f"{share:.0%} of the time"
+    scores, ways = results.rollouts[agent].scores, []
+    hours, ranges = results.task.settings.episode_hours, logged_ranges(results.task)
+    if ranges and ENVELOPE_KPI in scores and (share := scores[ENVELOPE_KPI].mean() / hours) > NOTABLE_SHARE:
+        ways.append(f"for {share:.0%} of the time, it runs in conditions that the log doesn't cover")
     for role, (low, high) in ranges.items():
-        if role + HOURS in scores:
-            share, farthest_k = results.mean(agent, role + HOURS) / hours, scores[role + FARTHEST].max()
-            if share > NOTABLE_SHARE and farthest_k > NOTABLE_K:
-                condition = f"{role} is outside the log's {low:.1f} to {high:.1f} °C"
-                found[condition] = f"{share:.0%} of the time (by up to {farthest_k:.1f} K)"
-    return found
-
-
-def _extrapolations(results: Results) -> dict[str, str]:
-    agents: dict[str, dict[str, list[str]]] = {}
-    for name in results.rollouts:
-        for condition, share in ({} if name in NO_CONTROLLERS else outside_log(results, name)).items():
-            agents.setdefault(condition, {}).setdefault(share, []).append(name)
-    return {
-        condition: "; ".join(f"{share} under {', '.join(names)}" for share, names in shares.items())
-        for condition, shares in agents.items()
-    }
+        share, farthest_k = np.mean(scores.get(role + HOURS, 0)) / hours, np.max(scores.get(role + FARTHEST, 0))
+        if share > NOTABLE_SHARE and farthest_k > NOTABLE_K:
+            logged = f"the log's {low:.1f} to {high:.1f} °C"
+            ways.append(f"for {share:.0%} of the time, {role} is up to {farthest_k:.1f} K outside {logged}")
+    return ways
 
 
 def _idle_advice(results: Results) -> str:
@@ -89,9 +83,8 @@ def _length_advice(results: Results) -> str:
     scaled_h = 24 * math.ceil(results.task.settings.episode_hours / 24 * share / MOST_SETTLED_SHARE)
     kind = "credit" if results.mean(BASELINE, "settlement_kwh") < 0 else "charge"
     return (
-        f"This plant stores much heat for so short an episode: a {kind} of {share:.0%} of the thermostat's electricity "
-        "is settled at the end, at the lowest price. These figures describe the time after a controller takes over. "
-        f"For continuous running, pass --set episode_hours={max(scaled_h, results.usual_hours):.0f}."
+        f"The episodes are too short for this plant: the heat that it stores in one is worth a {kind} of {share:.0%} "
+        f"of the thermostat's electricity. Pass --set episode_hours={max(scaled_h, results.usual_hours):.0f}."
     )
 
 

@@ -3,122 +3,69 @@
 from functools import partial
 from pathlib import Path
 
-from thermogym.bench.reporting import figures, leaderboard
-from thermogym.bench.reporting.assumptions import SETTLEMENT, assumptions
+from thermogym.bench.reporting import figures, findings
+from thermogym.bench.reporting.assumptions import assumptions
 from thermogym.bench.reporting.cautions import cautions
-from thermogym.bench.results import ORACLE, Results, versions
-from thermogym.bench.statistics import RESAMPLES
-from thermogym.data.series import HOUR_S
-from thermogym.plant import find_plant
+from thermogym.bench.results import BASELINE, Results, versions
 from thermogym.report.page import Page
 
-FEW_EPISODES = 30
 
-
-def write_report(results: Results, path: Path, out: object) -> None:
-    """`out` is the folder that the repeating command names."""
-    page = Page(f"Controllers compared: {find_plant(results.env_id).name}", leaderboard.headline(results))
-    add_results(page, results, out)
+def write_report(found: list[Results], path: Path) -> None:
+    """The answer, the evidence and the assumptions for each scenario, and then how to repeat the run."""
+    first, several = found[0], len(found) > 1
+    lead = "Each scenario has a thermostat of its own, tuned for it." if several else findings.headline(first)
+    page = Page(f"Controllers compared: {first.task.model.plant}", lead)
+    if several:
+        page.items([f"{each.scenario}: {findings.headline(each)}" for each in found])
+        agents = dict.fromkeys(agent for each in found for agent in each.entries)
+        page.table([{"Agent": agent} | {each.scenario: each.verdict(agent) for each in found} for agent in agents])
+    for each in found:
+        _add_scenario(page, each, f"{each.scenario}: " * several)
+    page.heading("Repeat it")
+    page.code(first.command or "This run was given Python objects, so no command repeats it. The same call does.")
+    page.facts({"Environment": first.task.env_id, "First test seed": str(first.seeds[0]), **versions()})
     page.write(path)
 
 
-def add_results(page: Page, results: Results, out: object) -> None:
-    task, count = results.task, len(results.seeds)
-    table = partial(page.table, compact=True)
-    page.facts(
-        {
-            "Model": results.model,
-            "Fitted to": task.model.source,
-            "Scenario": results.scenario,
-            **{name: f"{value!s:.200}" for name, value in results.keywords.items()},
-            "Test episodes": f"{count:,} of {task.episode_steps * task.step_s / HOUR_S:g} h",
-        }
-    )
-    for notice in _notices(results):
+def _add_scenario(page: Page, results: Results, prefix: str) -> None:
+    task, table = results.task, partial(page.table, compact=True)
+    page.heading(f"{prefix}Leaderboard")
+    page.table(findings.ranking(results))
+    page.items(findings.legend(results))
+    for notice in (*(f"{name} failed. {why}" for name, why in results.failures.items()), *cautions(results)):
         page.notice(notice)
-    page.text("Assumed around the model, with the keywords that --set changes:")
-    page.items(assumptions(task))
-
-    page.heading("Leaderboard")
-    page.text(
-        "Every agent met the same simulated episodes: the same draws of the model, surroundings and sensor noise. "
-        "A saving counts only if its interval excludes zero and the mean violation, the kelvin-hours outside the "
-        "band, is no more than the thermostat's."
-    )
-    caption = "Best mean return first. Δ is the paired difference from the thermostat, with its 95% interval."
-    if ORACLE in results.rollouts:
-        caption += (
-            " The oracle knows the draw and the future: it is the best plan found, not a controller or a proven bound."
-        )
-        if not results.baseline_idles:
-            caption += " The last column is the share of its gain in return, where that gain is clear."
-    table(leaderboard.ranking(results), caption)
-    if seeds := leaderboard.over_training_seeds(results):
-        table(seeds, "Interquartile means over training seeds. These agents' intervals cover training luck.")
-
-    page.heading("Cost against violation")
     page.figure(
         figures.cost_against_violation(results),
-        "Means, with the 95% intervals of their differences from the thermostat. Lower left is better, and only "
-        "savings in the shaded corner can count.",
+        "Lower left is better. A saving counts only in the shaded corner, where an agent is cheaper than the "
+        "thermostat with no more violation. The bars are 95% intervals. Agents that are far behind are left out.",
     )
-    page.heading("One episode")
-    ending = f", in its last {figures.PLOTTED_HOURS} hours," * (
-        results.task.settings.episode_hours > figures.PLOTTED_HOURS
-    )
+
+    page.heading(f"{prefix}What was assumed")
+    given = {name: f"{value!s:.200}" for name, value in results.keywords.items()}
+    page.facts({"Model": results.model, "Fitted to": task.model.source, "Scenario": results.scenario, **given})
+    page.text("A log doesn't show all that surrounds a plant. To change one of these, --set the keyword in brackets.")
+    page.items(assumptions(task))
+
+    page.heading(f"{prefix}One episode")
+    ending = f", in its last {figures.PLOTTED_HOURS} hours," * (task.settings.episode_hours > figures.PLOTTED_HOURS)
     page.figure(
         figures.episode(results),
-        f"The first test episode (seed {results.seeds[0]}){ending} under the thermostat and the best other agents, "
-        "each with its first training seed. Temperatures are true values, not readings, and the allowed band is "
-        "shaded.",
+        f"The first test episode{ending} under the thermostat and the best other agents. Temperatures are true "
+        "values, not noisy readings, and the allowed band is shaded.",
     )
 
-    page.heading("Every KPI")
-    table(leaderboard.means(results), f"Means per episode. {SETTLEMENT}")
-    if changes := leaderboard.changes(results):
-        table(changes, "The other paired differences from the thermostat.")
-    table(leaderboard.worst_tenths(results), "Means of the worst tenth of episodes, chosen anew for each column.")
-
-    page.heading("Agents")
-    for name in results.rollouts:
-        page.text(f"{name}: {results.entries[name].description}")
+    page.heading(f"{prefix}Every score")
     table(
-        leaderboard.cpu_times(results),
-        "CPU time, which varies from run to run. thermogym's agents decide for all episodes as one batch, and share "
-        "its time among them, compilation included, so one plant alone would wait longer. Other agents are timed one "
-        "episode at a time. Set-up is the time to make or tune the agent, without training.",
+        findings.levels(results, results.mean),
+        "Means per episode. Energy, cost and CO₂ are what a meter and a bill show. Savings use the settled cost, "
+        "which adds the electricity that would bring the plant back to the temperatures at which it began.",
     )
+    if others := [name for name in results.rollouts if name != BASELINE]:
+        caption = "Differences from the thermostat. The 95% intervals cover luck, but not what the model leaves out."
+        table(findings.changes(results, others), caption)
+    if repeated := [name for name in others if len(results.entries[name].train_seeds) > 1]:
+        table(findings.changes(results, repeated, iqm=True), "Interquartile means of those over the training seeds.")
+    table(findings.levels(results, results.worst_tenth), "Means of the worst tenth of episodes, for each score.")
 
-    page.heading("Repeat it")
-    if command := results.command(out):
-        page.code(command)
-    else:
-        page.text("This run was given Python objects, so no command repeats it. The same Python call does.")
-    page.text(
-        f"The test seeds are {results.seeds[0]} to {results.seeds[-1]}; tuning and thermogym train never use them. "
-        f"Intervals come from {RESAMPLES:,} resamples of the episodes. They leave out the luck of training for an "
-        "agent with one training seed, and whatever the model's structure leaves out."
-    )
-    page.facts(
-        {"Environment": results.env_id, "Step": f"{task.step_s:g} s", "Actions": task.settings.actions, **versions()}
-    )
-
-
-def _notices(results: Results) -> list[str]:
-    notices = [f"{name} failed, and has no results. {failure}" for name, failure in results.failures.items()]
-    if results.task.model.provenance["simulated"]:
-        notices.append("This model was fitted to a simulated log, so these figures describe no real appliance.")
-    if results.nominal_power:
-        notices.append(_nominal_notice(results))
-    notices += cautions(results)
-    if len(results.seeds) < FEW_EPISODES:
-        notices.append(f"With fewer than {FEW_EPISODES} episodes, bootstrap intervals are too narrow.")
-    return notices
-
-
-def _nominal_notice(results: Results) -> str:
-    in_percent = "" if results.baseline_idles else ", and given in percent of the thermostat's"
-    return (
-        f"The fit didn't know the electricity used, so energy, cost, CO₂ and peak are nominal{in_percent}. In "
-        f"results.csv only their ratios mean anything. For kWh, fit again with --rated-power."
-    )
+    page.heading(f"{prefix}Agents")
+    page.items([f"{name}: {results.entries[name].description}" for name in results.rollouts])

@@ -14,7 +14,6 @@ from thermogym.bench.results import BASELINE, ORACLE
 from thermogym.bench.running.factories import Factory
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
-from thermogym.plant import find_plant
 
 
 @dataclass(frozen=True)
@@ -41,23 +40,20 @@ def labelled(agents: Any) -> dict[str, list[Any]]:
     """Each label's sources, the baseline first. Several under one label are training seeds of one agent."""
     if isinstance(agents, str | PurePath) or hasattr(agents, "predict"):
         agents = [agents]
-    if isinstance(agents, Mapping):
-        pairs = [(str(label), each, False) for label, each in agents.items()]
-    else:
-        pairs = [_with_label(each) for each in agents]
+    named = isinstance(agents, Mapping)
+    pairs = [(str(label), each, False) for label, each in agents.items()] if named else map(_with_label, agents)
     sources: dict[str, list[Any]] = {}
     for label, given, may_repeat in pairs:
         if label in sources and not may_repeat:
             raise InputError(f"Two agents are called {label!r}. Name each once, or label them.")
         listed = given if isinstance(given, list | tuple) else [given]
         sources.setdefault(label, []).extend(match for each in listed for match in _matches(each))
-    for label, listed in sources.items():
-        if not listed:
+        if not sources[label]:
             raise InputError(f"The list of agents under {label!r} is empty.")
         for name, role in ((BASELINE, "the tuned baseline"), (ORACLE, "the plan that knows the future")):
-            if label == name and listed != [name]:
+            if label == name and sources[label] != [name]:
                 raise InputError(f"The label {name!r} belongs to {role}. Choose another.")
-            if label != name and name in listed:
+            if label != name and name in sources[label]:
                 raise InputError(f"{name} can't enter as {label!r}: the report finds {role} by its name.")
     return {BASELINE: [BASELINE]} | sources
 
@@ -72,12 +68,6 @@ def entrants(label: str, sources: list[Any], envs: NativeVectorEnv) -> list[Entr
     if len(found) > 1 and any(isinstance(each.player, str) for each in found):
         raise InputError(f"A rule has no training seeds, so it can't share the label {label!r}.")
     return found
-
-
-def train_seeds(runs: list[Entrant]) -> list[int | None]:
-    """Several runs that don't all know their seeds are numbered from 0."""
-    seeds = [run.train_seed for run in runs]
-    return list(range(len(runs))) if len(runs) > 1 and None in seeds else seeds
 
 
 def _with_label(source: Any) -> tuple[str, Any, bool]:
@@ -99,26 +89,20 @@ def _matches(source: Any) -> list[Any]:
 
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
-    if isinstance(source, str) and source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
-        return Entrant(source, source)
-    shipped = find_plant(envs.env_id).trained_agents
-    if isinstance(source, str) and source in ALGORITHMS and source not in shipped and not Path(source).is_dir():
-        return Entrant(source, source, trains=True)
-    if isinstance(source, str) and (factory := Factory.named(source)):
-        return Entrant(factory, source)
+    if isinstance(source, str):
+        if source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
+            return Entrant(source, source)
+        if source in ALGORITHMS and source not in catalog.names(envs.env_id) and not Path(source).is_dir():
+            return Entrant(source, source, trains=True)
+        if factory := Factory.named(source):
+            return Entrant(factory, source)
     if isinstance(source, str | PurePath):
         if (file := Path(source)).suffix == ".py" and file.is_file():
-            raise InputError(
-                f"{file} is a Python file. Name the class or function in it that makes the agent, as {file.stem}:NAME, "
-                "and run the command in its folder."
-            )
+            raise InputError(f"Name the class or function in {file} as {file.stem}:NAME, and run this in its folder.")
         agent, folder = catalog.read(source, envs.task)
         return Entrant(agent, str(source), folder)
     if not callable(getattr(source, "predict", None)) or isinstance(source, type):
-        raise InputError(
-            f"The agent {label} must be a name, a folder, module:factory or an object with predict, not {source!r:.60}."
-        )
-    ours = interface(envs.env_id, envs.task)
-    if isinstance(source, Agent) and (difference := first_difference(interface(envs.env_id, source.task), ours)):
+        raise InputError(f"The agent {label} must be a name, a folder, module:factory or an object with predict.")
+    if isinstance(source, Agent) and (difference := first_difference(interface(source.task), interface(envs.task))):
         raise InputError(f"The agent {label} was made for another environment: {difference}.")
     return Entrant(source)

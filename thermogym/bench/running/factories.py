@@ -18,6 +18,7 @@ from typing import Any, Self
 from thermogym.errors import InputError
 
 _LIBRARIES = tuple(f"{place}{os.sep}" for place in (*site.getsitepackages(), Path(__file__).parents[2]))
+_NEVER_UNLOADED = {"__main__", "__mp_main__", *sys.stdlib_module_names}
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,12 @@ class Factory:
         """None if `name` is not of that form, or is a path."""
         if not re.fullmatch(r"\w[\w.]*:\w[\w.]*", name) or Path(name).exists():
             return None
-        factory, module = cls(name, str(Path.cwd())), name.partition(":")[0]
-        if module.endswith(".py") and Path(module).is_file():
+        factory, top = cls(name, str(Path.cwd())), re.split(r"[.:]", name)[0]
+        if ".py:" in name and Path(name.partition(":")[0]).is_file():
             raise InputError(f"Name the module and not its file: {name.replace('.py:', ':')}.")
-        importlib.invalidate_caches()
-        top = module.partition(".")[0]
         if top == "__main__":
             raise InputError(f"{name} would run this script again. Pass the agent itself, or move it to a module.")
+        importlib.invalidate_caches()
         if not (PathFinder.find_spec(top, [factory.folder]) or find_spec(top)):
             raise InputError(f"The agent {name} needs the module {top}, which is neither installed nor in this folder.")
         return factory
@@ -63,15 +63,11 @@ class Factory:
 
     def _unload(self) -> dict[str, Any]:
         """Take the user's own modules out of `sys.modules`, and return them."""
-        package, inside = re.split(r"[.:]", self.name)[0], f"{self.folder}{os.sep}"
-        # From `__dict__`, since asking a lazy module for an attribute would import it.
-        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-        return {
-            name: sys.modules.pop(name)
-            for name, file in files.items()
-            if isinstance(file, str)
-            and (file.startswith(inside) or name.partition(".")[0] == package)
-            and file.endswith(".py")
-            and not file.startswith(_LIBRARIES)
-            and name.partition(".")[0] not in ("__main__", "__mp_main__", *sys.stdlib_module_names)
-        }
+        package, own = re.split(r"[.:]", self.name)[0], {}
+        for name, module in list(sys.modules.items()):
+            # From `__dict__`, since asking a lazy module for an attribute would import it.
+            file, top = str(getattr(module, "__dict__", {}).get("__file__")), name.partition(".")[0]
+            near = top == package or file.startswith(f"{self.folder}{os.sep}")
+            if near and file.endswith(".py") and not file.startswith(_LIBRARIES) and top not in _NEVER_UNLOADED:
+                own[name] = sys.modules.pop(name)
+        return own

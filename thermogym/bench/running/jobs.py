@@ -1,8 +1,9 @@
 """The unit of work: one agent on a block of episodes."""
 
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePath
 from time import process_time
 from typing import Any
@@ -40,10 +41,6 @@ class Job:
     transitions: bool = False
     baseline: dict[str, float] | None = None
     versions: dict[str, str] = field(default_factory=versions)
-
-    @property
-    def env_id(self) -> str:
-        return self.plant.env_id
 
 
 @dataclass(frozen=True)
@@ -89,32 +86,27 @@ def _played(job: Job) -> Outcome:
         raise RuntimeError(f"The worker has other versions ({', '.join(other)}). Install the same on every machine.")
     # A worker knows no plant that a script registered.
     register(job.plant)
-    player, envs = job.entrant.player, NativeVectorEnv(job.env_id, len(job.seeds), **job.keywords)
+    player, envs = job.entrant.player, NativeVectorEnv(job.plant.env_id, len(job.seeds), **job.keywords)
     if job.baseline is not None:
-        rule: Any = catalog.rules_of(job.env_id)[BASELINE]
-        rule.remember(envs.task, job.baseline)
-    began_s = process_time()
-    with _made(job, envs) as agent:
+        catalog.rules_of(job.plant.name)[BASELINE].remember(envs.task, job.baseline)
+    began_s, single = process_time(), partial(SingleEnv, envs.env_id, **job.keywords)
+    with ExitStack() as imported:
+        agent = player
+        if isinstance(player, Factory):
+            # Not the environment that is scored, whose hidden state would be on show.
+            agent = imported.enter_context(player.making(single()))
+        elif isinstance(player, str):
+            agent = train_by_default(player, envs.task) if job.entrant.trains else catalog.make(player, envs)
         setup_s = process_time() - began_s
-        if (job.entrant.trains or isinstance(player, Factory)) and not job.transitions:
+        if not job.transitions:
             check_unseen(job.label, agent, envs.task)
         batched = isinstance(agent, Agent)
-        watched: Any = Watched(envs if batched else SingleEnv(job.env_id, **job.keywords))
+        watched: Any = Watched(envs if batched else single())
         rollout = (play if batched else play_in_turn)(watched, agent, job.seeds, job.recorded, job.transitions)
     origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
     description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
     parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None
     return Outcome(rollout, description, setup_s, parameters)
-
-
-def _made(job: Job, envs: NativeVectorEnv) -> AbstractContextManager[Any]:
-    player = job.entrant.player
-    if isinstance(player, Factory):
-        # Not the environment that is scored, whose hidden state would be on show.
-        return player.making(SingleEnv(job.env_id, **job.keywords))
-    if job.entrant.trains:
-        return nullcontext(train_by_default(player, envs.task))
-    return nullcontext(catalog.make(player, envs) if isinstance(player, str) else player)
 
 
 def with_absolute_paths(setting: Any) -> Any:

@@ -9,20 +9,15 @@ from thermogym.tasks.task import Task
 
 
 def check_unseen(label: str, player: Any, task: Task) -> None:
+    """Refuse it, since its score would be too good."""
     days = task.clock.days
     if not days.tested_on & _learnt_from(player, task):
         return
-    sources, needed_days = " and ".join(days.dated), 3 * task.clock.episode_days
-    cause = (
-        "Train it again with the same series, start_day and episode_hours as here, and the test days are held out."
-        if days.held_out
-        else f"That is too short to hold test days out, which takes {needed_days} days in a row. Give a longer series "
-        "or range of start_day, or shorter episodes, or train it on other days."
-    )
-    raise InputError(
-        f"{label} was trained on the days of {sources} on which it would be tested, so its score would be too good. "
-        + cause
-    )
+    remedy = "Train it again with the same series, start_day and episode_hours as here."
+    if not days.held_out:
+        remedy = f"The series is too short to hold test days out: give {3 * task.clock.episode_days} days in a row."
+    sources = " and ".join(days.dated)
+    raise InputError(f"{label} was trained on the days of {sources} on which it would be tested. {remedy}")
 
 
 def _learnt_from(player: Any, task: Task) -> set[str]:
