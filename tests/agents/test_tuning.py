@@ -55,7 +55,7 @@ def test_the_search_repeats_and_sees_training_seeds_only(monkeypatch):
 def test_a_search_is_reused_only_for_the_same_settings(monkeypatch, tmp_path):
     searched = []
     monkeypatch.setattr(tuning, "_TUNED", {})
-    monkeypatch.setattr(tuning, "search", lambda rule, env_id, task: searched.append(task) or {})
+    monkeypatch.setattr(tuning, "search", lambda rule, task: searched.append(task) or {})
     for env in (gym.make(FRIDGE), gym.make_vec(FRIDGE, 2, model="household")):
         make("thermostat", env)
     assert len(searched) == 1

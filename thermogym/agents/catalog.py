@@ -14,7 +14,7 @@ from thermogym.agents.rules.thermostat import Thermostat
 from thermogym.agents.rules.tuning import TunedRule
 from thermogym.errors import InputError, unknown_name
 from thermogym.outputs import StrPath, restore
-from thermogym.plant import find_plant
+from thermogym.plant import find_plant, registered_plants
 
 PLANNERS = ("mpc", "oracle")
 """They suit every plant. They need JAX and take a minute, so they run only when asked for by name."""
@@ -54,8 +54,10 @@ def read(name: StrPath, task: Any) -> tuple[Agent, Path]:
     restore(name)
     plant, folder = find_plant(task.env_id), Path(name)
     if not (folder / "agent.json").exists():
-        if agent := plant.read_agent and plant.load("read_agent")(folder, task):
-            return agent, folder
+        # Another plant's reader can say better why its agent doesn't fit.
+        for owner in (plant, *registered_plants().values()) if folder.is_dir() else ():
+            if agent := owner.read_agent and owner.load("read_agent")(folder, task):
+                return agent, folder
         if name in plant.trained_agents:
             folder = plant.trained_agents[str(name)]
         elif folder.exists():

@@ -24,8 +24,6 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     for keyword in chosen.keys() - known:
         raise unknown_name("keyword", keyword, ["model", "scenario", *known])
     task = model.task_type(on_local_clock(model, chosen.get("timezone")), **chosen)
-    if not task.machines:
-        raise InputError("This model's log shows no equipment that switches, so there is nothing to control.")
     if task.model.data_range.get("clock") == "UTC" and (hourly := task.clock.hourly_sources):
         raise InputError(
             f"The model's log is stamped in UTC, so its daily pattern would be hours off against the {hourly[0]}, "

@@ -89,6 +89,8 @@ class Task(ABC):
         prices, carbon = (series(name, getattr(self.settings, name), zone) for name in ("prices", "carbon"))
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
         self.declare()
+        if not self.machines:
+            raise InputError("This model's log shows no equipment that switches, so there is nothing to control.")
         self.accounts = Accounts(self.settings, self.clock, prices, carbon, self.typical_power_w, self.extra_kpis)
         self.signals |= self.accounts.tables | (self.power_cap.signals if self.power_cap else {})
         for timer in self.timers:

@@ -12,7 +12,7 @@ from thermogym.physics import moist_air
 from thermogym.plant import find_plant
 from thermogym.tasks import make_task
 
-ID, ROOT = "thermogym/DXUnit-v0", Path(__file__).parents[2]
+ID, ROOT = "thermogym/DXUnit-v0", Path(__file__).parents[3]
 STEPS = (0.296, 0.714, 0.732, 0.854, 1.115, 1.69)
 ENVS = {
     model: gym.make(ID, model=model, scenario="heat-wave", start_hour=5).unwrapped for model in find_plant("dx").models
@@ -51,8 +51,9 @@ def test_water_balances_and_supply_air_is_possible_for_any_actions(model, action
         temp, ratio = (supply[name][airflows > 0] for name in ("supply_temp", "supply_humidity_ratio"))
         assert (temp >= params["coil_floor_temp"] - 1e-6).all()
         assert (moist_air.relative_humidity(np, temp, ratio) <= 100 + 1e-6).all()
-    rise = env.hidden_state["indoor_humidity_ratio"] - first["indoor_humidity_ratio"]
-    assert rise * task.building["moist_air_kg"] == pytest.approx(env.hidden_state["water_gained_kg"], abs=1e-9)
+    # The stored heat counts the water in the air, at 2.5 kJ a gram.
+    stored_j = task.stored_heat_j(params, env.hidden_state) - task.stored_heat_j(params, first)
+    assert stored_j == pytest.approx(env.hidden_state["heat_gained_j"], abs=0.01)
 
 
 def test_continuous_actions_map_to_off_and_the_six_steps():
@@ -121,9 +122,9 @@ def test_settlement_takes_away_the_gain_from_ending_warm():
         run(lambda seen, step, last=last: proportional(21.5)(seen, step) * (step < last), **wide)[1]
         for last in (48, 45)
     )
-    metered = [kpis["energy_kwh"] - kpis["settlement_kwh"] for kpis in (steady, coasting)]
-    assert (metered[1] < 0.95 * metered[0]).all()
-    assert coasting["energy_kwh"].sum() == pytest.approx(steady["energy_kwh"].sum(), rel=0.01)
+    assert (coasting["energy_kwh"] < 0.95 * steady["energy_kwh"]).all()
+    settled = [(kpis["energy_kwh"] + kpis["settlement_kwh"]).sum() for kpis in (steady, coasting)]
+    assert settled[1] == pytest.approx(settled[0], rel=0.01)
 
 
 @pytest.mark.parametrize("model", ENVS)

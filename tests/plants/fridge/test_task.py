@@ -11,11 +11,12 @@ import pytest
 import thermogym
 from thermogym.errors import InputError
 from thermogym.plant import find_plant
+from thermogym.plants.fridge.scales import fridge_scales
 from thermogym.tasks import make_task
 from thermogym.tasks.settlement import MOST_SETTLED_SHARE
 
 ENV_ID = "thermogym/Fridge-v0"
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 A_DAY = {"episode_hours": 24}
 each_model = pytest.mark.parametrize("model", find_plant("fridge").models)
 
@@ -58,7 +59,7 @@ def test_minimum_times_round_up_to_whole_steps():
 
 
 def test_defrost_stops_the_compressor_and_fans_and_is_announced():
-    task, seen, _ = record(cooling, step_s=180, min_off_s=0, defrost={"period_s": 4 * 3600, "duration_s": 1000})
+    task, seen, _ = record(cooling, step_s=180, min_off_s=0, defrost={"period_s": 4 * 3600, "duration_s": 1080})
     defrosting = seen["seen_defrost"] == 1
     assert set(run_lengths(defrosting)[1:-1]) == {(True, 6), (False, 74)}
     for name in task.action_names:
@@ -113,7 +114,8 @@ def test_kpis_and_return_follow_from_the_trajectory():
     _, seen, kpis = record(chatter, scenario="time-of-use", carbon=0.5, step_s=180)
     hours = np.arange(480) / 20
     prices, kwh = np.where((hours >= 16) & (hours < 21), 0.36, 0.12), seen["power_w"] * 0.05 / 1000
-    assert kpis["cost"] == pytest.approx(kwh @ prices + 0.12 * kpis["settlement_kwh"])
+    assert kpis["cost"] == pytest.approx(kwh @ prices)
+    assert kpis["settled_cost"] == pytest.approx(kwh @ prices + 0.12 * kpis["settlement_kwh"])
     assert kpis["emissions_kg"] == pytest.approx(0.5 * kpis["energy_kwh"])
     outside = abs(seen["fresh_temp"] - seen["fresh_temp"].clip(1, 5))
     outside += abs(seen["freezer_temp"] - seen["freezer_temp"].clip(-24, -16))
@@ -145,7 +147,8 @@ def test_ending_cold_earns_credit_only_without_a_heater(model):
 
 def scaled(name, **factors):
     model = thermogym.load_model(f"fridge/{name}")
-    return dataclasses.replace(model, draws=model.draws | {key: model.draws[key] * by for key, by in factors.items()})
+    model = dataclasses.replace(model, draws=model.draws | {key: model.draws[key] * by for key, by in factors.items()})
+    return dataclasses.replace(model, task=model.task | fridge_scales(model))
 
 
 def default_days(model, **keywords):
@@ -241,7 +244,8 @@ def test_episodes_fall_on_the_days_that_a_series_covers():
     assert set(envs.readings(envs.reset(seed=0)[0])["price"]) == {1, 2}
     _, seen, kpis = record(off, prices=prices, episode_hours=48, start_day=1)
     assert seen["price"].tolist() == [2] * 480 + [3] * 480
-    assert kpis["cost"] == pytest.approx(seen["power_w"] @ seen["price"] * 180 / 3.6e6 + 2 * kpis["settlement_kwh"])
+    assert kpis["cost"] == pytest.approx(seen["power_w"] @ seen["price"] * 180 / 3.6e6)
+    assert kpis["settled_cost"] == pytest.approx(kpis["cost"] + 2 * kpis["settlement_kwh"])
 
 
 @pytest.mark.parametrize(

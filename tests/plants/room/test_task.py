@@ -19,7 +19,7 @@ from thermogym.plants.room.materials import PCMS
 from thermogym.plants.room.rules import RoomThermostat
 from thermogym.tasks import make_task
 
-ID, DOCS = "thermogym/PCMRoom-v0", Path(__file__).parents[2] / "docs"
+ID, DOCS = "thermogym/PCMRoom-v0", Path(__file__).parents[3] / "docs"
 SHARED_KNOBS = {"deadband_k": 1.2, "lead_h": 0.2, "hours_per_k": 0.8, "least_level": 0.2, "gain_per_k": 0.5}
 KNOBS = SHARED_KNOBS | {"creep_per_k": 0.0, "cooling_setpoint": 24.9, "cooling_idle_setpoint": 29.0}
 HEATING_KNOBS = KNOBS | {"heating_setpoint": 23.6, "heating_idle_setpoint": 19.0}
@@ -78,7 +78,7 @@ def test_precooling_pays_more_with_the_pcm():
             under_thermostat(knobs=KNOBS | {"cooling_idle_setpoint": idle}, scenario="time-of-use", room=room)
             for idle in (29.0, 22.5)
         ]
-        return 1 - costs[1].scores["cost"].mean() / costs[0].scores["cost"].mean()
+        return 1 - costs[1].scores["settled_cost"].mean() / costs[0].scores["settled_cost"].mean()
 
     assert saving() > saving(latent_j_per_m3=0) + 0.03 > 0.03
 
@@ -98,7 +98,7 @@ def test_ending_cold_or_warm_does_not_pay(scenario):
             if step >= 420 and last_level is not None:
                 actions[:] = envs.task.action({"cooling": last_level})
             observations, *_, info = envs.step(actions)
-        return info["kpis"]["cost"].mean()
+        return info["kpis"]["settled_cost"].mean()
 
     usual = cost(None)
     assert min(cost(0.45), cost(1.0)) > usual
@@ -207,9 +207,10 @@ def test_a_fitted_room_earns_no_credit_for_what_the_weather_stores(control, outd
     envs = gym.make_vec(ID, 2, model=fitted_room((control,), outdoor_temp), episode_hours=24)
     envs.reset(seed=[0, 0])
     steps = [envs.step(envs.task.action({control: [0.0, 0.1]}))[4] for _ in range(144)]
-    (off_kwh, on_kwh), stored_kwh = steps[-1]["kpis"]["energy_kwh"], np.abs(envs.hidden_state["heat_gained_j"]) / 3.6e6
+    off_kwh, on_kwh = steps[-1]["kpis"]["energy_kwh"] + steps[-1]["kpis"]["settlement_kwh"]
+    stored_kwh = np.abs(envs.hidden_state["heat_gained_j"]) / 3.6e6
     assert stored_kwh[0] > 5
-    assert off_kwh == 0
+    assert off_kwh == pytest.approx(0, abs=1e-9)
     # 300 W for a day, less what of it is still in the room, at a COP of 2.
     assert 0 < on_kwh == pytest.approx((7.2 - (stored_kwh[1] - stored_kwh[0])) / 2, 1e-3)
 
