@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import thermogym
 from thermogym.model_zoo import paper_dx_model, simulate_dx
-from thermogym.plants.dx.fit import curves
-from thermogym.plants.dx.fit.prepare import conditions
-from thermogym.plants.dx.structure import unit_of_model
 
 SHIPPED = Path(__file__).parents[1] / "thermogym" / "plants" / "dx" / "models"
 NIST_CREDIT = (
@@ -35,6 +35,7 @@ NIST_OPTIONS = thermogym.ReadOptions(
     units=dict.fromkeys(FAHRENHEIT, "F") | {"airflow": "cfm"},
 )
 OUTPUTS = ("capacity", "sensible", "power")
+CONDITIONS = ["indoor_temp", "outdoor_temp", "indoor_humidity_ratio", "airflow", "stage"]
 
 
 def paper(data, reports):
@@ -77,11 +78,9 @@ def subsets(data, reports):
     runs = thermogym.read_log(sorted((data / "dx" / "nist-hil-ashp").glob("*.csv.gz")), "dx", NIST_OPTIONS).runs
     rows = pd.concat([with_capacities(run).assign(run=number) for number, run in enumerate(runs)], ignore_index=True)
     rows = rows[rows["steady"]].dropna(subset=OUTPUTS)
-    rows = rows.assign(**conditions(rows))
-    centres = conditions(rows).mean().to_dict()
-    table = curves.design(rows, curves.linear_terms(centres) + curves.second_order_terms(centres), centres)
+    quadratic = make_pipeline(StandardScaler(), PolynomialFeatures(2), LinearRegression())
     for output in OUTPUTS:
-        rows[f"usual_{output}"] = table @ curves.least_squares(table, rows[output].to_numpy())
+        rows[f"usual_{output}"] = quadratic.fit(rows[CONDITIONS], rows[output]).predict(rows[CONDITIONS])
     minutes, found = rows["run"].value_counts().sort_index(), []
     for size, seed in itertools.product((1, 2, 4, 16), range(200, 220)):
         chosen = np.random.default_rng([seed, size]).choice(minutes.index[minutes >= 60], size, replace=False)
@@ -96,9 +95,9 @@ def coverage(model, rows):
     """Inside the envelope: the readings that the band holds, and the usual curve's values that the draws hold."""
     rows = rows[np.all([rows[name].between(*ends) for name, ends in model.structure["envelope"].items()], axis=0)]
     predicted = thermogym.predict(model, rows[list(NIST_OPTIONS.columns)].drop(columns="time")).set_index(rows.index)
-    given = {name: column.to_numpy() for name, column in conditions(rows).items()}
+    given = {name: column.to_numpy() for name, column in rows[CONDITIONS].items()}
     draws = {name: values[:, None] for name, values in model.draws.items()}
-    drawn = unit_of_model(model).curves(np, draws, given, given["airflow"])
+    drawn = model.equations.curves(np, draws, given, given["airflow"])
     for output in OUTPUTS:
         inside = rows[output].between(predicted[f"{output}_lo"], predicted[f"{output}_hi"])
         low, high = np.quantile(drawn[output], [0.025, 0.975], axis=0)
@@ -123,7 +122,8 @@ def with_capacities(run):
     sensible = flow_kg_s * 1006 * (run["indoor_temp"] - run["supply_temp"])
     minutes_in_stage = run.groupby(run["stage"].diff().ne(0).cumsum()).cumcount()
     steady = (run["stage"] > 0) & (minutes_in_stage >= 5) & (run["power"] > 600)
-    return run.assign(sensible=sensible, capacity=sensible + flow_kg_s * 2_501_000 * (indoor - supply), steady=steady)
+    capacity = sensible + flow_kg_s * 2_501_000 * (indoor - supply)
+    return run.assign(indoor_humidity_ratio=indoor, sensible=sensible, capacity=capacity, steady=steady)
 
 
 def airflow(data, reports):

@@ -1,6 +1,6 @@
 """Fit the embedded weather generator, and compare it with its data: python model_zoo/seoul_weather.py SeoulBikeData.csv
 
-It rewrites thermogym/data/weather_seoul.json, and prints the table of model_zoo/seoul-weather.md.
+It rewrites thermogym/data/outdoors/weather_seoul.json, and prints the table of model_zoo/seoul-weather.md.
 """
 
 import json
@@ -14,8 +14,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 import thermogym
-from thermogym.data.outdoors import generator as weather_generator
-from thermogym.data.outdoors import solar
+from thermogym.data.outdoors import generator, solar
 
 SITE = {"latitude": 37.571, "longitude": 126.966, "utc_offset_h": 9}
 PERIODS = {
@@ -47,7 +46,7 @@ def hourly(path: Path) -> pd.DataFrame:
     temp, dew = (series.mean(times_s - 300, times_s + 300) for series in (weather.temp, weather.dew_point))
     frame = pd.DataFrame({"temp": temp, "dew": dew, "sun": sun, "clear": clear}, times)
     frame["brightness"] = (frame["sun"] / frame["clear"]).where(frame["clear"] > 250)
-    frame["recent"] = frame["brightness"].interpolate().rolling(int(weather_generator.RECENT_SUN_H), center=True).mean()
+    frame["recent"] = frame["brightness"].interpolate().rolling(int(generator.RECENT_SUN_H), center=True).mean()
     return frame
 
 
@@ -118,7 +117,7 @@ if __name__ == "__main__":
     seasons = {name: measured[first:last] for name, (first, last) in PERIODS.items()}
     saved = {"credit": CREDIT, "site": SITE, "climates": {name: rounded(fit(days)) for name, days in seasons.items()}}
     text = re.sub(r"\[[^]]*]", lambda found: " ".join(found[0].split()), json.dumps(saved, indent=1))
-    weather_generator.CLIMATES_FILE.write_text(text + "\n", encoding="utf-8")
+    generator.CLIMATES_FILE.write_text(text + "\n", encoding="utf-8")
     for name, days in seasons.items():
         print(row(f"`{name}`, measured", *(days[each].to_numpy().reshape(-1, 24) for each in ("temp", "dew", "sun"))))
         print(row("generated", *generated(name)))

@@ -19,8 +19,6 @@ from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_ti
 from thermogym.plant import find_plant
 from thermogym.report.page import Page
 
-_MOST_NAMED_LOGS = 3
-
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -73,8 +71,7 @@ def study(
     check_folder(out, "study", force, keep=paths_among(logs))
     with naming_files(read_log(logs, plant, options)) as log:
         found: Study = run(log, chosen, seed, progress)
-    more = f" and {count} more" if (count := len(log.names[_MOST_NAMED_LOGS:])) else ""
-    page = Page(f"The {known.name} study of {', '.join(log.names[:_MOST_NAMED_LOGS])}{more}", found.summary[0])
+    page = Page(f"Study: {known.name}", found.summary[0])
     for text in filter(None, (note, *found.cautions)):
         page.notice(text)
     page.items(found.summary[1:])

@@ -114,11 +114,11 @@ def _columns(rows: Rows, labels: Mapping[str, str | tuple[str, str]] | None) -> 
 
 
 def _side_by_side(table: pd.DataFrame, keys: list[str], heading: str, cell: str) -> pd.DataFrame:
-    """A row for each of `keys`. `heading` and `cell` are format strings in the table's columns."""
+    """A row for each of `keys`. `heading` and `cell` are format strings in its columns; a blank in brackets goes."""
     wide: dict[tuple, dict[str, str]] = {}
     for row in table.to_dict("records"):
         labels = {key: row[key] for key in keys}
-        text = re.sub(r"\+?\bnan\b", _MISSING, cell.format(**row))
+        text = cell.format(**row).replace(" (nan)", "").replace("nan", _MISSING)
         wide.setdefault(tuple(labels.values()), labels)[heading.format(**row)] = text
     return pd.DataFrame(wide.values())
 

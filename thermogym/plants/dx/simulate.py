@@ -35,6 +35,10 @@ def simulate_dx(rows: int = 133_718, seed: int = 0) -> SimulatedLog:
     Steady capacity is Eq. 12, with no limits, plus noise of 2.88 kW that is correlated over 15 minutes. The supply air
     is whatever gives that capacity, so at the lowest fan step it can be below freezing. Each session begins with two
     minutes off and half an hour of warming up. Power is missing in about a third of the half-hours.
+
+    Args:
+        rows: The log's length in seconds of running.
+        seed: Fixes the weather, the noise and the order of the fan steps.
     """
     if not 1 <= rows <= 5_000_000:
         raise InputError(f"Can't simulate {rows:,} rows: give 1 to 5,000,000.")
@@ -76,6 +80,7 @@ def simulate_dx(rows: int = 133_718, seed: int = 0) -> SimulatedLog:
     )
     condenser_rise_k = np.where(condenser_idle, 1.5, output * (7.5 + 9e-5 * steady_w))
     recorded = held(rng.random(rows // _POWER_RECORD_S + 1) > 1 / 3, _POWER_RECORD_S)
+    metered_w = np.maximum(power_w + wander(POWER_NOISE_W, NOISE_MEMORY_S), 0)
     readings = {
         "indoor_temp": (indoor_temp, 0.03),
         "indoor_rh": (moist_air.relative_humidity(np, indoor_temp, humidity_ratio), 0.2),
@@ -84,10 +89,7 @@ def simulate_dx(rows: int = 133_718, seed: int = 0) -> SimulatedLog:
         "outdoor_temp": (outdoor_temp + 25 * in_sun, 0.03),
         "outdoor_exhaust_temp": (outdoor_temp + condenser_rise_k, 0.1),
         "discharge_temp": (discharge_temp, 0.05),
-        "power": (
-            np.where(recorded, running * np.maximum(power_w + wander(POWER_NOISE_W, NOISE_MEMORY_S), 0), np.nan),
-            0,
-        ),
+        "power": (np.where(recorded, running * metered_w, np.nan), 0),
     }
     log = pd.DataFrame(
         {

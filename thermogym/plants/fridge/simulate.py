@@ -29,6 +29,10 @@ def simulate_household(minutes: int = 84_960, seed: int = 0) -> pd.DataFrame:
     The set points, the compressor's level and each fan's level are redrawn independently, and now and then one of the
     three does the opposite of what the thermostat asks, so that the log shows the effect of each. Warm food is not
     logged. The default length is that of the paper's log.
+
+    Args:
+        minutes: The log's length.
+        seed: Fixes the kitchen, the settings and the noise.
     """
     if minutes < 1:
         raise InputError(f"Can't simulate {minutes} minutes: give 1 or more.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, unknown_name, whole_number
 from thermogym.model import Model
 from thermogym.plants.room.physics.pcm import RAMP
 
@@ -63,9 +63,7 @@ def changed(model: Model, changes: Mapping[str, Any]) -> Model:
         raise InputError(f"This room was fitted to a log, and has no layered walls, so {next(iter(changes))} is fixed.")
     values, structure = dict(changes), dict(model.structure)
     if "grid" in values:
-        structure["grid"] = grid = values.pop("grid")
-        if type(grid) is not int or not 1 <= grid <= MOST_GRID:
-            raise InputError(f"grid must be a whole number from 1 to {MOST_GRID}, not {grid!r}.")
+        structure["grid"] = whole_number("grid", values.pop("grid"), 1, MOST_GRID)
     if "pcm" in values:
         structure["shape"], material = _material(values.pop("pcm"))
         values = material | values

@@ -127,7 +127,14 @@ PRESETS = {
 
 
 def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> Model:
-    """A model for `PCMRoom-v0`. Draw 0 is the central one. See docs/room.md for the `changes`."""
+    """Build a model for `PCMRoom-v0` from a drawing and assumed ranges.
+
+    Args:
+        preset: `pcm-board`, `nc`, `ec100`, `nc-specimen`, `ec100-specimen`, `bestest-600` or `bestest-900`.
+        draws: The number of draws. Draw 0 holds the central values.
+        seed: Seeds the other draws.
+        **changes: As the environment's keyword `room`: a `pcm`, a `grid`, or a parameter such as `melt_temp`.
+    """
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
     room, central, credit = PRESETS[preset]

@@ -25,7 +25,7 @@ def simulate_specimen(preset: str, weather: Weather, start: Any, end: Any, **cha
         weather: From `read_weather`.
         start, end: Times on the weather's clock.
         changes: Any of `melt_temp`, `melt_range_k`, `latent_j_per_m3`, `conductivity_w_per_m_k`, `absorptance`, the
-            other parameters of a room, `pcm` and `grid`. See docs/room.md.
+            other parameters of a room, `pcm` and `grid`, as for `preset_room`.
     """
     if preset not in SPECIMENS:
         raise unknown_name("specimen", preset, SPECIMENS)
@@ -35,13 +35,7 @@ def simulate_specimen(preset: str, weather: Weather, start: Any, end: Any, **cha
         raise InputError(f"Can't simulate from {start} to {end}. The weather: {weather.describe().splitlines()[0]}.")
     run = free_run(model, weather, times_s[0] + np.arange(-WARM_UP_STEPS, len(times) - 1) * STEP_S, STEP_S)
     now = exposure(model.equations, weather, times_s - STEP_S / 2, STEP_S)
-    return pd.DataFrame(
-        {
-            "time": times,
-            "outdoor_temp": now["outdoor_temp"],
-            "outdoor_rh": relative_humidity(
-                np, now["outdoor_temp"], now["outdoor_humidity_ratio"], weather.pressure_pa
-            ),
-            **{name: values[-len(times) :] for name, values in run.items()},
-        }
-    )
+    temp = now["outdoor_temp"]
+    rh = relative_humidity(np, temp, now["outdoor_humidity_ratio"], weather.pressure_pa)
+    inside = {name: values[-len(times) :] for name, values in run.items()}
+    return pd.DataFrame({"time": times, "outdoor_temp": temp, "outdoor_rh": rh, **inside})

@@ -14,6 +14,8 @@ PREDICTORS = {"mean": "this model", "step_mean": "the step's mean", "linear": "l
 
 def held_out(model: Model, training: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:
     """A row for each held-out row and fitted output. The baselines are least squares on the same training rows."""
+    if held.empty:
+        return pd.DataFrame(columns=["output"])
     centres, parts = model.structure["centres"], []
     predicted = predict_rows(model, held)
     linear = curves.linear_terms(centres)
@@ -23,8 +25,8 @@ def held_out(model: Model, training: pd.DataFrame, held: pd.DataFrame) -> pd.Dat
         part = pd.DataFrame({end: predicted[f"{output}_{end}"] for end in ("mean", "lo", "hi")})
         part["step_mean"] = held["step"].astype(str).map(means).fillna(logged[output].mean())
         for name, terms in (("linear", linear), ("quadratic", linear + curves.second_order_terms(centres))):
-            coefficients = curves.least_squares(curves.design(logged, terms, centres), logged[output].to_numpy())
-            part[name] = curves.design(held, terms, centres) @ coefficients
+            baseline = curves.least_squares().fit(curves.design(logged, terms, centres), logged[output])
+            part[name] = baseline.predict(curves.design(held, terms, centres))
         parts.append(part.assign(output=output, logged=held[output]))
     return pd.concat(parts, ignore_index=True).dropna()
 

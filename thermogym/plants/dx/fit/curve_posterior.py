@@ -40,7 +40,7 @@ PRIORS = {
 class CurvePosterior(NamedTuple):
     """`coefficients` is `[draw, term]`, and each of the `sizes` is `[draw]`.
 
-    The rest says how a reading in a new run differs from the curve: by noise, by an offset, and by each input's slope.
+    A reading in a new run differs from the curve by the noise and offset in `scatter`, and by each input's slope.
     """
 
     coefficients: np.ndarray
@@ -48,9 +48,7 @@ class CurvePosterior(NamedTuple):
     prior_mean: np.ndarray
     prior_sd: np.ndarray
     blocks: int
-    noise_w: float
-    noise_exponent: float
-    run_offset_share: float
+    scatter: dict[str, float]
     run_slope_sds: dict[str, float]
 
 
@@ -91,7 +89,7 @@ def sample_curve(
     run_slopes = has_runs * np.array([1.0 if name in _CONDITION_SPANS else _SPAN_SHARE for name in centres])
     own = np.column_stack([has_runs * expected, table[:, order == 1] * run_slopes])
     block = _block_numbers(rows, block_s)
-    blocks = _Blocks(rows, block, block_s, own, table, excess, shape, order)
+    blocks = _Blocks(rows.assign(block=block, shape=shape, excess=excess), block_s, own, table, order)
 
     trials, weights = _importance_sample(blocks.log_likelihood, rng)
     picked = rng.choice(len(trials), draws, p=weights)
@@ -104,6 +102,8 @@ def sample_curve(
     within_block = curves.scatter_w((residual - residual.groupby(block).transform("mean")).to_numpy())
     # One steady point has no neighbours in time, and one file of them no runs.
     unknown = ["block_correlation"] * (not block_s) + ["run_offset_share", "run_slope_share"] * (not has_runs)
+    noise = {"noise_w": usual_w * math.hypot(within_block, rms["block_error_share"]), "noise_exponent": exponent}
+    slope_sds = usual_w * rms["run_slope_share"] * run_slopes / scales[order == 1]
     prior_mean = usual_w * (order == 0)
     return CurvePosterior(
         coefficients=prior_mean + coefficients * usual_w / scales,
@@ -111,12 +111,8 @@ def sample_curve(
         prior_mean=prior_mean,
         prior_sd=prior_sd * usual_w / scales,
         blocks=int(block.max()) + 1,
-        noise_w=usual_w * math.hypot(within_block, rms["block_error_share"]),
-        noise_exponent=exponent,
-        run_offset_share=has_runs * rms["run_offset_share"],
-        run_slope_sds=dict(
-            zip(centres, usual_w * rms["run_slope_share"] * run_slopes / scales[order == 1], strict=True)
-        ),
+        scatter=noise | {"run_offset_share": has_runs * rms["run_offset_share"]},
+        run_slope_sds=dict(zip(centres, slope_sds, strict=True)),
     )
 
 
@@ -145,26 +141,18 @@ class _Blocks:
     """Block means. Each is the curve, plus its run's `own` terms, plus a first-order autoregression in time."""
 
     def __init__(
-        self,
-        rows: pd.DataFrame,
-        block: np.ndarray,
-        block_s: float | None,
-        own: np.ndarray,
-        table: np.ndarray,
-        excess: np.ndarray,
-        shape: np.ndarray,
-        order: np.ndarray,
+        self, rows: pd.DataFrame, block_s: float | None, own: np.ndarray, table: np.ndarray, order: np.ndarray
     ) -> None:
-        about = {"run": pd.factorize(rows["run"])[0], "step": rows["step"].cat.codes.to_numpy(), "shape": shape}
-        groups = pd.DataFrame(about | {"place": _seconds(rows) / block_s if block_s else 0.0}).groupby(block)
+        about = {"run": pd.factorize(rows["run"])[0], "step": rows["step"].cat.codes}
+        about["place"] = _seconds(rows) / block_s if block_s else 0.0
+        block = rows["block"].to_numpy()
+        groups = rows[["shape", "excess"]].assign(**about).groupby(block)
         blocks = groups.mean().assign(size=groups.size()).sort_values(["run", "place"], kind="stable")
-        own_means, terms, values = (
-            pd.DataFrame(part).groupby(block).mean().loc[blocks.index] for part in (own, table, excess)
-        )
+        own_means, terms = (pd.DataFrame(part).groupby(block).mean().loc[blocks.index] for part in (own, table))
         unsteady = bool(block_s) * (terms - terms.groupby([blocks["run"], blocks["step"]]).transform("mean"))
         # Between the errors of rows that are independent, which averaging shrinks, and of those that are alike.
         sd = blocks["shape"] * (blocks["size"] / blocks["size"].mean()) ** -0.25
-        self._series = np.column_stack([own_means, terms, unsteady, values]) / sd.to_numpy()[:, None]
+        self._series = np.column_stack([own_means, terms, unsteady, blocks["excess"]]) / sd.to_numpy()[:, None]
         first = np.diff(blocks["run"], prepend=-1) != 0
         self._gap = np.where(first | (not block_s), _UNRELATED_GAP, np.diff(blocks["place"], prepend=0).clip(0.5))
         self._starts, self._own, self._order = np.flatnonzero(first), own.shape[1], order

@@ -5,6 +5,9 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 Term = tuple[str, ...]
 
@@ -31,10 +34,9 @@ def moving_together(inputs: pd.DataFrame) -> list[tuple[str, str, float]]:
     return [pair for pair in pairs if abs(pair[2]) > TOGETHER_ABOVE]
 
 
-def least_squares(table: np.ndarray, values: np.ndarray) -> np.ndarray:
-    scales = np.sqrt(np.mean(table**2, axis=0))
-    scales = np.where(scales > 0, scales, 1.0)
-    return np.linalg.lstsq(table / scales, values, rcond=1e-8)[0] / scales
+def least_squares() -> Pipeline:
+    """It scales the terms first, as a humidity ratio squared is 10⁷ times smaller than a temperature squared."""
+    return make_pipeline(StandardScaler(), LinearRegression())
 
 
 def scatter_shape(expected_w: np.ndarray, usual_w: float, exponent: float) -> np.ndarray:

@@ -23,7 +23,7 @@ from thermogym.plants.dx.fit.prepare import days_as_runs, prepare
 from thermogym.plants.dx.fit.steps import assumed_airflow, least_times, running_steps
 from thermogym.plants.dx.options import DxFitOptions
 from thermogym.plants.dx.physics.fitted_unit import FittedUnit, coefficient_name
-from thermogym.plants.dx.structure import ASSUMED_TIMES, rating_point, ratings
+from thermogym.plants.dx.structure import rating_point, ratings
 
 LEAST_ROWS = 10
 LEAST_DROP_K = 2.0
@@ -45,16 +45,12 @@ _ENVELOPE_TAIL, _LOCKSTEP = 0.001, 0.999
 
 
 def calibrate(log: Log, options: DxFitOptions, hold_out: float, job: Job) -> Calibrated:
-    if (count := sum(map(len, log.runs))) < LEAST_ROWS:
-        raise InputError(f"Too short to learn from: it has {count} row(s), and needs {LEAST_ROWS} of steady running.")
+    _check_enough(sum(map(len, log.runs)), "row(s)")
     prepared = prepare(log.runs, options)
     job.say(prepared.describe())
     steady = prepared.rows[prepared.rows["kept"]]
     rows, held = _split(steady.assign(run=days_as_runs(steady)), hold_out, job.seed)
-    if len(rows) < LEAST_ROWS:
-        raise InputError(
-            f"Too short to learn from: {len(rows)} steady rows are left to fit, and it needs {LEAST_ROWS}."
-        )
+    _check_enough(len(rows), "steady rows left to fit")
     outputs = [name for name in OUTPUTS if name in rows and rows[name].count() >= LEAST_ROWS]
     offered = [name for name in INPUT_UNITS if name in rows and (name != "fan_speed" or "airflow" not in rows)]
     rows = rows.dropna(subset=offered)
@@ -68,11 +64,8 @@ def calibrate(log: Log, options: DxFitOptions, hold_out: float, job: Job) -> Cal
     unit = FittedUnit(dict.fromkeys(outputs, terms), centres, _envelope(running, offered, steps), steps)
 
     central = {name: values.mean() for name, values in draws.items()} | {"nominal_cop": options.nominal_cop}
-    pressure_pa = float(rows["pressure_pa"].mean())
-    # The middle one of a value and a range's two ends is the value clamped.
-    point = {
-        name: np.median([value, *unit.envelope.get(name, ())]) for name, value in rating_point(pressure_pa).items()
-    }
+    site = rating_point(float(rows["pressure_pa"].mean()))
+    point = site | {name: np.clip(site[name], *unit.envelope[name]) for name in site.keys() & unit.envelope.keys()}
     rated = ratings(unit, central, steps["airflow"][-1], point)
     if not rated["rated_sensible_w"] > 0:
         raise InputError("The fitted unit doesn't cool at its top step. Check the columns and their units.")
@@ -82,34 +75,30 @@ def calibrate(log: Log, options: DxFitOptions, hold_out: float, job: Job) -> Cal
     central["nominal_cop"] = rated["rated_capacity_w"] / rated["rated_power_w"]
     draws["nominal_cop"] = np.full(job.draws, central["nominal_cop"])
 
-    notes = _notes(rows, unit, central, power) + [
-        f"{name} never changes in the fitted rows, so its effect is unknown." for name in offered if name not in centres
-    ]
     airflow_from = {"duct_area": options.duct_area, "fan_airflow": options.fan_airflow and dict(options.fan_airflow)}
     return Calibrated(
         structure={"name": "regression", **asdict(unit)},
         draws=draws,
         units={name: units.get(name) or unit_of(name) for name in draws},
-        task={
-            "airflows_m3_s": steps["airflow"],
-            **rated,
-            **ASSUMED_TIMES,
-            **least_times(prepared.rows),
-            "power": power,
-        },
+        task={"airflows_m3_s": steps["airflow"], **rated, **least_times(prepared.rows), "power": power},
         training=rows[[*offered, *outputs]],
-        data_range={"airflow_from": airflow_from, "pressure_pa": pressure_pa, "elevation_m": options.elevation},
+        data_range={"airflow_from": airflow_from, "pressure_pa": site["pressure_pa"], "elevation_m": options.elevation},
         posterior=posterior,
         diagnostics={
             "filters": prepared.filters.to_dict("records"),
             "pressure": prepared.pressure,
             "moving_together": together,
-            "notes": notes,
+            "notes": _notes(rows, unit, central, power, offered),
             "held_out_rows": check.origin(rows, held),
             "no_effect": _signs_of_no_effect(prepared.rows),
         },
         check=partial(check.held_out, training=rows, held=held),
     )
+
+
+def _check_enough(count: int, what: str) -> None:
+    if count < LEAST_ROWS:
+        raise InputError(f"Too short to learn from: it has {count} {what}, and needs {LEAST_ROWS} of steady running.")
 
 
 def _signs_of_no_effect(rows: pd.DataFrame) -> list[str]:
@@ -169,8 +158,7 @@ def _posterior(
             priors[name] = Prior("linear", curve.prior_mean[column], curve.prior_sd[column], meaning)
         for name, values in curve.sizes.items():
             sizes[f"{output}_{name}"], priors[f"{output}_{name}"] = values.reshape(CHAINS, -1), PRIORS[name]
-        for name in ("noise_w", "noise_exponent", "run_offset_share"):
-            constants[f"{output}_{name}"] = getattr(curve, name)
+        constants |= {f"{output}_{name}": value for name, value in curve.scatter.items()}
         for name, sd in curve.run_slope_sds.items():
             constants[run_slope_name(output, name)] = sd
             units[run_slope_name(output, name)] = units[coefficient_name(output, (name,))]
@@ -196,8 +184,10 @@ def _envelope(rows: pd.DataFrame, inputs: list[str], steps: dict[str, list[float
     return envelope
 
 
-def _notes(rows: pd.DataFrame, unit: FittedUnit, params: Values, power: str) -> list[str]:
+def _notes(rows: pd.DataFrame, unit: FittedUnit, params: Values, power: str, offered: list[str]) -> list[str]:
     runs, assumed_share = rows["run"].nunique(), PRIORS["run_offset_share"].centre
+    unmetered, untimed = power != "measured", "time" not in rows
+    merged_stages = "stage" in unit.steps and min(unit.steps["stage"]) > unit.envelope["stage"][0]
     lacking = {
         f"Only {runs} run{'s were' if runs > 1 else ' was'} fitted: too few to measure how the unit and its sensors "
         f"shift between runs. The bands and draws lean on an assumed shift of about {assumed_share:.1%}. "
@@ -207,20 +197,14 @@ def _notes(rows: pd.DataFrame, unit: FittedUnit, params: Values, power: str) -> 
         "supply humidities if you have them.": "capacity" not in unit.terms,
         "The log doesn't show the sensible part, so an assumed coil splits it off.": "sensible" not in unit.terms,
         "No airflow is logged: 400 cfm per ton of cooling is assumed at each step.": "airflow" not in rows,
-        "No power is logged, so it is capacity over a constant COP: staging can't show its real saving.": (
-            power != "measured"
-        ),
-        "Rows without time count as independent points. For a time series that makes the intervals too narrow.": (
-            "time" not in rows
-        ),
-        "Some stages share an airflow. The environment's step at that airflow is the highest of them.": (
-            "stage" in unit.steps and min(unit.steps["stage"]) > unit.envelope["stage"][0]
-        ),
+        "No power is logged, so it is capacity over a constant COP: staging can't show its real saving.": unmetered,
+        "Rows without time count as independent points. For a time series the intervals are then too narrow.": untimed,
+        "Some stages share an airflow. The environment's step at that airflow is the highest of them.": merged_stages,
     }
     notes = [note for note, applies in lacking.items() if applies]
-    if "airflow" in rows:
-        notes += _impossible_air(rows, unit, params)
-    return notes
+    notes += _impossible_air(rows, unit, params) if "airflow" in rows else []
+    constant = [name for name in offered if name not in unit.centres]
+    return notes + [f"{name} never changes in the fitted rows, so its effect is unknown." for name in constant]
 
 
 def _impossible_air(rows: pd.DataFrame, unit: FittedUnit, params: Values) -> list[str]:

@@ -15,6 +15,7 @@ from thermogym.report.page import Page
 
 _MOST_PLOTTED_ROWS = 3000
 _LEAST_LEAD_SHARE = 0.01
+_NAMING = 'In the draws, the coefficient of "power: airflow × stage" is named power_per_airflow_per_stage.'
 
 
 class DxMethod:
@@ -35,11 +36,11 @@ class DxMethod:
         return _score_cautions(model) + model.diagnostics["notes"]
 
     def summary(self, model: Model) -> list[str]:
-        scores, cooling = model.diagnostics["held_out"], next(iter(model.structure["terms"]))
-        errors = " and ".join(f"{name} to within {score['rmse_share']:.1%}" for name, score in scores.items())
-        rated = f"The unit is rated at {model.task[f'rated_{cooling}_w']:,.0f} W of {cooling}"
-        checked = f"predicts {errors} (RMSE) on rows that it did not see" if scores else "was checked on no other rows"
-        lines = [f"{rated}, and its model {checked}.".replace("sensible", "sensible cooling"), *_basis(model)]
+        cooling = next(iter(model.structure["terms"]))
+        rated = f"{model.task[f'rated_{cooling}_w']:,.0f} W of {'total' if cooling == 'capacity' else cooling} cooling"
+        score = model.diagnostics["held_out"].get(cooling)
+        error = f"has an RMS error of {score['rmse_share']:.1%} on held-out rows" if score else "is unchecked"
+        lines = [f"The unit is rated at {rated}, and its model {error}.", *_basis(model)]
         for output, score in model.diagnostics["held_out"].items():
             errors = ", ".join(f"{label} {rmse_w:,.0f} W" for label, rmse_w in score["rmse_w"].items())
             lines.append(
@@ -60,13 +61,7 @@ class DxMethod:
             steps=pd.DataFrame(model.structure["steps"]),
             envelope=pd.DataFrame(model.structure["envelope"], ["Lowest", "Highest"]).T.rename_axis("Input"),
         )
-        centres = ", ".join(f"{name} {centre:.4g}" for name, centre in model.structure["centres"].items())
-        remark = (
-            f"Each curve is a sum of coefficients times terms, with inputs measured from these centres: {centres}. "
-            'In the draws, the coefficient of "power: airflow × stage" is named power_per_airflow_per_stage.'
-        )
-        add_parameters(page, model, posterior, remark, _as_product)
-        page.text(f"The likelihood is that of {model.diagnostics['likelihood']}. The draws are independent.")
+        add_parameters(page, model, posterior, _NAMING, _as_product)
 
 
 METHOD = DxMethod()

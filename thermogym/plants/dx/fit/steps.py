@@ -32,16 +32,14 @@ def running_steps(rows: pd.DataFrame, levels: list[str]) -> dict[str, list[float
 
 
 def least_times(rows: pd.DataFrame) -> dict[str, int]:
-    """The shortest on and off times of all `rows`, filtered or not, and at least what a compressor needs."""
-    if "time" not in rows:
-        return {}
+    """The assumed times, with longer on and off times if all `rows`, filtered or not, show none shorter."""
     known = rows[rows["removed_by"] != COMPLETE]
-    states = known[["time"]].assign(running=(known["removed_by"] != RUNNING).astype(float))
-    runs = [run for _, run in states.groupby(known["run"]) if len(run) > 1]
+    states = known.filter(["time"]).assign(running=(known["removed_by"] != RUNNING).astype(float))
+    runs = [run for _, run in states.groupby(known["run"]) if len(run) > 1 and "time" in run]
     if not runs:
-        return {}
+        return ASSUMED_TIMES
     logged = with_least_times(runs, [{"name": "running", "range": [1.0, 1.0]}], ASSUMED_TIMES["step_s"])
-    return {name: max(logged[name], ASSUMED_TIMES[name]) for name in ("min_on_s", "min_off_s")}
+    return ASSUMED_TIMES | {name: max(logged[name], ASSUMED_TIMES[name]) for name in ("min_on_s", "min_off_s")}
 
 
 def assumed_airflow(rows: pd.DataFrame) -> pd.Series:

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from tqdm import tqdm
 
 from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
+from thermogym.plants.dx.fit import curves
 from thermogym.plants.dx.fit.filters import cooling_column
 from thermogym.plants.dx.fit.measurements import with_capacities
 from thermogym.plants.dx.fit.prepare import Prepared, prepare
@@ -91,22 +93,23 @@ def analyse(log: Log, options: DxStudyOptions, seed: int, progress: bool) -> DxF
 def _contest(rows: pd.DataFrame, split: Split, candidates: Iterable[Candidate]) -> Contest | None:
     """Selection sees only cross-validation within the training rows."""
     parts = {"training": rows[split.training], "test": rows[~split.training]}
-    fitted, squared_errors, table = {}, {}, []
+    target, folds = parts["training"]["target_kw"].to_numpy(), PredefinedSplit(split.folds[split.training])
+    fitted, squares, table = {}, {}, []
     for candidate in candidates:
         row: dict[str, Any] = {"model": candidate.name, "form": candidate.form}
         row |= {"variables": ";".join(candidate.variables), "terms": ";".join(candidate.terms)}
         row["skipped"] = candidate.obstacle(rows, split.training)
         if not row["skipped"]:
-            examples = candidate.design(parts["training"]), parts["training"]["target_kw"].to_numpy()
-            fit = fitted[candidate] = Regression(candidate, models.least_squares(*examples))
-            squared_errors[candidate] = models.out_of_fold_errors(*examples, split.folds[split.training]) ** 2
-            row |= {"equation": fit.equation(), "cv_rmse_kw": np.sqrt(squared_errors[candidate].mean())}
+            design = candidate.design(parts["training"])
+            fit = fitted[candidate] = Regression(candidate, models.least_squares(design, target))
+            squares[candidate] = (cross_val_predict(curves.least_squares(), design, target, cv=folds) - target) ** 2
+            row |= {"equation": fit.equation(), "cv_rmse_kw": np.sqrt(squares[candidate].mean())}
             for part, inside in parts.items():
                 row |= {f"{part}_{name}": value for name, value in models.scores(fit, inside).items()}
         table.append(row)
     if not fitted:
         return None
-    selected = models.select(squared_errors, split.groups[split.training])
+    selected = models.select(squares, split.groups[split.training])
     ranked = pd.DataFrame(table).sort_values("training_r2", ascending=False, kind="stable", ignore_index=True)
     return Contest(rows, split, fitted, fitted[selected], ranked.assign(selected=ranked["model"] == selected.name))
 
@@ -175,13 +178,11 @@ def _rows(prepared: Prepared, capacity: Contest) -> pd.DataFrame:
     return rows.round(dict.fromkeys(rows.select_dtypes("float"), 6))
 
 
-def _spanned(rows: pd.DataFrame) -> pd.DataFrame:
-    spanned = rows.filter([*VARIABLES.values(), "stage"])
-    return spanned.assign(temp_drop=rows["indoor_temp"] - rows["supply_temp"]) if "supply_temp" in rows else spanned
-
-
 def _envelope(capacity: Contest) -> pd.DataFrame:
-    training, test = _spanned(capacity.training), _spanned(capacity.test)
+    spanned = capacity.rows.filter([*VARIABLES.values(), "stage"])
+    if "supply_temp" in capacity.rows:
+        spanned["temp_drop"] = spanned["indoor_temp"] - capacity.rows["supply_temp"]
+    training, test = spanned[capacity.split.training], spanned[~capacity.split.training]
     table = training.quantile([0, 0.01, 0.5, 0.99, 1]).set_axis(["min", "p1", "median", "p99", "max"]).T
     outside = ((test < table["min"]) | (test > table["max"])).mean()
     return table.assign(test_share_outside=outside).rename_axis("variable").reset_index()

@@ -1,18 +1,14 @@
 """The 46 candidate regressions of Min and Kim (2025), Table A3: their structure, fit, scores and intervals."""
 
 import itertools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+from thermogym.plants.dx.fit import curves
 from thermogym.studies import r_squared
 
 # The paper's names for our columns.
@@ -21,12 +17,9 @@ FORMS = {"linear": "linear", "log_tout": "logarithmic", "inv_tout": "reciprocal"
 _OUTDOOR_TERMS = {"log_tout": "log(t_out)", "inv_tout": "inv(t_out)"}
 _LEAST_OUTDOOR_TEMP = 1.0
 _ROWS_PER_TERM = 2
-# Scaled first, as w_in² is 10⁷ times smaller than t_out².
-_ESTIMATOR = make_pipeline(StandardScaler(), LinearRegression())
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """One of `FORMS` in some of `VARIABLES`.
 
     >>> Candidate("poly2", ("t_in", "airflow")).terms
@@ -73,8 +66,7 @@ CANDIDATES = tuple(
 EQ12 = Candidate("linear", ("t_in", "t_out", "airflow"))
 
 
-@dataclass(frozen=True, eq=False)
-class Regression:
+class Regression(NamedTuple):
     """A candidate fitted by ordinary least squares, with a coefficient for each of its terms."""
 
     candidate: Candidate
@@ -91,13 +83,9 @@ class Regression:
 
 def least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The constant, then a coefficient for each column."""
-    scaler, regression = clone(_ESTIMATOR).fit(design, target)
+    scaler, regression = curves.least_squares().fit(design, target)
     slopes = regression.coef_ / scaler.scale_
     return np.append(regression.intercept_ - slopes @ scaler.mean_, slopes)
-
-
-def out_of_fold_errors(design: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    return cross_val_predict(_ESTIMATOR, design, target, cv=PredefinedSplit(folds)) - target
 
 
 def scores(fitted: Regression, rows: pd.DataFrame) -> dict[str, float]:

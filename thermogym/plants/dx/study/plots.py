@@ -47,13 +47,10 @@ def capacities(prepared: Prepared, rated_w: float | None) -> Figure:
     rows = _thinned(prepared.rows, 4 * _MOST_POINTS).rename_axis("row")
     capped, cooling_kw = rows["removed_by"] == filters.CAPACITY, rows[filters.cooling_column(rows)] / 1e3
     groups = {"kept": rows["kept"], "removed by filter 6": capped, "removed earlier": ~rows["kept"] & ~capped}
-    highest_w = max((high for _, high in prepared.limits[filters.CAPACITY].values()), default=None)
-    levels_w = {filters.OVER_RATED * rated_w: "115% of rated", rated_w: "rated"} if rated_w else {}
-    for (level_w, label), dashes in zip(
-        ({highest_w: "highest limit"} | levels_w).items(), (":", "--", "-."), strict=False
-    ):
-        if level_w:
-            ax.axhline(level_w / 1e3, color=plots.INK, linewidth=1, ls=dashes, label=label)
+    levels_w = {"highest limit": max((high for _, high in prepared.limits[filters.CAPACITY].values()), default=np.nan)}
+    levels_w |= {"rated": rated_w, "115% of rated": filters.OVER_RATED * rated_w} if rated_w else {}
+    for (label, level_w), dashes in zip(levels_w.items(), (":", "--", "-."), strict=False):
+        ax.axhline(level_w / 1e3, color=plots.INK, linewidth=1, ls=dashes, label=label)
     table = pd.DataFrame({label: cooling_kw.where(inside) for label, inside in groups.items()})
     plots.lines(ax, table, LABELS["target_kw"], marker=".", markersize=1.5, markeredgewidth=0.5, ls="")
     for handle in ax.get_legend().get_lines():
@@ -69,7 +66,7 @@ def distributions(contest: Contest) -> Figure:
         edges = ax.hist(pd.concat(parts), 25, density=True, color="#d5dbe1", label="all")[1]
         ax.hist(parts, edges, density=True, histtype="step", label=["training", "test"])
         ax.set(xlabel=LABELS[name], yticks=[])
-        ax.locator_params(axis="x", nbins=4)
+        ax.locator_params(axis="x", nbins=3)
     fig.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False, fontsize=9)
     return fig
 

@@ -31,8 +31,8 @@ def _summary(found: DxFindings, options: DxStudyOptions) -> list[str]:
     first = selected[selected["split"] == options.split].iloc[0]
     verdict = "meets" if first["test_r2"] > LEAST_R2 and first["relative_error"] < MOST_RELATIVE_ERROR else "misses"
     answer = (
-        f"The selected regression predicts this unit's cooling to within {first['test_rmse_kw']:.3g} kW (RMSE on test "
-        f"rows), or {first['relative_error']:.1%} of its near-rated capacity, and {verdict} the paper's criteria."
+        f"The selected regression predicts this unit's cooling with an RMS error of {first['test_rmse_kw']:.3g} kW on "
+        f"test rows, or {first['relative_error']:.1%} of its near-rated capacity, and {verdict} the paper's criteria."
     )
     fits = [
         f"{row.target.capitalize()}, {row.split} split: {row.model}, with a test R² of {row.test_r2:.3f} and an RMSE "

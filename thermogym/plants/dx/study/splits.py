@@ -1,6 +1,6 @@
 """Training and test rows, by whole runs or blocks of time or, as in the paper, row by row."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,7 @@ FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50
 _STRETCHES = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
+class Split(NamedTuple):
     """For each row: the group that it stays with, whether it trains, and its fold if it does."""
 
     groups: np.ndarray

@@ -146,15 +146,8 @@ def _posterior(plant: PaperFridge, fit: PaperFit) -> pd.DataFrame:
             source = {f"{zone}_alpha": "fan", f"{zone}_beta": "compressor"}.get(name, "heater")
             draws[f"{zone}_{source}_k_per_min"] = 60 * params[name] * full_w / j_per_k
         draws[f"{zone}_time_constant_h"] = j_per_k / (params[f"{zone}_gamma"] * params[f"{zone}_air_w_per_k"]) / 3600
-    return pd.DataFrame(
-        {
-            "parameter": name,
-            "median": np.median(chains),
-            "lo": np.quantile(chains, 0.025),
-            "hi": np.quantile(chains, 0.975),
-            "prior_upper": fit.upper_bounds.get(name, np.nan),
-            "r_hat": float(split_gelman_rubin(chains)),
-            "effective_draws": float(effective_sample_size(chains)),
-        }
-        for name, chains in draws.items()
-    )
+    table = pd.DataFrame({name: chains.ravel() for name, chains in draws.items()}).quantile([0.5, 0.025, 0.975])
+    table = table.set_axis(["median", "lo", "hi"]).T.assign(prior_upper=pd.Series(fit.upper_bounds))
+    for column, diagnostic in (("r_hat", split_gelman_rubin), ("effective_draws", effective_sample_size)):
+        table[column] = [float(diagnostic(chains)) for chains in draws.values()]
+    return table.reset_index(names="parameter")

@@ -6,17 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from thermogym.data.logs.log import Log
-from thermogym.plants.fridge.study import data, plots
+from thermogym.plants.fridge.study import data, plots, scores
 from thermogym.plants.fridge.study.analysis import FridgeFindings, analyse
 from thermogym.plants.fridge.study.options import FridgeStudyOptions
-from thermogym.plants.fridge.study.scores import (
-    BAYESIAN,
-    FOREST,
-    HORIZONS_MINUTES,
-    OPEN_LOOP,
-    PERSISTENCE,
-    TRAINING_MEAN,
-)
 from thermogym.report.page import Page
 from thermogym.report.plots import mcmc_figure
 from thermogym.studies import Study
@@ -33,15 +25,15 @@ def study(log: Log, options: FridgeStudyOptions, seed: int, progress: bool) -> S
 def _summary(table4: pd.DataFrame) -> list[str]:
     """The paper's headline comparison for each compartment, never without the best plain baseline."""
     winners, lines = [], []
-    for role, rows in table4[table4["mode"] == OPEN_LOOP].groupby("role", sort=False):
+    for role, rows in table4[table4["mode"] == scores.OPEN_LOOP].groupby("role", sort=False):
         minutes = rows["minutes"].max()
         rmse_k = rows[rows["minutes"] == minutes].set_index("model")["rmse_k"]
-        baseline = rmse_k[[PERSISTENCE, TRAINING_MEAN]].idxmin()
+        baseline = rmse_k[[scores.PERSISTENCE, scores.TRAINING_MEAN]].idxmin()
         winners.append(f"'{rmse_k.idxmin()}' for {role}, with an RMSE of {rmse_k.min():.2f} K")
         lines.append(
-            f"{role}, open loop for {minutes:,} minutes: the heat balance (Eq. 12) has an RMSE of "
-            f"{rmse_k[BAYESIAN]:.2f} K, the forest {rmse_k[FOREST]:.2f} K and the best plain baseline ({baseline}) "
-            f"{rmse_k[baseline]:.2f} K."
+            f"Over {minutes:,} minutes of {role}, the heat balance (Eq. 12) has an RMSE of "
+            f"{rmse_k[scores.BAYESIAN]:.2f} K, the forest {rmse_k[scores.FOREST]:.2f} K and the best plain baseline "
+            f"({baseline}) {rmse_k[baseline]:.2f} K."
         )
     return [f"The best long forecast from one reading is that of {', and of '.join(winners)}.", *lines]
 
@@ -58,17 +50,15 @@ def _cautions(found: FridgeFindings, log: Log, options: FridgeStudyOptions) -> l
         said.append("The log has no compressor column, so power, scaled to its range, stands in for its level.")
     if found.step_s != 60 * options.step_minutes:
         said.append(f"The log's rows are {found.step_s:g} s apart, so that is the step.")
-    if (minutes := found.tables["table4"]["minutes"].max()) < HORIZONS_MINUTES[-1]:
-        said.append(f"The test part lasts {minutes:,} minutes, short of the paper's {HORIZONS_MINUTES[-1]:,}.")
+    if (minutes := found.tables["table4"]["minutes"].max()) < scores.HORIZONS_MINUTES[-1]:
+        said.append(f"The test part lasts {minutes:,} minutes, short of the paper's {scores.HORIZONS_MINUTES[-1]:,}.")
     return said
 
 
 def _add_evidence(page: Page, found: FridgeFindings, options: FridgeStudyOptions) -> None:
     steps, search, fit = pd.concat(found.parts.values()), found.tables["search"], found.fit
     zones, by_forest = data.zones_of(steps), search.groupby(["role", "model"])["validation_rmse_k"]
-    missing, unbridged = (
-        steps.filter(regex=f"(fresh|freezer)_temp{end}$").isna().sum().sum() for end in ("", "_imputed")
-    )
+    missing, unbridged = (sum(steps[f"{zone}_temp{end}"].isna().sum() for zone in zones) for end in ("", "_imputed"))
     with_fan = [zone for zone in zones if f"{zone}_alpha" in fit.sampled]
     folds = found.tables["folds"].groupby(["role", "model", "mode"], sort=False, as_index=False)["rmse_k"]
     page.include(

@@ -70,10 +70,8 @@ class Trial:
         return np.atleast_2d(forecast(change, self.steps, anchors)).mean(axis=0)
 
     def _first_readings(self, groups: np.ndarray) -> np.ndarray:
-        read = np.flatnonzero(np.isfinite(self.readings))
-        first = np.zeros(len(groups), bool)
-        first[read[np.unique(groups[read], return_index=True)[1]]] = True
-        return first
+        read = np.isfinite(self.readings)
+        return read & ~pd.Series(groups).where(read).duplicated().to_numpy()
 
 
 def band(trajectories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -69,7 +69,15 @@ def cooling_hours(
     index_threshold: float = INDEX_THRESHOLD,
     options: ReadOptions | None = None,
 ) -> pd.DataFrame:
-    """The paper's Table 4 from a log's readings alone, a row per specimen. It trains nothing, and needs no torch."""
+    """The paper's Table 4 from a log's readings alone, a row per specimen. It trains nothing, and needs no torch.
+
+    Args:
+        logs: Files or DataFrames with `time`, `outdoor_temp`, `outdoor_rh`, `indoor_temp` and perhaps `reference_temp`.
+        shift: Taken off the interior temperatures, in K. Use 0 for a real room.
+        hot_temp: Cooling is called for from this temperature up, in °C.
+        index_threshold: It is also called for where the discomfort index outdoors less that indoors is at most this.
+        options: How to read the logs.
+    """
     chosen = RoomStudyOptions(shift, hot_temp, index_threshold)
     with naming_files(read_log(logs, "room", options)) as log:
         return _hours_by_shift(*data.resample(log), data.specimens_of(log), chosen, [shift])
@@ -115,24 +123,12 @@ def _train(
 
 
 def _thresholds(steps: pd.DataFrame, specimens: tuple[str, ...], options: RoomStudyOptions) -> pd.DataFrame:
-    rows = []
-    for name in specimens:
-        gap = steps[f"{name}_d"]
-        centre, spread = scores.posterior_of_mean(len(gap), gap.mean(), gap.std(), options.prior_mean, options.prior_sd)
-        rows.append(
-            {
-                "specimen": name,
-                "mean_temp": steps[f"{name}_temp"].mean(),
-                "mean_d": gap.mean(),
-                "sd_d": gap.std(),
-                "negative_share": (gap < 0).mean(),
-                "posterior_mean": centre,
-                "posterior_sd": spread,
-                "hot_temp": options.hot_temp,
-                "index_threshold": centre if options.baseline == "posterior" else options.index_threshold,
-            }
-        )
-    return pd.DataFrame(rows)
+    temps, gaps = (pd.DataFrame({name: steps[f"{name}_{kind}"] for name in specimens}) for kind in ("temp", "d"))
+    table = pd.DataFrame({"mean_temp": temps.mean(), "mean_d": gaps.mean(), "sd_d": gaps.std()})
+    centre, spread = scores.posterior_of_mean(len(gaps), gaps.mean(), gaps.std(), options.prior_mean, options.prior_sd)
+    table = table.assign(negative_share=(gaps < 0).mean(), posterior_mean=centre, posterior_sd=spread)
+    baseline = centre if options.baseline == "posterior" else options.index_threshold
+    return table.assign(hot_temp=options.hot_temp, index_threshold=baseline).reset_index(names="specimen")
 
 
 def spikes_of(steps: Any, limits: Any, suffix: str = "") -> tuple[Any, Any]:
