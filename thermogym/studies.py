@@ -28,14 +28,16 @@ class Study:
         summary: The answer in one sentence, then the main evidence.
         cautions: What limits the findings on this log.
         tables: The results by name. Each is also saved as NAME.csv.
-        add_evidence: Adds the study's own sections to its report.
+        template: A Jinja file with the study's own sections of its report, as for `Page.include`.
+        values: What the template may use besides `tables` and `options`.
         write_more: Writes any other files into the study's folder.
     """
 
     summary: list[str]
     cautions: list[str]
     tables: dict[str, pd.DataFrame] = field(repr=False)
-    add_evidence: Callable[[Page], None] = field(repr=False)
+    template: Path = field(repr=False)
+    values: dict[str, Any] = field(default_factory=dict, repr=False)
     write_more: Callable[[Path], None] = field(default=lambda folder: None, repr=False)
 
 
@@ -75,7 +77,7 @@ def study(
     for text in filter(None, (note, *found.cautions)):
         page.notice(text)
     page.items(found.summary[1:])
-    found.add_evidence(page)
+    page.include(found.template, **found.values | {"tables": found.tables, "options": chosen})
     page.heading("What was read")
     page.code(log.describe())
     with new_folder(out, "study", force) as folder:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 from click.testing import CliRunner
@@ -9,6 +10,8 @@ from thermogym import plant
 from thermogym.cli import main
 from thermogym.options import CheckedOptions, option
 from thermogym.studies import Study
+
+TEMPLATE = Path(__file__).with_name("warmth.html")
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class WarmthOptions(CheckedOptions):
 
 def count_warm_rows(log, options, seed, progress):
     warm = log.runs[0].query("indoor_temp > @options.above")
-    return Study([f"{len(warm)} rows are warm."], [], {"warm": warm}, lambda page: page.text("The evidence."))
+    return Study([f"{len(warm)} rows are warm."], [], {"warm": warm}, TEMPLATE)
 
 
 def test_a_plant_brings_its_own_study_and_options(tmp_path, monkeypatch):
@@ -32,6 +35,7 @@ def test_a_plant_brings_its_own_study_and_options(tmp_path, monkeypatch):
     assert "above must lie from 0 to 50" in CliRunner().invoke(main, [*command, "--above", "99"]).output
     assert CliRunner().invoke(main, [*command, "--above", "24"]).output.startswith("2 rows are warm.")
     assert pd.read_csv(tmp_path / "out/warm.csv")["indoor_temp"].tolist() == [25, 27]
+    assert "<p>2 rows are above 24.0 °C.</p>" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "Count the warm rows." in CliRunner().invoke(main, ["study", "--help"]).output
 
 

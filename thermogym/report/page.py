@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 import numpy as np
@@ -18,7 +18,7 @@ from thermogym.outputs import StrPath, new_file
 _DPI = 140
 _MISSING = "–"
 
-Rows = pd.DataFrame | Sequence[Mapping[str, object]]
+Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, object]]
 
 
 class Page:

@@ -61,7 +61,7 @@ def legend(ax: Axes, columns: int = 6) -> None:
 def lines(ax: Axes, table: pd.DataFrame, ylabel: str, with_legend: bool = True, **style: Any) -> None:
     """Draw each column against the index, whose name labels an axis of numbers. A column named `logged` is black."""
     for name, values in table.items():
-        colour = {"color": INK, "linewidth": 0.7} if name == "logged" else {}
+        colour: dict[str, Any] = {"color": INK, "linewidth": 0.7} if name == "logged" else {}
         ax.plot(values, **{"linewidth": 1, "label": plain(name), **style, **colour})
     ax.set_ylabel(plain(ylabel), fontsize=9)
     if isinstance(table.index, pd.DatetimeIndex):

@@ -65,7 +65,7 @@ def calibrate(log: Log, options: DxFitOptions, hold_out: float, job: Job) -> Cal
 
     central = {name: values.mean() for name, values in draws.items()} | {"nominal_cop": options.nominal_cop}
     site = rating_point(float(rows["pressure_pa"].mean()))
-    point = site | {name: np.clip(site[name], *unit.envelope[name]) for name in site.keys() & unit.envelope.keys()}
+    point = site | {name: np.clip(site[name], low, high) for name, (low, high) in unit.envelope.items() if name in site}
     rated = ratings(unit, central, steps["airflow"][-1], point)
     if not rated["rated_sensible_w"] > 0:
         raise InputError("The fitted unit doesn't cool at its top step. Check the columns and their units.")

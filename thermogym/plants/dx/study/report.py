@@ -1,6 +1,5 @@
 """The DX study's answer and cautions. `report.html` lays out its evidence."""
 
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,17 +12,16 @@ from thermogym.plants.dx.study import plots
 from thermogym.plants.dx.study.analysis import FEWEST_ROWS, DxFindings, analyse, near_rated
 from thermogym.plants.dx.study.models import VARIABLES
 from thermogym.plants.dx.study.splits import BLOCK_MINUTES, FEWEST_BLOCKS, count_runs, minutes_of
-from thermogym.report.page import Page
 from thermogym.studies import Study
 
 LEAST_R2, MOST_RELATIVE_ERROR = 0.9, 0.1
+TEMPLATE = Path(__file__).with_name("report.html")
 
 
 def study(log: Log, options: DxStudyOptions, seed: int, progress: bool) -> Study:
     found = analyse(log, options, seed, progress)
-    values = found._asdict() | {"options": options, "plots": plots, "near_rated": near_rated(found.capacity.rows)}
-    evidence = partial(Page.include, template=Path(__file__).with_name("report.html"), **values)
-    return Study(_summary(found, options), _cautions(found, options), found.tables, evidence)
+    values = found._asdict() | {"plots": plots, "near_rated": near_rated(found.capacity.rows)}
+    return Study(_summary(found, options), _cautions(found, options), found.tables, TEMPLATE, values)
 
 
 def _summary(found: DxFindings, options: DxStudyOptions) -> list[str]:

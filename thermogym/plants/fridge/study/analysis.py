@@ -62,7 +62,8 @@ def analyse(log: Log, options: FridgeStudyOptions, seed: int, progress: bool) ->
     trajectories = []
     folds = data.split(pd.concat([training, validation]), [1 / FOLDS] * FOLDS)
     for column in tqdm(fitted_column.values(), "forests and scores", disable=None if progress else True):
-        role, learners = column.removesuffix("_imputed"), {}
+        role = column.removesuffix("_imputed")
+        learners: dict[str, Callable] = {}
         for suffix, with_leak in (("", False), (WITH_LEAK, True)):
             learner = functools.partial(Learner, column=column, with_leak=with_leak, scaling=options.scaling, seed=seed)
             tried = search_forest(functools.partial(learner, training), validation, options.candidates, seed)

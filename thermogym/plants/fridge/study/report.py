@@ -1,6 +1,5 @@
 """The fridge study's answer and cautions. `report.html` lays out its evidence."""
 
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,17 +8,17 @@ from thermogym.data.logs.log import Log
 from thermogym.plants.fridge.study import data, plots, scores
 from thermogym.plants.fridge.study.analysis import FridgeFindings, analyse
 from thermogym.plants.fridge.study.options import FridgeStudyOptions
-from thermogym.report.page import Page
 from thermogym.report.plots import mcmc_figure
 from thermogym.studies import Study
 
 R_HAT_LIMIT = 1.05
+TEMPLATE = Path(__file__).with_name("report.html")
 
 
 def study(log: Log, options: FridgeStudyOptions, seed: int, progress: bool) -> Study:
     found = analyse(log, options, seed, progress)
-    evidence = partial(_add_evidence, found=found, options=options)
-    return Study(_summary(found.tables["table4"]), _cautions(found, log, options), found.tables, evidence)
+    summary, cautions = _summary(found.tables["table4"]), _cautions(found, log, options)
+    return Study(summary, cautions, found.tables, TEMPLATE, _shown_values(found))
 
 
 def _summary(table4: pd.DataFrame) -> list[str]:
@@ -55,23 +54,20 @@ def _cautions(found: FridgeFindings, log: Log, options: FridgeStudyOptions) -> l
     return said
 
 
-def _add_evidence(page: Page, found: FridgeFindings, options: FridgeStudyOptions) -> None:
+def _shown_values(found: FridgeFindings) -> dict[str, object]:
     steps, search, fit = pd.concat(found.parts.values()), found.tables["search"], found.fit
     zones, by_forest = data.zones_of(steps), search.groupby(["role", "model"])["validation_rmse_k"]
     missing, unbridged = (sum(steps[f"{zone}_temp{end}"].isna().sum() for zone in zones) for end in ("", "_imputed"))
     with_fan = [zone for zone in zones if f"{zone}_alpha" in fit.sampled]
     folds = found.tables["folds"].groupby(["role", "model", "mode"], sort=False, as_index=False)["rmse_k"]
-    page.include(
-        Path(__file__).with_name("report.html"),
-        **found._asdict(),
-        options=options,
-        plots=plots,
-        zones=zones,
-        inputs=data.inputs_of(steps),
-        missing=missing,
-        imputed=(missing - unbridged) * (options.missing == "impute"),
-        chains=mcmc_figure(fit.sampled),
-        fan_figure=with_fan and plots.alpha_against_beta(fit.sampled, with_fan),
-        forests=search.assign(table_2=by_forest.transform("first"))[search["chosen"]],
-        folds=folds.agg(["mean", "min", "max"]),
-    )
+    return found._asdict() | {
+        "plots": plots,
+        "zones": zones,
+        "inputs": data.inputs_of(steps),
+        "missing": missing,
+        "bridged": missing - unbridged,
+        "chains": mcmc_figure(fit.sampled),
+        "fan_figure": with_fan and plots.alpha_against_beta(fit.sampled, with_fan),
+        "forests": search.assign(table_2=by_forest.transform("first"))[search["chosen"]],
+        "folds": folds.agg(["mean", "min", "max"]),
+    }

@@ -1,6 +1,5 @@
 """The room study's answer and cautions. `report.html` lays out its evidence."""
 
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,19 +8,18 @@ from thermogym.data.logs.log import Log
 from thermogym.plants.room.study import data, plots
 from thermogym.plants.room.study.analysis import GATE_R2, RoomFindings, analyse
 from thermogym.plants.room.study.options import RoomStudyOptions
-from thermogym.report.page import Page
 from thermogym.studies import Study
 
 PUBLISHED_LOWEST_R2 = 0.9708
+TEMPLATE = Path(__file__).with_name("report.html")
 
 
 def study(log: Log, options: RoomStudyOptions, seed: int, progress: bool) -> Study:
     found = analyse(log, options, seed, progress)
     counted_h = (~found.tables["series"]["fresh"]).sum() * found.network.step_s / 3600
-    values = {"found": found, "tables": found.tables, "options": options, "plots": plots}
-    evidence = partial(Page.include, template=Path(__file__).with_name("report.html"), **values)
+    values = {"found": found, "plots": plots}
     cautions = _cautions(found, log.to_frame(), options, counted_h)
-    return Study(_summary(found, counted_h), cautions, found.tables, evidence, found.network.write)
+    return Study(_summary(found, counted_h), cautions, found.tables, TEMPLATE, values, found.network.write)
 
 
 def _summary(found: RoomFindings, counted_h: float) -> list[str]:
