@@ -19,14 +19,16 @@ LITRES, ELEMENT_W = 150, 2400
 
 
 def simulated_log():
-    """The example's log.csv. Showers and small draws come at random, mostly in the morning and the evening."""
+    """The example's log.csv. A timer heats twice a day, at changing hours. Showers and small draws come at random."""
     rng, water, probe, on, draw_l_per_min, rows = np.random.default_rng(0), 57.0, 57.0, 0, np.zeros(8 * 1440), []
     for minute in range(7 * 1440):
         hour = minute / 60 % 24
         ambient, busy = 19 + 1.5 * np.cos((hour - 16) * np.pi / 12), 6 <= hour < 9 or 18 <= hour < 21
+        if minute % 720 == 0:
+            starts = minute + 30 * rng.integers(0, 11)
         if minute % 5 == 0:
-            reading, set_point = round(probe + rng.normal(0, 0.05), 1), (57, 62, 53, 59)[minute // 2880]
-            on = int(reading < set_point + (2.5 if on else -2.5))
+            reading = round(probe + rng.normal(0, 0.05), 1)
+            on = int(starts <= minute < starts + 105 and reading < (70 if on else 65))
             time = pd.Timestamp("2024-03-04") + pd.Timedelta(minutes=minute)
             rows.append((time, reading, on, ELEMENT_W * on, round(ambient, 1)))
         if rng.random() < busy / 120:

@@ -1,6 +1,6 @@
 """The one way into NUTS: BlackJAX's transitions, with a process for each chain and a warm-up that they share.
 
-BlackJAX's own warm-ups tune each chain alone, so they need several times as many draws for a dense mass matrix.
+BlackJAX's own warm-up mixes as well, but compiles NUTS a second time and tunes each chain alone, so it is slower.
 """
 
 import math
