@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from thermogym.plants.fridge.structure import STRUCTURES
 
 import thermogym
 from thermogym.agents.learning.training import VALIDATION_EPISODES
@@ -17,6 +16,7 @@ from thermogym.bench.statistics import paired_difference
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.model_zoo import simulate_household
 from thermogym.plants.fridge.simulated_physics import HOUSEHOLD, RichFridge
+from thermogym.plants.fridge.task import STRUCTURES
 from thermogym.seeds import VALIDATION
 
 ENV_ID, SCENARIO = "thermogym/Fridge-v0", "time-of-use"

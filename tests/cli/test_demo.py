@@ -16,8 +16,7 @@ def test_the_demo_hands_its_log_to_fit_and_benches_an_agent_trained_on_the_model
         logs.append(log)
         out.mkdir()
         model = load_model(f"{plant}/cold-room")
-        # Light contents keep its episodes to a day.
-        model.draws["fresh_contents_j_per_k"] = model.draws["fresh_contents_j_per_k"] / 1000
+        model.task["episode_days"] = 1
         model.write(out)
         return load_model(out)
 

@@ -98,7 +98,7 @@ def interface(task: Task, discrete: bool = False) -> Interface:
     """What a network for this task sees and does. Nine digits leave out rounding noise."""
     observations = {r.name: {"centre": _rounded(r.centre), "scale": _rounded(r.scale)} for r in task.observations}
     actions = {c.name: {"low": _rounded(c.low), "high": _rounded(c.high)} for c in task.controls}
-    kind = "discrete" if discrete else task.settings.actions
+    kind: Any = "discrete" if discrete else task.settings.actions
     return Interface(task.env_id, observations, actions, kind, _rounded(task.step_s))
 
 

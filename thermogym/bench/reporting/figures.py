@@ -56,7 +56,8 @@ def episode(results: Results) -> Figure:
     task, styles = results.task, styles_of(results.entries)
     agents = [BASELINE, *[name for name in results.rollouts if name != BASELINE][: PLOTTED_AGENTS - 1]]
     # The shading shows these.
-    edges, panels = {f"{role}_{end}" for role in task.bands for end in ("low", "high")}, {}
+    edges = {f"{role}_{end}" for role in task.bands for end in ("low", "high")}
+    panels: dict[str, str] = {}
     for label, listed in task.chart_panels().items():
         quantities = [quantity for quantity in listed if quantity not in edges]
         panels |= {

@@ -15,7 +15,8 @@ def check_unseen(label: str, player: Any, task: Task) -> None:
         return
     remedy = "Train it again with the same series, start_day and episode_hours as here."
     if not days.held_out:
-        remedy = f"The series is too short to hold test days out: give {3 * task.clock.episode_days} days in a row."
+        needed_days = 3 * task.clock.episode_days
+        remedy = f"The series is too short to hold test days out, which takes {needed_days} days. Give a longer one."
     sources = " and ".join(days.dated)
     raise InputError(f"{label} was trained on the days of {sources} on which it would be tested. {remedy}")
 

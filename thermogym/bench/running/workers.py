@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import Executor, Future, as_completed
 from contextlib import ExitStack, suppress
+from typing import Any
 
 import loky
 
@@ -28,7 +29,7 @@ class Workers:
     def __init__(self, count: int, scheduler: str | None) -> None:
         self._count, self._started = count, ExitStack()
         self._death: type[Exception] = loky.BrokenProcessPool
-        self._executor = None if scheduler is None else self._cluster(scheduler)
+        self._executor: Any = None if scheduler is None else self._cluster(scheduler)
 
     def close(self) -> None:
         """Stop all jobs."""
