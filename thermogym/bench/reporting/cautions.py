@@ -8,7 +8,7 @@ from thermogym.bench.results import BASELINE, Results
 from thermogym.bench.running.extrapolation import ENVELOPE_KPI, FARTHEST, HOURS, logged_ranges
 from thermogym.tasks.settlement import MOST_SETTLED_SHARE
 
-ASSUMED_POWER = "This model's power at part load is our assumption, not a measurement, and so every saving rests on it."
+ASSUMED_POWER = "This model's power is assumed, not measured, and every saving rests on it."
 NOMINAL_POWER = "The log had no power, so electricity is known only in percent. For kWh, fit again with --rated-power."
 FEW_DAYS = "The test days are too few to tell how other days would turn out. Give a longer series of dates."
 FEW_EPISODES = 30
