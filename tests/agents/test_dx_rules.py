@@ -61,7 +61,7 @@ def test_the_benchmark_tunes_the_rules_and_says_what_is_assumed(tmp_path):
     )
     assert list(results.rollouts) == agents
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    assert "our assumption" in page and "Outside envelope" in page and "up to 32" in page
+    assert "assumed, not measured" in page and "Outside envelope" in page and "up to 32" in page
 
 
 @pytest.mark.parametrize("scenario", find_plant(ID).load("task").scenarios)
