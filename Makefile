@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test speed
+.PHONY: demo test docs speed
 
 demo: .venv/core
 	$(BIN)/thermogym demo --out demo
 
-test: .venv/dev
+test: .venv/dev docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
+
+docs: .venv/docs
+	$(BIN)/mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -19,9 +22,13 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet torch==2.13.0 -e ".[rl,cluster,offline,dev]"
+.venv/docs: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet -e ".[docs]"
 	touch $@ .venv/core
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet torch==2.13.0 -e ".[rl,cluster,offline,dev,docs]"
+	touch $@ .venv/core .venv/docs
 
 speed: .venv/dev build/peers/installed
 	$(BIN)/python benchmarks/speed.py --peers build/peers

@@ -2,7 +2,7 @@
 
     python benchmarks/armadillo.py ../shared/data/room/armadillo
 
-Each forecaster sees the other test's first indoor reading and its inputs. docs/room-calibration.md credits the logs.
+Each forecaster sees the other test's first indoor reading and its inputs. docs/validation.md credits the logs.
 """
 
 import argparse

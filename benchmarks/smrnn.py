@@ -1,4 +1,4 @@
-"""The table of docs/smrnn.md, what the paper's rule does in closed loop: python benchmarks/smrnn.py"""
+"""What the room paper's rule does in closed loop: python benchmarks/smrnn.py"""
 
 import gymnasium as gym
 import numpy as np

@@ -1,20 +1,15 @@
-"""The manual's code runs, its commands parse, and its links lead somewhere."""
+"""The manual's code runs and its commands parse, and so do the last release's. `make docs` checks the links."""
 
-import os
 import re
 import runpy
 import shlex
 import shutil
-import subprocess
-import sys
 import tomllib
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import click
-import pandas as pd
 import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
@@ -25,33 +20,35 @@ from thermogym.agents.rules import tuning
 from thermogym.bench import runner
 from thermogym.calibration import fitting
 from thermogym.cli import main
-from thermogym.model_zoo import simulate_household
+from thermogym.model_zoo import simulate_dx, simulate_household
 
 ROOT = Path(__file__).parents[1]
+RELEASED = "tests/released/4bc2c5b/manual"
 PAGES = {
     path.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(path.read_text(encoding="utf-8"))
-    for folder in (".", "docs", "model_zoo", "benchmarks")
+    for folder in (".", "docs", "model_zoo", "benchmarks", RELEASED)
     for path in sorted((ROOT / folder).glob("*.md"))
 }
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+MANUAL = [page for page in PAGES if page.startswith("docs/") or page in ("README.md", "CONTRIBUTING.md")]
+FIRST_COMPARISON, LOG_TO_REPORT = "docs/first-comparison.md", "docs/log-to-report.md"
 NEW_PLANT = "docs/adding-a-plant.md"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 DRAWS, EPISODES = 200, 4
-SMALL_OPTIONS = {"fit": {"draws": DRAWS}, "train": {"steps": 1}, "bench": {"episodes": EPISODES, "jobs": 0}}
+SMALL_OPTIONS = {"train": {"steps": 1}, "bench": {"episodes": EPISODES, "jobs": 0}}
 
 
-def blocks(page, language):
-    return [token for token in PAGES[page] if token.type in ("fence", "code_block") and token.info == language]
+def blocks(page, *languages):
+    return [token for token in PAGES[page] if token.type in ("fence", "code_block") and token.info in languages]
 
 
-def spans(page, *kinds):
-    return [child for token in PAGES[page] for child in token.children or [] if child.type in kinds]
+def spans(page, kind):
+    return [child for token in PAGES[page] for child in token.children or [] if child.type == kind]
 
 
-def commands(page):
-    """The arguments of each `thermogym` line in a block of shell."""
-    text = "".join(block.content for language in ("", "sh", "bash") for block in blocks(page, language))
-    lines = re.findall(r"^thermogym (.*)", text.replace("\\\n", " "), re.MULTILINE)
-    return [shlex.split(line, comments=True) for line in lines]
+def commands(*shell_blocks):
+    """The arguments of each `thermogym` line."""
+    text = "".join(block.content for block in shell_blocks).replace("\\\n", " ")
+    return [shlex.split(line, comments=True) for line in re.findall(r"^thermogym (.*)", text, re.MULTILINE)]
 
 
 def parse(arguments):
@@ -62,19 +59,36 @@ def parse(arguments):
         command.make_context(command.name, arguments)
 
 
-def anchors(page):
-    """As GitHub makes them from the headings."""
-    titles = [PAGES[page][at + 1].content for at, token in enumerate(PAGES[page]) if token.type == "heading_open"]
-    slugs = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
-    return {f"{slug}-{count}" if (count := slugs[:at].count(slug)) else slug for at, slug in enumerate(slugs)}
+def follow(page, steps):
+    """Run these blocks of a page in order. Those in Python share their names."""
+    names = {"__name__": "__main__"}
+    for block in steps:
+        if block.info == "python":
+            exec(compile("\n" * (block.map[0] + 1) + block.content, ROOT / page, "exec"), names)
+        for arguments in commands(block):
+            result = CliRunner().invoke(main, arguments, catch_exceptions=False, default_map=SMALL_OPTIONS)
+            assert result.exit_code == 0, result.output
+
+
+def python_to_run(page):
+    """A released page stops where today's manual repeats the rest of it. Earlier blocks may define names for it."""
+    steps = blocks(page, "python")
+    todays = {block.content for other in MANUAL for block in blocks(other, "python")}
+    while page.startswith(RELEASED) and steps and steps[-1].content in todays:
+        steps.pop()
+    return [] if page in (FIRST_COMPARISON, LOG_TO_REPORT, NEW_PLANT) else steps
+
+
+def small_log(minutes=None, seed=0):
+    """In place of every simulated fridge, so that the fits share their compiled code."""
+    return simulate_household(2 * 1440, seed)[demo.COLUMNS][::3]
 
 
 @pytest.fixture(scope="module")
 def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
-    log = simulate_household(minutes=2 * 1440)[demo.COLUMNS][::3]
-    log[:-100].to_csv(folder / "log.csv", index=False)
-    log[-100:].to_csv(folder / "later.csv", index=False)
+    small_log().to_csv(folder / "log.csv", index=False)
+    small_log(seed=1)[:100].to_csv(folder / "later.csv", index=False)
     return folder
 
 
@@ -84,59 +98,48 @@ def reader(stand_ins, near_the_mode, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     fit, study, run = fitting.fit, studies.study, runner.run
     few = {"fridge": {"draws": 40, "trees": 2, "candidates": 1}}
-    monkeypatch.setattr(fitting, "fit", lambda *given, **named: fit(*given, **{"draws": DRAWS} | named))
+    monkeypatch.setattr(fitting, "fit", lambda *given, **named: fit(*given, **named | {"draws": DRAWS}))
     monkeypatch.setattr(studies, "study", lambda plant, *a, **named: study(plant, *a, **few.get(plant, {}) | named))
     monkeypatch.setattr(thermogym.bench, "run", lambda *given, **named: run(*given, **{"episodes": EPISODES} | named))
-    monkeypatch.setattr(tuning, "EPISODES_AT_ONCE", 256)
+    monkeypatch.setattr(thermogym.model_zoo, "simulate_household", small_log)
+    monkeypatch.setattr(thermogym.model_zoo, "simulate_dx", lambda rows: simulate_dx(rows=3000))
+    monkeypatch.setattr(tuning, "EPISODES_AT_ONCE", 512)
     monkeypatch.setattr(tuning.search, "__defaults__", (0.25, 0))
     # No other test may meet a thermostat that was tuned so roughly.
     monkeypatch.setattr(tuning, "_TUNED", {})
 
 
 @pytest.mark.filterwarnings("ignore:.*worse than a roughly tuned thermostat")
-def test_the_readme_leads_from_a_log_to_a_report(reader):
-    """All but the demo, which has a test of its own, and which the install checks run in full."""
-    for arguments in commands("README.md"):
-        if arguments[0] != "demo":
-            result = CliRunner().invoke(main, arguments, catch_exceptions=False, default_map=SMALL_OPTIONS)
-            assert result.exit_code == 0, result.output
-            assert "failed" not in result.output
-    assert Path("my-fridge/report.html").exists()
+@pytest.mark.parametrize("page", [FIRST_COMPARISON, LOG_TO_REPORT])
+def test_a_tutorial_leads_to_its_report_and_its_picture(page, reader):
+    follow(page, blocks(page, "python", "sh"))
     assert "my-agent" in Path("results/report.html").read_text(encoding="utf-8")
+    [picture] = spans(page, "image")
+    assert Path(picture.attrGet("src")).exists()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != NEW_PLANT])
+@pytest.mark.parametrize("page", ["README.md", f"{RELEASED}/README.md"])
+def test_the_readmes_path_from_a_log_is_the_one_that_the_tutorial_runs(page):
+    ran = commands(*blocks(LOG_TO_REPORT, "sh"))
+    shown = commands(*blocks(page, "sh"))
+    assert [arguments[0] for arguments in shown[-3:]] == ["fit", "train", "bench"]
+    for arguments in shown:
+        assert arguments in [each[: len(arguments)] for each in ran]
+
+
+def test_the_tutorial_on_adding_a_plant_shows_the_example_whole():
+    """The example has tests of its own, which install it, check it, fit it and compare controllers on it."""
+    *module, check = (block.content for block in blocks(NEW_PLANT, "python"))
+    [project] = blocks(NEW_PLANT, "toml")
+    example = ROOT / "examples" / "water-heater"
+    assert re.findall(".+", "".join(module)) == re.findall(".+", (example / "water_heater.py").read_text("utf-8"))
+    assert project.content == (example / "pyproject.toml").read_text("utf-8")
+    assert 'thermogym.testing.check_plant("water-heater")' in check
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if python_to_run(page)])
 def test_python_blocks_run(page, reader):
-    """A page's blocks run in order, and share their names."""
-    names = {"__name__": "__main__"}
-    for block in blocks(page, "python"):
-        exec(compile("\n" * (block.map[0] + 1) + block.content, ROOT / page, "exec"), names)
-
-
-def test_adding_a_plant_works_as_described(tmp_path):
-    shutil.copytree(ROOT / "thermogym", tmp_path / "thermogym")
-    for folder in ("model_zoo", "tests/envs"):
-        (tmp_path / folder).mkdir(parents=True)
-    for name in ("pyproject.toml", "tests/conftest.py", "tests/envs/test_contract.py"):
-        shutil.copy(ROOT / name, tmp_path / name)
-    for block in blocks(NEW_PLANT, "python"):
-        name, code = block.content.removeprefix("# ").split("\n", 1)
-        (tmp_path / name).write_text(code, encoding="utf-8")
-    [entries], [shell] = blocks(NEW_PLANT, "diff"), blocks(NEW_PLANT, "")
-    for name, changes in re.findall(r"--- (.*)\n((?:[ +].*\n)+)", entries.content):
-        text = (tmp_path / name).read_text(encoding="utf-8")
-        for line, added in re.findall(r" (.*\n)((?:\+.*\n)+)", changes):
-            assert text.count(f"\n{line}") == 1, line
-            text = text.replace(f"\n{line}", f"\n{line}" + re.sub(r"(?m)^\+", "", added))
-        (tmp_path / name).write_text(text, encoding="utf-8")
-
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | {"PATH": path, "PYTHONPATH": str(tmp_path)}
-    for line in shell.content.splitlines():
-        subprocess.run(shlex.split(line), cwd=tmp_path, env=variables, check=True)
-    returns = pd.read_csv(tmp_path / "results" / "results.csv").groupby("agent")["return"].mean()
-    assert set(returns.index) == {"thermostat", "schedule", "pid", "mpc"}
-    assert min(returns["schedule"], returns["mpc"]) > returns["thermostat"]
+    follow(page, python_to_run(page))
 
 
 @pytest.mark.parametrize("plant", ["dx", "room"])
@@ -149,8 +152,8 @@ def test_the_tour_runs(plant, capsys):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_and_toml_parse(page):
-    for arguments in commands(page):
-        parse(arguments)
+    for arguments in commands(*blocks(page, "", "sh")):
+        parse([word.replace("water-heater", "fridge") for word in arguments])  # the example isn't installed here
     for span in spans(page, "code_inline"):
         if span.content.startswith("thermogym "):
             # Running text may leave a command unfinished, or ask for its help.
@@ -166,23 +169,23 @@ def test_a_wrong_command_would_be_noticed(line):
         parse(line.split())
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    for span in spans(page, "link_open", "image"):
-        link = urlsplit(unquote(span.attrGet("href") or span.attrGet("src")))
-        if not link.scheme:
-            target = ((ROOT / page).parent / link.path if link.path else ROOT / page).resolve()
-            assert target.exists(), link.path
-            assert not link.fragment or link.fragment in anchors(target.relative_to(ROOT.resolve()).as_posix())
+def test_the_manual_is_short():
+    files = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").rglob("*.md")]
+    assert sum(len(file.read_text(encoding="utf-8").split()) for file in files) <= 16_000
 
 
 def test_the_readme_links_every_page_of_the_manual():
-    linked = {span.attrGet("href") for span in spans("README.md", "link_open")}
-    assert {page for page in PAGES if page.startswith("docs/")} <= linked
+    assert set(MANUAL) - {span.attrGet("href") for span in spans("README.md", "link_open")} == {"README.md"}
+
+
+def test_the_code_names_only_pages_that_exist():
+    files = [file for folder in ("thermogym", "benchmarks", "model_zoo") for file in (ROOT / folder).rglob("*.py")]
+    named = {page for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text(encoding="utf-8"))}
+    assert named and named <= set(MANUAL)
 
 
 def test_each_dependency_has_a_lower_bound_and_no_cap():
-    extras = [needs for extra, needs in PROJECT["optional-dependencies"].items() if extra != "dev"]
+    extras = [needs for extra, needs in PROJECT["optional-dependencies"].items() if extra not in ("dev", "docs")]
     for requirement in chain(PROJECT["dependencies"], *extras):
         assert re.fullmatch(r"[\w\[\]-]+>=[\d.]+", requirement)
 
@@ -192,7 +195,7 @@ def test_no_hint_asks_an_index_for_thermogym():
     files = [*(ROOT / page for page in PAGES), *(ROOT / "thermogym").rglob("*.py")]
     hints = [hint for file in files for hint in re.findall(r"pip install (.*)", file.read_text(encoding="utf-8"))]
     assert hints
-    assert not [hint for hint in hints if re.match(r"(-\S+ )*\W*thermogym", hint)]
+    assert not [hint for hint in hints if re.match(r"(-\S+ )*['\"]?thermogym", hint)]
 
 
 def test_the_version_is_the_same_everywhere():

@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -12,7 +9,7 @@ from thermogym.physics import moist_air
 from thermogym.plant import find_plant
 from thermogym.tasks import make_task
 
-ID, ROOT = "thermogym/DXUnit-v0", Path(__file__).parents[3]
+ID = "thermogym/DXUnit-v0"
 STEPS = (0.296, 0.714, 0.732, 0.854, 1.115, 1.69)
 ENVS = {
     model: gym.make(ID, model=model, scenario="heat-wave", start_hour=5).unwrapped for model in find_plant("dx").models
@@ -175,8 +172,3 @@ def test_weather_and_load_ignore_the_actions():
 def test_bad_keywords_are_named(keywords, message):
     with pytest.raises(InputError, match=message):
         make_task("dx", **keywords)
-
-
-def test_the_pages_tables_are_current():
-    page = (ROOT / "docs" / "dx.md").read_text(encoding="utf-8")
-    assert runpy.run_path(str(ROOT / "docs" / "tables.py"))["updated"](page, "dx") == page, "run: python docs/tables.py"

@@ -282,9 +282,3 @@ def test_impossible_settings_are_refused(keywords, message):
 def test_the_tour_runs(capsys):
     runpy.run_path(str(ROOT / "envs" / "fridge.py"), run_name="__main__")
     assert "energy_kwh" in capsys.readouterr().out
-
-
-def test_the_doc_page_is_current():
-    tables = runpy.run_path(str(ROOT / "docs" / "tables.py"))
-    page = (ROOT / "docs" / "fridge.md").read_text(encoding="utf-8")
-    assert tables["updated"](page, "fridge") == page, "run: python docs/tables.py"

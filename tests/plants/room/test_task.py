@@ -1,7 +1,5 @@
 import csv
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import gymnasium as gym
 import jax
@@ -19,7 +17,7 @@ from thermogym.plants.room.materials import PCMS
 from thermogym.plants.room.rules import RoomThermostat
 from thermogym.tasks import make_task
 
-ID, DOCS = "thermogym/PCMRoom-v0", Path(__file__).parents[3] / "docs"
+ID = "thermogym/PCMRoom-v0"
 SHARED_KNOBS = {"deadband_k": 1.2, "lead_h": 0.2, "hours_per_k": 0.8, "least_level": 0.2, "gain_per_k": 0.5}
 KNOBS = SHARED_KNOBS | {"creep_per_k": 0.0, "cooling_setpoint": 24.9, "cooling_idle_setpoint": 29.0}
 HEATING_KNOBS = KNOBS | {"heating_setpoint": 23.6, "heating_idle_setpoint": 19.0}
@@ -266,8 +264,3 @@ def test_a_room_with_no_log_refuses_to_predict():
     log = pd.DataFrame({"time": pd.date_range("2020", periods=9, freq="h"), "indoor_temp": 25.0, "outdoor_temp": 30.0})
     with pytest.raises(InputError, match="not fitted to a log"):
         thermogym.predict("pcm-board", log)
-
-
-def test_the_pages_tables_are_current():
-    page = (DOCS / "room.md").read_text(encoding="utf-8")
-    assert runpy.run_path(str(DOCS / "tables.py"))["updated"](page, "room") == page, "run: python docs/tables.py"

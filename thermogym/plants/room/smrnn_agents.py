@@ -1,4 +1,4 @@
-"""The smRNN of Materials 17(9), 2108 (2024) as a room's thermostat. See docs/smrnn.md."""
+"""The smRNN of Materials 17(9), 2108 (2024) as a room's thermostat. See docs/studies.md."""
 
 from pathlib import Path
 
