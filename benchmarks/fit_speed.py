@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the fit and its log")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this folder, and leave the outputs there")
     options = parser.parse_args()
-    versions = f"Python {platform.python_version()}, JAX {version('jax')}, NumPyro {version('numpyro')}"
+    versions = f"Python {platform.python_version()}, JAX {version('jax')}, BlackJAX {version('blackjax')}"
     print(f"{platform.machine()}, {os.cpu_count()} cores; {versions}\n")
     print("| command | clock, s | CPU, s | memory, GiB | worst R-hat | fewest effective draws |")
     print("|---|---|---|---|---|---|", flush=True)

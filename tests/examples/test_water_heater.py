@@ -128,7 +128,7 @@ def test_both_models_keep_the_contract(python, fitted):
 
 @pytest.mark.parametrize("model", ["200-litres", "my-tank"])
 def test_every_agent_runs_and_mpc_saves_under_time_of_use(python, place, fitted, model):
-    shared = f"water-heater --model {model}"
+    shared = f"water-heater --model {model} --set bands.water_temp=[50,65]"
     agents = "thermostat,pid,mpc,oracle,gradient"
     bench = f"bench {shared} --agents {agents} --scenario time-of-use --episodes 3 --jobs 0 --out bench-{model}"
     python(commands(f"train {shared} --algo gradient --steps 20000 --out agent-{model}", bench))

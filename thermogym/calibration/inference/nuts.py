@@ -43,7 +43,7 @@ def sample(
     per_chain = max(math.ceil(draws / CHAINS), _TRIES[0][0])
     rng, step_size = np.random.default_rng(seed), _FIRST_STEP
     apart = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
-    ends = [HMCState(z, *(-np.asarray(part) for part in landscape.at(z, data)[:2])) for z in apart]
+    ends: Any = [HMCState(z, *(-np.asarray(part) for part in landscape.at(z, data)[:2])) for z in apart]
     run, data = delayed(_run), jax.device_get(data)
 
     def advance(count: int, acceptance: float | None = None) -> list[np.ndarray]:

@@ -43,10 +43,9 @@ class Prior:
 
     def standardised(self, value: np.ndarray) -> np.ndarray:
         """The inverse of `value`."""
-        transform = {"linear": np.asarray, "log": np.log, "logit": lambda share: np.log(share / (1 - share))}[
-            self.scale
-        ]
-        return (transform(value) - transform(self.centre)) / self.spread
+        if self.scale == "logit":
+            return np.log(value / (1 - value) * (1 / self.centre - 1)) / self.spread
+        return (np.log(value / self.centre) if self.scale == "log" else value - self.centre) / self.spread
 
 
 @dataclass(frozen=True, eq=False)

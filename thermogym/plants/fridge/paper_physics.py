@@ -26,7 +26,7 @@ class PaperFridge(Fridge):
     """
 
     @cached_property
-    def nodes(self) -> tuple[str, ...]:
+    def nodes(self) -> tuple[str, ...]:  # type: ignore[override]
         return self.compartments
 
     @cached_property

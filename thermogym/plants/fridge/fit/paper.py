@@ -298,7 +298,7 @@ class _Posterior(NamedTuple):
 
     def values(self, z: Value) -> tuple[Value, Value]:
         """Each coefficient as a share of its bound, then σ; and the log of the factor that keeps the prior uniform."""
-        unit, log_factor = list(ndtr(z[:-1])), 0.0
+        unit, log_factor = list(ndtr(z[:-1])), jnp.zeros(())
         if (most := self.fan_effect_share) is not None:
             low, high = jnp.maximum(unit[0] - (1 - most), 0.0), jnp.minimum(unit[0], most)
             fan, log_factor = low + unit[1] * (high - low), jnp.log(high - low)
