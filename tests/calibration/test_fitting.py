@@ -128,7 +128,7 @@ def test_a_compressor_without_effect_is_rejected(folder, log, near_the_mode):
 
 def test_a_task_that_would_spoil_the_model_leaves_the_earlier_one(folder, log, near_the_mode):
     before = (folder / "model.json").read_bytes()
-    with pytest.raises(InputError, match=r"no task\.ambient\.daily_swing_k"):
+    with pytest.raises(InputError, match=r"daily_swing_k.*task\.ambient"):
         thermogym.fit("fridge", log, folder, task={"ambient": {"mean": 25}}, draws=100, progress=False)
     assert (folder / "model.json").read_bytes() == before
 

@@ -126,13 +126,14 @@ def test_both_models_keep_the_contract(python, fitted):
     )
 
 
-@pytest.mark.parametrize("model", ["200-litres", "my-tank"])
-def test_every_agent_runs_and_mpc_saves_under_time_of_use(python, place, fitted, model):
-    shared = f"water-heater --model {model} --set bands.water_temp=[50,65]"
+# The fitted tank's band is so wide that it can coast through most of a one-day episode, which leaves little to save.
+@pytest.mark.parametrize(("model", "least_saving"), [("200-litres", 0.2), ("my-tank", 0.0)])
+def test_every_agent_runs_and_mpc_saves_under_time_of_use(python, place, fitted, model, least_saving):
+    shared = f"water-heater --model {model}"
     agents = "thermostat,pid,mpc,oracle,gradient"
     bench = f"bench {shared} --agents {agents} --scenario time-of-use --episodes 3 --jobs 0 --out bench-{model}"
     python(commands(f"train {shared} --algo gradient --steps 20000 --out agent-{model}", bench))
     means = pd.read_csv(place / f"bench-{model}" / "results.csv").groupby("agent").mean(numeric_only=True)
     assert set(means.index) == set(agents.split(","))
-    assert means["settled_cost"]["mpc"] < 0.97 * means["settled_cost"]["thermostat"]
+    assert means["settled_cost"]["mpc"] < (1 - least_saving) * means["settled_cost"]["thermostat"]
     assert means["return"]["mpc"] > means["return"]["thermostat"]
