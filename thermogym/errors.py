@@ -1,7 +1,7 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -29,6 +29,22 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def require_known(kind: str, *names: object, among: Collection[str]) -> None:
+    """Refuse the first of the names that is not `among` the known ones."""
+    for name in names:
+        if name not in among:
+            raise unknown_name(kind, name, among)
+
+
+@contextmanager
+def needing(purpose: str, package: str) -> Iterator[None]:
+    """Around the import of an optional library, to say how it is installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ThermogymError(f"{purpose} needs {error.name}. Install it with: pip install {package}") from error
 
 
 def check_format(name: object, kind: str, version: object, newest: int) -> None:

@@ -5,11 +5,10 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from thermogym.errors import InputError
+from thermogym.data.options import zone_named
 from thermogym.model import Model
 
 
@@ -17,10 +16,7 @@ def on_local_clock(model: Model, timezone: Any) -> Model:
     """The offset is the zone's in the middle of the log. A model that is on a local clock already stays as it is."""
     if timezone is None:
         return model
-    try:
-        zone = ZoneInfo(timezone)
-    except (KeyError, ValueError, OSError, TypeError):
-        raise InputError(f"Unknown timezone {timezone!r:.60}. Examples: UTC, Europe/Berlin.") from None
+    zone = zone_named(timezone)
     if model.data_range.get("clock") != "UTC":
         return model
     stamps = [datetime.fromisoformat(stamp).timestamp() for span in model.data_range.get("spans", ()) for stamp in span]

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from thermogym.errors import InputError, blamed_on, check_format, unknown_name
+from thermogym.errors import InputError, blamed_on, check_format, require_known, unknown_name
 from thermogym.outputs import StrPath, restore
 from thermogym.plant import find_plant, registered_plants
 from thermogym.records import ForecastRange, ModelRecord
@@ -63,8 +63,7 @@ class Model:
     def equations(self) -> Any:
         """The equations that `structure` names, with its options."""
         structures = self.task_type.structures
-        if self.structure["name"] not in structures:
-            raise unknown_name(f"{self.plant} structure", self.structure["name"], structures)
+        require_known(f"{self.plant} structure", self.structure["name"], among=structures)
         return msgspec.convert(self.structure, structures[self.structure["name"]])
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any
 
-from thermogym.errors import InputError, unknown_name, whole_number
+from thermogym.errors import InputError, require_known, unknown_name, whole_number
 
 
 def option(
@@ -51,7 +51,5 @@ class CheckedOptions:
 
 def chosen_options(options_class: type, given: Mapping[str, Any]) -> Any:
     """An instance of the dataclass, with a suggestion for a keyword that it lacks."""
-    known = [each.name for each in fields(options_class)]
-    if unknown := [name for name in given if name not in known]:
-        raise unknown_name("setting", unknown[0], known)
+    require_known("setting", *given, among=[each.name for each in fields(options_class)])
     return options_class(**given)

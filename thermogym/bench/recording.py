@@ -18,7 +18,7 @@ from thermogym.bench.runner import EPISODES, MOST_EPISODES
 from thermogym.bench.running.entrants import entrants
 from thermogym.bench.running.jobs import cut, perform, with_absolute_paths
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.errors import InputError, ThermogymError, whole_number
+from thermogym.errors import InputError, needing, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
 from thermogym.seeds import LARGEST_SEED, TRAINING
 
@@ -55,11 +55,9 @@ def record(
     Returns:
         The `MinariDataset`.
     """
-    try:
+    with needing("record", "'minari[hdf5]'"):
         import h5py  # noqa: F401 (Minari asks for it only once the episodes are played)
         import minari
-    except ModuleNotFoundError as error:
-        raise ThermogymError(f"record needs {error.name}. Install it with: pip install 'minari[hdf5]'") from error
 
     if isinstance(scenario, list | tuple):
         raise InputError("A data set has one scenario. Record each on its own, and use minari.combine_datasets.")

@@ -15,7 +15,7 @@ from thermogym.bench import statistics
 from thermogym.bench.running.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
 from thermogym.envs.driver import begin
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
@@ -143,8 +143,7 @@ class Results:
         """An agent's return or KPI in each episode, as [training seed, episode]."""
         if agent not in self.rollouts:
             raise InputError(f"{agent!r} has no results. These have: {', '.join(self.rollouts)}.")
-        if score not in self.rollouts[agent].scores:
-            raise unknown_name("score", score, self.rollouts[agent].scores)
+        require_known("score", score, among=self.rollouts[agent].scores)
         return self.rollouts[agent].scores[score].reshape(-1, len(self.seeds))
 
     def mean(self, agent: str, score: str) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from thermogym.data.roles import ROLES, require_unit
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known, unknown_name
 
 Cell = str | int
 DATE_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%Y %m %d"}
@@ -66,14 +66,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ignore", tuple(_as_texts(self.ignore)))
-        for kind, given, known in (
-            ("role", [*self.columns, *self.units], ["time", *ROLES]),
-            ("role to ignore", self.ignore, [*ROLES]),
-            ("on/off role", self.on_values, [name for name, role in ROLES.items() if role.may_be_state]),
-            ("place of the stamps", [self.stamps or "start"], ["start", "end"]),
-        ):
-            if unknown := [name for name in given if name not in known]:
-                raise unknown_name(kind, unknown[0], known)
+        require_known("role", *self.columns, *self.units, among=["time", *ROLES])
+        require_known("role to ignore", *self.ignore, among=ROLES)
+        require_known("on/off role", *self.on_values, among=[name for name, role in ROLES.items() if role.may_be_state])
+        require_known("place of the stamps", self.stamps or "start", among=["start", "end"])
         for role, unit in self.units.items():
             require_unit(role, unit)
         if self.skip_rows < 0:
@@ -93,10 +89,7 @@ class ReadOptions:
         except (LookupError, TypeError, AttributeError):
             raise InputError(f"Unknown encoding {self.encoding!r}. Examples: utf-8, latin-1, cp949.") from None
         for zone in (self.timezone or "UTC", *self.file_timezones.values()):
-            try:
-                ZoneInfo(zone)
-            except (KeyError, ValueError, OSError, TypeError):
-                raise InputError(f"Unknown time zone {zone!r}. Examples: UTC, Europe/Berlin.") from None
+            zone_named(zone)
 
     def ignoring(self, roles: Iterable[str]) -> "ReadOptions":
         return replace(self, ignore=(*self.ignore, *roles))
@@ -110,11 +103,16 @@ class ReadOptions:
         return _as_texts(self.on_values.get(role, ()))
 
 
+def zone_named(name: Any) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError):
+        raise InputError(f"Unknown time zone {name!r:.60}. Examples: UTC, Europe/Berlin.") from None
+
+
 def from_keywords(kind: str, given: Mapping[str, Any], others: Iterable[str] = ()) -> ReadOptions:
     """Options from the keywords that a function passes on. It takes the `others` itself."""
-    known = vars(ReadOptions())
-    for name in given.keys() - known.keys():
-        raise unknown_name(f"{kind} option", name, [*others, *known])
+    require_known(f"{kind} option", *given, among=[*others, *vars(ReadOptions())])
     return ReadOptions(**given)
 
 

@@ -14,7 +14,7 @@ from thermogym.data.logs.table import Source
 from thermogym.data.options import Cell, ReadOptions, advice_as_keywords, from_keywords, with_path
 from thermogym.data.roles import ROLES
 from thermogym.data.series import DAY_S, HOUR_S, Series
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 
 KEYWORDS = {"price": "prices", "carbon": "carbon"}  # of an environment
 _HEADINGS = {"price": r"(?i)price|preis|prix|precio|tariff|/\s*[km]Wh", "carbon": r"(?i)carbon intensity|CO[2₂]"}
@@ -39,8 +39,7 @@ def read_series(
         unit: The unit in the file, such as "/MWh" or "g/kWh".
         **options: Those of `ReadOptions`.
     """
-    if role not in KEYWORDS:
-        raise unknown_name("series", role, KEYWORDS)
+    require_known("series", role, among=KEYWORDS)
     for field, value in (("columns", column), ("units", unit)):
         options[field] = {**options.get(field, {}), **({role: value} if value else {})}
     given = from_keywords("series", options, ["column", "unit"]).ignoring(ROLES.keys() - {role})

@@ -10,7 +10,7 @@ import numpy as np
 
 from thermogym.envs import driver
 from thermogym.envs.compile.tracing import CONDITIONS, Node, Stage, Trace
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 from thermogym.physics import noise
 from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value
@@ -57,8 +57,7 @@ class FunctionalEnv(driver.Driver):
 
     def __init__(self, env_id: str, switch_mode: str = "exact", switch_width: float = 0.2, **keywords: Any) -> None:
         super().__init__(env_id, keywords)
-        if switch_mode not in SWITCH_MODES:
-            raise unknown_name("switch_mode", switch_mode, SWITCH_MODES)
+        require_known("switch_mode", switch_mode, among=SWITCH_MODES)
         width = number("switch_width", switch_width, 1e-6)
         self._relaxation = None if switch_mode == "exact" else (switch_mode == "smooth", width)
         self.observation_space, self.action_space = driver.observation_space(self.task), driver.action_space(self.task)

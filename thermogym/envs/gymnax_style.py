@@ -11,7 +11,7 @@ import numpy as np
 
 from thermogym.data.series import HOUR_S
 from thermogym.envs.functional import FunctionalEnv, State
-from thermogym.errors import InputError, ThermogymError
+from thermogym.errors import InputError, needing
 
 
 @jax.tree_util.register_static
@@ -89,10 +89,8 @@ class GymnaxEnv:
 
 
 def _space(space: Any) -> Any:
-    try:
+    with needing("A space of make_gymnax", "gymnax"):
         from gymnax.environments import spaces
-    except ModuleNotFoundError as error:
-        raise ThermogymError("gymnax's spaces need gymnax. Install it with: pip install gymnax") from error
     return (
         spaces.Box(space.low.item(0), space.high.item(0), space.shape) if space.shape else spaces.Discrete(int(space.n))
     )

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from thermogym.errors import ThermogymError
+from thermogym.errors import needing
 
 if TYPE_CHECKING:
     from thermogym.envs.functional import FunctionalEnv
@@ -32,10 +32,8 @@ def make_sb3(
     env_id: str, num_envs: int = 1, seed: int | None = None, stagger: bool = False, **keywords: Any
 ) -> "NativeVecEnv":
     """A native Stable-Baselines3 `VecEnv`. With `stagger`, each episode starts at a random time of day."""
-    try:
+    with needing("make_sb3", "stable-baselines3"):
         from thermogym.envs.sb3 import NativeVecEnv
-    except ModuleNotFoundError as error:
-        raise ThermogymError(f"make_sb3 needs {error.name}. Install it with: pip install stable-baselines3") from error
 
     venv = NativeVecEnv(env_id, num_envs, **({"start_hour": "random"} if stagger else {}), **keywords)
     if seed is not None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.data.series import Series
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 from thermogym.physics.values import Value, Values
 
 FLAT_PRICE = 0.20
@@ -69,9 +69,7 @@ def merged(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]
     """`defaults` with some of its entries replaced."""
     if not isinstance(given, Mapping):
         raise InputError(f"{name} must be a dict with any of {', '.join(defaults)}, not {given!r}.")
-    for key in given:
-        if key not in defaults:
-            raise unknown_name(f"entry of {name}", key, defaults)
+    require_known(f"entry of {name}", *given, among=defaults)
     return {**defaults, **given}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from thermogym.data.outdoors.generator import climates
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known, unknown_name
 from thermogym.local_clock import on_local_clock
 from thermogym.model import load_model
 from thermogym.plant import find_plant
@@ -21,8 +21,7 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     model = load_model(plant.models[plant.default_model] if model is None else model, plant.name)
     chosen = _scenario(model.task_type, scenario) | keywords
     known = [item.name for item in fields(model.task_type.keywords_type)]
-    for keyword in chosen.keys() - known:
-        raise unknown_name("keyword", keyword, ["model", "scenario", *known])
+    require_known("keyword", *chosen, among=["model", "scenario", *known])
     task = model.task_type(on_local_clock(model, chosen.get("timezone")), **chosen)
     if task.model.data_range.get("clock") == "UTC" and (hourly := task.clock.hourly_sources):
         raise InputError(

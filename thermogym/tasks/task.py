@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.data.series import HOUR_S
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 from thermogym.model import Model
 from thermogym.physics import noise
 from thermogym.physics.namespace import NUMPY
@@ -77,8 +77,7 @@ class Task(ABC):
     def __init__(self, model: Model, **keywords: Any) -> None:
         self.model, self.draws, self.equations = model, dict(model.draws), model.equations
         self.settings: Any = self.keywords_type(**self.model_keywords(model) | keywords)
-        if self.settings.actions not in ("continuous", "discrete"):
-            raise unknown_name("kind of actions", self.settings.actions, ("continuous", "discrete"))
+        require_known("kind of actions", self.settings.actions, among=("continuous", "discrete"))
         if (reward_fn := self.settings.reward_fn) is not None and not callable(reward_fn):
             raise InputError(f"reward_fn must be a function of a step's quantities, not {reward_fn!r}.")
         self.discrete, self.typical_power_w = self.settings.actions == "discrete", model.task["typical_power_w"]
@@ -264,9 +263,8 @@ class Task(ABC):
         """Take a step with every draw: the structure, the parameters and the controls must fit together."""
         task = cls(model, episode_hours=model.task["step_s"] / HOUR_S, typical_power_w=1.0)
         episode, full = Episode(NUMPY, task.draws, np.zeros(1, np.uint32)), dict.fromkeys(task.action_names, 1.0)
-        inputs = getattr(task.equations, "inputs", None)
-        for name in (name for machine in task.machines for name in machine.drives if inputs and name not in inputs):
-            raise unknown_name("input", name, inputs or ())
+        if inputs := getattr(task.equations, "inputs", None):
+            require_known("input", *(name for machine in task.machines for name in machine.drives), among=inputs)
         with np.errstate(all="ignore"):
             after, _, quantities = task.step(NUMPY, episode, task.start(NUMPY, episode), 0.0, full)
             for name, values in (after | quantities | task.observe(NUMPY, episode, after, 1.0)).items():
@@ -340,9 +338,7 @@ class Task(ABC):
 
     def action(self, levels: Mapping[str, ArrayLike]) -> np.ndarray:
         """The action, or batch of them, that runs each control at its level. 0, or leaving it out, means off."""
-        for name in levels:
-            if name not in self.action_names:
-                raise unknown_name("control", name, self.action_names)
+        require_known("control", *levels, among=self.action_names)
         wanted = np.broadcast_arrays(*(levels.get(name, 0.0) for name in self.action_names))
         if not np.isfinite(wanted).all():
             raise InputError(f"Levels must be finite numbers, not {levels!r:.200}.")

@@ -23,7 +23,7 @@ from thermogym.agents.network import Layers, Network, first_difference, interfac
 from thermogym.agents.rollout import keywords_of, play
 from thermogym.agents.rules.tuning import search
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.errors import InputError, ThermogymError, blamed_on, unknown_name, whole_number
+from thermogym.errors import InputError, ThermogymError, blamed_on, needing, require_known, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
 from thermogym.plant import find_plant
 from thermogym.seeds import LARGEST_SEED, VALIDATION
@@ -221,9 +221,6 @@ def _tasks(env: str, model: Any, scenarios: list[StrPath], keywords: dict[str, A
 
 
 def _algorithm(algo: str) -> Any:
-    if algo not in ALGORITHMS:
-        raise unknown_name("algorithm", algo, ALGORITHMS)
-    try:
+    require_known("algorithm", algo, among=ALGORITHMS)
+    with needing(algo, "stable-baselines3"):
         return import_module(f"thermogym.agents.learning.{algo}")
-    except ModuleNotFoundError as error:
-        raise ThermogymError(f"{algo} needs {error.name}. Install it with: pip install stable-baselines3") from error

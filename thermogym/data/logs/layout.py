@@ -9,7 +9,7 @@ from thermogym.data.logs.times import CLOCK, GB_PERIOD, PARTS, looks_like_stamps
 from thermogym.data.logs.values import Column, column_of
 from thermogym.data.options import ReadOptions
 from thermogym.data.roles import ROLES, find_unit
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known, unknown_name
 
 TIME_NAMES = ("time", "timestamp", "datetime", "timedate", "last_changed", "last_updated", "date")
 HOME_ASSISTANT = ("entity_id", "state")
@@ -195,8 +195,7 @@ def check_options_apply(layouts: list[Layout], options: ReadOptions) -> None:
     if options.key_column is not None and not any(layout.key_and_value for layout in layouts):
         wanted = f"{options.key_column!r} and {options.value_column!r}"
         raise InputError(f"{files}: no key and value columns {wanted}. Columns: {', '.join(layouts[0].choices())}.")
-    for name in options.file_timezones.keys() - {layout.table.name for layout in layouts}:
-        raise unknown_name("file for --timezone", name, (layout.table.name for layout in layouts))
+    require_known("file for --timezone", *options.file_timezones, among=[layout.table.name for layout in layouts])
     for role in (role for role in options.columns if role not in options.ignore):
         for given in options.mapped(role):
             if all(layout.locate(role, given) is None for layout in layouts):

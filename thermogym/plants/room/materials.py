@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from thermogym.errors import InputError, unknown_name, whole_number
+from thermogym.errors import InputError, require_known, whole_number
 from thermogym.model import Model
 from thermogym.plants.room.physics.pcm import RAMP
+from thermogym.tasks.keywords import number
 
 _PROPERTIES = ("melt_temp", "melt_range_k", "latent_j_per_m3", "capacity_j_per_m3_k", "conductivity_w_per_m_k")
 PCMS = {
@@ -67,26 +67,21 @@ def changed(model: Model, changes: Mapping[str, Any]) -> Model:
     if "pcm" in values:
         structure["shape"], material = _material(values.pop("pcm"))
         values = material | values
-    for name, value in values.items():
-        if name not in LIMITS:
-            raise unknown_name("parameter of the room", name, [*LIMITS, "pcm", "grid"])
-        low, high = LIMITS[name]
-        if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-            raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    require_known("parameter of the room", *values, among=[*LIMITS, "pcm", "grid"])
+    values = {name: number(name, value, *LIMITS[name]) for name, value in values.items()}
     if thickness_m := values.pop("thickness_m", None):
         structure["elements"] = deepcopy(structure["elements"])
         for layer in (layer for element in structure["elements"] for layer in element["layers"]):
             if layer["conductivity_w_per_m_k"] is None:
-                layer["thickness_m"] = float(thickness_m)
-    draws = model.draws | {name: np.full(model.draw_count, float(value)) for name, value in values.items()}
+                layer["thickness_m"] = thickness_m
+    draws = model.draws | {name: np.full(model.draw_count, value) for name, value in values.items()}
     return replace(model, structure=structure, draws=draws)
 
 
 def _material(pcm: Any) -> tuple[Any, dict[str, float]]:
     """The shape and the parameters that a name, or a curve of (°C, melt fraction) pairs, stands for."""
     if isinstance(pcm, str):
-        if pcm not in PCMS:
-            raise unknown_name("PCM", pcm, PCMS)
+        require_known("PCM", pcm, among=PCMS)
         return RAMP, PCMS[pcm]
     try:
         temps, fractions = np.array(pcm, dtype=float, ndmin=2).T

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from thermogym.assumed import assumed_model
-from thermogym.errors import unknown_name
+from thermogym.errors import require_known
 from thermogym.model import Model, with_scales
 from thermogym.plants.room.materials import PCMS, changed
 from thermogym.plants.room.physics.layered import Element, LayeredRoom, Patch
@@ -135,8 +135,7 @@ def preset_room(preset: str, draws: int = 1, seed: int = 0, **changes: Any) -> M
         seed: Seeds the other draws.
         **changes: As the environment's keyword `room`: a `pcm`, a `grid`, or a parameter such as `melt_temp`.
     """
-    if preset not in PRESETS:
-        raise unknown_name("preset", preset, PRESETS)
+    require_known("preset", preset, among=PRESETS)
     room, central, credit = PRESETS[preset]
     ranges = {name: [central[name] * (1 - share), central[name] * (1 + share)] for name, share in SPREAD.items()}
     ranges["melt_temp"] = [central["melt_temp"] - MELT_SPREAD_K, central["melt_temp"] + MELT_SPREAD_K]

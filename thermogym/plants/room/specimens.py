@@ -7,7 +7,7 @@ import pandas as pd
 
 from thermogym.data.outdoors.weather import Weather
 from thermogym.data.series import DAY_S
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 from thermogym.physics.moist_air import relative_humidity
 from thermogym.plants.room.exposure import exposure, free_run
 from thermogym.plants.room.presets import preset_room
@@ -27,8 +27,7 @@ def simulate_specimen(preset: str, weather: Weather, start: Any, end: Any, **cha
         changes: Any of `melt_temp`, `melt_range_k`, `latent_j_per_m3`, `conductivity_w_per_m_k`, `absorptance`, the
             other parameters of a room, `pcm` and `grid`, as for `preset_room`.
     """
-    if preset not in SPECIMENS:
-        raise unknown_name("specimen", preset, SPECIMENS)
+    require_known("specimen", preset, among=SPECIMENS)
     model, times = preset_room(f"{preset}-specimen", **changes), pd.date_range(start, end, freq=f"{STEP_S}s")
     times_s, known = (times - pd.Timestamp(0)).total_seconds().to_numpy(), weather.temp
     if not len(times) or not (known.repeats or known.start_s <= times_s[0] <= times_s[-1] <= known.end_s):

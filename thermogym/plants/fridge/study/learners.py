@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterSampler
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from thermogym.data.logs.log import LogSources, read_log
-from thermogym.errors import InputError, unknown_name
+from thermogym.errors import InputError, require_known
 from thermogym.plants.fridge.study import data
 from thermogym.plants.fridge.study.options import FridgeStudyOptions
 
@@ -120,8 +120,7 @@ def forest_forecast(training: LogSources, log: LogSources, role: str = "fresh_te
     """
     fitted, forecasted = read_log(training, "fridge"), read_log(log, "fridge")
     readings = [f"{zone}_temp" for zone in data.ZONES if f"{zone}_temp" in {*fitted.roles} & {*forecasted.roles}]
-    if role not in readings:
-        raise unknown_name("reading of both logs", role, readings)
+    require_known("reading of both logs", role, among=readings)
     if len(forecasted.runs) > 1:
         raise InputError("The forest forecasts one run at a time.")
     step_s = data.grid_step_s(fitted.runs, FridgeStudyOptions.step_minutes)

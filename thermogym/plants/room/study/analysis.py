@@ -9,7 +9,7 @@ from tqdm import trange
 
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
-from thermogym.errors import InputError, ThermogymError
+from thermogym.errors import InputError, needing
 from thermogym.plants.room.smrnn import HOT_TEMP, INDEX_THRESHOLD, SmRNN, spikes
 from thermogym.plants.room.study import data, scores
 from thermogym.plants.room.study.options import RoomStudyOptions
@@ -105,10 +105,8 @@ def _train(
             f"{names[sd.argmin()]} never changes in the training part, so there is nothing to predict. Check for a "
             "stuck sensor, or a column mapped twice."
         )
-    try:
+    with needing("Training the smRNN", "torch"):
         from thermogym.plants.room.study.smrnn_training import descend, initial_weights
-    except ModuleNotFoundError as error:
-        raise ThermogymError(f"Training the smRNN needs {error.name}. Install it with: pip install torch") from error
     weights, losses = descend(
         initial_weights(len(names), options.hidden, seed),
         (readings - mean) / sd,
