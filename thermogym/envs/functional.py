@@ -119,15 +119,12 @@ class FunctionalEnv(driver.Driver):
 def _replay(xp: Arrays, trace: Trace, state: State, action: jax.Array) -> tuple[Any, ...]:
     """Run the traced step on JAX."""
     step = state.step.astype(float)
-    known: dict[Value, Value] = {trace.key: state.key, trace.step: step}
-    known |= {node: state.params[name] for name, node in trace.params.items()}
+    known = trace.fixed(state.params, state.key) | {trace.step: step}
     known |= {node: state.values[name] for name, node in trace.state.items()}
     one = jnp.minimum(step + 1, 1.0)
     # Each command is picked out once, as a loop that reads every third number isn't vectorised.
     known |= {node: command / one for node, command in zip(trace.action, action.reshape(-1), strict=True)}
-    nodes, tables = trace.cut(trace.results, Stage.EPISODE)
-    known |= {node: trace.tables[node.name] for node in tables}
-    work_out(xp, nodes, trace.results, known, one)
+    work_out(xp, trace.cut(trace.results, Stage.EPISODE)[0], trace.results, known, one)
     results = (trace.after, trace.observation, trace.reward, trace.quantities)
     return jax.tree.map(lambda value: known.get(value, value), results)
 

@@ -87,6 +87,7 @@ class Task(ABC):
         zone = self.settings.timezone or (logged_zone if "/" in logged_zone else None)
         prices, carbon = (series(name, getattr(self.settings, name), zone) for name in ("prices", "carbon"))
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
+        self.step_s, self.episode_steps = self.clock.step_s, self.clock.episode_steps
         self.declare()
         if not self.machines:
             raise InputError("This model's log shows no equipment that switches, so there is nothing to control.")
@@ -98,6 +99,8 @@ class Task(ABC):
         levels = [machine.level_reading for machine in self.machines]
         waits = filter(None, (machine.wait_reading(self.step_s) for machine in self.machines))
         self.observations = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
+        self.observation_names = tuple(reading.name for reading in self.observations)
+        self.action_names = tuple(control.name for control in self.controls)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Signals may be closures, which can't be pickled, so a copy is built again from the series already read."""
@@ -303,22 +306,6 @@ class Task(ABC):
     @property
     def env_id(self) -> str:
         return find_plant(self.model.plant).env_id
-
-    @property
-    def step_s(self) -> float:
-        return self.clock.step_s
-
-    @property
-    def episode_steps(self) -> int:
-        return self.clock.episode_steps
-
-    @cached_property
-    def observation_names(self) -> tuple[str, ...]:
-        return tuple(reading.name for reading in self.observations)
-
-    @cached_property
-    def action_names(self) -> tuple[str, ...]:
-        return tuple(control.name for control in self.controls)
 
     @cached_property
     def action_count(self) -> int:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.envs.compile.tracing import Node, Stage, Trace, Tracer, evaluate
+from thermogym.envs.compile.tracing import Node, Stage, Trace, Tracer
 from thermogym.envs.functional import work_out
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY, Arrays
@@ -117,7 +117,7 @@ class Dynamics(Trace):
         self, row: jax.Array, state: Values, levels: Sequence[Value]
     ) -> tuple[dict[str, Value], Value, Any, Any]:
         """On JAX, for arrays that broadcast with the row's entries."""
-        known: Any = dict(zip(self._row, row, strict=True)) | self._given(state, levels)
+        known: Any = self.tables | dict(zip(self._row, row, strict=True)) | self._given(state, levels)
         work_out(Arrays(jnp), self._stepped, self.results, known, jnp.minimum(jnp.abs(row[0]) + 1, 1.0))
         shape = jnp.broadcast_shapes(row.shape[1:], *map(jnp.shape, (*state.values(), *levels)))
         results = (self.after, self.reward, self.excesses, self.weights)
@@ -163,8 +163,4 @@ class Dynamics(Trace):
         return {self.state[name]: state[name] for name in self.after} | dict(zip(self.action, levels, strict=True))
 
     def _on_numpy(self, results: Sequence[Value], inputs: Values, known: dict[Value, Value]) -> list[Value]:
-        nodes, tables = self.cut(results, Stage.EPISODE)
-        known |= {node: self.tables[node.name] for node in tables}
-        known |= {node: inputs[name] for name, node in self._inputs.items()}
-        evaluate(NUMPY, nodes, known)
-        return [known.get(value, value) for value in results]
+        return self.on_numpy(results, known | {node: inputs[name] for name, node in self._inputs.items()})

@@ -54,6 +54,7 @@ class MPC(Agent):
         self._estimator, self._forecaster = Estimator(self._planner.dynamics, samples), Forecaster(task, samples)
         self._perturbations = random_perturbations(self._planner.dynamics, WIDTH)
         horizon, self._replan, depth = (task.clock.whole_steps(h * HOUR_S) for h in (HORIZON_H, REPLAN_H, SEARCH_H))
+        self._quiet = dict.fromkeys(self._planner.dynamics.shocks, 0.0)
         self._depth = max(depth, LEAST_SEARCH_STEPS)
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
@@ -105,10 +106,6 @@ class MPC(Agent):
         return planner.actions(levels[0]), EpisodeMemory(
             np.full(len(observations), step + 1.0), observations.copy(), *kept
         )
-
-    @property
-    def _quiet(self) -> dict[str, float]:
-        return dict.fromkeys(self._planner.dynamics.shocks, 0.0)
 
     def _learnt(
         self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, recalled: EpisodeMemory

@@ -38,7 +38,6 @@ class Program:
         self._timed, needed_earlier = trace.cut(self._row, Stage.TIME)
         self._constants = [node for node in dict.fromkeys(needed + needed_earlier) if node.stage == Stage.EPISODE]
         self._prepared, _ = trace.cut(self._constants, Stage.EPISODE)
-        self._tables = {node: trace.tables[node.name] for node in trace.cut(trace.results, Stage.EPISODE)[1]}
 
         # Names can come from a model file, so they reach the code as variables.
         labels = {f"label{index}": name for index, name in enumerate(trace.quantities)}
@@ -55,20 +54,19 @@ class Program:
                 f"            {spelled(trace.reward)}, {{{named}}})",
             ]
         )
-        tables = {node.name: self._tables[node].tolist() for node in needed if node.stage == Stage.FIXED}
+        tables = {node.name: trace.tables[node].tolist() for node in needed if node.stage == Stage.FIXED}
         scope: dict[str, Any] = {"math": math, "bisect_left": bisect_left, **tables, **labels}
         exec(_compiled(source), scope)
         self.step = scope["step"]
 
     def constants(self, episode: Episode) -> list[Value]:
         """What stays fixed through an episode, as NumPy arrays."""
-        known = {node: episode.params[name] for name, node in self._trace.params.items()}
-        known = evaluate(NUMPY, self._prepared, self._tables | known | {self._trace.key: episode.key})
+        known = evaluate(NUMPY, self._prepared, self._trace.fixed(episode.params, episode.key))
         return [known[node] for node in self._constants]
 
     def timeline(self, constants: Sequence[Value], steps: np.ndarray) -> list[list[float]]:
         """What depends on time but not on actions, with a row for each of the steps."""
-        known = self._tables | dict(zip(self._constants, constants, strict=True)) | {self._trace.step: steps}
+        known = self._trace.tables | dict(zip(self._constants, constants, strict=True)) | {self._trace.step: steps}
         known = evaluate(NUMPY, self._timed, known)
         return np.array([known[node] for node in self._row]).reshape(-1, len(steps)).T.tolist()
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.envs.compile.tracing import Node, Stage, Trace, bounds_of, constant_in, evaluate
+from thermogym.envs.compile.tracing import Node, Stage, Trace, bounds_of, constant_in
 from thermogym.physics import noise
-from thermogym.physics.namespace import NUMPY, Arrays
+from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value, Values
 from thermogym.tasks.task import Task
 
@@ -125,7 +125,7 @@ class Recording:
         self._carried = trace.known_a_step_early()
         tape = Tape()
         self.key, self.step = Entry(tape, Varies.BY_ENV, np.uint32), Entry(tape, Varies.BY_STEP)
-        known: dict[Value, Any] = {trace.key: self.key, trace.step: self.step}
+        known: dict[Value, Any] = trace.tables | {trace.key: self.key, trace.step: self.step}
 
         def given(nodes: Iterable[Node], varies: Varies) -> list[Entry]:
             return [known.setdefault(node, Entry(tape, varies)) for node in nodes]
@@ -158,17 +158,12 @@ class Recording:
 
     def first_carried(self, params: Values, key: np.ndarray) -> list[Value]:
         trace = self._trace
-        nodes, tables = trace.cut(list(self._carried), Stage.EPISODE)
-        known = {node: params[name] for name, node in trace.params.items()} | {trace.key: key, trace.step: 0.0}
-        known = evaluate(NUMPY, nodes, known | {node: trace.tables[node.name] for node in tables})
-        return [known[node] for node in self._carried]
+        return trace.on_numpy(list(self._carried), trace.fixed(params, key) | {trace.step: 0.0})
 
 
 def _record(tape: Tape, trace: Trace, known: dict[Value, Any]) -> None:
     xp = _Recorder(tape)
-    nodes, tables = trace.cut(trace.results, Stage.EPISODE)
-    known |= {node: trace.tables[node.name] for node in tables}
-    for node in nodes:
+    for node in trace.cut(trace.results, Stage.EPISODE)[0]:
         if node in known:
             continue
         operands: list[Any] = [known.get(value, value) for value in node.operands]

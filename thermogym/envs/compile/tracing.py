@@ -10,7 +10,7 @@ import numpy as np
 
 from thermogym.envs.compile.bounds import Bounds, bounds_after
 from thermogym.physics.namespace import NUMPY
-from thermogym.physics.values import Namespace, Value
+from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.episode import Episode
 from thermogym.tasks.task import Task
 
@@ -100,7 +100,7 @@ class Tracer:
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.tables: dict[str, np.ndarray] = {}
+        self.tables: dict[Value, np.ndarray] = {}
         self._table_nodes: dict[int, tuple[np.ndarray, Node]] = {}
         self._known: dict[tuple[Any, ...], Node] = {}
 
@@ -132,7 +132,7 @@ class Tracer:
             node = next((n for other, n in alike if other[-1] == table[-1] and (other == table).all()), None)
             if node is None:
                 node = self.input(Stage.FIXED)
-                node.bounds, self.tables[node.name] = Bounds(float(table.min()), float(table.max())), table
+                node.bounds, self.tables[node] = Bounds(float(table.min()), float(table.max())), table
             self._table_nodes[id(table)] = table, node
         return self._table_nodes[id(table)][1]
 
@@ -192,7 +192,7 @@ class Tracer:
     def _as_lookup(self, node: Node) -> tuple[np.ndarray, Node] | None:
         """A table and an index that give this value, so that a costly function of it can be tabulated too."""
         if node.operation == "lookup":
-            return self.tables[node.operands[0].name], node.operands[1]
+            return self.tables[node.operands[0]], node.operands[1]
         if _made_by(node, "add", "multiply") and isinstance(node.operands[1], float):
             found = self._as_lookup(node.operands[0])
             return found and (getattr(np, node.operation)(found[0], node.operands[1]), found[1])
@@ -215,6 +215,15 @@ class Trace:
         self.after = {name: after[name] for name in self.state}
         self.results = [*self.after.values(), *self.observation, self.reward, *self.quantities.values()]
         self.tables, self._nodes = xp.tables, xp.nodes
+
+    def fixed(self, params: Values, key: Value) -> dict[Value, Value]:
+        """The value of each input that holds through an episode: the tables, the parameters and the noise key."""
+        return self.tables | {node: params[name] for name, node in self.params.items()} | {self.key: key}
+
+    def on_numpy(self, results: Sequence[Value], inputs: dict[Value, Value]) -> list[Value]:
+        """The value of each result, given those of the inputs."""
+        known = evaluate(NUMPY, self.cut(results, Stage.EPISODE)[0], self.tables | inputs)
+        return [known.get(value, value) for value in results]
 
     def known_a_step_early(self) -> dict[Node, Node]:
         """Each episode's own values of this step's time whose next value the step needs too, with that next value."""

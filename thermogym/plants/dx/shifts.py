@@ -32,10 +32,7 @@ class Shifts:
             day = (middles_s - window[0] * HOUR_S) // DAY_S - clock.times_s[0] // DAY_S + 1
             self._shifts.append((share * size, day, low_w - IDLE_LOAD_W, high_w - low_w))
         self._spell = np.arange(len(clock.times_s)) * clock.step_s // FLUTTER_S
-
-    @property
-    def hourly_share(self) -> list[float]:
-        return np.diff(np.clip(np.arange(25), self.first, self.last)).tolist()
+        self.hourly_share = np.diff(np.clip(np.arange(25), self.first, self.last)).tolist()
 
     def sensible_w(self, now: Now) -> Value:
         shifts_w = sum(
