@@ -47,13 +47,6 @@ def needing(purpose: str, package: str) -> Iterator[None]:
         raise ThermogymError(f"{purpose} needs {error.name}. Install it with: pip install {package}") from error
 
 
-def check_format(name: object, kind: str, version: object, newest: int) -> None:
-    if type(version) is not int or version < 1:
-        raise InputError(f"format_version must be a whole number, 1 or more, not {version!r:.40}.")
-    if version > newest:
-        raise NewerFormat(f"{name} has {kind} format {version}, and this thermogym reads up to {newest}. Upgrade it.")
-
-
 @contextmanager
 def blamed_on(file: object, remedy: str) -> Iterator[None]:
     """Whatever fails in the block means that this stored file is damaged. Decoders raise errors of every kind."""

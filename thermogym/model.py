@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from thermogym.errors import InputError, blamed_on, check_format, require_known, unknown_name
+from thermogym.errors import InputError, blamed_on, require_known, unknown_name
 from thermogym.outputs import StrPath, restore
 from thermogym.plant import find_plant, registered_plants
-from thermogym.records import ForecastRange, ModelRecord
+from thermogym.records import ForecastRange, ModelRecord, read_record
 
 FORMAT_VERSION = 2
 # By the end of a parameter's name.
@@ -135,10 +135,7 @@ def _find(source: StrPath, plant: str | None) -> Path | Model:
 
 def _read(folder: Path) -> Model:
     description, arrays, remedy = folder / "model.json", folder / "draws.npz", "Restore it, or fit the model again."
-    with blamed_on(description, remedy):
-        described = msgspec.json.decode(description.read_text(encoding="utf-8-sig"))
-        check_format(folder, "model", described["format_version"], FORMAT_VERSION)
-        msgspec.convert(described, ModelRecord)
+    described = read_record(description, "model", FORMAT_VERSION, ModelRecord, remedy)
     plant = find_plant(described["plant"])
     with blamed_on(description, remedy):
         if described["format_version"] == 1:

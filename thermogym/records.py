@@ -1,9 +1,12 @@
-"""The entries of `model.json`, as types. msgspec checks a stored model against them, and they stay plain dicts."""
+"""Open a stored record. The entries of `model.json` are typed here for msgspec to check, and stay plain dicts."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
+import msgspec
 from msgspec import Meta
 
+from thermogym.errors import InputError, NewerFormat, blamed_on
 from thermogym.physics.values import NotNegative, Positive
 
 Pair = tuple[float, float]
@@ -82,3 +85,17 @@ class ModelRecord(TypedDict):
     units: dict[str, str]
     provenance: Provenance
     diagnostics: dict[str, Any]
+
+
+def read_record(file: Path, kind: str, newest: int, record_type: type, remedy: str) -> dict[str, Any]:
+    """A stored JSON file, whole, once its format is known to be readable and its entries to have their types."""
+    with blamed_on(file, remedy):
+        described = msgspec.json.decode(file.read_text(encoding="utf-8-sig"))
+        if type(found := described["format_version"]) is not int or found < 1:
+            raise InputError(f"format_version must be a whole number, 1 or more, not {found!r:.40}.")
+        if found > newest:
+            raise NewerFormat(
+                f"{file.parent} has {kind} format {found}, and this thermogym reads up to {newest}. Upgrade it."
+            )
+        msgspec.convert(described, record_type)
+    return described

@@ -17,7 +17,7 @@ def test_every_function_is_within_a_fifth_of_a_percent_of_psychrolib(temp, rh, p
         (air.saturation_pressure_pa(np, temp), psychrolib.GetSatVapPres(temp)),
         (air.saturation_humidity_ratio(np, temp, pressure_pa), psychrolib.GetSatHumRatio(temp, pressure_pa)),
         (air.humidity_ratio_from_rh(np, temp, rh, pressure_pa), ratio),
-        (air.humidity_ratio_from_dew_point(np, dew_point, pressure_pa), ratio),
+        (air.saturation_humidity_ratio(np, dew_point, pressure_pa), ratio),
         (air.relative_humidity(np, temp, ratio, pressure_pa), rh),
         (air.enthalpy_j_per_kg(temp, ratio), psychrolib.GetMoistAirEnthalpy(temp, ratio)),
     ]

@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
-from thermogym.errors import InputError, blamed_on, check_format
+from thermogym.errors import InputError, blamed_on
+from thermogym.records import read_record
 from thermogym.tasks.task import Task
 
 FORMAT_VERSION = 1
@@ -119,10 +120,8 @@ def first_difference(theirs: Interface, ours: Interface) -> str | None:
 def read(folder: Path, name: str, task: Task) -> Network:
     """The agent in a folder from `train`, which the user called `name`."""
     description, arrays, remedy = folder / "agent.json", folder / "weights.npz", "Restore it, or train the agent again."
+    record = msgspec.convert(read_record(description, "agent", FORMAT_VERSION, AgentRecord, remedy), AgentRecord)
     with blamed_on(description, remedy):
-        described = msgspec.json.decode(description.read_text(encoding="utf-8-sig"))
-        check_format(name, "agent", described["format_version"], FORMAT_VERSION)
-        record = msgspec.convert(described, AgentRecord)
         agent = Network(task, (), record.network.activation, record.training, record.network.output)
     if difference := first_difference(record.env, interface(task, record.env.action_kind == "discrete")):
         raise Misfit(

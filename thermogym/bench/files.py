@@ -10,8 +10,9 @@ import pandas as pd
 from thermogym.bench.reporting.report import write_report
 from thermogym.bench.results import METERED, SETTLED, Results, ResultsByScenario, versions
 from thermogym.data.csv_out import write_csv
-from thermogym.errors import InputError, blamed_on, check_format
+from thermogym.errors import InputError, blamed_on
 from thermogym.outputs import StrPath, restore
+from thermogym.records import read_record
 
 FORMAT_VERSION = 2
 TABLES = {"episodes": "results.csv", "summary": "summary.csv", "trajectories": "trajectories.csv"}
@@ -71,10 +72,7 @@ def load_results(folder: StrPath) -> StoredResults:
     description, remedy = Path(folder, "results.json"), "Restore it, or run the benchmark again."
     if not description.exists():
         raise InputError(f"{folder} is not a results folder: it has no results.json. `thermogym bench` writes one.")
-    with blamed_on(description, remedy):
-        about = msgspec.json.decode(description.read_text(encoding="utf-8-sig"))
-        check_format(folder, "results", about["format_version"], FORMAT_VERSION)
-        msgspec.convert(about, ResultsRecord)
+    about = read_record(description, "results", FORMAT_VERSION, ResultsRecord, remedy)
     tables, labels = {}, dict.fromkeys(("env", "scenario", "agent"), str)
     for part, name in TABLES.items():
         if (file := Path(folder, name)).exists() or part != "trajectories":

@@ -60,10 +60,6 @@ def saturation_humidity_ratio(xp: Namespace, temp: Value, pressure_pa: Value = S
     return humidity_ratio_from_rh(xp, temp, 100.0, pressure_pa)
 
 
-def humidity_ratio_from_dew_point(xp: Namespace, dew_point: Value, pressure_pa: Value = STANDARD_PRESSURE_PA) -> Value:
-    return saturation_humidity_ratio(xp, dew_point, pressure_pa)
-
-
 def relative_humidity(
     xp: Namespace, temp: Value, humidity_ratio: Value, pressure_pa: Value = STANDARD_PRESSURE_PA
 ) -> Value:
@@ -71,7 +67,7 @@ def relative_humidity(
 
 
 def dew_point(xp: Namespace, humidity_ratio: Value, pressure_pa: Value = STANDARD_PRESSURE_PA) -> Value:
-    """The exact inverse of `humidity_ratio_from_dew_point`: Buck's exponent gives a quadratic in the temperature."""
+    """The exact inverse of `saturation_humidity_ratio`: Buck's exponent gives a quadratic in the temperature."""
     vapour_pa = xp.maximum(_vapour_pressure_pa(humidity_ratio, pressure_pa), _LEAST_PRESSURE_PA)
     exponent = xp.log(vapour_pa / _FREEZING_PRESSURE_PA)
     a, b, c = _buck_constants(xp, exponent < 0)

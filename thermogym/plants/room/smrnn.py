@@ -3,12 +3,14 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from thermogym.errors import blamed_on, check_format
+from thermogym.errors import blamed_on
+from thermogym.physics.values import Positive
 from thermogym.plants.room.physics.comfort import discomfort_index
+from thermogym.records import read_record
 
 FORMAT_VERSION = 1
 HOT_TEMP, INDEX_THRESHOLD = 28.0, 2.0
@@ -32,6 +34,14 @@ def spikes(temp: Any, gap: Any, hot_temp: Any = HOT_TEMP, index_threshold: Any =
     ((True, True), (False, False))
     """
     return temp >= hot_temp, gap <= index_threshold
+
+
+class SmRNNRecord(TypedDict):
+    """`smrnn.json`."""
+
+    series: list[str]
+    step_s: Positive
+    training: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +90,13 @@ def load_smrnn(folder: str | Path) -> SmRNN:
     """The networks that `thermogym study room` saved in this folder."""
     description, file = Path(folder, "smrnn.json"), Path(folder, "smrnn.npz")
     remedy = "`thermogym study room` trains an smRNN."
-    with blamed_on(description, remedy):
-        described = json.loads(description.read_text(encoding="utf-8-sig"))
-        check_format(folder, "smRNN", described["format_version"], FORMAT_VERSION)
-        series, step_s, training = tuple(described["series"]), float(described["step_s"]), described["training"]
-        if not 0 < step_s < np.inf:
-            raise ValueError("step_s must be positive")
+    described = read_record(description, "smRNN", FORMAT_VERSION, SmRNNRecord, remedy)
     with blamed_on(file, remedy), file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
         arrays = {name: stored[name].astype(float) for name in _AXES}
-        sizes = {"s": len(series), "h": arrays["bh"].shape[-1]}
+        sizes = {"s": len(described["series"]), "h": arrays["bh"].shape[-1]}
         for name, axes in _AXES.items():
             if arrays[name].shape != tuple(sizes[axis] for axis in axes) or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} has the wrong shape, or is not finite")
         if arrays["sd"].min() <= 0:
             raise ValueError("sd must be positive")
-    return SmRNN(series, step_s, arrays, training)
+    return SmRNN(tuple(described["series"]), float(described["step_s"]), arrays, described["training"])

@@ -53,7 +53,7 @@ def with_conditions(rows: pd.DataFrame, options: FilterOptions) -> pd.DataFrame:
         if f"{place}_rh" in rows and f"{place}_temp" in rows:
             rows[ratio] = moist_air.humidity_ratio_from_rh(np, rows[f"{place}_temp"], rows[f"{place}_rh"], pressure_pa)
         if f"{place}_dew_point" in rows:
-            better = moist_air.humidity_ratio_from_dew_point(np, rows[f"{place}_dew_point"], pressure_pa)
+            better = moist_air.saturation_humidity_ratio(np, rows[f"{place}_dew_point"], pressure_pa)
             rows[ratio] = better.fillna(rows.get(ratio, np.nan))
     return rows
 
