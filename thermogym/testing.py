@@ -50,9 +50,9 @@ class _Played:
     def __init__(self, env_id: str, keywords: dict[str, Any]) -> None:
         task = make_task(env_id, **keywords)
         self.env_id = env_id
-        self.keywords = keywords | {"episode_hours": min(task.episode_steps, MOST_STEPS) * task.step_s / 3600}
+        self.keywords: Any = keywords | {"episode_hours": min(task.episode_steps, MOST_STEPS) * task.step_s / 3600}
         self.env: Any = gym.make(env_id, **self.keywords).unwrapped
-        self.task = self.env.task
+        self.task = self.env.get_wrapper_attr("task")
         self.env.action_space.seed(0)
         self.actions = np.array([self.env.action_space.sample() for _ in range(self.task.episode_steps)])
         self.observations, self.rewards, self.infos = self.play(self.env, self.actions)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from thermogym.plants.room.structure import plant_of
 
 import thermogym
 from thermogym.model_zoo import preset_room
@@ -21,7 +20,7 @@ ACCURACY, BESTEST = (runpy.run_path(BENCHMARKS / f"{name}.py") for name in ("wal
 
 def room_and_params(preset="pcm-board", **changes):
     model = preset_room(preset, **changes)
-    return plant_of(model), {name: float(values[0]) for name, values in model.draws.items()}
+    return model.equations, {name: float(values[0]) for name, values in model.draws.items()}
 
 
 def weather(temp, sun_w=0.0, occupied=0.0, ratio=0.002):
