@@ -20,6 +20,7 @@ extra_css: [site.css, pygments.css]
 
 markdown_extensions:
   - mkdocs-click
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 

@@ -34,7 +34,8 @@ FIRST_COMPARISON, LOG_TO_REPORT = "docs/first-comparison.md", "docs/log-to-repor
 NEW_PLANT = "docs/adding-a-plant.md"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 DRAWS, EPISODES = 200, 4
-SMALL_OPTIONS = {"train": {"steps": 1}, "bench": {"episodes": EPISODES, "jobs": 0}}
+SHORT = {"settings": ["episode_hours=3"]}
+SMALL_OPTIONS = {"train": SHORT | {"steps": 1}, "bench": SHORT | {"episodes": EPISODES, "jobs": 0}}
 
 
 def blocks(page, *languages):
