@@ -49,6 +49,11 @@ class WaterHeaterTask(Task):
         # Rewards are measured against this. A water heater runs for about a sixth of the day.
         return {"typical_power_w": float(np.median(model.draws["heater_power_w"])) / 6}
 
+    @classmethod
+    def model_keywords(cls, model):
+        # A tank holds about a day's heat, so episodes must be longer than that.
+        return super().model_keywords(model) | {"episode_hours": 72}
+
     def declare(self):
         ambient = self.model.task["ambient"]
         self.bands = self.logged_bands()

@@ -126,7 +126,6 @@ def test_both_models_keep_the_contract(python, fitted):
     )
 
 
-# The fitted tank's band is so wide that it can coast through most of a one-day episode, which leaves little to save.
 @pytest.mark.parametrize(("model", "least_saving"), [("200-litres", 0.2), ("my-tank", 0.0)])
 def test_every_agent_runs_and_mpc_saves_under_time_of_use(python, place, fitted, model, least_saving):
     shared = f"water-heater --model {model}"

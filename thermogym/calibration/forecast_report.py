@@ -65,7 +65,8 @@ def _too_few_forecasts(model: Model) -> list[str]:
     fewest = min((score["forecasts"] for score in model.diagnostics["held_out"].values()), default=_ENOUGH_FORECASTS)
     if fewest >= _ENOUGH_FORECASTS:
         return []
-    return [f"The held-out stretch holds only {fewest} forecast(s), so another could rank these differently."]
+    few = f"{fewest} forecasts" if fewest > 1 else "one forecast"
+    return [f"The held-out stretch holds only {few}, so another could rank these differently."]
 
 
 def cautions(model: Model) -> list[str]:
