@@ -120,7 +120,7 @@ def fridge_temps(task, params, run):
         return bounds
 
     wall_k_per_w = np.max([1 / params[f"{zone}_wall_w_per_k"] for zone in zones], axis=0)
-    wave_w = sum(np.abs(params[f"{zone}_{term}"]) for zone in zones for term in loads.DAILY_TERMS)
+    wave_w = sum(np.abs(params.get(f"{zone}_{term}", 0)) for zone in zones for term in loads.DAILY_TERMS)
     steady_w = [params[f"{zone}_load_w"] for zone in zones]
     drawn_w = wave_w + sum(np.maximum(-w, 0) for w in steady_w + [run.lowest[f"{n}_w"] for n in plant.random_loads])
     added_w = added_w + wave_w

@@ -64,6 +64,7 @@ class ForecastRange(TypedDict):
     usual_inputs: dict[str, float]
     step_s: Positive
     reading_delay_s: NotRequired[NotNegative]
+    row_spacing_s: NotRequired[Positive]
     band_scales: dict[str, tuple[NotNegative, NotNegative]]
 
 

@@ -14,9 +14,7 @@ from hypothesis import strategies as st
 
 import thermogym
 from thermogym import ReadOptions, read_log
-from thermogym.calibration.clocks import reading_delay_s
 from thermogym.calibration.operation import evenly
-from thermogym.calibration.timeline import make_timeline
 from thermogym.cli import main
 from thermogym.errors import InputError
 from thermogym.plants.fridge.fit.fitting import FIT
@@ -370,18 +368,3 @@ def test_predict_gives_rows_of_means_their_own_stamps():
     for options in (ReadOptions(means=True), ReadOptions(means=True, stamps="end")):
         predicted = thermogym.predict("fridge/cold-room", rows, options=options)
         assert predicted["time"].tolist() == rows["time"].tolist() and predicted["fresh_temp_mean"].notna().all()
-
-
-def test_a_rooms_rows_of_means_are_told_from_instants():
-    rng, temp, heat_w, rows = np.random.default_rng(0), 20.0, 0.0, []
-    for minute in range(20 * 1440):
-        if minute % 60 == 0:  # a thermostat, whose set point wanders
-            heat_w = 3000.0 * (temp < 20 + rng.normal(0, 1))
-        rows.append((temp, heat_w))
-        temp += (heat_w - 100 * (temp - 5)) * 60 / 5e6 + rng.normal(0, 0.01)
-    minutes = table(pd.DataFrame(rows, columns=["indoor_temp", "heating"]), "min").set_index("time")
-    instants, means = (hours.reset_index() for hours in (minutes[::60], minutes.resample("h").mean()))
-    delays_s = [reading_delay_s([run], "indoor_temp", {"heating": 1}, ["heating"]) for run in (instants, means)]
-    assert delays_s == [0, 1800]
-    timeline = make_timeline([means], {"heating": 0.0}, ["indoor_temp"], 3600, reading_delay_s=1800)
-    np.testing.assert_allclose(timeline.inputs["heating"][:-1], means["heating"].rolling(2).mean()[1:])

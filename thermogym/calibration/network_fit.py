@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 NOMINAL_POWER_W = 100.0
 _GLITCH_ABOVE = 1.5
+LEAST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,6 @@ class NetworkFit:
         least_points: The fewest steps that a log must have.
         other_consumers: Inputs that draw so much power that `power` says nothing of the main machine while they do.
         unused_roles: Columns that the plant's logs may have, but that the fit leaves unread.
-        rows_may_be_means: Whether to test if slow rows are means over their intervals.
     """
 
     priors: type[NetworkPriors]
@@ -95,7 +95,6 @@ class NetworkFit:
     least_points: int = 100
     other_consumers: Sequence[str] = ()
     unused_roles: Sequence[str] = ()
-    rows_may_be_means: bool = True
 
     @property
     def main(self) -> str:
@@ -106,7 +105,11 @@ class NetworkFit:
         scales = {role: full_level(rows[role]) for role in inputs}
         if self.main not in rows:
             idle_w, running_w = idle_and_running_w(rows["power"], self.main)
-            scales[f"{self.main}_on_above_w"] = (idle_w + running_w) / 2
+            on = rows["power"] > (on_above_w := (idle_w + running_w) / 2)
+            # Where runs are as short as rows, only the highest rows ran throughout.
+            if _beside_a_switch(on)[on].mean() > 0.5:
+                running_w = float(rows["power"][on].quantile(0.8))
+            scales |= {f"{self.main}_on_above_w": on_above_w, "idle_w": idle_w, "running_w": running_w}
         return scales
 
     def with_levels(self, run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
@@ -124,7 +127,13 @@ class NetworkFit:
         run = run.assign(**levels)
         if self.main not in run and "power" in run and (least_w := scales.get(f"{self.main}_on_above_w")):
             hidden = (run.filter(self.other_consumers) > 0.5).any(axis=1)
-            run[self.main] = (run["power"] > least_w).astype(float).where(run["power"].notna()).mask(hidden, 0.0)
+            on = run["power"].dropna() > least_w
+            level = on.astype(float)
+            if "running_w" in scales:
+                # A row in which it starts or stops may hold a mean, which tells for what share of the row it ran.
+                share = (run["power"] - scales["idle_w"]) / (scales["running_w"] - scales["idle_w"])
+                level = level.mask(_beside_a_switch(on), share.clip(0, 1).where(share > LEAST_SHARE, 0.0))
+            run[self.main] = level.reindex(run.index).mask(hidden, 0.0)
         return run
 
     def candidates_for(self, log: TrainingLog) -> Sequence[ThermalNetwork]:
@@ -163,6 +172,10 @@ class NetworkFit:
 
     def remarks(self, model: Model) -> Remarks:
         return Remarks()
+
+
+def _beside_a_switch(on: pd.Series) -> pd.Series:
+    return (on != on.shift(1, fill_value=False)) | (on != on.shift(-1, fill_value=False))
 
 
 def full_level(values: pd.Series) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from thermogym.calibration import forecast_report, holdout, operation
-from thermogym.calibration.clocks import check_clocks_agree, reading_delay_s
+from thermogym.calibration.clocks import check_clocks_agree
 from thermogym.calibration.inference.bands import band_scales, scaled
 from thermogym.calibration.inference.forecast import forecast
 from thermogym.calibration.inference.posterior import Posterior, best_of
@@ -33,6 +33,12 @@ from thermogym.report.page import Page
 
 LEAST_HOURS, LEAST_ACTUATOR_EVIDENCE = 12, 5.0
 LONGEST_POWER_MEAN_S = 1800.0  # a machine's run is often shorter
+# How many rows after its stamp a reading may lie among the inputs, and what that says of the log.
+ROW_TIMINGS = {
+    0.0: "",
+    0.5: "The temperature follows its own row's inputs in part, so each row is taken for a mean over its interval.",
+    1.0: "The temperature follows its own row's inputs, so those are taken to be stamped at the end of their interval.",
+}
 
 
 @dataclass(frozen=True)
@@ -70,10 +76,12 @@ class NetworkMethod:
         if missing := [role for role in (*simplest.inputs, *simplest.surroundings) if role not in usual]:
             raise InputError(f"The fit needs {', '.join(missing)}, which this log lacks. Add it, or --map it.")
         inputs = {role: usual[role] for role in (*simplest.inputs, *simplest.surroundings)}
-        step_s, delay_s = fitting_step_s(runs, list(simplest.sensors), task["step_s"]), 0.0
-        if fit.rows_may_be_means and (delay_s := reading_delay_s(runs, banded[-1], fit.equipment, list(inputs))):
-            seen.notes.append("The temperature follows its own row's heat, so each row is taken for a mean.")
-        timeline = make_timeline(runs, inputs, list(simplest.sensors), step_s, reading_delay_s=delay_s)
+        step_s, spacing_s = fitting_step_s(runs, list(simplest.sensors), task["step_s"]), row_spacing_s(runs)
+        timelines = [
+            make_timeline(runs, inputs, list(simplest.sensors), step_s, reading_delay_s=rows * spacing_s)
+            for rows in ROW_TIMINGS
+        ]
+        timeline = timelines[0]
         self._check_length(timeline, job)
 
         power = power_draws(seen, simplest, inputs, job.draws, job.seed) if "power" in figures else {}
@@ -84,9 +92,13 @@ class NetworkMethod:
         if own := fit.own_posterior(seen, priors[0], timeline, job):
             equations, (posterior, evidence) = simplest, own
         else:
-            best = best_of(priors, timeline, step_s)
+            best = best_of(priors, timelines, step_s)
+            timeline = best.timeline
             equations, evidence = best.priors.equations, best.evidence_for(controlled) if controlled else None
             posterior = best.posterior(job.draws, job.seed, job.progress)
+        if timeline.reading_delay_s:
+            seen.notes.append(ROW_TIMINGS[timeline.reading_delay_s / spacing_s])
+            job.say(seen.notes[-1])
         draws = {name: np.full(job.draws, value) for name, value in fixed.items()} | posterior.pooled(job.draws) | power
         fit.finish(seen, equations, draws, task)
 
@@ -107,7 +119,8 @@ class NetworkMethod:
                 "level_scales": scales,
                 "usual_inputs": inputs,
                 "step_s": step_s,
-                "reading_delay_s": delay_s,
+                "reading_delay_s": timeline.reading_delay_s,
+                "row_spacing_s": spacing_s,
                 "band_scales": widths,
             },
             posterior=posterior,
@@ -145,7 +158,7 @@ class NetworkMethod:
             raise InputError(f"the model was fitted with {missing}, which this log lacks. Add it, or --map it.")
         # Rows of another length come from another export, of which the fit knew nothing.
         delay_s = seen.get("reading_delay_s", 0.0)
-        delay_s *= np.isclose(row_spacing_s([run]), 2 * delay_s, rtol=0.1)
+        delay_s *= np.isclose(row_spacing_s([run]), seen.get("row_spacing_s", 2 * delay_s), rtol=0.1)
         roles = list(equations.sensors)
         timeline = make_timeline([run.filter(["time", *needed, *roles])], inputs, roles, step_s, True, delay_s)
         usual = {role: (seen["roles"][role]["mean"], seen["roles"][role]["sd"]) for role in roles}

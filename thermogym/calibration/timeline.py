@@ -29,6 +29,7 @@ class Timeline:
     """False where the step's inputs weren't logged, as in a gap or after a run's last row."""
     row: np.ndarray
     """The point's row in its run, or −1 for a filler."""
+    reading_delay_s: float = 0.0
 
     def __len__(self) -> int:
         return len(self.step_s)
@@ -93,6 +94,7 @@ def make_timeline(
         readings={role: np.concatenate([part.readings[role] for part in parts]) for role in readings},
         known=np.concatenate([part.known for part in parts]),
         row=np.concatenate([part.row for part in parts]),
+        reading_delay_s=reading_delay_s,
     )
 
 

@@ -4,7 +4,7 @@ import math
 
 from thermogym.physics.values import Namespace, Value, Values
 
-HARMONICS = 2
+HARMONICS = 4
 DAILY_TERMS = tuple(f"daily_{wave}{order}_w" for order in range(1, HARMONICS + 1) for wave in ("cos", "sin"))
 
 
@@ -14,7 +14,10 @@ def daily_waves(xp: Namespace, disturbance: Values) -> dict[str, Value]:
         return {term: disturbance[term] for term in DAILY_TERMS}
     angle = disturbance["hour"] * (2 * math.pi / 24)
     cos, sin = xp.cos(angle), xp.sin(angle)
-    return dict(zip(DAILY_TERMS, (cos, sin, cos * cos - sin * sin, 2 * sin * cos), strict=True))
+    waves = [cos, sin, cos * cos - sin * sin, 2 * sin * cos]
+    while len(waves) < len(DAILY_TERMS):
+        waves += [waves[-2] * cos - waves[-1] * sin, waves[-1] * cos + waves[-2] * sin]
+    return dict(zip(DAILY_TERMS, waves, strict=True))
 
 
 def wander(xp: Namespace, load_w: Value, sd_w: Value, memory_s: Value, shock: Value, step_s: Value) -> Value:

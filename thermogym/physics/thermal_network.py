@@ -35,8 +35,8 @@ class ThermalNetwork:
         sensors: The state that each logged temperature reads. Its noise is the parameter `ROLE_noise_k`.
         surroundings: The other columns of the log that `flows` reads.
         daily_loads: The node into which each load with a daily pattern goes. The parameters are its mean,
-            `NAME_load_w`, and the waves `NAME_daily_cos1_w`, `NAME_daily_sin1_w`, `NAME_daily_cos2_w` and
-            `NAME_daily_sin2_w`.
+            `NAME_load_w`, and the waves `NAME_daily_cos1_w` and `NAME_daily_sin1_w` to `NAME_daily_sin4_w`.
+            A wave that a model lacks is zero.
         random_loads: The node into which each random load goes. The parameters are its standard deviation, `NAME_sd_w`,
             and how long it lasts, `NAME_memory_s`. `fit` expects hours if the name ends in `drift`, or else minutes.
     """
@@ -102,7 +102,8 @@ class ThermalNetwork:
         links, ties, given_w = self.flows(xp, params, levels, around)
         heat_w, random_w = dict(given_w), {}
         for name, node in self.daily_loads.items():
-            waves_w = (params[f"{name}_{term}"] * wave for term, wave in daily_waves(xp, around).items())
+            waves = {f"{name}_{term}": wave for term, wave in daily_waves(xp, around).items()}
+            waves_w = (params[size] * wave for size, wave in waves.items() if size in params)
             heat_w[node] = (
                 sum(waves_w, params[f"{name}_load_w"]) + around.get(f"{name}_extra_w", 0) + heat_w.get(node, 0)
             )

@@ -55,13 +55,18 @@ class Posterior:
         return {name: chains.T.ravel()[:draws] for name, chains in self.params.items()}
 
 
-def best_of(candidates: Sequence[NetworkPriors], timeline: Timeline, step_s: float) -> "Calibration":
-    """Of candidates listed simplest first, the simplest that no richer one clearly beats."""
-    best = Calibration(candidates[-1], timeline, candidates[-1].guesses)
+def best_of(candidates: Sequence[NetworkPriors], timelines: Sequence[Timeline], step_s: float) -> "Calibration":
+    """Of candidates listed simplest first, the simplest that no richer one clearly beats.
+
+    The timelines place the same rows in different ways. The first is kept unless another clearly fits better.
+    """
+    richest = candidates[-1]
+    best = Calibration(richest, timelines[0], richest.guesses)
+    for timeline in timelines[1:]:
+        other = Calibration(richest, timeline, [best.as_guess, {}])
+        best = other if other.evidence_over(best) > LEAST_EVIDENCE_FOR_MORE else best
     for priors in reversed(candidates[:-1]):
-        simpler = Calibration(
-            priors, timeline, [dict(zip(best.priors.all_priors, best.mode, strict=True)), *priors.guesses]
-        )
+        simpler = Calibration(priors, best.timeline, [best.as_guess, *priors.guesses])
         needed = best.priors.is_needed(best.priors.sampled(np, best.mode), step_s)
         best = best if needed and best.evidence_over(simpler) > LEAST_EVIDENCE_FOR_MORE else simpler
     return best
@@ -72,6 +77,7 @@ class Calibration:
 
     def __init__(self, priors: NetworkPriors, timeline: Timeline, guesses: Sequence[dict[str, float]]) -> None:
         self.priors, (equations, *figures) = priors, (getattr(priors, each.name) for each in fields(priors))
+        self.timeline = timeline
         filtered, mixed = cut_windows(timeline, open_loop=False), cut_windows(timeline, open_loop=True)
         if not (mixed.scored & mixed.open_loop).any() or not (mixed.scored & ~mixed.open_loop).any():
             raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
@@ -83,6 +89,10 @@ class Calibration:
             self._both = Evidence(type(priors), equations, figures, jax.device_put(mixed), weights)
             firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in guesses]
             self.mode = _LANDSCAPE.mode(firsts, self._both)
+
+    @property
+    def as_guess(self) -> dict[str, float]:
+        return dict(zip(self.priors.all_priors, self.mode, strict=True))
 
     @cached_property
     def _exact_mode(self) -> np.ndarray:

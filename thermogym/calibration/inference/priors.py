@@ -120,8 +120,9 @@ class NetworkPriors:
         equations = self.equations
         shared = {f"{role}_noise_k": Prior("log", 0.05, 1.0, "sensor noise") for role in equations.sensors}
         for load in equations.daily_loads:
-            wave = Prior("linear", 0, self.daily_spread, "daily pattern, as a share of full power")
-            shared |= {f"{load}_{term.removesuffix('_w')}": wave for term in DAILY_TERMS}
+            for index, term in enumerate(DAILY_TERMS):
+                spread = self.daily_spread / max(index // 2, 1)  # quicker waves are smaller
+                shared[f"{load}_{term[:-2]}"] = Prior("linear", 0, spread, "daily pattern, as a share of full power")
             shared[f"{load}_imbalance"] = Prior("linear", 0, 0.2, "mean net load, as a share of full power")
         for load in equations.random_loads:
             memory_s = _DRIFT_MEMORY_S if load.endswith("drift") else self.gust_memory_s

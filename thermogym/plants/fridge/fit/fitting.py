@@ -12,20 +12,32 @@ from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.network_fit import idle_and_running_w
 from thermogym.calibration.operation import level_range
 from thermogym.model import Model
-from thermogym.plants.fridge.fit.log_task import band_that_needs_control, habits, resting_temp
+from thermogym.plants.fridge.fit.log_task import (
+    band_that_needs_control,
+    defrost_above_w,
+    habits,
+    resting_temp,
+    stops_only_for_doors,
+    stops_outside_defrosts,
+)
 from thermogym.plants.fridge.fit.paper import fit_paper, paper_evidence_for
 from thermogym.plants.fridge.fit.priors import FridgePriors
 from thermogym.plants.fridge.paper_physics import PaperFridge
 from thermogym.plants.fridge.physics import INPUTS, Fridge
 
-NOMINAL_FAN_SHARE, DEFROST_POWER_RATIO = 0.03, 2.5
+NOMINAL_FAN_SHARE = 0.03
+FANS = ("freezer_fan", "fresh_fan")
 
 
 class FridgeFit(NetworkFit):
     def level_scales(self, rows: pd.DataFrame, inputs: Sequence[str]) -> dict[str, float]:
         scales = super().level_scales(rows, inputs)
         if "compressor" not in rows:
-            scales["defrost_on_above_w"] = DEFROST_POWER_RATIO * idle_and_running_w(rows["power"], "compressor")[1]
+            scales["defrost_on_above_w"] = defrost_above_w(rows, idle_and_running_w(rows["power"], "compressor")[1])
+        elif "defrost" in rows and rows["compressor"][rows["defrost"] > 0.9 * scales["defrost"]].mean() > 0.1:
+            scales["hot_gas_defrost"] = 1.0
+        if "door" not in rows and "defrost" in rows and "compressor" in rows:
+            scales |= {f"door_stops_{fan}": 1.0 for fan in FANS if fan in rows and stops_only_for_doors(rows, fan)}
         return scales
 
     def with_levels(self, run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
@@ -34,11 +46,18 @@ class FridgeFit(NetworkFit):
         if not logged and "power" in run and "defrost_on_above_w" in scales:
             high = run["power"] > scales["defrost_on_above_w"]
             run = run.assign(defrost=(high & high.shift(fill_value=False)).astype(float).where(run["power"].notna()))
-        return super().with_levels(run, scales)
+        run = super().with_levels(run, scales)
+        if "hot_gas_defrost" in scales and {"compressor", "defrost"} <= set(run):
+            # The compressor then heats the evaporator, which is what `defrost` stands for.
+            run = run.assign(compressor=(run["compressor"] - run["defrost"].ffill().fillna(0.0)).clip(lower=0.0))
+        for fan in (fan for fan in FANS if f"door_stops_{fan}" in scales and {fan, "defrost"} <= set(run)):
+            run = run.assign(door=stops_outside_defrosts(run, fan))
+        return run
 
     def candidates_for(self, log: TrainingLog) -> list[Fridge]:
         super().candidates_for(log)
         rows, (low, high) = log.rows, level_range(log.rows["compressor"])
+        variable_speed = low < high and "compressor" in log.scales
         zones = tuple(zone for zone in ("fresh", "freezer") if f"{zone}_temp" in rows)
         absent = {f"{zone}_fan" for zone in ("fresh", "freezer") if zone not in zones}
         inputs = tuple(role for role in INPUTS if role in rows and role not in absent and rows[role].nunique() > 1)
@@ -47,8 +66,8 @@ class FridgeFit(NetworkFit):
             f"{role} is left out: it never changes, or its compartment has no reading." for role in left_out
         )
         if log.options.structure == "paper":
-            return [PaperFridge(zones, inputs, variable_speed=low < high)]
-        plain = Fridge(zones, inputs, variable_speed=low < high, contents_probe="contents_temp" in rows)
+            return [PaperFridge(zones, inputs, variable_speed=variable_speed)]
+        plain = Fridge(zones, inputs, variable_speed=variable_speed, contents_probe="contents_temp" in rows)
         return [plain, replace(plain, slow_probes=True)]
 
     def own_posterior(self, log: TrainingLog, priors: Any, timeline: Any, job: Any) -> tuple[Posterior, float] | None:
@@ -84,5 +103,4 @@ FIT = FridgeFit(
     priors=FridgePriors,
     equipment={"compressor": -1, "freezer_fan": 0, "fresh_fan": 0, "valve": 0, "heater": 1},
     other_consumers=("heater", "defrost"),
-    rows_may_be_means=False,
 )

@@ -11,6 +11,37 @@ from thermogym.calibration.timeline import elapsed_s, row_spacing_s
 from thermogym.plants.fridge.physics import Fridge
 
 CLEAR_OF_REST_K, LEAST_SHARE_CLEAR = 1.0, 0.05
+# A defrost heater draws this many times the compressor's power. Lower ratios count only if they come by the clock.
+DEFROST_POWER_RATIOS = (2.5, 2.0, 1.7, 1.4)
+SHORTEST_DEFROST_PERIOD_S = 2 * 3600
+
+
+def defrost_above_w(rows: pd.DataFrame, running_w: float) -> float:
+    """The power above which a log that doesn't flag its defrosts is in one. The lowest that keeps to a clock wins."""
+    for ratio in reversed(DEFROST_POWER_RATIOS):
+        high = (rows["power"] > ratio * running_w).rolling(3).min() > 0
+        intervals_s = rows["time"][high & ~high.shift(fill_value=False)].diff().dt.total_seconds().dropna()
+        if _by_the_clock(intervals_s) and intervals_s.median() > SHORTEST_DEFROST_PERIOD_S:
+            return ratio * running_w
+    return DEFROST_POWER_RATIOS[0] * running_w
+
+
+def stops_outside_defrosts(run: pd.DataFrame, fan: str) -> pd.Series:
+    """For what share of each row the fan rested, unless it has done so since a defrost, as it does to let it drip."""
+    resting = (1 - run[fan] / max(run[fan].max(), 1.0)).ffill()
+    resting = resting.where(resting > operation.LEVEL_TOLERANCE, 0.0).where(resting.notna())
+    rest_number = (resting == 0).cumsum()
+    return resting.mask((run["defrost"].ffill() > 0).groupby(rest_number).cummax(), 0.0)
+
+
+def stops_only_for_doors(rows: pd.DataFrame, fan: str) -> bool:
+    """Whether a fan runs all the time but for rare stops, as one does that a door switch cuts."""
+    stopped = stops_outside_defrosts(rows, fan) > 0
+    return bool(stopped.mean() < 0.05 and (stopped & ~stopped.shift(fill_value=False)).sum() >= 5)
+
+
+def _by_the_clock(intervals_s: pd.Series) -> bool:
+    return len(intervals_s) >= 4 and (abs(intervals_s / intervals_s.median() - 1) < 0.1).mean() >= 0.6
 
 
 def habits(plant: Fridge, runs: Sequence[pd.DataFrame], compressor: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,7 +93,7 @@ def _defrost(plant: Fridge, runs: Sequence[pd.DataFrame], rests: pd.DataFrame) -
         # An interval across a gap may hold defrosts that weren't logged.
         whole_s = intervals_s[intervals_s <= 1.5 * intervals_s.quantile(0.25)]
         period_s = whole_s.median() if len(whole_s) else max(elapsed_s(run)[-1] for run in runs)
-    elif len(intervals_s) >= 4 and (abs(intervals_s / intervals_s.median() - 1) < 0.1).mean() >= 0.6:
+    elif _by_the_clock(intervals_s):
         period_s = intervals_s.median()
     else:
         return None
