@@ -65,6 +65,7 @@ class ForecastRange(TypedDict):
     step_s: Positive
     reading_delay_s: NotRequired[NotNegative]
     row_spacing_s: NotRequired[Positive]
+    inferred: NotRequired[list[str]]
     band_scales: dict[str, tuple[NotNegative, NotNegative]]
 
 

@@ -11,6 +11,7 @@ from thermogym.calibration.inference.diagnostics import summarise
 from thermogym.calibration.method import Calibrated, Job, Method
 from thermogym.calibration.network_fit import NetworkFit
 from thermogym.calibration.network_method import NetworkMethod
+from thermogym.data.csv_out import write_csv
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
 from thermogym.errors import InputError, ThermogymError, unknown_name
@@ -107,6 +108,8 @@ def fit(
             with new_folder(out, "model", force) as folder:
                 model.write(folder)
                 page.write(folder / "report.html")
+                for name, table in fitted.tables.items():
+                    write_csv(table, folder / name)
     if faults:
         raise FitRejected(" ".join(faults), model)
     return model

@@ -1,8 +1,8 @@
 """What differs between plants in `fit` and `predict`."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,7 +40,9 @@ class Calibrated:
     data_range: dict[str, Any]
     posterior: Posterior
     diagnostics: dict[str, Any]
-    check: Callable[[Model], pd.DataFrame]
+    check: Callable[[Model], pd.DataFrame] = lambda _: pd.DataFrame()
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Further CSV files for the model's folder, by name."""
 
 
 class Method(Protocol):

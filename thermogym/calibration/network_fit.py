@@ -100,6 +100,14 @@ class NetworkFit:
     def main(self) -> str:
         return next(iter(self.equipment))
 
+    def inferred_inputs(self, runs: Sequence[pd.DataFrame]) -> dict[str, list[pd.Series]]:
+        """For a log with neither the main machine's state nor power: what its readings show, for each run."""
+        return {}
+
+    def runs_above_w(self, scales: Mapping[str, float]) -> float | None:
+        """The power above which the main machine runs, if only the power shows that."""
+        return scales.get(f"{self.main}_on_above_w")
+
     def level_scales(self, rows: pd.DataFrame, inputs: Sequence[str]) -> dict[str, float]:
         """The full level of each logged input and, if the main machine isn't one, the power above which it runs."""
         scales = {role: full_level(rows[role]) for role in inputs}
@@ -125,7 +133,7 @@ class NetworkFit:
                 )
             levels[role] = level.mask(level > _GLITCH_ABOVE).clip(upper=1.0)
         run = run.assign(**levels)
-        if self.main not in run and "power" in run and (least_w := scales.get(f"{self.main}_on_above_w")):
+        if self.main not in run and "power" in run and (least_w := self.runs_above_w(scales)):
             hidden = (run.filter(self.other_consumers) > 0.5).any(axis=1)
             on = run["power"].dropna() > least_w
             level = on.astype(float)

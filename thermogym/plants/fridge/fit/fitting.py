@@ -22,6 +22,7 @@ from thermogym.plants.fridge.fit.log_task import (
 )
 from thermogym.plants.fridge.fit.paper import fit_paper, paper_evidence_for
 from thermogym.plants.fridge.fit.priors import FridgePriors
+from thermogym.plants.fridge.fit.thermometer import compressor_runs
 from thermogym.plants.fridge.paper_physics import PaperFridge
 from thermogym.plants.fridge.physics import INPUTS, Fridge
 
@@ -30,6 +31,9 @@ FANS = ("freezer_fan", "fresh_fan")
 
 
 class FridgeFit(NetworkFit):
+    def inferred_inputs(self, runs: Sequence[pd.DataFrame]) -> dict[str, list[pd.Series]]:
+        return {"compressor": compressor_runs(runs)}
+
     def level_scales(self, rows: pd.DataFrame, inputs: Sequence[str]) -> dict[str, float]:
         scales = super().level_scales(rows, inputs)
         if "compressor" not in rows:
