@@ -11,8 +11,11 @@ PLANT = Plant(
     task=f"{__name__}.task:FridgeTask",
     models=folders_in(Path(__file__).with_name("models"), "model.json", first="household"),
     log=LogRoles(
-        needed=(("time",), ("fresh_temp", "freezer_temp"), ("compressor", "power")),
-        optional=("ambient_temp", "contents_temp", "fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"),
+        needed=(("time",), ("fresh_temp", "freezer_temp")),
+        optional=(
+            *("compressor", "power", "ambient_temp", "contents_temp"),
+            *("fresh_fan", "freezer_fan", "valve", "door", "defrost", "heater"),
+        ),
         own={
             "fresh_temp": Role("reading", TEMPERATURE, 31.0),
             # −14 °F is −26 °C, as usual for a freezer as −14 °C is rare.

@@ -22,6 +22,8 @@ def grid_step_s(runs: Sequence[pd.DataFrame], step_minutes: float) -> float:
 
 def with_compressor(log: Log, like: Log) -> list[pd.DataFrame]:
     """The log's runs. Without a `compressor` column, power is scaled to a level, by its range in the log `like`."""
+    if not {"compressor", "power"} & set(log.roles):
+        raise InputError("the study needs compressor or power. Name its column, as in --map compressor=COLUMN.")
     if "compressor" in log.roles or "power" not in like.roles:
         return log.runs
     idle_w, full_w = pd.concat(run["power"] for run in like.runs).quantile([0.01, 0.99])
