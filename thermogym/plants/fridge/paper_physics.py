@@ -8,6 +8,7 @@ from thermogym.plants.fridge.physics import Fridge
 
 NOISE_STEP_S = 60.0
 """`ZONE_process_noise_k` is the standard deviation of a compartment's random change over this long."""
+FADE_K = 10.0
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,11 @@ class PaperFridge(Fridge):
     A `valve` is the paper's damper, and caps the first compartment's air in the same way. With neither, there is no α.
 
     We add a random change at each step, and `heater_w` where a heater is logged. As in the paper, doors and defrost
-    add no heat.
+    add no heat. Eq. 12 would cool without end, so `step` fades the cooling out over the last `FADE_K` above
+    `coldest_temp`, the lowest that the evaporator can reach.
     """
+
+    coldest_temp: float | None = None
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -41,11 +45,18 @@ class PaperFridge(Fridge):
         self, xp: Namespace, params: Values, state: Values, levels: Values, around: Values, step_s: Value
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """Advance by `step_s`. Arguments and outputs are those of `ThermalNetwork.step`."""
-        after, outputs = self.thermal_step(xp, params, state, levels, around, step_s)
+        after, outputs = self.thermal_step(xp, params, state, levels, around, step_s, self.coldest_temp)
         return after, {"power_w": self.power_w(xp, params, levels, around)} | outputs
 
     def thermal_step(
-        self, xp: Namespace, params: Values, state: Values, levels: Values, around: Values, step_s: Value
+        self,
+        xp: Namespace,
+        params: Values,
+        state: Values,
+        levels: Values,
+        around: Values,
+        step_s: Value,
+        coldest_temp: float | None = None,
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """`step` without the electric power. It solves the equation exactly, where the paper takes an Euler step."""
         after, cooling_w, net_w = {}, 0.0, 0.0
@@ -54,6 +65,12 @@ class PaperFridge(Fridge):
             leak_w_per_k = params[f"{zone}_gamma"] * params[f"{zone}_air_w_per_k"]
             terms = self.heat_terms(xp, params, zone, levels)
             driven_w = {name: params[name] * term for name, term in terms.items()}
+            if coldest_temp is not None:
+                cold_w = {name: watts for name, watts in driven_w.items() if name != "heater_w"}
+                # No step is so long that it cools past the limit.
+                fade_k = xp.maximum(FADE_K, -sum(cold_w.values()) * step_s / j_per_k)
+                share = xp.minimum(xp.maximum((temp - coldest_temp) / fade_k, 0.0), 1.0)
+                driven_w |= {name: share * watts for name, watts in cold_w.items()}
             heat_w = leak_w_per_k * (around["ambient_temp"] - temp) + sum(driven_w.values())
             heat_w = heat_w + around.get(f"{zone}_extra_w", 0.0)
             time_constants = step_s * leak_w_per_k / j_per_k
