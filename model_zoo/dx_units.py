@@ -1,6 +1,7 @@
-"""Rebuild the `paper` DX model, and print the checks of DX fits: python model_zoo/dx_units.py JOB... [--data FOLDER]
+"""Rebuild DX models, and print the checks of DX fits: python model_zoo/dx_units.py JOB... [--data FOLDER]
 
-The cards beside this script say where the data come from. FOLDER holds dx/nist-hil-ashp and dx/ashrae205-hpdm.
+The cards beside this script say where the data come from. FOLDER holds dx/nist-hil-ashp, dx/lennox-catalogue and
+dx/ashrae205-hpdm.
 """
 
 import argparse
@@ -16,12 +17,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import thermogym
-from thermogym.model_zoo import paper_dx_model, simulate_dx
+from thermogym.model_zoo import catalogue_unit, paper_dx_model, simulate_dx
 
 SHIPPED = Path(__file__).parents[1] / "thermogym" / "plants" / "dx" / "models"
 NIST_CREDIT = (
     "Measured by NIST and Drexel University (Vance Payne, Jin Wen, Zhelun Chen): doi:10.18434/mds2-3058, "
     "github.com/ZhelunChen/HILFT-ASHP-DEMO."
+)
+LENNOX_CREDIT = (
+    "Catalogue values, not measurements, for Lennox's LCM036U4, as tabulated by Pacific Northwest National Laboratory: "
+    "github.com/pnnl/copper. The fans' power is assumed."
 )
 FAHRENHEIT = {
     "indoor_temp": "zn_temp",
@@ -53,6 +58,29 @@ def nist(data, reports):
     # The shipped model stays as it is, so that results on it remain comparable.
     for name, scored in (("The shipped model", SHIPPED / "nist"), ("This fit", model)):
         print(f"{name} on Buffalo in steady running, measured:", score(scored, buffalo).to_string(), sep="\n")
+
+
+def lennox(data, reports):
+    """A table's points have near twins, so a random hold-out would flatter it. Each inner airflow is left out."""
+    table = pd.read_csv(data / "dx" / "lennox-catalogue" / "log.csv")
+
+    def fitted(rows):
+        return thermogym.fit("dx", rows, hold_out=0, draws=500, credit=LENNOX_CREDIT, progress=False)
+
+    def errors(model, rows):
+        predicted = thermogym.predict(model, rows)[[f"{output}_mean" for output in OUTPUTS]].to_numpy()
+        return pd.DataFrame(
+            predicted / rows[["capacity", "sensible_capacity", "power"]].to_numpy() - 1, columns=OUTPUTS
+        )
+
+    model = catalogue_unit(fitted(table), blower_power_w=(450, 950), outdoor_fan_power_w=(150, 350))
+    (SHIPPED / "lennox").mkdir(parents=True, exist_ok=True)
+    model.write(SHIPPED / "lennox")
+    inner = [table["airflow"] == airflow for airflow in model.task["airflows_m3_s"][1:-1]]
+    unseen = pd.concat(errors(fitted(table[~left_out]), table[left_out]) for left_out in inner)
+    for name, shares in (("all points", errors(model, table)), ("airflows left out", unseen)):
+        found = pd.DataFrame({"RMS": (shares**2).mean() ** 0.5, "largest": shares.abs().max()})
+        print(f"Errors against the catalogue in %, {name}:", (100 * found).round(1).to_string(), sep="\n")
 
 
 def score(model, log):
@@ -168,7 +196,7 @@ def recovery(data, reports):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (paper, nist, subsets, airflow, recovery)}
+    jobs = {job.__name__: job for job in (paper, nist, lennox, subsets, airflow, recovery)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", choices=jobs)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

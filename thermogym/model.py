@@ -68,7 +68,9 @@ class Model:
 
     @property
     def source(self) -> str:
-        """What it was fitted to, in two words."""
+        """What it was fitted to, in a word or two."""
+        if self.provenance.get("catalogue"):
+            return "catalogue"
         if self.provenance["simulated"]:
             return "simulated log"
         return "no log" if self.provenance.get("rows") == 0 else "measured log"

@@ -44,4 +44,6 @@ def test_results_are_unchanged(case):
 
 if __name__ == "__main__":
     rounded = {case: {name: float(f"{value:.9g}") for name, value in results(case).items()} for case in CASES}
+    stored = json.loads(FILE.read_text())
+    rounded |= {case: stored[case] for case in stored if rounded.get(case) == pytest.approx(stored[case], rel=1e-6)}
     FILE.write_text("{\n" + ",\n".join(f" {json.dumps(c)}: {json.dumps(r)}" for c, r in rounded.items()) + "\n}\n")

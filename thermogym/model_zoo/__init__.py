@@ -7,6 +7,7 @@ from typing import Any
 _EXPORTS = {
     "FitRejected": "calibration.fitting",
     "study": "studies",
+    "catalogue_unit": "plants.dx.catalogue",
     "compressor_runs": "plants.fridge.fit.thermometer",
     "cooling_hours": "plants.room.study.analysis",
     "forest_forecast": "plants.fridge.study.learners",

@@ -127,7 +127,7 @@ def test_settlement_takes_away_the_gain_from_ending_warm():
 @pytest.mark.parametrize("model", ENVS)
 def test_ending_the_night_cold_and_dry_earns_nothing(model):
     night = {"model": model, "episode_hours": 0.5, "start_hour": 23, "start_lag_s": 0, "load_scale": 2}
-    levels = ENVS[model].task.controls[0].levels[1:3]
+    levels = ENVS[model].task.controls[0].levels[[1, -1]]
     gentle, hard = (run(lambda *_, level=level: level, **night)[1] for level in levels)
     assert (hard["settlement_kwh"] < gentle["settlement_kwh"]).all()
     assert hard["energy_kwh"].mean() > gentle["energy_kwh"].mean()

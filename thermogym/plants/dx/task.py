@@ -193,7 +193,10 @@ class DXTask(Task):
         temp, best = self.bands["indoor_temp"][1], 1.0
         ratio = float(moist_air.humidity_ratio_from_rh(np, temp, START_RH[1], last["pressure_pa"]))
         conditions = {"indoor_temp": temp, "indoor_humidity_ratio": ratio, **last.pick("pressure_pa", "outdoor_temp")}
-        for airflow in (self.controls[0].low, self.controls[0].high):
+        control = self.controls[0]
+        # A fitted unit may do best between its ends, as one does whose blower offsets a better coil.
+        steps = self.model.task["airflows_m3_s"] if isinstance(self.equations, FittedUnit) else ()
+        for airflow in (control.low, control.high, *(step for step in steps if control.low < step < control.high)):
             steady = self.equations.performance(last.xp, last.params, conditions, airflow)
             best = last.xp.maximum(best, steady["capacity_w"] / last.xp.maximum(steady["power_w"], 1.0))
         return best

@@ -34,12 +34,16 @@ class FittedUnit:
         centres: The mean of each input.
         envelope: The range of each condition and of `airflow`. Inputs are clamped to it.
         steps: Parallel lists: each step's `airflow`, ascending, and the `stage` or `fan_speed` that went with it.
+        without_fans: Whether the curves leave out the fans, as a catalogue's do. The unit then also draws
+            `outdoor_fan_power_w`, and `blower_power_w` times the cube of its share of the top airflow, which
+            warms the air.
     """
 
     terms: Mapping[str, Sequence[Sequence[str]]]
     centres: Mapping[str, float]
     envelope: Mapping[str, Annotated[Sequence[float], Meta(min_length=2, max_length=2)]]
     steps: Mapping[str, Sequence[float]]
+    without_fans: bool = False
 
     def performance(self, xp: Namespace, params: Values, conditions: Values, airflow_m3_s: Value) -> dict[str, Value]:
         curves = self.curves(xp, params, conditions, airflow_m3_s)
@@ -52,20 +56,29 @@ class FittedUnit:
         capacity_w = xp.minimum(capacity_w, coil.most_capacity_w())
         if "sensible" in curves:
             capacity_w = xp.minimum(capacity_w, curves["sensible"] + coil.most_latent_w())
-        found = coil.deliver(capacity_w, curves["sensible"] if "sensible" in curves else coil.sensible_w(capacity_w))
+        sensible_w, power_w = (
+            curves["sensible"] if "sensible" in curves else coil.sensible_w(capacity_w),
+            curves["power"],
+        )
+        if self.without_fans:
+            share = xp.clip(airflow_m3_s / self.steps["airflow"][-1], 0.0, 1.0)
+            blower_w = params["blower_power_w"] * share * share * share
+            power_w = power_w + blower_w + params["outdoor_fan_power_w"] * self._running_share(xp, airflow_m3_s)
+            capacity_w, sensible_w = (xp.maximum(watts - blower_w, 0.0) for watts in (capacity_w, sensible_w))
+        found = coil.deliver(capacity_w, sensible_w)
 
         margin, given = -1.0, {**conditions, "airflow": airflow_m3_s}
         for name, (low, high) in self.envelope.items():
             if name in given:
                 margin = xp.maximum(margin, beyond(xp, given[name], low, high))
         outside = xp.where((margin > 0) & (airflow_m3_s > 0), 1.0, 0.0)
-        return found | {"power_w": curves["power"], "outside_envelope": outside}
+        return found | {"power_w": power_w, "outside_envelope": outside}
 
     def curves(self, xp: Namespace, params: Values, conditions: Values, airflow_m3_s: Value) -> dict[str, Value]:
         """`capacity`, `power` and, if fitted, `sensible`, before the coil's limits. They fade out with the fan."""
         inputs = self.inputs(xp, conditions, airflow_m3_s)
         clamped = {name: xp.clip(value, *self.envelope[name]) for name, value in inputs.items()}
-        share = xp.clip(airflow_m3_s / self.envelope["airflow"][0], 0.0, 1.0)
+        share = self._running_share(xp, airflow_m3_s)
         found = {output: share * xp.maximum(self.regression(params, output, clamped), 0.0) for output in self.terms}
         capacity_w = found["capacity"] if "capacity" in found else found["sensible"]
         if "sensible" in found:
@@ -86,6 +99,9 @@ class FittedUnit:
                 value = value * (inputs[name] - self.centres[name])
             total = total + value
         return total
+
+    def _running_share(self, xp: Namespace, airflow_m3_s: Value) -> Value:
+        return xp.clip(airflow_m3_s / self.envelope["airflow"][0], 0.0, 1.0)
 
     def _paired(self, xp: Namespace, name: str, airflow_m3_s: Value) -> Value:
         level = self.steps[name][0]
