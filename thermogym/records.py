@@ -30,6 +30,56 @@ class DailyWave(TypedDict):
     day_sd_k: NotNegative
 
 
+class Defrosts(TypedDict):
+    period_s: NotNegative
+    duration_s: NotNegative
+
+
+class DefrostClock(TypedDict):
+    """One defrost began at `began_unix_s`."""
+
+    period_s: Positive
+    duration_s: NotNegative
+    began_unix_s: float
+
+
+class LoopRecord(TypedDict):
+    """How a temperature switches one control. `thermogym.physics.thermostat` has the equations."""
+
+    control: str
+    reading: str
+    sign: Literal[-1, 1]
+    setpoint_temp: float
+    schedule_k: Annotated[list[float], Meta(min_length=48, max_length=48)]
+    deadband_k: NotNegative
+    lag_s: Positive
+    lag_share: float
+    margin_k: float
+    level: float
+    gain_per_k: NotNegative
+    range: tuple[NotNegative, Positive]
+    min_on_s: NotNegative
+    min_off_s: NotNegative
+    only_with: str | None
+
+
+class FollowerRecord(TypedDict):
+    """A control with one level while the first loop's machine runs, and another while it rests."""
+
+    control: str
+    running: NotNegative
+    resting: NotNegative
+
+
+class ThermostatRecord(TypedDict):
+    """The controller that a log shows."""
+
+    loops: Annotated[list[LoopRecord], Meta(min_length=1)]
+    followers: list[FollowerRecord]
+    defrost: DefrostClock | None
+    steady: bool
+
+
 class TaskRecord(TypedDict):
     """How the plant is run: the environment's defaults. A plant's own record adds to it."""
 
@@ -41,6 +91,7 @@ class TaskRecord(TypedDict):
     bands: NotRequired[dict[str, Pair]]
     controls: NotRequired[list[ControlRecord]]
     ambient: NotRequired[DailyWave]
+    thermostat: NotRequired[ThermostatRecord | None]
 
 
 class DataRange(TypedDict):
@@ -66,6 +117,7 @@ class ForecastRange(TypedDict):
     reading_delay_s: NotRequired[NotNegative]
     row_spacing_s: NotRequired[Positive]
     inferred: NotRequired[list[str]]
+    power_error_w: NotRequired[NotNegative]
     band_scales: dict[str, tuple[NotNegative, NotNegative]]
 
 

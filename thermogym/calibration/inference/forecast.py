@@ -1,8 +1,9 @@
 """Forecast each reading of a log from the rows before it, with a Kalman filter for each of several draws."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,11 @@ from thermogym.physics import ThermalNetwork
 from thermogym.physics.values import Value, Values
 
 FILTERED_DRAWS = 64
-CHUNK_POINTS = 4096
+CHUNK_POINTS = 1024
+Draws = Mapping[str, np.ndarray]
+Usual = Mapping[str, tuple[float, float]]
+Belief = tuple[Value, Value]
+"""The states' mean and covariance."""
 
 
 class Forecast(NamedTuple):
@@ -28,34 +33,55 @@ class Forecast(NamedTuple):
     hi: np.ndarray
 
 
-def forecast(
-    plant: ThermalNetwork, draws: Mapping[str, np.ndarray], timeline: Timeline, usual: Mapping[str, tuple[float, float]]
-) -> dict[str, Forecast]:
+def forecast(plant: ThermalNetwork, draws: Draws, timeline: Timeline, usual: Usual) -> dict[str, Forecast]:
     """Forecast every point of one run. `usual` gives each reading's mean and standard deviation in the fitted log."""
+    params = filtered_draws(draws)
+    return bands_of(plant, [band(params, *each[:2]) for each in filtered(_filter, plant, params, timeline, usual)])
+
+
+def hidden_states(plant: ThermalNetwork, draws: Draws, timeline: Timeline, usual: Usual, at: np.ndarray) -> np.ndarray:
+    """What the filter expects of the states at these points before it reads them, as [draw, point, state]."""
+    states = np.zeros((min(FILTERED_DRAWS, len(next(iter(draws.values())))), len(at), len(plant.state_names)))
+    for number, (*_, chunk) in enumerate(filtered(_filter, plant, filtered_draws(draws), timeline, usual)):
+        own = at // CHUNK_POINTS == number
+        states[:, own] = chunk[:, at[own] % CHUNK_POINTS]
+    return states
+
+
+def filtered_draws(draws: Draws) -> dict[str, np.ndarray]:
     chosen = balanced(draws, FILTERED_DRAWS)
-    params = {name: values[chosen] for name, values in draws.items()}
+    return {name: values[chosen] for name, values in draws.items()}
+
+
+def filtered(
+    kernel: Callable[..., Any], plant: ThermalNetwork, params: Draws, timeline: Timeline, usual: Usual
+) -> Iterator[Any]:
+    """What a filter finds, a chunk of points at a time, as [draw, point, ...]. One shape needs one compilation."""
     readings = np.stack([timeline.readings[role] for role in plant.sensors], axis=1)
     points = (timeline.step_s, timeline.inputs, readings, timeline.known)
     padded = jax.tree.map(lambda values: np.concatenate([values, values[-1:].repeat(CHUNK_POINTS, 0)]), points)
-    chunks = []
     with jax.enable_x64(True):
         belief = unknown = jax.vmap(partial(_before_any_reading, plant, dict(usual)))(params)
-        for first in range(0, len(timeline), CHUNK_POINTS):
-            chunk = jax.tree.map(lambda values, first=first: values[first : first + CHUNK_POINTS], padded)
-            belief, (means, variances) = _filter(plant, params, unknown, belief, chunk)
-            chunks.append(_band(np.asarray(means), np.asarray(variances), params.get("tail_dof", np.array([np.inf]))))
-    mean, half_width = np.concatenate(chunks, axis=1)[:, : len(timeline)].transpose(0, 2, 1)
-    return {role: Forecast(m, m - w, m + w) for role, m, w in zip(plant.sensors, mean, half_width, strict=True)}
+    for first in range(0, len(timeline), CHUNK_POINTS):
+        with jax.enable_x64(True):
+            chunk = jax.tree.map(itemgetter(slice(first, first + CHUNK_POINTS)), padded)
+            belief, found = kernel(plant, params, unknown, belief, chunk)
+        yield jax.tree.map(lambda values, count=len(timeline) - first: np.asarray(values)[:, :count], found)
 
 
-def _band(means: np.ndarray, variances: np.ndarray, tail_dof: np.ndarray) -> np.ndarray:
+def band(params: Draws, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The mean over the draws, and half the width of the 95% band."""
+    tail_dof = params.get("tail_dof", np.array([np.inf]))
     within = (stdtrit(tail_dof, 0.975)[:, None, None] ** 2 * variances).mean(0)
     return np.stack([means.mean(0), np.sqrt(within + 1.96**2 * means.var(0))])
 
 
-def _before_any_reading(
-    plant: ThermalNetwork, usual: Mapping[str, tuple[float, float]], params: Values
-) -> tuple[Value, Value]:
+def bands_of(plant: ThermalNetwork, chunks: Sequence[np.ndarray]) -> dict[str, Forecast]:
+    mean, half_width = np.concatenate(chunks, axis=1).transpose(0, 2, 1)
+    return {role: Forecast(m, m - w, m + w) for role, m, w in zip(plant.sensors, mean, half_width, strict=True)}
+
+
+def _before_any_reading(plant: ThermalNetwork, usual: Usual, params: Values) -> Belief:
     """A plant at rest, at air temperatures that are only loosely those of the fitted log."""
 
     def at_rest(nudges: Value) -> Value:
@@ -70,26 +96,35 @@ def _before_any_reading(
     return at_rest(still), response @ response.T + jnp.diag(apart)
 
 
+def expected_readings(plant: ThermalNetwork, params: Values, belief: Belief) -> tuple[Value, Value]:
+    """Their means and variances."""
+    rows = np.array(linear.sensor_rows(plant))
+    return belief[0][rows], jnp.diag(belief[1])[rows] + linear.sensor_variance(plant, params)
+
+
+def after_reading(plant: ThermalNetwork, params: Values, belief: Belief, sensor: int, reading: Value) -> Belief:
+    """A reading of NaN changes nothing."""
+    (state, covariance), row, seen = belief, linear.sensor_rows(plant)[sensor], jnp.isfinite(reading)
+    gain = seen * covariance[row] / (covariance[row, row] + linear.sensor_variance(plant, params)[sensor])
+    return state + gain * jnp.where(seen, reading - state[row], 0), covariance - jnp.outer(gain, covariance[row])
+
+
+def after_step(plant: ThermalNetwork, params: Values, unknown: Belief, belief: Belief, point: Value) -> Belief:
+    step_s, inputs, _, known = point
+    state, transition, process = linear.linearise(plant, params, belief[0], inputs, step_s)
+    covariance = transition @ belief[1] @ transition.T + process
+    # Nobody knows what the equipment did in a gap, so the doubt from before the first reading returns.
+    return state, (covariance + covariance.T) / 2 + ~known * jnp.minimum(step_s / 86_400, 1) * unknown[1]
+
+
 @partial(compiled, static_argnums=0)
 def _filter(plant: ThermalNetwork, params: Values, unknown: Value, belief: Value, points: Value) -> tuple[Value, Value]:
-    rows = linear.sensor_rows(plant)
-
-    def of_draw(params: Values, unknown: Value, belief: Value) -> tuple[Value, Value]:
-        noise = linear.sensor_variance(plant, params)
-
-        def advance(belief: tuple[Value, Value], point: Value) -> tuple[Value, Value]:
-            (state, covariance), (step_s, inputs, readings, known) = belief, point
-            predicted = state[np.array(rows)], jnp.diag(covariance)[np.array(rows)] + noise
-            for i, row in enumerate(rows):
-                seen = jnp.isfinite(readings[i])
-                gain = seen * covariance[row] / (covariance[row, row] + noise[i])
-                state = state + gain * jnp.where(seen, readings[i] - state[row], 0)
-                covariance = covariance - jnp.outer(gain, covariance[row])
-            state, transition, process = linear.linearise(plant, params, state, inputs, step_s)
-            covariance = transition @ covariance @ transition.T + process
-            # Nobody knows what the equipment did in a gap, so the doubt from before the first reading returns.
-            covariance = (covariance + covariance.T) / 2 + ~known * jnp.minimum(step_s / 86_400, 1) * unknown[1]
-            return (state, covariance), predicted
+    def of_draw(params: Values, unknown: Belief, belief: Belief) -> tuple[Belief, Value]:
+        def advance(belief: Belief, point: Value) -> tuple[Belief, Value]:
+            found = *expected_readings(plant, params, belief), belief[0]
+            for sensor, reading in enumerate(point[2]):
+                belief = after_reading(plant, params, belief, sensor, reading)
+            return after_step(plant, params, unknown, belief, point), found
 
         return jax.lax.scan(advance, belief, points)
 
