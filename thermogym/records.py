@@ -30,11 +30,6 @@ class DailyWave(TypedDict):
     day_sd_k: NotNegative
 
 
-class Defrosts(TypedDict):
-    period_s: NotNegative
-    duration_s: NotNegative
-
-
 class DefrostClock(TypedDict):
     """One defrost began at `began_unix_s`."""
 

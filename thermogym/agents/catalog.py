@@ -7,12 +7,14 @@ from typing import Any
 
 from thermogym.agents import network
 from thermogym.agents.base import Agent, task_of
+from thermogym.agents.rules.as_logged import AS_LOGGED, AsLogged
 from thermogym.agents.rules.idle import Off, RandomAgent
 from thermogym.agents.rules.pid import PID
 from thermogym.agents.rules.schedule import Schedule
 from thermogym.agents.rules.thermostat import Thermostat
 from thermogym.agents.rules.tuning import TunedRule
 from thermogym.errors import InputError, unknown_name
+from thermogym.model import Model
 from thermogym.outputs import StrPath, restore
 from thermogym.plant import find_plant, registered_plants
 
@@ -25,12 +27,13 @@ def rules_of(env: str) -> dict[str, Any]:
     own = find_plant(env).load("rules")
     thermostat = own.get("thermostat", Thermostat)
     built_on_it = {"schedule": _combined(Schedule, thermostat), "pid": _combined(PID, thermostat)}
-    return {"thermostat": thermostat, **built_on_it, **own, "random": RandomAgent, "off": Off}
+    return {"thermostat": thermostat, **built_on_it, **own, AS_LOGGED: AsLogged, "random": RandomAgent, "off": Off}
 
 
-def names(env: str, planners: bool = True) -> list[str]:
-    """The agents that come with an environment, given its id or its plant."""
-    return [*rules_of(env), *find_plant(env).trained_agents, *(PLANNERS if planners else ())]
+def names(env: str, planners: bool = True, model: Model | None = None) -> list[str]:
+    """The agents that come with an environment, given its id or its plant. A `model` may add `as-logged`."""
+    rules = [name for name in rules_of(env) if name != AS_LOGGED or (model and model.task.get("thermostat"))]
+    return [*rules, *find_plant(env).trained_agents, *(PLANNERS if planners else ())]
 
 
 def make(name: StrPath, env: Any) -> Agent:
@@ -63,7 +66,7 @@ def read(name: StrPath, task: Any) -> tuple[Agent, Path]:
         elif folder.exists():
             raise InputError(f"{name} is not an agent's folder: it has no agent.json. `thermogym train` writes one.")
         else:
-            raise unknown_name("agent or agent folder", str(name), names(plant.name))
+            raise unknown_name("agent or agent folder", str(name), names(plant.name, model=task.model))
     return network.read(folder, str(name), task), folder
 
 

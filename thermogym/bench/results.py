@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from thermogym.agents.rollout import Rollout
+from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench import statistics
 from thermogym.bench.running.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
@@ -132,6 +133,8 @@ class Results:
             row |= {"worst_tenth": self.worst_tenth(name, score)} | columns("difference", self.difference(name, score))
             if score in ELECTRIC_KPIS:
                 row |= columns("percent", self.difference(name, score, percent=True))
+                if AS_LOGGED in self.rollouts:
+                    row |= columns("percent_of_as_logged", self.difference(name, score, True, against=AS_LOGGED))
             if runs > 1:
                 row |= columns("iqm_difference", self.difference(name, score, iqm=True))
             if score == "return" and ORACLE in self.rollouts:
@@ -154,7 +157,9 @@ class Results:
         """The mean of the lowest tenth of returns, or of the highest tenth of a KPI."""
         return statistics.worst_tenth(self.scores(agent, score), higher_is_better=score == "return")
 
-    def difference(self, agent: str, score: str, percent: bool = False, iqm: bool = False) -> Difference:
+    def difference(
+        self, agent: str, score: str, percent: bool = False, iqm: bool = False, against: str = BASELINE
+    ) -> Difference:
         """How an agent differs from the thermostat on the same episodes, with a 95% interval.
 
         Args:
@@ -162,10 +167,11 @@ class Results:
             score: `return`, or a KPI such as `settled_cost`.
             percent: Give it in percent of the thermostat's mean.
             iqm: Combine training seeds by their interquartile mean.
+            against: Another agent to take the thermostat's place, such as `as-logged`.
         """
-        if (key := (agent, score, percent, iqm)) not in self._differences:
+        if (key := (agent, score, percent, iqm, against)) not in self._differences:
             centre = statistics.interquartile_mean if iqm else statistics.plain_mean
-            pair = self.scores(agent, score), self.scores(BASELINE, score)
+            pair = self.scores(agent, score), self.scores(against, score)
             self._differences[key] = statistics.paired_difference(*pair, percent, centre, self.stretches)
         return self._differences[key]
 
@@ -178,9 +184,9 @@ class Results:
         """CPU time in `predict` for each step of each episode. A batch shares it among its episodes."""
         return 1000 * self.rollouts[agent].decision_s / (self.scores(agent, "return").size * self.task.episode_steps)
 
-    def saving(self, agent: str) -> Difference:
+    def saving(self, agent: str, against: str = BASELINE) -> Difference:
         """The cut in settled cost, with its 95% interval. It is in percent, unless the thermostat hardly runs."""
-        mean, lo, hi = self.difference(agent, "settled_cost", percent=not self.baseline_idles)
+        mean, lo, hi = self.difference(agent, "settled_cost", percent=not self.baseline_idles, against=against)
         return Difference(-mean, -hi, -lo)
 
     def saves(self, agent: str) -> bool:

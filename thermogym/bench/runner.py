@@ -57,7 +57,7 @@ def run(
         agents: Each is a name, a folder from `train`, `"module:factory"` or any object with `predict`. A dict gives
             each a label, and a list under one label holds training seeds. The name of a training algorithm that the
             plant ships no agent of is trained for this run. The default is the shipped agents that fit, less the
-            planners.
+            planners, and `as-logged` if the model's log shows a thermostat.
         scenario: A scenario's name or TOML file, or a list of them to run each.
         jobs: The number of worker processes. With 0, all runs in this process.
         scheduler: The address of a Dask cluster to run on instead.
@@ -123,7 +123,8 @@ class _Trial:
         if self.envs.task.clock.days.held_out and self.seeds[-1] not in ON_TEST_DAYS:
             raise InputError(f"With dated weather or prices, seed plus episodes can be at most {len(ON_TEST_DAYS):,}.")
         self.entrants: dict[str, list[Entrant]] = {}
-        for label, sources in labelled(catalog.names(env, planners=False) if agents is None else agents).items():
+        agents = catalog.names(env, planners=False, model=self.envs.task.model) if agents is None else agents
+        for label, sources in labelled(agents).items():
             try:
                 self.entrants[label] = entrants(label, sources, self.envs)
             except Misfit:

@@ -1,8 +1,7 @@
 """What every fit's report has: where it comes from, and what the log pinned down."""
 
 from collections.abc import Callable
-
-import pandas as pd
+from typing import Any
 
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.method import Method
@@ -13,9 +12,7 @@ from thermogym.report.page import Page
 _MOST_NAMED_LOGS = 4
 
 
-def fit_page(
-    method: Method, model: Model, posterior: Posterior, checked: pd.DataFrame, log: Log, faults: list[str]
-) -> Page:
+def fit_page(method: Method, model: Model, posterior: Posterior, checked: Any, log: Log, faults: list[str]) -> Page:
     origin = model.provenance
     kind = "a simulated log" if origin["simulated"] else "a measured log"
     names = ", ".join(origin["logs"][:_MOST_NAMED_LOGS])

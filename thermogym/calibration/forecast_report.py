@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from thermogym.calibration.fit_report import add_parameters
 from thermogym.calibration.holdout import FORECASTERS
 from thermogym.calibration.inference.nuts import GOOD_R_HAT
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.network_fit import Remarks
 from thermogym.calibration.operation import LONGEST_MINIMUM_S
+from thermogym.calibration.replay import advice
+from thermogym.calibration.replay.engineering import engineering_figures, in_one_line
+from thermogym.calibration.replay.report import engineering_table, load_figure
 from thermogym.model import Model
 from thermogym.report import plots
 from thermogym.report.page import Page
@@ -40,8 +42,16 @@ def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.Dat
         figures=figures,
         chains=plots.mcmc_figure(chains),
         longest_minimum_s=LONGEST_MINIMUM_S,
+        engineering=engineering_table(model),
+        load=load_figure(model),
+        candidates=[
+            {"Equations": each["name"], "RMSE, K": each["rmse_k"], "Chosen": "yes" * each["chosen"]}
+            for each in model.diagnostics.get("candidates", ())
+        ],
+        loose=[
+            posterior.priors[name].meaning for name in model.diagnostics["not_pinned_down"] if name in posterior.priors
+        ],
     )
-    add_parameters(page, model, posterior, remarks.parameters)
 
 
 def summary(model: Model, remarks: Remarks) -> list[str]:
@@ -51,7 +61,8 @@ def summary(model: Model, remarks: Remarks) -> list[str]:
     for role, score in scores.items():
         errors = ", ".join(f"{label} {rmse_k:.2f} K" for label, rmse_k in score["rmse_k"].items())
         lines.append(f"Held-out {role}, open loop. RMSE: {errors}. The 95% band covers {score['coverage']:.0%}.")
-    lines += _too_few_forecasts(model)
+    lines += [*_too_few_forecasts(model), *advice.replay_in_words(model), advice.trust(model)]
+    lines.append(in_one_line(engineering_figures(model)))
     lines.append(f"It has {model.draw_count:,} draws, with a worst R-hat of {model.diagnostics['worst_r_hat']:.3f}.")
     for role, (low, high) in model.task["bands"].items():
         lines.append(
@@ -77,6 +88,7 @@ def cautions(model: Model) -> list[str]:
             found.append(f"On the held-out {role}, {best} forecasts better than this model.")
         if score["coverage"] < 0.8:
             found.append(f"The band of {role} is too narrow on the held-out stretch: the model is overconfident there.")
+    found += advice.cautions(model)
     if model.diagnostics["worst_r_hat"] >= GOOD_R_HAT:
         found.append(f"R-hat is not below {GOOD_R_HAT}, so the intervals are rough. More draws would help.")
     return found

@@ -1,7 +1,7 @@
 """`fit` and `predict` for every thermal network: fit on a timeline, and forecast with a Kalman filter."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,13 @@ from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.method import Calibrated, Job
 from thermogym.calibration.network_calibration import calibrate_network
 from thermogym.calibration.network_fit import NetworkFit
-from thermogym.calibration.timeline import (
-    AMBIENT_ROLES,
-    make_timeline,
-    row_spacing_s,
-)
+from thermogym.calibration.replay.advice import longest_rest_h
+from thermogym.calibration.replay.blank_inputs import blank_rows, forecast_under_thermostat, power_error
+from thermogym.calibration.replay.held_out import Replay, figures, replay
+from thermogym.calibration.replay.learning import learn_thermostat
+from thermogym.calibration.replay.report import add_replay
+from thermogym.calibration.replay.stretches import usual_readings
+from thermogym.calibration.timeline import AMBIENT_ROLES, make_timeline, row_spacing_s
 from thermogym.data.logs.log import Log
 from thermogym.data.roles import ROLES
 from thermogym.errors import InputError
@@ -28,12 +30,18 @@ from thermogym.report.page import Page
 LEAST_ACTUATOR_EVIDENCE = 5.0
 
 
+class Checked(NamedTuple):
+    """The held-out rows: forecast with the logged inputs, and replayed under the log's thermostat."""
+
+    forecasts: pd.DataFrame
+    played: Replay | None
+
+
 @dataclass(frozen=True)
 class NetworkMethod:
     plant: Plant
     fit: NetworkFit
 
-    scores = staticmethod(holdout.scores)
     cautions = staticmethod(forecast_report.cautions)
 
     def unread(self, model: Model | None) -> list[str]:
@@ -46,12 +54,39 @@ class NetworkMethod:
 
     def calibrate(self, log: Log, options: Any, hold_out: float, job: Job) -> Calibrated:
         fitted = calibrate_network(self.plant, self.fit, log, options, hold_out, job)
+        parts, signs = fitted.parts, self.fit.equipment
+        seen = {"roles": parts.training.agg(["mean", "std"]).rename({"std": "sd"}).to_dict(), **parts.data_range}
+        draft = Model(self.plant.name, parts.structure, parts.draws, parts.task, seen, parts.units, {}, {})
+        runs = [self.fit.with_levels(run, seen["level_scales"]) for run in fitted.runs]
+        thermostat = earlier = learn_thermostat(draft, runs, signs, job.seed)
+        played = None
+        if thermostat and hold_out:
+            # No held-out figure may rest on the held-out rows, through the plant or through its thermostat.
+            before = fitted.before_the_end(draft)
+            training = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in runs]
+            if earlier := learn_thermostat(before, training, signs, job.seed):
+                played = replay(before, earlier, runs, hold_out, job.seed)
 
-        def check(model: Model) -> pd.DataFrame:
-            earlier, roles = fitted.before_the_end(model), list(model.equations.sensors)
-            return holdout.forecasts(earlier, fitted.runs, roles, hold_out, self.predict)
+        def check(model: Model) -> Checked:
+            before, inferred = fitted.before_the_end(model), seen["inferred"]
+            # Runs that were inferred from the readings would give the hidden ones away.
+            before = replace(before, task=before.task | {"thermostat": earlier if inferred else None})
+            shown = [run.drop(columns=inferred) for run in fitted.runs]
+            return Checked(
+                holdout.forecasts(before, shown, list(model.equations.sensors), hold_out, self.predict), played
+            )
 
-        return replace(fitted.parts, check=check)
+        found = played and thermostat and figures(played, thermostat["steady"], played.machine in seen["inferred"])
+        return replace(
+            parts,
+            task=parts.task | {"thermostat": thermostat},
+            data_range=parts.data_range | power_error(draft, runs),
+            diagnostics=parts.diagnostics | {"replay": found, "longest_rest_h": longest_rest_h(draft, runs)},
+            check=check,
+        )
+
+    def scores(self, checked: Checked) -> dict[str, Any]:
+        return holdout.scores(checked.forecasts)
 
     def faults(self, model: Model) -> list[str]:
         evidence = model.diagnostics["actuator_evidence"]
@@ -64,8 +99,9 @@ class NetworkMethod:
             + self.fit.remarks(model).no_effect
         ]
 
-    def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None:
-        forecast_report.add_sections(page, model, posterior, checked, self.fit.remarks(model))
+    def report(self, page: Page, model: Model, posterior: Posterior, checked: Checked) -> None:
+        add_replay(page, model, checked.played)
+        forecast_report.add_sections(page, model, posterior, checked.forecasts, self.fit.remarks(model))
 
     def summary(self, model: Model) -> list[str]:
         return forecast_report.summary(model, self.fit.remarks(model))
@@ -78,6 +114,7 @@ class NetworkMethod:
         # Equipment that never moved in the fit has no effect, but may still hide the main machine's power.
         unused = ROLES.keys() - {*inputs, *(self.fit.other_consumers if self.fit.runs_above_w(scales) else ())}
         run = self.fit.with_levels(run, {name: scale for name, scale in scales.items() if name not in unused})
+        run = run.assign(**{role: np.nan for role in seen.get("inferred", ()) if role not in run})
         needed = [role for role in inputs if role in seen["roles"] or role not in AMBIENT_ROLES]
         if missing := ", ".join(role for role in needed if role not in run):
             raise InputError(f"the model was fitted with {missing}, which this log lacks. Add it, or --map it.")
@@ -85,11 +122,13 @@ class NetworkMethod:
         delay_s = seen.get("reading_delay_s", 0.0)
         delay_s *= np.isclose(row_spacing_s([run]), seen.get("row_spacing_s", 2 * delay_s), rtol=0.1)
         roles = list(equations.sensors)
-        timeline = make_timeline([run.filter(["time", *needed, *roles])], inputs, roles, step_s, True, delay_s)
-        usual = {role: (seen["roles"][role]["mean"], seen["roles"][role]["sd"]) for role in roles}
+        run = run.filter(["time", *needed, *roles])
+        if (blank := blank_rows(model, run)).any():
+            return run[["time"]].assign(**forecast_under_thermostat(model, run, blank, delay_s))
+        timeline = make_timeline([run], inputs, roles, step_s, True, delay_s)
         columns = {
             f"{role}_{part}": values[timeline.row >= 0]
-            for role, band in forecast(equations, model.draws, timeline, usual).items()
+            for role, band in forecast(equations, model.draws, timeline, usual_readings(model)).items()
             for part, values in scaled(band, seen["band_scales"][role], timeline, role, step_s)._asdict().items()
         }
         return run[["time"]].assign(**columns)

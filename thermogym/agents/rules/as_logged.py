@@ -28,5 +28,7 @@ class AsLogged(Agent):
         seen["hour"] = (np.arctan2(seen["hour_sin"], seen["hour_cos"]) * 12 / np.pi + step_s / 7200) % 24
         # The environment itself cuts a step short that is a defrost in part.
         seen["defrost"] = np.floor(seen.get("defrost", 0.0))
-        levels, after = thermostat.step(NUMPY, self._thermostat, dict(zip(self._names, memory, strict=True)), seen, step_s)
+        levels, after = thermostat.step(
+            NUMPY, self._thermostat, dict(zip(self._names, memory, strict=True)), seen, step_s
+        )
         return self.task.action(levels), tuple(after[name] for name in self._names)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Iterable
 
+from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench.reporting.assumptions import assumptions, counted_test_days
-from thermogym.bench.reporting.cautions import cautions, outside_log, too_short
+from thermogym.bench.reporting.cautions import NO_CONTROLLERS, cautions, outside_log, too_short
 from thermogym.bench.results import BASELINE, ELECTRIC_KPIS, ORACLE, Results, ResultsByScenario
 from thermogym.bench.statistics import Difference
 from thermogym.report.page import shown
@@ -24,6 +25,28 @@ Rows = list[dict[str, str]]
 
 
 def headline(results: Results) -> str:
+    """The answer against the tuned thermostat, and then against the log's own."""
+    return " ".join([_against_tuned(results), *_against_logged(results)])
+
+
+def _against_logged(results: Results) -> list[str]:
+    if AS_LOGGED not in results.rollouts or results.baseline_idles or too_short(results):
+        return []
+    rivals = [name for name in results.rollouts if name not in (AS_LOGGED, ORACLE, *NO_CONTROLLERS)]
+    savings = {
+        name: saving.mean
+        for name in rivals
+        if (saving := results.saving(name, AS_LOGGED)).lo > 0
+        and results.difference(name, "violation_kh", against=AS_LOGGED).mean <= 0
+    }
+    opening = f"Against the log's own thermostat ({AS_LOGGED}),"
+    if not savings:
+        return [f"{opening} none is both clearly cheaper and as good at holding the temperature."]
+    best = max(savings, key=savings.__getitem__)
+    return [f"{opening} {best} saves {savings[best]:.1f}% with no more violation."]
+
+
+def _against_tuned(results: Results) -> str:
     """The largest saving that counts, or that there is none. The oracle is no controller, so it never leads."""
     others = [name for name in results.rollouts if name not in (BASELINE, ORACLE)]
     savings = {name: results.saving(name).mean for name in others if results.saves(name)}
@@ -58,6 +81,8 @@ def ranking(results: Results) -> Rows:
             "Agent": name,
             "Saving, %" if relative else "Saving": interval(results.saving(name)) * (name != BASELINE),
         }
+        if AS_LOGGED in results.rollouts and relative:
+            row[f"Against {AS_LOGGED}, %"] = interval(results.saving(name, AS_LOGGED)) * (name != AS_LOGGED)
         row |= {LABELS[score]: shown(round(results.mean(name, score), 3)) for score in ("violation_kh", "return")}
         if ORACLE in results.rollouts and relative:
             share = results.oracle_share(name).mean
@@ -73,6 +98,8 @@ def legend(results: Results) -> list[str]:
     return [
         f"Every agent met the same {len(results.seeds):,} simulated episodes. Brackets give 95% intervals{scope}.",
         "Saving: the cut in the thermostat's electricity cost. Ending an episode warmer or colder saves nothing.",
+        *[f"Against {AS_LOGGED}: the same cut in the cost of the log's own thermostat, which keeps its own set points."]
+        * (AS_LOGGED in results.rollouts and not results.baseline_idles),
         "Violation: how far and how long the temperature was outside its band, in kelvin-hours per episode.",
         "Return: an episode's total reward, which weighs cost, violation and starts. Higher is better.",
     ] + ["% of oracle: the share of the gain in return that the oracle, which knows the future, makes."] * (

@@ -10,10 +10,17 @@ from typing import Any
 from thermogym.agents import Agent, catalog
 from thermogym.agents.learning.training import ALGORITHMS
 from thermogym.agents.network import first_difference, interface
+from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench.results import BASELINE, ORACLE
 from thermogym.bench.running.factories import Factory
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
+
+_FOUND_BY_NAME = {
+    BASELINE: "the tuned baseline",
+    ORACLE: "the plan that knows the future",
+    AS_LOGGED: "the log's own thermostat",
+}
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ def labelled(agents: Any) -> dict[str, list[Any]]:
         sources.setdefault(label, []).extend(match for each in listed for match in _matches(each))
         if not sources[label]:
             raise InputError(f"The list of agents under {label!r} is empty.")
-        for name, role in ((BASELINE, "the tuned baseline"), (ORACLE, "the plan that knows the future")):
+        for name, role in _FOUND_BY_NAME.items():
             if label == name and sources[label] != [name]:
                 raise InputError(f"The label {name!r} belongs to {role}. Choose another.")
             if label != name and name in sources[label]:
@@ -90,6 +97,8 @@ def _matches(source: Any) -> list[Any]:
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     if isinstance(source, str):
+        if source == AS_LOGGED:
+            catalog.make(source, envs)  # a model without a thermostat is refused before the slow work
         if source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
             return Entrant(source, source)
         if source in ALGORITHMS and source not in catalog.names(envs.env_id) and not Path(source).is_dir():

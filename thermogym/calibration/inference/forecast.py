@@ -66,7 +66,7 @@ def filtered(
         with jax.enable_x64(True):
             chunk = jax.tree.map(itemgetter(slice(first, first + CHUNK_POINTS)), padded)
             belief, found = kernel(plant, params, unknown, belief, chunk)
-        yield jax.tree.map(lambda values, count=len(timeline) - first: np.asarray(values)[:, :count], found)
+        yield [np.asarray(values)[:, : len(timeline) - first] for values in found]
 
 
 def band(params: Draws, means: np.ndarray, variances: np.ndarray) -> np.ndarray:

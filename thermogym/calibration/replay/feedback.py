@@ -5,7 +5,7 @@ import pandas as pd
 
 from thermogym.calibration.timeline import hour_of_day
 
-CLEAR_EVIDENCE = 3.8
+CLEAR_EVIDENCE = 3.2
 LEAST_CHANGES = 6
 _LEVEL_LAGS = 4
 
@@ -31,7 +31,8 @@ def evidence_of_feedback(
     # Set points move, so the temperature is also measured from the recent past, and from where it last switched.
     last_start, last_stop = (temp.where(on.diff() == change).ffill().fillna(temp) for change in (1, -1))
     recent = temp.ewm(halflife=max(6 * 3600 / spacing_s, 1)).mean()
-    warmths = [temp, temp - recent, np.tanh(2 * (temp - last_start.mask(on == 1, last_stop)))]
+    warmths = [np.tanh((temp - recent) / 2), np.tanh(2 * (temp - last_start.mask(on == 1, last_stop)))]
+    warmths.append(np.tanh(temp.diff(2) / (2 * temp.diff(2).std() + 1e-9)))
     # In a row that is a mean, the reading may already show the next run.
     warmths += [each.shift() for each in warmths]
 
@@ -43,7 +44,6 @@ def evidence_of_feedback(
         products.append(own[:, :1] * own[:, 1:])
     # Of rests, of runs, and of both. Switches are rare, so each row brings its own variance.
     t = np.array([p.sum(axis=0) / np.sqrt((p**2).sum(axis=0) + 1e-9) for p in (*products, np.concatenate(products))])
-    print(t.round(1))
     return {1: float(-t.min()), -1: float(t.max())}
 
 

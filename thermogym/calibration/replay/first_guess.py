@@ -15,16 +15,14 @@ from thermogym.calibration.timeline import row_spacing_s
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.model import Model
 
-# A thermostat is steady if its set points have stood for this share of the log.
-STEADY_SHARE = 0.6
 _LAG_SHARES = (-2.0, -1.0, -0.5, 0.5, 1.0)
 
 
 class Guess(NamedTuple):
-    """The thermostat's record, and for how long at the log's end its set points have stood."""
+    """The thermostat's record, and from where to where in the log it had these set points, as shares of the log."""
 
     thermostat: dict[str, Any]
-    stood_s: float
+    span: tuple[float, float]
 
 
 def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, int]) -> Guess | None:
@@ -37,7 +35,7 @@ def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, 
         rows.loc[rows["defrost"] > 0, [control["name"] for control in task["controls"]]] = np.nan
 
     loops: list[dict[str, Any]] = []
-    others, stood = [], []
+    others, found = [], []
     # The machine that runs most goes first, and fans and valves last.
     for control in sorted(task["controls"], key=lambda each: -abs(signs[each["name"]]) * rows[each["name"]].mean()):
         name, own, leader = control["name"], rows, None
@@ -63,12 +61,13 @@ def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, 
         loop = {"control": name, "reading": reading, "sign": sign, "range": control["range"], "only_with": leader}
         settings, setpoints = _settings(own, loop, spacing_s)
         loops.append(loop | least | settings)
-        stood.append(setpoints.since_moved.mean())
+        found.append(setpoints)
     if not loops:
         return None
     followers = [_follower(rows, control, _runs(rows, loops[0]["control"], loops[0])) for control in others]
-    thermostat = {"loops": loops, "followers": followers, "defrost": clock, "steady": bool(min(stood) >= STEADY_SHARE)}
-    return Guess(thermostat, min(stood) * len(rows) * spacing_s)
+    steady, (first, last) = all(each.steady for each in found), np.flatnonzero(found[0].rows)[[0, -1]]
+    thermostat = {"loops": loops, "followers": followers, "defrost": clock, "steady": steady}
+    return Guess(thermostat, (first / len(rows), (last + 1) / len(rows)))
 
 
 def _runs(rows: pd.DataFrame, name: str, control: Mapping[str, Any]) -> pd.Series:
@@ -102,19 +101,22 @@ def _settings(rows: pd.DataFrame, loop: Mapping[str, Any], spacing_s: float) -> 
         edge = temp + sign * deadband_k * (0.5 - on)
         switched_at = (temp - sign * deadband_k * (0.5 - on)).where(starts | stops)
         bounds = [switched_at.fillna(edge.where(on == state)) for state in (1, 0)]
-        weights[starts | stops] = max(min(cycle_s, 2 * HOUR_S) / 2 / spacing_s, 1)
+        # A switch says most, and stands for all the time until the next, up to an hour.
+        weights[starts | stops] = np.clip(len(rows) / (starts | stops).sum().clip(1), 1, 1 + HOUR_S / spacing_s)
     else:
         settings |= _proportional(rows["time"], level.where(on == 1), temp, sign)
         edge = temp + sign * (level.clip(lower=low) - settings["level"]) / settings["gain_per_k"]
         bounds = [edge.where(level > low + LEVEL_TOLERANCE), edge.where(level < high - LEVEL_TOLERANCE)]
         deadband_k = 0.2
     at_least, at_most = (each.to_numpy() for each in bounds[::sign])
-    setpoints = learn_setpoints(rows["time"], Clues(at_least, at_most, weights * row_days), deadband_k)
+    setpoints = learn_setpoints(
+        rows["time"], Clues(at_least, at_most, weights * row_days, (on == 1).to_numpy()), deadband_k
+    )
 
     settings |= {"setpoint_temp": setpoints.temp, "schedule_k": setpoints.schedule_k.round(2).tolist()}
     settings["deadband_k"] = float(deadband_k)
-    short_k = sign * (setpoints.at(rows["time"]) - temp.ffill().bfill().to_numpy())[setpoints.since_moved]
-    on = on[setpoints.since_moved]
+    short_k = sign * (setpoints.at(rows["time"]) - temp.ffill().bfill().to_numpy())[setpoints.rows]
+    on = on[setpoints.rows]
     if not cycles:
         settings["margin_k"] = -float(np.quantile(short_k, (on == 0).mean()))
     elif min((on.diff() > 0).sum(), (on.diff() < 0).sum()) >= 5:
@@ -122,7 +124,7 @@ def _settings(rows: pd.DataFrame, loop: Mapping[str, Any], spacing_s: float) -> 
         settings |= probe | {"setpoint_temp": setpoints.temp - sign * middle_k}
     if cycles and low < high:
         slope = np.nan_to_num(level[on.index][on == 1].cov(pd.Series(short_k, on.index)) / (short_k.var() + 1e-9))
-        settings["gain_per_k"] = float(max(slope, 0.01))
+        settings["gain_per_k"] = float(slope) if slope * short_k.std() > LEVEL_TOLERANCE else 0.0
     return settings, setpoints
 
 

@@ -57,7 +57,7 @@ def replay(
     return Replay(np.concatenate(times), task["step_s"], joined(measured), joined(simulated), machine, reading)
 
 
-def figures(played: Replay) -> dict[str, Any]:
+def figures(played: Replay, steady: bool, inferred: bool) -> dict[str, Any]:
     """What `diagnostics["replay"]` holds. Steps that weren't measured are left out of the simulations too."""
     machine, reading, steps_a_day = played.machine, played.reading, DAY_S / played.step_s
 
@@ -65,7 +65,9 @@ def figures(played: Replay) -> dict[str, Any]:
         known = np.isfinite(played.measured[name])
         each = factor * statistic(played.simulated[name][known], axis=0)
         values = factor * statistic(played.measured[name][known], axis=0), each.mean(), *np.quantile(each, [0.05, 0.95])
-        return {key: round(float(v), 4) for key, v in zip(("measured", "simulated", "low", "high"), values, strict=True)}
+        return {
+            key: round(float(v), 4) for key, v in zip(("measured", "simulated", "low", "high"), values, strict=True)
+        }
 
     metered = np.isfinite(played.measured.get("power", np.nan)).any()
     return {
@@ -73,6 +75,8 @@ def figures(played: Replay) -> dict[str, Any]:
         "reading": reading,
         "days": round(float(np.isfinite(played.measured[machine]).sum() / steps_a_day), 2),
         "held_out_starts": int(np.nansum(played.measured[f"{machine}_starts"])),
+        "steady": steady,
+        "inferred": inferred,
         "duty": compared(machine, np.mean),
         "starts_per_day": compared(f"{machine}_starts", np.mean, steps_a_day),
         "mean_temp": compared(reading, np.mean),

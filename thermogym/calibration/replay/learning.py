@@ -47,7 +47,7 @@ def learn_thermostat(
 def _windows(
     model: Model, runs: Sequence[pd.DataFrame], guess: Guess, rng: np.random.Generator
 ) -> tuple[Stretch, Columns, Columns]:
-    """Windows since the set points last moved, as [step, window], each with a draw and its first states and levels."""
+    """Windows in which the guess's set points held, as [step, window], each with a draw and its first states and levels."""
     parts = [stretch_of(model, run, guess.thermostat["defrost"]) for run in runs]
     whole = Stretch(
         np.concatenate([part.at_s for part in parts]),
@@ -56,13 +56,15 @@ def _windows(
     )
     of_run = np.repeat(np.arange(len(parts)), list(map(len, parts)))
     # The first hours are left out, since the hidden states are not yet known there.
-    usable = min(round(max(guess.stood_s, DAY_S) / model.task["step_s"]), len(whole) * 19 // 20)
-    usable = min(usable, 2 * WINDOWS * WINDOW_STEPS)
-    length = min(WINDOW_STEPS, usable)
-    firsts = len(whole) - usable + np.linspace(0, usable - length, WINDOWS).astype(int)
+    begin, end = (round(share * len(whole)) for share in guess.span)
+    begin = max(begin, end // 20, end - 2 * WINDOWS * WINDOW_STEPS)
+    length = min(WINDOW_STEPS, end - begin)
+    firsts = np.linspace(begin, end - length, WINDOWS).astype(int)
     windows = whole[np.arange(length)[:, None] + firsts]
 
-    states = joined([states_before(model, runs[n], whole.at_s[firsts[of_run[firsts] == n]]) for n in np.unique(of_run[firsts])])
+    states = joined(
+        [states_before(model, runs[n], whole.at_s[firsts[of_run[firsts] == n]]) for n in np.unique(of_run[firsts])]
+    )
     params = filtered_draws(model.draws)
     draws = rng.choice(len(next(iter(params.values()))), WINDOWS)
     first = {name: values[np.arange(WINDOWS), draws] for name, values in states.items()}
@@ -121,7 +123,8 @@ def _knobs(loops: Sequence[Mapping[str, Any]], measured: Columns) -> list[Knob]:
         size_k = float(np.clip(np.ptp(np.nanquantile(measured[loop["reading"]], [0.25, 0.75])) / 2, 0.1, 1.0))
         spreads = {"setpoint_temp": size_k, "deadband_k": max(size_k, loop["deadband_k"]) / 2}
         spreads |= {"lag_share": 0.3, "lag_s": 0.5}
-        spreads |= {"gain_per_k": 0.5, "level": 0.1, "margin_k": size_k} if loop["gain_per_k"] else {}
+        spreads |= {"level": 0.1} if np.ptp(loop["range"]) else {}
+        spreads |= {"gain_per_k": 0.5, "margin_k": size_k} if loop["gain_per_k"] else {}
         knobs += [(number, name, spread) for name, spread in spreads.items()]
     return knobs
 

@@ -12,6 +12,10 @@ _CHOICES = 120
 # What a change of the set point must explain, in days of rows that wholly contradict the thermostat.
 _MOVE_COST_DAYS, _SCHEDULE_COST_DAYS, _SCHEDULE_COST_EACH_DAY = 0.25, 0.1, 0.015
 LEAST_CHANGE_K = 0.5
+LEAST_DAYS = 3
+"""Fewer calendar days show neither a schedule nor a lasting set point."""
+STEADY_SHARE = 0.75
+"""A steady set point holds on this share of the days on which the machine runs, and throughout the last third."""
 
 
 class Clues(NamedTuple):
@@ -20,14 +24,16 @@ class Clues(NamedTuple):
     at_least: np.ndarray
     at_most: np.ndarray
     weight_days: np.ndarray
+    running: np.ndarray
 
 
 class SetPoints(NamedTuple):
-    """The latest set point, its daily schedule, and the rows since it last moved."""
+    """The latest set point, its daily schedule, the latest rows that had it, and whether it is the log's only one."""
 
     temp: float
     schedule_k: np.ndarray
-    since_moved: np.ndarray
+    rows: np.ndarray
+    steady: bool
 
     def at(self, times: pd.Series) -> np.ndarray:
         return self.temp + self.schedule_k[_slots(times)]
@@ -50,19 +56,30 @@ def learn_setpoints(times: pd.Series, clues: Clues, swing_k: float) -> SetPoints
         return np.take_along_axis(cost, (np.arange(_CHOICES) + by[..., None]).clip(0, _CHOICES - 1), axis=2)
 
     least_change = max(LEAST_CHANGE_K, swing_k / 4) / spacing_k
-    schedule = np.zeros(SLOTS_A_DAY, int)
+    schedule, active = np.zeros(SLOTS_A_DAY, int), np.bincount(days, clues.running) > 0
     for _ in range(3):
         by_day = _cheapest_path(shifted(schedule[None]).sum(axis=1), _MOVE_COST_DAYS)
-        recent = np.cumprod(np.abs(by_day - by_day[-1])[::-1] < least_change)[::-1].astype(bool)
-        # One or two days can't tell a schedule from chance.
-        seen = recent if recent.sum() >= 3 else np.ones_like(recent)
-        by_slot = shifted((by_day - by_day[-1])[:, None])[seen].sum(axis=0)
+        # The last day or two may be a trial, or the plant switched off.
+        spans = [_span_until(by_day, last, least_change) for last in reversed(range(len(by_day)))]
+        lasting = (span for span in spans if (span & active).sum() >= LEAST_DAYS and active[span][-1])
+        recent = next(lasting, np.ones(len(by_day), bool))
+        latest = by_day[recent][-1]
+        seen = recent if recent.sum() >= LEAST_DAYS else np.ones_like(recent)
+        by_slot = shifted((by_day - latest)[:, None])[seen].sum(axis=0)
         change_cost = _SCHEDULE_COST_DAYS + _SCHEDULE_COST_EACH_DAY * seen.sum()
         # The day is a circle, so take the middle one of three.
         path = _cheapest_path(np.tile(by_slot, (3, 1)), change_cost)[SLOTS_A_DAY:-SLOTS_A_DAY]
-        schedule = (path - np.bincount(path).argmax()) * (np.ptp(path) >= least_change and seen.sum() >= 3)
-    latest = _cheapest_path(shifted(schedule[None])[recent].sum(axis=(0, 1))[None], 0.0)[0]
-    return SetPoints(float(choices[latest]), schedule * spacing_k, recent[days])
+        schedule = (path - np.bincount(path).argmax()) * (np.ptp(path) >= least_change and seen.sum() >= LEAST_DAYS)
+    same = np.abs(by_day - latest) < least_change
+    steady = same[active].mean() >= STEADY_SHARE and same[len(same) * 2 // 3 :].all()
+    best = shifted(schedule[None])[recent].sum(axis=(0, 1)).argmin()
+    return SetPoints(float(choices[best]), schedule * spacing_k, recent[days], bool(steady))
+
+
+def _span_until(by_day: np.ndarray, last: int, least_change: float) -> np.ndarray:
+    """The days up to `last` since the set point moved."""
+    moved = np.flatnonzero(np.abs(by_day[:last] - by_day[last]) >= least_change)
+    return (np.arange(len(by_day)) > moved.max(initial=-1)) & (np.arange(len(by_day)) <= last)
 
 
 def _slots(times: pd.Series) -> np.ndarray:

@@ -85,7 +85,9 @@ def states_before(model: Model, run: pd.DataFrame, at_s: np.ndarray) -> Columns:
     seen, row_s = model.data_range, unix_s(run["time"])
     first, last = np.searchsorted(row_s, [at_s.min() - _FILTER_MEMORY_STEPS * seen["step_s"], at_s.max()], side="right")
     part, delay_s = run.iloc[max(first - 1, 0) : last + 1], seen.get("reading_delay_s", 0.0)
-    timeline = make_timeline([part], seen["usual_inputs"], list(model.equations.sensors), seen["step_s"], False, delay_s)
+    timeline = make_timeline(
+        [part], seen["usual_inputs"], list(model.equations.sensors), seen["step_s"], False, delay_s
+    )
     points_s = unix_s(part["time"])[timeline.row[0]] + np.cumsum(timeline.step_s) - timeline.step_s
     points = np.maximum(np.searchsorted(points_s, at_s + 1e-3) - 1, 0)
     states = hidden_states(model.equations, model.draws, timeline, usual_readings(model), points)

@@ -1,0 +1,175 @@
+"""Forecast where a log's inputs are blank, by running its thermostat inside each draw's Kalman filter.
+
+Where the readings are blank too, each filter draws one from its own forecast and goes on as if that had been logged.
+The draws are then a sample of the futures. Logged switching only sets the inputs, and is never evidence.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from thermogym.calibration.inference import forecast as kalman
+from thermogym.calibration.inference import linear
+from thermogym.calibration.inference.bands import scaled
+from thermogym.calibration.inference.compiling import compiled
+from thermogym.calibration.operation import evenly
+from thermogym.calibration.replay.closed_loop import XP, driven, drives_of, for_jax
+from thermogym.calibration.replay.defrosts import defrost_shares, unix_s
+from thermogym.calibration.replay.stretches import Columns, usual_readings
+from thermogym.calibration.timeline import INPUT_HOLD_S, elapsed_s, make_timeline, row_spacing_s
+from thermogym.data.series import DAY_S
+from thermogym.model import Model
+from thermogym.physics import ThermalNetwork, thermostat
+from thermogym.physics.values import Value, Values
+
+# How often the thermostat, run on real readings, is taken to be wrong about what a machine does.
+_WRONG_SHARE = 0.1
+
+
+def blank_rows(model: Model, run: pd.DataFrame) -> np.ndarray:
+    """The rows that the model's thermostat must fill. A machine's last logged level holds for a few minutes."""
+    loops = (model.task.get("thermostat") or {}).get("loops", ())
+    return np.any([np.zeros(len(run), bool), *(_is_stale(run, loop["control"]) for loop in loops)], axis=0)
+
+
+def forecast_under_thermostat(model: Model, run: pd.DataFrame, blank: np.ndarray, delay_s: float) -> Columns:
+    """The mean and the 95% band of each reading, and of the mean power from each row to the next."""
+    plant, seen, rule, drives = model.equations, model.data_range, model.task["thermostat"], drives_of(model)
+    step_s, roles = model.task["step_s"], list(plant.sensors)
+    timed = ["defrost"] if rule["defrost"] and "defrost" in plant.inputs else []
+    set_by_it = [*(name for each in drives.values() for name in each), *timed]
+    rows, own_row = _on_its_steps(run, blank, set_by_it, step_s, roles)
+    usual = seen["usual_inputs"] | dict.fromkeys(rows.columns.difference(run.columns), 0.0)
+    timeline, undelayed = (make_timeline([rows], usual, roles, seen["step_s"], True, each) for each in (delay_s, 0.0))
+
+    points_s = np.cumsum(timeline.step_s) - timeline.step_s
+    inputs, at_s = timeline.inputs, unix_s(run["time"])[0] + points_s
+    inputs["by_clock"] = defrost_shares(rule["defrost"], run, model.task, at_s + delay_s, timeline.step_s)
+    inputs["blank"] = 1.0 * np.any([inputs[f"{loop['control']}_blank"] > 0 for loop in rule["loops"]], axis=0)
+    # Rows that are closer than the thermostat's steps share a decision.
+    inputs["decides"] = 1.0 * ((timeline.step_s > 0.75 * step_s) | (np.diff(points_s // step_s, prepend=-1) > 0))
+    inputs |= {f"{name}_of_row": values for name, values in undelayed.inputs.items()}
+
+    params, rng = kalman.filtered_draws(model.draws), np.random.default_rng(0)
+    count, settings = len(next(iter(params.values()))), for_jax({"rule": rule, "drives": drives, "step_s": step_s})
+    memory = dict.fromkeys([*thermostat.memory_names(rule), *drives], np.zeros(count))
+
+    def kernel(plant: ThermalNetwork, params: Values, unknown: Value, belief: Value, points: Value) -> tuple[Any, Any]:
+        nonlocal memory
+        half = rng.standard_normal(((count + 1) // 2, kalman.CHUNK_POINTS, len(roles)))
+        shocks = np.concatenate([half, -half])[:count]
+        (belief, memory), found = _filter(plant, settings, params, unknown, (belief, memory), points, shocks)
+        return belief, found
+
+    chunks = [
+        (kalman.band(params, means, variances), power_w.astype(np.float32))
+        for means, variances, power_w in kalman.filtered(kernel, plant, params, timeline, usual_readings(model))
+    ]
+    firsts, columns = np.flatnonzero(timeline.row >= 0)[own_row], {}
+    for role, band in kalman.bands_of(plant, [each[0] for each in chunks]).items():
+        # The band's factors were found with logged inputs. They may widen this band, but not narrow it.
+        fitted = scaled(band, seen["band_scales"][role], timeline, role, seen["step_s"])
+        mean, half_k, fitted_k = band.mean[firsts], (band.hi - band.mean)[firsts], (fitted.hi - band.mean)[firsts]
+        half_k = np.maximum(half_k * blank, fitted_k)
+        columns |= {f"{role}_mean": mean, f"{role}_lo": mean - half_k, f"{role}_hi": mean + half_k}
+
+    each_w = np.concatenate([each[1] for each in chunks], axis=1)
+    over_row_w = np.add.reduceat(each_w * timeline.step_s, firsts, axis=1) / np.add.reduceat(timeline.step_s, firsts)
+    # After its first moment, a row's power would depend on that row's reading.
+    each_w = np.where(blank & run[roles].isna().all(axis=1), over_row_w, each_w[:, firsts])
+    (lo, hi), mean, error_w = (
+        np.quantile(each_w, [0.025, 0.975], axis=0),
+        each_w.mean(axis=0),
+        seen.get("power_error_w", 0.0),
+    )
+    lo, hi = np.minimum(np.maximum(lo - error_w, 0.0), mean), np.maximum(hi + error_w, mean)
+    return columns | {"power_mean": mean, "power_lo": lo, "power_hi": hi}
+
+
+def power_error(model: Model, runs: Sequence[pd.DataFrame]) -> dict[str, float]:
+    """An entry for `data_range`: how far 95% of the logged power lies from what the logged inputs imply."""
+    if "power" not in runs[0]:
+        return {}
+    rows, usual = evenly(runs), model.data_range["usual_inputs"]
+    inputs = usual | {name: rows[name].to_numpy() for name in usual if name in rows}
+    power_w = model.equations.power_w(np, {name: np.median(v) for name, v in model.draws.items()}, inputs, inputs)
+    return {"power_error_w": float(np.nan_to_num((rows["power"] - power_w).abs().quantile(0.95)))}
+
+
+def _is_stale(run: pd.DataFrame, role: str) -> np.ndarray:
+    seconds, logged = elapsed_s(run), run[role].notna().to_numpy()
+    hold_s = max(INPUT_HOLD_S, 1.5 * row_spacing_s([run.loc[logged, ["time"]]]))
+    return seconds - np.maximum.accumulate(np.where(logged, seconds, -np.inf)) > hold_s
+
+
+def _on_its_steps(
+    run: pd.DataFrame, blank: np.ndarray, set_by_it: Sequence[str], step_s: float, readings: list[str]
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The run with a row for each step of the blank stretches, and where its own rows now lie.
+
+    An input that is left to the thermostat is 0, and its new column `INPUT_blank` is 1.
+    """
+    stale = {name: blank & _is_stale(run, name) for name in set_by_it}
+    run = run.assign(**{name: run[name].mask(rows, 0.0) for name, rows in stale.items()})
+    run = run.assign(**{f"{name}_blank": 1.0 * rows for name, rows in stale.items()})
+    intervals_s = np.diff(elapsed_s(run))
+    intervals_s = np.append(intervals_s, intervals_s[-1] if len(intervals_s) else step_s)
+    pieces = np.where(blank & (intervals_s <= DAY_S), np.maximum(np.round(intervals_s / step_s), 1), 1)
+    own_row, source = (np.cumsum(pieces) - pieces).astype(int), np.repeat(np.arange(len(run)), pieces.astype(int))
+    rows, later = run.iloc[source].reset_index(drop=True), np.arange(len(source)) - own_row[source]
+    rows["time"] += pd.to_timedelta(later * (intervals_s / pieces)[source], unit="s")
+    rows.loc[later > 0, readings] = np.nan
+    return rows, own_row
+
+
+@partial(compiled, static_argnums=0)
+def _filter(
+    plant: ThermalNetwork, settings: Any, params: Values, unknown: Value, carried: Any, points: Any, shocks: Value
+) -> tuple[Any, Any]:
+    drives = settings["drives"]
+
+    def decided(memory: Values, readings: Sequence[Value], given: Values) -> dict[str, Value]:
+        """The thermostat's next memory, which includes the levels that it asks for."""
+        seen = {**memory, **dict(zip(plant.sensors, readings, strict=True)), "hour": given["hour"]}
+        levels, after = thermostat.step(
+            XP, settings["rule"], memory, seen | {"defrost": given["by_clock"]}, settings["step_s"]
+        )
+        return {name: jnp.where(given["decides"] > 0, value, memory[name]) for name, value in (after | levels).items()}
+
+    def with_levels(given: Values, levels: Values, ending: str = "") -> dict[str, Value]:
+        inputs = {name.removesuffix(ending): value for name, value in given.items() if name.endswith(ending)}
+        own = driven(drives, levels) | {"defrost": given["by_clock"]}
+        return inputs | {n: inputs[n] + inputs[f"{n}_blank"] * v for n, v in own.items() if f"{n}_blank" in inputs}
+
+    def of_draw(params: Values, unknown: Value, carried: Any, shocks: Value) -> tuple[Any, Any]:
+        def advance(carried: Any, point: Any) -> tuple[Any, Any]:
+            (belief, memory), ((step_s, given, logged, known), shock) = carried, point
+            means, variances = kalman.expected_readings(plant, params, belief)
+            # A row's power is forecast before its readings are seen.
+            of_row = with_levels(given, decided(memory, means + jnp.sqrt(variances) * shock, given), "_of_row")
+            readings = []
+            for sensor, value in enumerate(logged):
+                mean, variance = (each[sensor] for each in kalman.expected_readings(plant, params, belief))
+                drawn = jnp.where(
+                    given["blank"] * given["decides"] > 0, mean + jnp.sqrt(variance) * shock[sensor], np.nan
+                )
+                reading = jnp.where(jnp.isfinite(value), value, drawn)
+                belief = kalman.after_reading(plant, params, belief, sensor, reading)
+                readings.append(jnp.where(jnp.isfinite(reading), reading, mean))
+            memory = decided(memory, readings, given)
+            inputs = with_levels(given, memory)
+            other = with_levels(given, {name: 1.0 * (memory[name] <= 0) for name in drives})
+            miss = jnp.stack(linear.mean_step(plant, params, belief[0], other, step_s))
+            state, covariance = kalman.after_step(plant, params, unknown, belief, (step_s, inputs, logged, known))
+            covariance += _WRONG_SHARE * jnp.isfinite(logged).any() * jnp.outer(miss - state, miss - state)
+            memory |= {name: jnp.where(given[f"{name}_blank"] > 0, memory[name], inputs[name]) for name in drives}
+            return ((state, covariance), memory), (means, variances, plant.power_w(jnp, params, of_row, of_row))
+
+        return jax.lax.scan(advance, carried, (points, shocks))
+
+    return jax.vmap(of_draw)(params, unknown, carried, shocks)
