@@ -21,7 +21,7 @@ from thermogym.calibration.operation import evenly
 from thermogym.calibration.replay.closed_loop import XP, driven, drives_of, for_jax
 from thermogym.calibration.replay.defrosts import defrost_shares, unix_s
 from thermogym.calibration.replay.stretches import Columns, usual_readings
-from thermogym.calibration.timeline import INPUT_HOLD_S, elapsed_s, make_timeline, row_spacing_s
+from thermogym.calibration.timeline import elapsed_s, make_timeline, row_spacing_s
 from thermogym.data.series import DAY_S
 from thermogym.model import Model
 from thermogym.physics import ThermalNetwork, thermostat
@@ -29,10 +29,11 @@ from thermogym.physics.values import Value, Values
 
 # How often the thermostat, run on real readings, is taken to be wrong about what a machine does.
 _WRONG_SHARE = 0.1
+SHORT_GAP_S = 900.0
 
 
 def blank_rows(model: Model, run: pd.DataFrame) -> np.ndarray:
-    """The rows that the model's thermostat must fill. A machine's last logged level holds for a few minutes."""
+    """The rows that the model's thermostat must fill. A short gap is bridged as in any forecast."""
     loops = (model.task.get("thermostat") or {}).get("loops", ())
     return np.any([np.zeros(len(run), bool), *(_is_stale(run, loop["control"]) for loop in loops)], axis=0)
 
@@ -103,7 +104,7 @@ def power_error(model: Model, runs: Sequence[pd.DataFrame]) -> dict[str, float]:
 
 def _is_stale(run: pd.DataFrame, role: str) -> np.ndarray:
     seconds, logged = elapsed_s(run), run[role].notna().to_numpy()
-    hold_s = max(INPUT_HOLD_S, 1.5 * row_spacing_s([run.loc[logged, ["time"]]]))
+    hold_s = max(SHORT_GAP_S, 1.5 * row_spacing_s([run.loc[logged, ["time"]]]))
     return seconds - np.maximum.accumulate(np.where(logged, seconds, -np.inf)) > hold_s
 
 

@@ -15,7 +15,6 @@ from thermogym.calibration.replay.closed_loop import LANES, shocks, simulate, wi
 from thermogym.calibration.replay.first_guess import Guess, first_guess
 from thermogym.calibration.replay.stretches import Columns, Stretch, joined, states_before, stretch_of
 from thermogym.calibration.timeline import row_spacing_s
-from thermogym.data.series import DAY_S
 from thermogym.model import Model
 
 WINDOWS, CANDIDATES = 16, LANES // 16
@@ -47,7 +46,7 @@ def learn_thermostat(
 def _windows(
     model: Model, runs: Sequence[pd.DataFrame], guess: Guess, rng: np.random.Generator
 ) -> tuple[Stretch, Columns, Columns]:
-    """Windows in which the guess's set points held, as [step, window], each with a draw and its first states and levels."""
+    """Windows with the guess's set points, as [step, window], each with a draw and its first states and levels."""
     parts = [stretch_of(model, run, guess.thermostat["defrost"]) for run in runs]
     whole = Stretch(
         np.concatenate([part.at_s for part in parts]),
