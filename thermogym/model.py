@@ -73,6 +73,8 @@ class Model:
             return "catalogue"
         if self.provenance["simulated"]:
             return "simulated log"
+        if "assumed_part" in self.provenance:
+            return "log, in part"
         return "no log" if self.provenance.get("rows") == 0 else "measured log"
 
     def write(self, folder: Path) -> None:

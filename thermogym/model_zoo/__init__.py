@@ -18,6 +18,7 @@ _EXPORTS = {
     "simulate_dx": "plants.dx.simulate",
     "simulate_household": "plants.fridge.simulate",
     "simulate_specimen": "plants.room.specimens",
+    "with_pcm_board": "plants.room.materials",
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.errors import InputError, require_known, whole_number
-from thermogym.model import Model
+from thermogym.model import Model, unit_of
 from thermogym.plants.room.physics.pcm import RAMP
 from thermogym.tasks.keywords import number
 
@@ -76,6 +76,43 @@ def changed(model: Model, changes: Mapping[str, Any]) -> Model:
                 layer["thickness_m"] = thickness_m
     draws = model.draws | {name: np.full(model.draw_count, value) for name, value in values.items()}
     return replace(model, structure=structure, draws=draws)
+
+
+def with_pcm_board(room: Model, area_m2: float, pcm: str = "smartboard-21", thickness_m: float = 0.015) -> Model:
+    """A fitted room in which PCM board takes the place of ordinary board. Each draw gains latent heat and nothing else.
+
+    The board is taken to be at the temperature of the room's mass.
+
+    Args:
+        room: A model from `fit`, whose watts must be real: logged, or from `rated_power`.
+        area_m2: The board's area.
+        pcm: One of the commercial materials.
+        thickness_m: The board's thickness.
+    """
+    if room.structure["name"] != "fitted" or room.structure.get("latent"):
+        raise InputError("PCM board goes into a fitted room that has none. For a layered room, use room={'pcm': …}.")
+    if room.task["power"] == "nominal" and abs(next(iter(room.data_range["level_scales"].values()), 0)) <= 1:
+        raise InputError("This room's log has no watts, so its size is unknown. Fit it again with rated_power.")
+    require_known("PCM", pcm, among=PCMS)
+    volume_m3 = number("area_m2", area_m2, 0, 1e6) * number("thickness_m", thickness_m, *LIMITS["thickness_m"])
+    material = {name: np.full(room.draw_count, value) for name, value in PCMS[pcm].items()}
+    added = {
+        "melting_temp": material["melt_temp"],
+        "melting_range_k": material["melt_range_k"],
+        "latent_heat_k": material["latent_j_per_m3"] * volume_m3 / room.draws["mass_j_per_k"],
+    }
+    board = f"{area_m2:g} m² of {pcm}, {1000 * thickness_m:g} mm thick"
+    caution = f"The room was logged without PCM. Its board ({board}) is assumed, and no measurement checks it."
+    # The scores are those of the room without the board.
+    unchecked = {"held_out": {}, "replay": None, "cautions": [caution, *room.diagnostics.get("cautions", ())]}
+    return replace(
+        room,
+        structure=room.structure | {"latent": True},
+        draws=room.draws | added,
+        units=room.units | {name: unit_of(name) for name in added},
+        provenance=room.provenance | {"assumed_part": board},
+        diagnostics=room.diagnostics | unchecked,
+    )
 
 
 def _material(pcm: Any) -> tuple[Any, dict[str, float]]:
