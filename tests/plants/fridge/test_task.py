@@ -87,7 +87,8 @@ def test_doors_stand_open_as_long_as_asked(per_day, open_s):
 @each_model
 def test_heavy_use_adds_heat(model):
     usual, heavy = (record(off, model=model, scenario=name, **A_DAY)[1] for name in ("default", "heavy-use"))
-    assert heavy["fresh_temp"].mean() > usual["fresh_temp"].mean()
+    role = "fresh_temp" if "fresh_temp" in usual else "freezer_temp"
+    assert heavy[role].mean() > usual[role].mean()
 
 
 @each_model

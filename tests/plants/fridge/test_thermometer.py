@@ -63,6 +63,16 @@ def test_measured_runs_are_found(shared_data, name):
     assert_agrees(run["compressor"], found, 0.85)
 
 
+def test_a_fit_saves_what_it_inferred_and_says_so(tmp_path, near_the_mode):
+    log = cabinet(36)
+    model = thermogym.fit("fridge", log.drop(columns="compressor"), tmp_path / "model", draws=200, progress=False)
+    saved = pd.read_csv(tmp_path / "model" / "inferred.csv", parse_dates=["time"])
+    assert list(saved) == ["time", "compressor"] and (saved["time"] == log["time"]).all()
+    assert_agrees(log["compressor"], saved["compressor"], 0.92)
+    assert model.data_range["inferred"] == ["compressor"]
+    assert "inferred from the temperature" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+
+
 def test_the_study_asks_for_the_compressor(tmp_path):
     with pytest.raises(InputError, match="needs compressor or power"):
         thermogym.model_zoo.study("fridge", cabinet(12).drop(columns="compressor"), tmp_path / "study")

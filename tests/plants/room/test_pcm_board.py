@@ -25,7 +25,7 @@ def test_the_board_adds_its_published_latent_heat_to_every_draw(low, high, melte
 
 
 def test_a_lined_room_is_a_plant_that_says_what_is_assumed():
-    lined = with_pcm_board(ROOM, 40)
+    lined = with_pcm_board(replace(ROOM, provenance={"simulated": False}), 40)
     check_plant("room", lined)
     assert lined.source == "log, in part" and not lined.diagnostics["held_out"]
     assert "40 m² of smartboard-21, 15 mm thick) is assumed" in lined.diagnostics["cautions"][0]
