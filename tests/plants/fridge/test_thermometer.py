@@ -65,7 +65,7 @@ def test_measured_runs_are_found(shared_data, name):
 
 def test_a_fit_saves_what_it_inferred_and_says_so(tmp_path, near_the_mode):
     log = cabinet(36)
-    model = thermogym.fit("fridge", log.drop(columns="compressor"), tmp_path / "model", draws=200, progress=False)
+    model = thermogym.fit("fridge", log.drop(columns="compressor"), tmp_path / "model", draws=200, hold_out=0)
     saved = pd.read_csv(tmp_path / "model" / "inferred.csv", parse_dates=["time"])
     assert list(saved) == ["time", "compressor"] and (saved["time"] == log["time"]).all()
     assert_agrees(log["compressor"], saved["compressor"], 0.92)
