@@ -103,15 +103,15 @@ def with_pcm_board(room: Model, area_m2: float, pcm: str = "smartboard-21", thic
     }
     board = f"{area_m2:g} m² of {pcm}, {1000 * thickness_m:g} mm thick"
     caution = f"The room was logged without PCM. Its board ({board}) is assumed, and no measurement checks it."
-    # The scores are those of the room without the board.
-    unchecked = {"held_out": {}, "replay": None, "cautions": [caution, *room.diagnostics.get("cautions", ())]}
+    cautions = [caution, *room.diagnostics.get("cautions", ())]
     return replace(
         room,
         structure=room.structure | {"latent": True},
         draws=room.draws | added,
         units=room.units | {name: unit_of(name) for name in added},
         provenance=room.provenance | {"assumed_part": board},
-        diagnostics=room.diagnostics | unchecked,
+        # The scores are those of the room without the board.
+        diagnostics=room.diagnostics | {"held_out": {}, "replay": None, "cautions": cautions},
     )
 
 
