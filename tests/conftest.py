@@ -1,5 +1,6 @@
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,7 +28,8 @@ def near_the_mode():
     """For the rest of the module, draws around the mode stand in for NUTS."""
 
     def sample(landscape, data, mode, axes, draws, *_):
-        return mode + np.random.default_rng(0).normal(0, 0.1, (4, draws // 4, len(mode))) @ axes.T, 0
+        chains = mode + np.random.default_rng(0).normal(0, 0.1, (4, draws // 4, len(mode))) @ axes.T
+        return SimpleNamespace(kept=chains, divergences=0, early=chains[:, :25])
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("thermogym.calibration.inference.posterior.sample", sample)
@@ -66,7 +68,7 @@ def chains_apart(monkeypatch):
 
     def sample(landscape, data, mode, axes, draws, *_):
         steps = np.random.default_rng(0).normal(0, 0.01, (4, draws // 4, len(mode))) + np.arange(4)[:, None, None] / 10
-        return mode + steps @ axes.T, 0
+        return SimpleNamespace(kept=mode + steps @ axes.T, divergences=0, early=mode + steps @ axes.T)
 
     monkeypatch.setattr("thermogym.calibration.inference.posterior.sample", sample)
 

@@ -1,7 +1,7 @@
 """From a log to a model. A plant whose equations are a `ThermalNetwork` needs only a `NetworkFit` and its priors."""
 
-from thermogym.calibration.inference.priors import NetworkPriors, Prior
+from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior
 from thermogym.calibration.network_fit import NetworkFit, Remarks, TrainingLog
 from thermogym.calibration.options import PowerOptions
 
-__all__ = ["NetworkFit", "NetworkPriors", "PowerOptions", "Prior", "Remarks", "TrainingLog"]
+__all__ = ["NetworkFit", "NetworkPriors", "Part", "PowerOptions", "Prior", "Remarks", "TrainingLog"]

@@ -14,7 +14,7 @@ from thermogym.calibration.network_method import NetworkMethod
 from thermogym.data.csv_out import write_csv
 from thermogym.data.logs.log import Log, LogSources, read_log
 from thermogym.data.options import ReadOptions
-from thermogym.errors import InputError, ThermogymError, unknown_name
+from thermogym.errors import InputError, ThermogymError, require_known
 from thermogym.model import Model, check_model, with_scales
 from thermogym.options import chosen_options
 from thermogym.outputs import StrPath, check_folder, new_file, new_folder, one_run_at_a_time, paths_among
@@ -49,7 +49,7 @@ def fit(
     progress: bool = True,
     **settings: Any,
 ) -> Model:
-    """Calibrate a model on most of a log, and check its predictions on the rest.
+    """Calibrate a model on a log, and check how well a fit without the log's end predicts that end.
 
     Args:
         plant: The name of a registered plant.
@@ -57,7 +57,7 @@ def fit(
         out: A folder for `model.json`, `draws.npz` and `report.html`. Without it, nothing is written.
         options: How to read the log.
         draws: How many posterior draws the model keeps.
-        hold_out: The share of the log that is kept to check on.
+        hold_out: The share of the log to check on. A thermal network's final draws are fitted to it too.
         seed: Seeds the sampler.
         simulated: Marks the log as simulated in every report.
         credit: Where the log comes from, for reports.
@@ -69,7 +69,7 @@ def fit(
     Raises:
         FitRejected: If the chains don't converge, or the equipment shows no effect.
     """
-    method = method_of(plant)
+    plant, method = find_plant(plant).name, method_of(plant)
     chosen = chosen_options(find_plant(plant).load("fit_options"), settings)
     for name, value, low, high in (
         ("draws", draws, 100, 10**5),
@@ -81,7 +81,8 @@ def fit(
     if out is not None:
         check_folder(out, "model", force, keep=paths_among(logs))
     options = (options or ReadOptions()).ignoring(method.unread(None))
-    job, log = Job(draws, seed, progress), read_log(logs, plant, options)
+    log = read_log(logs, plant, options)
+    job = Job(draws, seed, progress, stamps_given=bool(options.stamps) or log.shows_ends)
     job.say(log.describe())
     try:
         fitted = method.calibrate(log, chosen, hold_out, job)
@@ -90,8 +91,7 @@ def fit(
 
     provenance = {"simulated": simulated, "credit": credit, "hold_out": hold_out, "seed": seed}
     model = _model(plant, log, fitted, provenance)
-    model = _with_task(model, task) if task else model
-    model = with_scales(model)
+    model = _with_task(model, task) if task else with_scales(model)
     checked = fitted.check(model)
     model = replace(model, diagnostics=model.diagnostics | {"held_out": method.scores(checked)})
     model = replace(model, diagnostics=model.diagnostics | {"cautions": method.cautions(model)})
@@ -141,11 +141,12 @@ def _model(plant: str, log: Log, fitted: Calibrated, provenance: dict[str, Any])
 
 def _with_task(model: Model, task: Mapping[str, Any]) -> Model:
     """A model that couldn't be opened again must not take the place of an earlier one."""
-    if unknown := [name for name in task if name not in model.task]:
-        raise unknown_name("entry of task", unknown[0], model.task)
+    require_known("entry of task", *task, among=with_scales(model).task)
     model = replace(model, task=json.loads(json.dumps(model.task | dict(task))))
     try:
         check_model(model)
+        # The scales follow from the other entries, unless they are given too.
+        model = replace(model, task=model.task_type.scales(model) | model.task)
     except (ValueError, KeyError) as error:
         raise InputError(f"Can't use this task, whose entries each replace a whole entry: {error}") from error
     return model

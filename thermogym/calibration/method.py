@@ -20,9 +20,11 @@ class Job:
     draws: int
     seed: int
     progress: bool
+    stamps_given: bool = False
+    """Whether the user, or the file, says which end of its interval a row is stamped at."""
 
     def say(self, text: str) -> None:
-        if self.progress:
+        if self.progress and text:
             encoding = sys.stdout.encoding or "utf-8"
             tqdm.write(text.encode(encoding, "backslashreplace").decode(encoding))
             sys.stdout.flush()  # or a pipe would get it only after the long work
@@ -40,7 +42,7 @@ class Calibrated:
     data_range: dict[str, Any]
     posterior: Posterior
     diagnostics: dict[str, Any]
-    check: Callable[[Model], pd.DataFrame] = lambda _: pd.DataFrame()
+    check: Callable[[Model], Any] = lambda _: None
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Further CSV files for the model's folder, by name."""
 
@@ -53,7 +55,7 @@ class Method(Protocol):
 
     def calibrate(self, log: Log, settings: Any, hold_out: float, job: Job) -> Calibrated: ...
 
-    def scores(self, checked: pd.DataFrame) -> dict[str, Any]: ...
+    def scores(self, checked: Any) -> dict[str, Any]: ...
 
     def faults(self, model: Model) -> list[str]:
         """Reasons to reject the fit, besides chains that didn't converge."""
@@ -61,7 +63,7 @@ class Method(Protocol):
     def cautions(self, model: Model) -> list[str]:
         """What a user of the environment should know of the fit. The model stores these, and `bench` repeats them."""
 
-    def report(self, page: Page, model: Model, posterior: Posterior, checked: pd.DataFrame) -> None: ...
+    def report(self, page: Page, model: Model, posterior: Posterior, checked: Any) -> None: ...
 
     def summary(self, model: Model) -> list[str]:
         """What `fit` prints: first the answer in one sentence, then the evidence."""

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 NOMINAL_POWER_W = 100.0
 _GLITCH_ABOVE = 1.5
 LEAST_SHARE = 0.1
+# An on/off machine's power varies by less, over a run and with the weather.
+_MODULATES_BY = 0.4
 
 
 @dataclass(frozen=True)
 class TrainingLog:
-    """The part of a log that is fitted, with each input as a level from 0 to 1.
+    """A log that is to be fitted, with each input as a level from 0 to 1.
 
     Attributes:
         runs: A table for each separate stretch.
@@ -81,10 +83,11 @@ class NetworkFit:
         priors: The plant's subclass of `NetworkPriors`.
         equipment: Each input that a controller sets, with 1 if it warms, −1 if it cools, or 0 for a fan or valve. The
             first is the main machine. If the log lacks its column, `power` shows when it runs.
-        candidates: The equations to try, simplest first. A richer one is kept only if the log clearly calls for it.
+        candidates: The equations to try, simplest first. A richer one is kept only if the log calls for it.
         steps_s: The environment's step is the longest of these that is at most half a usual run or rest.
         least_points: The fewest steps that a log must have.
         other_consumers: Inputs that draw so much power that `power` says nothing of the main machine while they do.
+        power_shows_runs: Whether `power` stands in for the main machine's column.
         unused_roles: Columns that the plant's logs may have, but that the fit leaves unread.
     """
 
@@ -94,6 +97,7 @@ class NetworkFit:
     steps_s: Sequence[int] = (10, 30, 60, 180)
     least_points: int = 100
     other_consumers: Sequence[str] = ()
+    power_shows_runs: bool = True
     unused_roles: Sequence[str] = ()
 
     @property
@@ -112,13 +116,26 @@ class NetworkFit:
         """The full level of each logged input and, if the main machine isn't one, the power above which it runs."""
         scales = {role: full_level(rows[role]) for role in inputs}
         if self.main not in rows:
-            idle_w, running_w = idle_and_running_w(rows["power"], self.main)
-            on = rows["power"] > (on_above_w := (idle_w + running_w) / 2)
-            # Where runs are as short as rows, only the highest rows ran throughout.
-            if _beside_a_switch(on)[on].mean() > 0.5:
-                running_w = float(rows["power"][on].quantile(0.8))
-            scales |= {f"{self.main}_on_above_w": on_above_w, "idle_w": idle_w, "running_w": running_w}
+            scales |= self._power_scales(rows["power"].mask(self._hidden(rows)))
         return scales
+
+    def _power_scales(self, power_w: pd.Series) -> dict[str, float]:
+        idle_w, running_w = idle_and_running_w(power_w, self.main)
+        on = power_w > (on_above_w := (idle_w + running_w) / 2)
+        steady_w = power_w[(above := power_w > idle_w + LEAST_SHARE * (running_w - idle_w)) & ~_beside_a_switch(above)]
+        low_w, high_w = steady_w.quantile([0.15, 0.85])
+        scales = {f"{self.main}_on_above_w": on_above_w, "idle_w": idle_w, "running_w": running_w}
+        if len(steady_w) > above.sum() / 2 and high_w - low_w > _MODULATES_BY * (high_w - idle_w):
+            # A machine that never rests shows no standby power, only its lowest level.
+            idle_w *= (~above).mean() > 0.1 or idle_w < 0.2 * high_w
+            return scales | {"idle_w": idle_w, "running_w": float(steady_w.quantile(0.99)), "modulates": 1.0}
+        # Where runs are as short as rows, only the highest rows ran throughout.
+        if _beside_a_switch(on)[on].mean() > 0.5:
+            scales["running_w"] = float(power_w[on].quantile(0.8))
+        return scales
+
+    def _hidden(self, run: pd.DataFrame) -> pd.Series:
+        return (run.filter(self.other_consumers) > 0.5).any(axis=1)
 
     def with_levels(self, run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
         """The run with each input as a level from 0 to 1."""
@@ -134,20 +151,20 @@ class NetworkFit:
             levels[role] = level.mask(level > _GLITCH_ABOVE).clip(upper=1.0)
         run = run.assign(**levels)
         if self.main not in run and "power" in run and (least_w := self.runs_above_w(scales)):
-            hidden = (run.filter(self.other_consumers) > 0.5).any(axis=1)
             on = run["power"].dropna() > least_w
             level = on.astype(float)
             if "running_w" in scales:
                 # A row in which it starts or stops may hold a mean, which tells for what share of the row it ran.
                 share = (run["power"] - scales["idle_w"]) / (scales["running_w"] - scales["idle_w"])
-                level = level.mask(_beside_a_switch(on), share.clip(0, 1).where(share > LEAST_SHARE, 0.0))
-            run[self.main] = level.reindex(run.index).mask(hidden, 0.0)
+                graded = _beside_a_switch(on) | ("modulates" in scales)
+                level = level.mask(graded, share.clip(0, 1).where(share > LEAST_SHARE, 0.0))
+            run[self.main] = level.reindex(run.index).mask(self._hidden(run), 0.0)
         return run
 
     def candidates_for(self, log: TrainingLog) -> Sequence[ThermalNetwork]:
         """The equations to try. Override it if they depend on which columns the log has."""
         if log.rows[self.main].nunique() < 2:
-            raise InputError(f"The {self.main} never switches in the fitted part of the log, so it shows no effect.")
+            raise InputError(f"The {self.main} never switches in the log, so it shows no effect.")
         return self.candidates
 
     def capacity(self, log: TrainingLog, equations: ThermalNetwork, power: Mapping[str, float]) -> Capacity:

@@ -32,7 +32,11 @@ def task_of(
     log: TrainingLog, controlled: Sequence[str], banded: Sequence[str], around: Sequence[str], steps_s: Sequence[int]
 ) -> dict[str, Any]:
     """The entries of a model's task that every log shows: step, controls, least times, bands and any ambient air."""
-    rows, found = log.rows, controls(log.rows, controlled)
+    rows = log.rows
+    if "running_w" in log.scales and "modulates" not in log.scales:
+        # Read from the power, a fraction is the share of a row that it ran.
+        rows = rows.assign(**{controlled[0]: rows[controlled[0]].round()})
+    found = controls(rows, controlled)
     task: dict[str, Any] = {"step_s": steps_s[-1], "min_on_s": 0, "min_off_s": 0, "controls": []}
     if found:
         usual_s = spells(log.runs, found[0]["name"], found[0]["range"][0] / 2).groupby("on")["length_s"].median()
@@ -45,7 +49,7 @@ def task_of(
         task["ambient"] = ambient_pattern(rows["time"], rows["ambient_temp"])
     elif "ambient_temp" in around:
         task["ambient"] = dict(ASSUMED_AMBIENT)
-        log.notes.append(f"No ambient temperature is logged: {ASSUMED_AMBIENT['mean']:g} °C is assumed.")
+        log.notes.append(f"No ambient temperature is logged: about {ASSUMED_AMBIENT['mean']:g} °C is assumed.")
     return task | {"bands": {role: band(rows[role]) for role in banded}}
 
 

@@ -1,7 +1,7 @@
 """A log as a model steps through it: readings at their own times, and mean inputs between them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -30,9 +30,18 @@ class Timeline:
     row: np.ndarray
     """The point's row in its run, or −1 for a filler."""
     reading_delay_s: float = 0.0
+    progress: np.ndarray | float = 0.0
+    """The share of its run's rows that come before the point."""
 
     def __len__(self) -> int:
         return len(self.step_s)
+
+    def before(self, progress: float) -> "Timeline":
+        """Without the end of each run."""
+        kept = np.broadcast_to(self.progress < progress, len(self))
+        inputs, readings = ({name: each[kept] for name, each in d.items()} for d in (self.inputs, self.readings))
+        known = (self.known & np.append(kept[1:], False))[kept]
+        return Timeline(self.step_s[kept], inputs, readings, known, self.row[kept], self.reading_delay_s)
 
 
 def elapsed_s(run: pd.DataFrame) -> np.ndarray:
@@ -95,6 +104,7 @@ def make_timeline(
         known=np.concatenate([part.known for part in parts]),
         row=np.concatenate([part.row for part in parts]),
         reading_delay_s=reading_delay_s,
+        progress=np.concatenate([part.progress for part in parts]),
     )
 
 
@@ -148,11 +158,12 @@ def _of_run(
     inputs = {role: np.diff(integral(values, points + delay_s)) / lengths for role, values in inputs_by_row.items()}
     earlier = np.searchsorted(seconds, points[:-1], side="right") - 1
     middles_s = points[:-1] - seconds[earlier] + lengths / 2 + delay_s
-    inputs["hour"] = (hour_of_day(run["time"])[earlier] + middles_s / 3600) % 24
+    days, inputs["hour"] = np.divmod(hour_of_day(run["time"])[earlier] + middles_s / 3600, 24)
+    inputs["weekend"] = 1.0 * ((run["time"].dt.day_of_week.to_numpy()[earlier] + days) % 7 >= 5)
     known = np.diff(integral(unknown, points)) < 1e-3
     known[-1] = False
     at_points = {role: np.where(row >= 0, logged[role].to_numpy(float)[row], np.nan) for role in readings}
-    return Timeline(lengths, inputs, at_points, known, row)
+    return Timeline(lengths, inputs, at_points, known, row, delay_s, earlier / len(run))
 
 
 def _logged_at(seconds: np.ndarray, values: pd.Series) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from thermogym.physics.loads import daily_waves, wander
+from thermogym.physics.loads import patterned_w, roughened, wander
 from thermogym.physics.network import Link, Tie, advance
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -36,9 +36,11 @@ class ThermalNetwork:
         surroundings: The other columns of the log that `flows` reads.
         daily_loads: The node into which each load with a daily pattern goes. The parameters are its mean,
             `NAME_load_w`, and the waves `NAME_daily_cos1_w` and `NAME_daily_sin1_w` to `NAME_daily_sin4_w`.
-            A wave that a model lacks is zero.
+            `NAME_weekend_w` and `NAME_weekend_cos1_w` to `NAME_weekend_sin2_w` are what differs at weekends. A term
+            that a model lacks is zero.
         random_loads: The node into which each random load goes. The parameters are its standard deviation, `NAME_sd_w`,
-            and how long it lasts, `NAME_memory_s`. `fit` expects hours if the name ends in `drift`, or else minutes.
+            and how long it lasts, `NAME_memory_s`. `fit` expects days if the name ends in `slow_drift`, hours
+            if in `drift`, or else minutes.
     """
 
     nodes: tuple[str, ...]
@@ -83,6 +85,10 @@ class ThermalNetwork:
         """The standard normal numbers that `start` takes once, and `step` each time."""
         return tuple(f"{load}_shock" for load in self.random_loads)
 
+    def rough_shocks(self, xp: Namespace, params: Values, shocks: Values, hour: Value) -> dict[str, Value]:
+        """Shocks for a simulation's `step`, with the tails and the daily pattern that a fit found."""
+        return {name: roughened(xp, params, name.removesuffix("_shock"), shocks[name], hour) for name in self.shock_names}
+
     def start(self, xp: Namespace, params: Values, temps: Values, shocks: Values) -> dict[str, Value]:
         """The state at rest, with random loads of their usual size.
 
@@ -102,11 +108,7 @@ class ThermalNetwork:
         links, ties, given_w = self.flows(xp, params, levels, around)
         heat_w, random_w = dict(given_w), {}
         for name, node in self.daily_loads.items():
-            waves = {f"{name}_{term}": wave for term, wave in daily_waves(xp, around).items()}
-            waves_w = (params[size] * wave for size, wave in waves.items() if size in params)
-            heat_w[node] = (
-                sum(waves_w, params[f"{name}_load_w"]) + around.get(f"{name}_extra_w", 0) + heat_w.get(node, 0)
-            )
+            heat_w[node] = patterned_w(xp, params, name, around) + around.get(f"{name}_extra_w", 0) + heat_w.get(node, 0)
         for name, node in self.random_loads.items():
             sd_w, memory_s = params[f"{name}_sd_w"], params[f"{name}_memory_s"]
             random_w[f"{name}_w"] = wander(xp, state[f"{name}_w"], sd_w, memory_s, around[f"{name}_shock"], step_s)

@@ -97,9 +97,13 @@ class Clock:
         return math.ceil(duration_s / self.step_s - 1e-9)
 
 
-def _spelled(time_s: float) -> str:
+def is_dated(time_s: float) -> bool:
     """A series from a file counts from 1970, and any other from day 0."""
-    return str(np.datetime64(int(time_s), "s")) if abs(time_s) > 3650 * DAY_S else f"hour {time_s / HOUR_S:g}"
+    return abs(time_s) > 3650 * DAY_S
+
+
+def _spelled(time_s: float) -> str:
+    return str(np.datetime64(int(time_s), "s")) if is_dated(time_s) else f"hour {time_s / HOUR_S:g}"
 
 
 def _start_days(start_day: Any, series: Mapping[str, Series], offset_s: float, span_s: float) -> range:

@@ -8,9 +8,11 @@ import numpy as np
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Value
-from thermogym.tasks.clock import Clock
+from thermogym.tasks.clock import Clock, is_dated
 from thermogym.tasks.episode import Now, Signal, Signals
 from thermogym.tasks.keywords import merged, number
+
+_WEEKDAY_OF_1970 = 3  # it began on a Thursday
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ def ambient_air(clock: Clock, pattern: Any) -> Disturbance:
         return sum(levels, now.at(wave))
 
     return Disturbance(temp, follows="ambient_temp")
+
+
+def weekends(clock: Clock) -> Disturbance:
+    """1 on Saturdays and Sundays. Without dates, each episode starts on a random day of the week."""
+    days = clock.times_s // DAY_S
+    dated, weekdays = is_dated(clock.times_s[0]), (days + _WEEKDAY_OF_1970) % 7
+    is_weekend = 1.0 * (np.arange(14) % 7 >= 5)
+    return Disturbance(lambda now: now.xp.lookup(is_weekend, now.at(weekdays) + now.episode.integer("weekday", 1 if dated else 7)))
 
 
 def random_events(stream: str, clock: Clock, per_day: float, hourly_share: Any, size: float) -> Disturbance:

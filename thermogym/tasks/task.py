@@ -20,7 +20,7 @@ from thermogym.records import TaskRecord
 from thermogym.tasks.accounts import Accounts
 from thermogym.tasks.clock import Clock
 from thermogym.tasks.controls import Control
-from thermogym.tasks.disturbances import Disturbance, Timer
+from thermogym.tasks.disturbances import Disturbance, Timer, weekends
 from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.keywords import SCENARIOS, Keywords, interval, merged, number, series
 from thermogym.tasks.limits import Excess, PowerCap
@@ -89,6 +89,8 @@ class Task(ABC):
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
         self.step_s, self.episode_steps = self.clock.step_s, self.clock.episode_steps
         self.declare()
+        if any(name.endswith("_weekend_w") for name in self.draws):
+            self.disturbances["weekend"] = weekends(self.clock)
         if not self.machines:
             raise InputError("This model's log shows no equipment that switches, so there is nothing to control.")
         self.accounts = Accounts(self.settings, self.clock, prices, carbon, self.typical_power_w, self.extra_kpis)
@@ -186,7 +188,8 @@ class Task(ABC):
     def network_step(self, now: Now, state: Values, inputs: Values, around: Values) -> tuple[State, State]:
         """`advance` for a thermal network. The hour and the random loads' shocks are added to what is `around` it."""
         shocks = {name: now.episode.normal(name, now.step) for name in self.equations.shock_names}
-        around = {**around, "hour": now["hour"], **shocks}
+        around = {**around, "hour": now["hour"], **self.equations.rough_shocks(now.xp, now.params, shocks, now["hour"])}
+        around |= now.pick(*self.disturbances.keys() & {"weekend"})
         after, outputs = self.equations.step(now.xp, now.params, state, inputs, around, self.step_s)
         return after, {"gained_j": (outputs.pop("heat_in_w") - outputs.pop("cooling_w")) * self.step_s, **outputs}
 

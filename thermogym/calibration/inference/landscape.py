@@ -12,6 +12,9 @@ from thermogym.calibration.inference.compiling import compiled
 Potential = Callable[[Any, Any], tuple[Any, Any]]
 """Minus the log posterior of standard normal coordinates, given data; and anything else worth keeping."""
 
+_FIRST_CALLS, _MOST_CALLS = 100, 60
+_GAIN_THAT_MATTERS = 0.02
+
 
 class Landscape:
     """A potential, compiled once for all data of one shape."""
@@ -26,27 +29,40 @@ class Landscape:
             return 1e12, z, extra
         return float(potential), slope, extra
 
-    def mode(self, starts: Sequence[np.ndarray], data: Any) -> np.ndarray:
-        """The lowest point that a search from any of these starts finds."""
-        return min((self._descend(start, data) for start in starts), key=lambda z: self.at(z, data)[0])
+    def mode(self, starts: Sequence[np.ndarray], data: Any, axes: np.ndarray | None = None) -> np.ndarray:
+        """The lowest point that a search from any of these starts finds. Rough `axes` make it several times quicker."""
+        ends = [self._descend(start, data, axes) for start in starts]
+        best = min(ends, key=lambda z: self.at(z, data)[0])
+        return best if axes is not None else self._descend(best, data, self.rough_axes(best, data))
 
-    def _descend(self, start: np.ndarray, data: Any) -> np.ndarray:
-        level = self.at(start, data)[0]
+    def _descend(self, start: np.ndarray, data: Any, axes: np.ndarray | None) -> np.ndarray:
+        along, levels = np.eye(len(start)) if axes is None else axes, []
 
-        def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
-            potential, slope, _ = self.at(z, data)
-            return potential - level, slope
+        def objective(steps: np.ndarray) -> tuple[float, np.ndarray]:
+            potential, slope, _ = self.at(start + along @ steps, data)
+            return potential, slope @ along
 
-        options = {"maxcor": 60, "maxfun": 300, "ftol": 1e-6}
-        bounds = [(-6, 6)] * len(start)
-        return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        def stop_if_flat(intermediate_result: Any) -> None:
+            levels.append(intermediate_result.fun)
+            if len(levels) > 4 and levels[-5] - levels[-1] < _GAIN_THAT_MATTERS:
+                raise StopIteration
 
-    def axes(self, mode: np.ndarray, data: Any) -> np.ndarray:
+        options = {"maxcor": 60, "maxfun": _FIRST_CALLS if axes is None else _MOST_CALLS, "ftol": 0}
+        found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options, callback=stop_if_flat)
+        return start + along @ found.x
+
+    def rough_axes(self, near: np.ndarray, data: Any) -> np.ndarray:
+        here = self.at(near, data)[1]
+        return axes_of(np.array([self.at(near + step, data)[1] - here for step in 0.01 * np.eye(len(near))]) / 0.01)
+
+    def axes(self, mode: np.ndarray, data: Any, rough: np.ndarray | None = None) -> np.ndarray:
         """The posterior's principal axes, as columns one standard deviation long, from its curvature."""
-        axes = 0.02 * np.eye(len(mode))
-        for reach in (1.0, 0.3):
-            bends = [self.at(mode + reach * a, data)[1] - self.at(mode - reach * a, data)[1] for a in axes.T]
-            hessian = np.linalg.solve(axes.T, np.array(bends) / (2 * reach))
-            curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
-            axes = directions / np.sqrt(np.maximum(np.abs(curvatures), 1.0))
-        return axes
+        axes = 0.3 * (self.rough_axes(mode, data) if rough is None else rough)
+        bends = [self.at(mode + a, data)[1] - self.at(mode - a, data)[1] for a in axes.T]
+        return axes_of(np.linalg.solve(axes.T, np.array(bends) / 2))
+
+
+def axes_of(hessian: np.ndarray) -> np.ndarray:
+    """None is longer than the prior's."""
+    curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
+    return directions / np.sqrt(np.maximum(np.abs(curvatures), 1.0))

@@ -20,9 +20,10 @@ from thermogym.physics.values import Value, Values
 
 
 class Scores(NamedTuple):
+    """Sums over each window's readings."""
+
     log_likelihood: Value
-    """The sum over each window's readings."""
-    open_loop_rmse_k: Value
+    squares_k2: Value
 
 
 def score_windows(priors: NetworkPriors, params: Values, windows: Windows) -> Scores:
@@ -35,8 +36,7 @@ def score_windows(priors: NetworkPriors, params: Values, windows: Windows) -> Sc
 
     peak = gammaln((dof + 1) / 2) - gammaln(dof / 2) - jnp.log(math.pi * dof * variance) / 2
     terms = at_lead(peak) - _single((dof + 1) / 2) * jnp.log1p(squares * at_lead(1 / (dof * variance)))
-    unaided = windows.scored & windows.open_loop
-    return Scores((windows.scored * terms).sum((0, 1)).astype(float), jnp.sqrt(squares.mean(where=unaided)))
+    return Scores(*((windows.scored * each).sum((0, 1)).astype(float) for each in (terms, squares)))
 
 
 def _single(value: Value) -> Value:

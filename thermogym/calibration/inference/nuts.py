@@ -6,7 +6,7 @@ BlackJAX's own warm-up mixes as well, but compiles NUTS a second time and tunes 
 import math
 import os
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import blackjax
 import jax
@@ -25,17 +25,32 @@ _TREE_DEPTH, _FIRST_STEP = 6, 0.25
 # The draws of each chain before each correction of the axes.
 _WARM_UP = (10, 20, 40)
 # For each try: the fewest transitions of a chain, the fewest for each draw, and the acceptance aimed at.
-_TRIES = ((100, 1, 0.95), (400, 2, 0.97), (1500, 4, 0.97))
+_TRIES = ((100, 1, 0.85), (400, 1, 0.95))
 _TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 20, 5, 50
 # A step that varies lets a chain out of a corner too narrow for the usual one.
 _STEP_JITTER = 0.4
 _OLD_AXES_AS_DRAWS = 5
 
 
+class Chains(NamedTuple):
+    """Arrays are `[chain, draw, coordinate]`. `early` are the last draws of the warm-up."""
+
+    kept: np.ndarray
+    divergences: int
+    early: np.ndarray
+
+
 def sample(
-    landscape: Landscape, data: Any, mode: np.ndarray, axes: np.ndarray, draws: int, seed: int, progress: bool
-) -> tuple[np.ndarray, int]:
-    """Return `[chain, draw, coordinate]` and the number of divergent transitions in the try that gave them.
+    landscape: Landscape,
+    data: Any,
+    mode: np.ndarray,
+    axes: np.ndarray,
+    draws: int,
+    seed: int,
+    progress: bool,
+    early_data: Any = None,
+) -> Chains:
+    """Draw from the posterior. The warm-up runs on any `early_data`, so that posterior's draws come for nothing.
 
     If the chains haven't mixed, their draws serve as more warm-up, and they go on for longer. Asking for few draws
     doesn't shorten them much: R-hat on a few dozen draws is mostly noise, and would reject a sound fit.
@@ -43,8 +58,10 @@ def sample(
     per_chain = max(math.ceil(draws / CHAINS), _TRIES[0][0])
     rng, step_size = np.random.default_rng(seed), _FIRST_STEP
     apart = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
-    ends: Any = [HMCState(z, *(-np.asarray(part) for part in landscape.at(z, data)[:2])) for z in apart]
-    run, data = delayed(_run), jax.device_get(data)
+    run, (whole, data) = delayed(_run), jax.device_get((data, data if early_data is None else early_data))
+
+    def states(points: Any) -> Any:
+        return [HMCState(z, *(-np.asarray(part) for part in landscape.at(z, data)[:2])) for z in points]
 
     def advance(count: int, acceptance: float | None = None) -> list[np.ndarray]:
         """Each chain's points, slopes and divergences. The step size moves towards any `acceptance`, less and less."""
@@ -63,10 +80,15 @@ def sample(
 
     # Processes, because JAX runs one computation at a time in each.
     parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=_start_worker)
-    total = CHAINS * (sum(_WARM_UP) + _TUNING_DRAWS + per_chain)
+    total = CHAINS * (sum(_WARM_UP) + _WARM_UP[-1] + _TUNING_DRAWS + per_chain)
     with parallel, tqdm(total=total, desc="NUTS", unit="draw", disable=None if progress else True) as bar:
+        ends = states(apart)
         for count in _WARM_UP:
-            axes = rounder_axes(axes, *advance(count, 0.95)[:2])
+            early, slopes, _ = advance(count, _TRIES[0][2])
+            axes = rounder_axes(axes, early, slopes)
+        data = whole
+        ends = states(early[:, -1])
+        axes = rounder_axes(axes, *advance(_WARM_UP[-1], _TRIES[0][2])[:2])
         for least, least_thinning, acceptance in _TRIES:
             thinning = max(least_thinning, math.ceil(least / per_chain))
             bar.total = bar.n + CHAINS * (_TUNING_DRAWS + thinning * per_chain)
@@ -76,7 +98,7 @@ def sample(
             if split_gelman_rubin(kept).max() < GOOD_R_HAT:
                 break
             axes = rounder_axes(axes, points, slopes)
-    return kept, int(diverged.sum())
+    return Chains(kept, int(diverged.sum()), early)
 
 
 def rounder_axes(axes: np.ndarray, points: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.calibration.inference.landscape import Landscape
+from thermogym.calibration.inference.landscape import Landscape, axes_of
 from thermogym.calibration.inference.likelihood import Scores, score_windows
 from thermogym.calibration.inference.nuts import sample
-from thermogym.calibration.inference.priors import NetworkPriors, Prior
+from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior
 from thermogym.calibration.inference.windows import Windows, cut_windows
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError
 from thermogym.physics import ThermalNetwork
 from thermogym.physics.values import Value
+
+# Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. So do its
+# one-step errors, or a log with short rows would be fitted to little else.
+WINDOW_WEIGHT = 6.0
+MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO = 2.0, 1.02
+FOLDS = 3
+ONE_STEP_SHARE = 1.5
 
 
 @jax.tree_util.register_dataclass
@@ -25,7 +32,8 @@ from thermogym.physics.values import Value
 class Evidence:
     """All that the posterior depends on. A reading counts as its window's weight in observations.
 
-    The priors are taken apart, so that code compiled for their class and equations serves every log of one shape.
+    The priors are taken apart, so that code compiled for their class and equations serves every log of one shape. It
+    serves the equations without some of their parts too, as a coordinate is `held` unless that is NaN.
     """
 
     priors_class: type[NetworkPriors] = field(metadata={"static": True})
@@ -33,12 +41,7 @@ class Evidence:
     figures: list[Any]
     windows: Windows
     weights: Value
-
-
-READING_WEIGHT, OPEN_LOOP_WINDOW_WEIGHT = 0.05, 6.0
-MOST_TRUSTED_MISFIT = 2.0
-MOST_TRUSTED_RMSE_RATIO = 1.5
-LEAST_EVIDENCE_FOR_MORE = 5.0
+    held: Value
 
 
 @dataclass(frozen=True)
@@ -55,114 +58,169 @@ class Posterior:
         return {name: chains.T.ravel()[:draws] for name, chains in self.params.items()}
 
 
-def best_of(candidates: Sequence[NetworkPriors], timelines: Sequence[Timeline], step_s: float) -> "Calibration":
-    """Of candidates listed simplest first, the simplest that no richer one clearly beats.
+class Fit(NamedTuple):
+    """A mode, and the posterior's axes there or nearby."""
 
-    The timelines place the same rows in different ways. The first is kept unless another clearly fits better.
-    """
-    richest = candidates[-1]
-    best = Calibration(richest, timelines[0], richest.guesses)
-    for timeline in timelines[1:]:
-        other = Calibration(richest, timeline, [best.as_guess, {}])
-        best = other if other.evidence_over(best) > LEAST_EVIDENCE_FOR_MORE else best
-    for priors in reversed(candidates[:-1]):
-        simpler = Calibration(priors, best.timeline, [best.as_guess, *priors.guesses])
-        needed = best.priors.is_needed(best.priors.sampled(np, best.mode), step_s)
-        best = best if needed and best.evidence_over(simpler) > LEAST_EVIDENCE_FOR_MORE else simpler
-    return best
+    evidence: Evidence
+    mode: np.ndarray
+    axes: np.ndarray
 
+    @classmethod
+    def found(cls, evidence: Evidence, starts: Sequence[np.ndarray]) -> "Fit":
+        mode = _LANDSCAPE.mode(starts, evidence)
+        return cls(evidence, mode, _LANDSCAPE.rough_axes(mode, evidence))
 
-class Calibration:
-    """A candidate on a timeline. Making one finds the `mode` under both horizons, by a search from each guess."""
+    def again(self, **changes: Any) -> "Fit":
+        """With these parts of the evidence changed."""
+        evidence = replace(self.evidence, **jax.device_put(changes))
+        free = np.isnan(evidence.held)
+        axes = axes_of(np.linalg.inv(self.axes @ self.axes.T) * np.outer(free, free))
+        return Fit(evidence, _LANDSCAPE.mode([self.mode * free], evidence, axes), axes)
 
-    def __init__(self, priors: NetworkPriors, timeline: Timeline, guesses: Sequence[dict[str, float]]) -> None:
-        self.priors, (equations, *figures) = priors, (getattr(priors, each.name) for each in fields(priors))
-        self.timeline = timeline
-        filtered, mixed = cut_windows(timeline, open_loop=False), cut_windows(timeline, open_loop=True)
-        if not (mixed.scored & mixed.open_loop).any() or not (mixed.scored & ~mixed.open_loop).any():
-            raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
-        # The filtered sample stands for the whole log.
-        reading_weight = min(READING_WEIGHT * filtered.scored.sum() / (mixed.scored & ~mixed.open_loop).sum(), 1.0)
-        weights = np.where(mixed.open_loop, OPEN_LOOP_WINDOW_WEIGHT / mixed.lead.max(), reading_weight)
-        with jax.enable_x64(True):
-            self._exact = Evidence(type(priors), equations, figures, jax.device_put(filtered), np.ones_like(weights))
-            self._both = Evidence(type(priors), equations, figures, jax.device_put(mixed), weights)
-            firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in guesses]
-            self.mode = _LANDSCAPE.mode(firsts, self._both)
+    def polished(self) -> "Fit":
+        """After a large change, the axes no longer fit, and the search stops short."""
+        return self._replace(axes=_LANDSCAPE.rough_axes(self.mode, self.evidence)).again()
 
     @property
-    def as_guess(self) -> dict[str, float]:
-        return dict(zip(self.priors.all_priors, self.mode, strict=True))
+    def potential(self) -> float:
+        return _LANDSCAPE.at(self.mode, self.evidence)[0]
+
+
+class HeldOut(NamedTuple):
+    """How well the windows are forecast by fits that never saw them. The score is the weighted log likelihood."""
+
+    score: float
+    errors: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A candidate on a timeline, fitted to forecasts of `both` horizons. The last `hold_out` of each run is unseen."""
+
+    priors: NetworkPriors
+    timeline: Timeline
+    hold_out: float
+    both: Fit
+    without: tuple[Part, ...] = ()
+
+    @classmethod
+    def of(cls, priors: NetworkPriors, timeline: Timeline, hold_out: float) -> "Calibration":
+        equations, *figures = (getattr(priors, each.name) for each in fields(priors))
+        data = jax.device_put(_both_horizons(timeline, hold_out) | {"figures": figures, "held": _held(priors, ())})
+        firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in priors.guesses]
+        return cls(priors, timeline, hold_out, Fit.found(Evidence(type(priors), equations, **data), firsts))
+
+    def less(self, part: Part) -> "Calibration":
+        without = (*self.without, part)
+        return replace(self, without=without, both=self.both.again(held=_held(self.priors, without)))
+
+    @property
+    def equations(self) -> Any:
+        """Without the parts that were left out."""
+        return replace(self.priors.equations, **{k: v for part in self.without for k, v in part.without.items()})
 
     @cached_property
-    def _exact_mode(self) -> np.ndarray:
-        # Two lags in series can swap places, which makes a second, lower mode. So search from the prior's centre too.
-        return _LANDSCAPE.mode([self.mode, np.zeros_like(self.mode)], self._exact)
-
-    def evidence_over(self, other: "Calibration") -> float:
-        """How much higher the log posterior peaks than another candidate's, under the likelihood that says least."""
-        with jax.enable_x64(True):
-            both, exact = (
-                _LANDSCAPE.at(other.mode, other._both)[0] - _LANDSCAPE.at(self.mode, self._both)[0],
-                _LANDSCAPE.at(other._exact_mode, other._exact)[0] - _LANDSCAPE.at(self._exact_mode, self._exact)[0],
-            )
-        return min(both, exact)
+    def held_out(self) -> HeldOut:
+        return self._cross_validated(self.both)
 
     def evidence_for(self, inputs: Sequence[str]) -> float:
         """How much the log posterior falls when these inputs are replaced by their means and all else is refitted.
 
-        It uses the exact likelihood where the fit does, as the other would undersell a short log.
+        It scores every forecast one step ahead, as both horizons would undersell a short log.
         """
-        with jax.enable_x64(True):
-            exact = self._chosen[0] is self._exact
-            evidence, mode = (self._exact, self._exact_mode) if exact else (self._both, self.mode)
-            windows = evidence.windows
-            flat = {role: jnp.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-            blind = replace(evidence, windows=windows._replace(inputs={**windows.inputs, **flat}))
-            without = _LANDSCAPE.at(_LANDSCAPE.mode([mode], blind), blind)[0]
-            return without - _LANDSCAPE.at(mode, evidence)[0]
+        windows = self._exact.evidence.windows
+        flat = {role: np.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
+        blind = self._exact.again(windows=windows._replace(inputs={**windows.inputs, **flat})).polished()
+        return blind.potential - self._exact.potential
 
-    def posterior(self, draws: int, seed: int, progress: bool) -> Posterior:
-        with jax.enable_x64(True):
-            evidence, mode, axes, method = self._chosen
-            chains, divergences = sample(_LANDSCAPE, evidence, mode, axes, draws, seed, progress)
-        priors, z = self.priors, np.moveaxis(chains, -1, 0)
-        params = {name: np.broadcast_to(value, z.shape[1:]) for name, value in priors.all_parameters(np, z).items()}
-        return Posterior(priors.sampled(np, z), params, priors.all_priors, method | {"divergences": divergences})
+    def posteriors(self, draws: int, seed: int, progress: bool) -> tuple[Posterior, Posterior]:
+        """Given all the rows; and, with fewer draws, given those before the held-out end."""
+        fit, method = self._trusted()
+        best = np.where(np.isnan(fit.evidence.held), fit.mode, fit.evidence.held)
+        decided = [name in self.priors.decided for name in self.priors.all_priors]
+        earlier = fit.again(held=np.where(decided, best, fit.evidence.held))
+        whole = _one_step(self.timeline, 0.0) if method["likelihood"] == "exact" else _both_horizons(self.timeline, 0.0)
+        evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / method["tempering"])
+        found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence)
+        method |= {"divergences": found.divergences}
+        return self._posterior(found.kept, evidence, method), self._posterior(found.early, evidence, method)
 
     @cached_property
-    def _chosen(self) -> tuple[Evidence, np.ndarray, np.ndarray, dict[str, Any]]:
+    def _exact(self) -> Fit:
+        return Fit.found(replace(self.both.evidence, **jax.device_put(_one_step(self.timeline, self.hold_out))), [self.both.mode])
+
+    def _cross_validated(self, fit: Fit) -> HeldOut:
+        windows, weights = jax.device_get((self.both.evidence.windows, self.both.evidence.weights))
+        log_likelihood, squares_k2 = np.zeros((2, len(weights)))
+        for fold in range(FOLDS):
+            seen = np.asarray(fit.evidence.windows.place) % FOLDS != fold
+            mode, unseen = fit.again(weights=seen * np.asarray(fit.evidence.weights)).mode, windows.place % FOLDS == fold
+            scores = _LANDSCAPE.at(mode, self.both.evidence)[2]
+            log_likelihood[unseen], squares_k2[unseen] = scores.log_likelihood[unseen], scores.squares_k2[unseen]
+        counts, kinds = windows.scored.sum((0, 1)), {"rmse_k": windows.open_loop, "one_step_rmse_k": ~windows.open_loop}
+        errors = {name: round(float(squares_k2 @ each / (counts @ each)) ** 0.5, 4) for name, each in kinds.items()}
+        return HeldOut(float(weights @ log_likelihood), errors)
+
+    def _trusted(self) -> tuple[Fit, dict[str, Any]]:
         """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
-        mode = self._exact_mode
-        exact_k, both_k = (_LANDSCAPE.at(z, self._both)[2].open_loop_rmse_k for z in (mode, self.mode))
-        axes, misfit = _axes_and_misfit(mode, self._exact)
-        found = {"one_step_misfit": misfit, "one_step_rmse_ratio": float(exact_k / both_k)}
-        if misfit <= MOST_TRUSTED_MISFIT and exact_k <= MOST_TRUSTED_RMSE_RATIO * both_k:
-            return self._exact, mode, axes, {"likelihood": "exact"} | found
-        evidence, mode = self._both, self.mode
-        axes, tempering = _axes_and_misfit(mode, evidence)
-        if tempering > 1:
-            evidence = replace(evidence, weights=evidence.weights / tempering)
-            mode = _LANDSCAPE.mode([mode], evidence)
-            axes = _LANDSCAPE.axes(mode, evidence)
-        return evidence, mode, axes, {"likelihood": "both horizons", "tempering": max(tempering, 1.0)} | found
+        ratio = self._cross_validated(self._exact).errors["rmse_k"] / self.held_out.errors["rmse_k"]
+        found = {"one_step_rmse_ratio": ratio}
+        if ratio <= MOST_TRUSTED_RMSE_RATIO:
+            fit, found["one_step_misfit"] = _with_misfit(self._exact)
+            if found["one_step_misfit"] <= MOST_TRUSTED_MISFIT:
+                return fit, {"likelihood": "exact", "tempering": 1.0} | found
+        fit, misfit = _with_misfit(self.both.polished())
+        tempering = max(misfit, 1.0)
+        fit = fit._replace(axes=fit.axes * tempering**0.5).again(weights=fit.evidence.weights / tempering)
+        return fit, {"likelihood": "both horizons", "tempering": tempering} | found
+
+    def _posterior(self, chains: np.ndarray, evidence: Evidence, method: dict[str, Any]) -> Posterior:
+        """The quantities and parameters of `equations` at these coordinates."""
+        names, free = list(self.priors.all_priors), np.isnan(evidence.held)
+        priors = replace(self.priors, equations=self.equations)
+        z = np.moveaxis(np.where(free, chains, evidence.held), -1, 0)[[names.index(each) for each in priors.all_priors]]
+        sampled = {name: values for name, values in priors.sampled(np, z).items() if free[names.index(name)]}
+        # A term of a pattern that was left out is zero, and a model needn't store it.
+        absent = {f"{name}_w" for part in self.without for name, value in part.absent.items() if value == 0}
+        params = {n: np.broadcast_to(v, z.shape[1:]) for n, v in priors.all_parameters(np, z).items() if n not in absent}
+        return Posterior(sampled, params, {name: priors.all_priors[name] for name in sampled}, method)
 
 
-def _axes_and_misfit(mode: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, float]:
+def _one_step(timeline: Timeline, hold_out: float) -> dict[str, Any]:
+    windows = cut_windows(timeline, False, hold_out)
+    return {"windows": windows, "weights": np.ones(len(windows.place))}
+
+
+def _both_horizons(timeline: Timeline, hold_out: float) -> dict[str, Any]:
+    windows = cut_windows(timeline, True, hold_out)
+    unaided, filtered = ((windows.scored & kind).sum() for kind in (windows.open_loop, ~windows.open_loop))
+    if not unaided or not filtered:
+        raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
+    # The filtered sample stands for the whole log.
+    weights = WINDOW_WEIGHT / windows.lead.max() * np.where(windows.open_loop, 1.0, ONE_STEP_SHARE * unaided / filtered)
+    return {"windows": windows, "weights": np.minimum(weights, 1.0)}
+
+
+def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
+    absent = {name: value for part in without for name, value in part.absent.items()}
+    return np.array([prior.standardised(np.array(absent.get(name, np.nan))) for name, prior in priors.all_priors.items()])
+
+
+def _with_misfit(fit: Fit) -> tuple[Fit, float]:
     """The misfit is how much more the windows disagree than the likelihood's curvature says they should.
 
     It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
     """
-    axes = _LANDSCAPE.axes(mode, evidence)
+    evidence, mode, axes = fit.evidence, fit.mode, _LANDSCAPE.axes(fit.mode, fit.evidence, fit.axes)
     here, *moved = (_LANDSCAPE.at(z, evidence)[2].log_likelihood for z in (mode, *(mode + axes.T / 10)))
-    pulls = (10 * (np.array(moved) - here) * evidence.weights)[:, np.asarray(evidence.windows.scored).any(axis=(0, 1))]
+    pulls = (10 * (np.array(moved) - here) * np.asarray(evidence.weights))[:, np.asarray(evidence.windows.scored).any(axis=(0, 1))]
     informed = len(mode) - (axes**2).sum()
-    return axes, float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
+    return Fit(evidence, mode, axes), float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
 
 
 def _potential(z: Value, evidence: Evidence) -> tuple[Value, Scores]:
     priors = evidence.priors_class(evidence.equations, *evidence.figures)
-    params = priors.all_parameters(jnp, z)
+    params = priors.all_parameters(jnp, jnp.where(jnp.isnan(evidence.held), z, evidence.held))
     scores = score_windows(priors, params, evidence.windows)
     return z @ z / 2 + priors.implausibility(jnp, params) - evidence.weights @ scores.log_likelihood, scores
 

@@ -1,20 +1,21 @@
 """What is believed of a plant before its log is seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from thermogym.physics import ThermalNetwork
-from thermogym.physics.loads import DAILY_TERMS
+from thermogym.physics.loads import DAILY_TERMS, WEEKEND_TERMS
 from thermogym.physics.values import Namespace, Value, Values
 
 if TYPE_CHECKING:
     from thermogym.calibration.inference.windows import Windows
 
-_DRIFT_MEMORY_S = 43_200
+# How long a random load is expected to last, by the end of its name.
+_MEMORIES_S = {"slow_drift": 7 * 86_400, "drift": 43_200}
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,20 @@ class Prior:
         return (np.log(value / self.centre) if self.scale == "log" else value - self.centre) / self.spread
 
 
+class Part(NamedTuple):
+    """A part of the equations that `fit` keeps only if it improves forecasts of held-out windows.
+
+    Attributes:
+        name: What the report calls it, such as "a probe that lags".
+        absent: The values of the sampled quantities at which it has no effect.
+        without: The fields of the equations that leave it out, if there are any.
+    """
+
+    name: str
+    absent: Mapping[str, float]
+    without: Mapping[str, Any] = {}
+
+
 @dataclass(frozen=True, eq=False)
 class NetworkPriors:
     """The quantities that `fit` samples for a `ThermalNetwork`, and how they give its parameters.
@@ -63,6 +78,7 @@ class NetworkPriors:
         full_heat_w: The heat that the equipment moves at full power. A log of temperatures shows only ratios to it.
         load_size: The prior of each random load's standard deviation, as a share of `full_heat_w`.
         gust_memory_s: How long a random load that is not a drift is expected to last.
+        decided: Quantities that all draws share, at their most probable value.
     """
 
     equations: ThermalNetwork
@@ -73,6 +89,7 @@ class NetworkPriors:
 
     load_size: ClassVar = Prior("log", 0.03, 1.2, "random load, as a share of full power")
     gust_memory_s: ClassVar = 900
+    decided: ClassVar[Sequence[str]] = ()
 
     def priors(self) -> dict[str, Prior]:
         """The prior of each of the plant's own quantities, by name."""
@@ -89,9 +106,12 @@ class NetworkPriors:
         """Minus the log of any further prior on the parameters."""
         return 0.0
 
-    def is_needed(self, best: Values, step_s: float) -> bool:
-        """Whether what this candidate adds to a simpler one is large enough to matter, at its best quantities."""
-        return True
+    def parts(self) -> list[Part]:
+        """What the log may not call for. Add the plant's own to these, with the likeliest to go first."""
+        terms = {"a pattern of its own at weekends": WEEKEND_TERMS, "a detailed daily pattern": DAILY_TERMS[4:]}
+        loads = self.equations.daily_loads
+        found = (Part(name, {f"{load}_{t[:-2]}": 0.0 for load in loads for t in each}) for name, each in terms.items())
+        return [part for part in found if part.absent and part.absent.keys() <= self.all_priors.keys()]
 
     @property
     def guesses(self) -> list[dict[str, float]]:
@@ -120,16 +140,20 @@ class NetworkPriors:
         equations = self.equations
         shared = {f"{role}_noise_k": Prior("log", 0.05, 1.0, "sensor noise") for role in equations.sensors}
         for load in equations.daily_loads:
-            for index, term in enumerate(DAILY_TERMS):
-                spread = self.daily_spread / max(index // 2, 1)  # quicker waves are smaller
+            for term in self._terms:
+                spread = self.daily_spread / (int(term[-3]) - 1 if term[-3] in "34" else 1)  # quicker waves are smaller
                 shared[f"{load}_{term[:-2]}"] = Prior("linear", 0, spread, "daily pattern, as a share of full power")
             shared[f"{load}_imbalance"] = Prior("linear", 0, 0.2, "mean net load, as a share of full power")
         for load in equations.random_loads:
-            memory_s = _DRIFT_MEMORY_S if load.endswith("drift") else self.gust_memory_s
+            memory_s = next((each for end, each in _MEMORIES_S.items() if load.endswith(end)), self.gust_memory_s)
             shared[f"{load}_size"] = self.load_size
             shared[f"{load}_memory_s"] = Prior("log", memory_s, 0.8, "how long that load lasts")
         shared["extra_tail_dof"] = Prior("log", 6, 1.0, "degrees of freedom of the errors, above 2")
         return (own := self.priors()) | shared | own
+
+    @property
+    def _terms(self) -> tuple[str, ...]:
+        return DAILY_TERMS + WEEKEND_TERMS * ("weekend" in self.usual)
 
     def sampled(self, xp: Namespace, z: Value) -> dict[str, Value]:
         """Each quantity at its standard normal number in `z`."""
@@ -141,7 +165,7 @@ class NetworkPriors:
         params |= {f"{load}_sd_w": self.full_heat_w * sampled[f"{load}_size"] for load in equations.random_loads}
         params |= {**self.fixed, "tail_dof": 2 + sampled["extra_tail_dof"], **self.parameters(xp, sampled)}
         for load in equations.daily_loads:
-            params |= {f"{load}_{term}": self.full_heat_w * sampled[f"{load}_{term[:-2]}"] for term in DAILY_TERMS}
+            params |= {f"{load}_{term}": self.full_heat_w * sampled[f"{load}_{term[:-2]}"] for term in self._terms}
             if (mean := f"{load}_load_w") not in params:
                 pulls, heat_w = self._pulls(xp, params, self.usual, equations.nodes)
                 params[mean] = -(heat_w + sum(w_per_k * rise_k for w_per_k, rise_k in pulls)) / len(
@@ -172,6 +196,11 @@ class NetworkPriors:
         ends = [*flows.ties, *((a, temps[b], w) for *pair, w in flows.links for a, b in (pair, pair[::-1]))]
         pulls = [(w_per_k, temp - temps[node]) for node, temp, w_per_k in ends if node in nodes]
         return pulls, sum(flows.heat_w.get(node, 0.0) for node in nodes)
+
+
+def steep_above(xp: Namespace, value: Value, most: float) -> Value:
+    """Minus the log of a prior that is flat up to `most`, and all but rules out twice that."""
+    return (xp.maximum(xp.log(value / most), 0.0) / 0.2) ** 2 / 2
 
 
 def _at_rest(equations: ThermalNetwork, xp: Namespace, params: Values, temps: Values) -> dict[str, Value]:

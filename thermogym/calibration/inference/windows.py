@@ -6,14 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from thermogym.calibration.inference.recurrence import BLOCKS
 from thermogym.calibration.timeline import Timeline
 from thermogym.physics.loads import daily_waves
 from thermogym.physics.values import Value, Values
 
 HORIZON_S = 16 * 3600
 MOST_LEADS = 2000
-SETTLING_BLOCKS = 4
+SETTLING_SHARE = 0.25
 MOST_POINTS = 60_000
 HISTORY_BLOCKS = 400
 
@@ -30,6 +29,8 @@ class Windows(NamedTuple):
     corrects: Value
     scored: Value
     open_loop: Value
+    place: Value
+    """The stretch of the log that each window scores, counted from the first."""
     lead: Value
     first_readings: Values
     history: Values
@@ -44,14 +45,15 @@ class Windows(NamedTuple):
         return jnp.diff(kept, axis=1) @ target + kept[:, 0] * first
 
 
-def cut_windows(timeline: Timeline, open_loop: bool) -> Windows:
+def cut_windows(timeline: Timeline, open_loop: bool, hold_out: float = 0.0) -> Windows:
     """Filter the whole log; or run it all `open_loop`, and filter a sample of it as well. Both have one shape.
 
-    Past `MOST_POINTS`, windows are spread evenly over the log and no longer touch.
+    The last `hold_out` of each run isn't scored. Past `MOST_POINTS`, windows are spread evenly over the log and no longer touch.
     """
     usual_step_s = float(np.median(timeline.step_s))
-    block = max(round(min(HORIZON_S / usual_step_s, len(timeline) / 6, MOST_LEADS) / (BLOCKS - SETTLING_BLOCKS)), 1)
-    settling, horizon = SETTLING_BLOCKS * block, (BLOCKS - SETTLING_BLOCKS) * block
+    horizon = max(round(min(HORIZON_S / usual_step_s, len(timeline) / 6, MOST_LEADS)), 16)
+    settling = round(min(horizon * SETTLING_SHARE, len(timeline) / 8))
+    settling += -(settling + horizon) % 4
     whole = np.arange(0, len(timeline) - settling, max(horizon, horizon * len(timeline) // MOST_POINTS))
     # A multiple of eight windows fills the processor's vectors.
     extra = max(len(whole) // 5, 6)
@@ -68,6 +70,8 @@ def cut_windows(timeline: Timeline, open_loop: bool) -> Windows:
     followed = _points_followed(timeline)[np.minimum(starts + offsets - lead * unaided, len(timeline) - 1)]
     unbroken = _run_length(timeline.known)[points] >= lead * unaided
 
+    fitted = np.broadcast_to(timeline.progress < 1 - hold_out, len(timeline))[points]
+
     inputs = timeline.inputs | daily_waves(np, timeline.inputs)
     stepped = {} if np.allclose(timeline.step_s[timeline.known], usual_step_s) else {"step_s": timeline.step_s}
     filled = {role: pd.Series(values).ffill().bfill().to_numpy() for role, values in timeline.readings.items()}
@@ -77,8 +81,9 @@ def cut_windows(timeline: Timeline, open_loop: bool) -> Windows:
         inputs={role: values[points].astype(np.float32) for role, values in (inputs | stepped).items()},
         readings=np.nan_to_num(readings).astype(np.float32),
         corrects=(seen & ~(unaided & (offsets >= settling))).astype(np.float32),
-        scored=seen & (offsets >= settling) & (followed >= settling // 4) & unbroken,
+        scored=seen & (offsets >= settling) & (followed >= horizon // 16) & unbroken & fitted,
         open_loop=unaided,
+        place=np.searchsorted(whole, starts),
         lead=lead[:, 0],
         first_readings={role: values[points[0]] for role, values in filled.items()},
         history={r: np.add.reduceat(v, edges[:-1]) / np.diff(edges) for r, v in (timeline.inputs | filled).items()},

@@ -26,13 +26,20 @@ class Fridge(ThermalNetwork):
     variable_speed: bool = False
     contents_probe: bool = False
     slow_probes: bool = False
+    supply_probes: bool = False
+    shelves: bool = False
+    slow_drift: bool = False
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:  # type: ignore[override]
-        contents = [f"{zone}_contents" for zone in self.compartments]
+        contents = [f"{zone}_{mass}" for zone in self.compartments for mass in self._masses]
         probes = self.compartments if self.slow_probes else ()
         heater = ["heater"] if "heater" in self.inputs else []
         return (*contents, *probes, *heater, "evaporator", *map(self._air, self.compartments))
+
+    @property
+    def _masses(self) -> tuple[str, ...]:
+        return ("contents", "shelves") if self.shelves else ("contents",)
 
     def _air(self, zone: str) -> str:
         return f"{zone}_air" if self.slow_probes else zone
@@ -43,7 +50,8 @@ class Fridge(ThermalNetwork):
 
     @cached_property
     def random_loads(self) -> dict[str, str]:  # type: ignore[override]
-        of_air = {f"{zone}_{kind}": self._air(zone) for zone in self.compartments for kind in ("gust", "drift")}
+        kinds = ("gust", "drift", "slow_drift") if self.slow_drift else ("gust", "drift")
+        of_air = {f"{zone}_{kind}": self._air(zone) for zone in self.compartments for kind in kinds}
         contents = f"{self.compartments[0]}_contents"
         return of_air | ({f"{contents}_drift": contents} if self.contents_probe else {})
 
@@ -90,7 +98,10 @@ class Fridge(ThermalNetwork):
         w_per_k = params[f"{zone}_wall_w_per_k"]
         if "door" in self.inputs:
             w_per_k = w_per_k + params[f"{zone}_door_w_per_k"] * around["door"]
-        return Tie(self._air(zone), around["ambient_temp"], w_per_k)
+        felt_temp = around["ambient_temp"]
+        if "ambient_share" in params:
+            felt_temp = felt_temp + (1 - params["ambient_share"]) * (params["mean_ambient_temp"] - felt_temp)
+        return Tie(self._air(zone), felt_temp, w_per_k)
 
     def _links(self, params: Values, levels: Values) -> list[Link]:
         links = []
@@ -102,9 +113,11 @@ class Fridge(ThermalNetwork):
                 opened = params[f"{zone}_valve_share"]
                 coil_w_per_k = coil_w_per_k * 2 * (1 - opened + (2 * opened - 1) * levels["valve"])
             links.append(Link(self._air(zone), "evaporator", coil_w_per_k))
-            links.append(Link(self._air(zone), f"{zone}_contents", params[f"{zone}_contents_w_per_k"]))
+            links += [Link(self._air(zone), f"{zone}_{m}", params[f"{zone}_{m}_w_per_k"]) for m in self._masses]
             if self.slow_probes:
                 links.append(Link(self._air(zone), zone, params[f"{zone}_probe_w_per_k"]))
+            if self.supply_probes:
+                links.append(Link("evaporator", zone, params[f"{zone}_supply_w_per_k"]))
         if len(self.compartments) == 2:
             links.append(Link(self._air("fresh"), self._air("freezer"), params["partition_w_per_k"]))
         if "heater" in self.inputs:

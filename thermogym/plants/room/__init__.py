@@ -12,7 +12,7 @@ PLANT = Plant(
     models=folders_in(Path(__file__).with_name("models"), "model.json", first="pcm-board"),
     log=LogRoles(
         needed=(("time",), ("indoor_temp",), ("outdoor_temp",)),
-        optional=("solar", "heating", "cooling", "indoor_rh", "outdoor_rh", "reference_temp"),
+        optional=("solar", "heating", "cooling", "power", "indoor_rh", "outdoor_rh", "reference_temp"),
         own={"reference_temp": Role("reading", TEMPERATURE, 46.0)},
     ),
     fit=f"{__name__}.fit.fitting:FIT",

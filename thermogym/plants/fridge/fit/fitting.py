@@ -28,6 +28,10 @@ from thermogym.plants.fridge.physics import INPUTS, Fridge
 
 NOMINAL_FAN_SHARE = 0.03
 FANS = ("freezer_fan", "fresh_fan")
+NOTES = {
+    "hot_gas_defrost": "The compressor runs during defrosts, so they are taken to be by hot gas, and not to cool.",
+    "door_stops": "The fan stops only briefly and rarely, so each stop outside a defrost is taken for an open door.",
+}
 
 
 class FridgeFit(NetworkFit):
@@ -37,9 +41,11 @@ class FridgeFit(NetworkFit):
     def level_scales(self, rows: pd.DataFrame, inputs: Sequence[str]) -> dict[str, float]:
         scales = super().level_scales(rows, inputs)
         if "compressor" not in rows:
-            scales["defrost_on_above_w"] = defrost_above_w(rows, idle_and_running_w(rows["power"], "compressor")[1])
-        elif "defrost" in rows and rows["compressor"][rows["defrost"] > 0.9 * scales["defrost"]].mean() > 0.1:
-            scales["hot_gas_defrost"] = 1.0
+            running_w = scales["running_w"] if "modulates" in scales else idle_and_running_w(rows["power"], "compressor")[1]
+            scales["defrost_on_above_w"] = defrost_above_w(rows, running_w)
+        elif "defrost" in rows:
+            running = rows["compressor"][rows["defrost"] > 0.9 * scales["defrost"]].mean() / scales["compressor"]
+            scales |= {"hot_gas_defrost": float(running)} if running > 0.1 else {}
         if "door" not in rows and "defrost" in rows and "compressor" in rows:
             scales |= {f"door_stops_{fan}": 1.0 for fan in FANS if fan in rows and stops_only_for_doors(rows, fan)}
         return scales
@@ -61,7 +67,7 @@ class FridgeFit(NetworkFit):
     def candidates_for(self, log: TrainingLog) -> list[Fridge]:
         super().candidates_for(log)
         rows, (low, high) = log.rows, level_range(log.rows["compressor"])
-        variable_speed = low < high and "compressor" in log.scales
+        variable_speed = low < high and bool({"compressor", "modulates"} & log.scales.keys())
         zones = tuple(zone for zone in ("fresh", "freezer") if f"{zone}_temp" in rows)
         absent = {f"{zone}_fan" for zone in ("fresh", "freezer") if zone not in zones}
         inputs = tuple(role for role in INPUTS if role in rows and role not in absent and rows[role].nunique() > 1)
@@ -69,10 +75,11 @@ class FridgeFit(NetworkFit):
         log.notes.extend(
             f"{role} is left out: it never changes, or its compartment has no reading." for role in left_out
         )
+        log.notes.extend(note for name, note in NOTES.items() if any(key.startswith(name) for key in log.scales))
         if log.options.structure == "paper":
             return [PaperFridge(zones, inputs, variable_speed=variable_speed)]
         plain = Fridge(zones, inputs, variable_speed=variable_speed, contents_probe="contents_temp" in rows)
-        return [plain, replace(plain, slow_probes=True)]
+        return [replace(plain, slow_probes=True, supply_probes=True, shelves=True, slow_drift=True)]
 
     def own_posterior(self, log: TrainingLog, priors: Any, timeline: Any, job: Any) -> tuple[Posterior, float] | None:
         if not isinstance(equations := priors.equations, PaperFridge):
@@ -92,6 +99,15 @@ class FridgeFit(NetworkFit):
             draws |= {name: NOMINAL_FAN_SHARE * draws["compressor_power_w"] for name in draws if "_fan_power" in name}
             # An electric heater draws what it gives.
             draws |= {f"{name}_power_w": draws[f"{name}_w"] for name in self.other_consumers if f"{name}_w" in draws}
+            if "defrost_w" in draws and (running := log.scales.get("hot_gas_defrost")):
+                draws["defrost_power_w"] = running * draws["compressor_power_w"]
+        if "ambient_shift_k" in draws:
+            shift_k = float(draws.pop("ambient_shift_k")[0])
+            task["ambient"]["mean"] += shift_k
+            draws["mean_ambient_temp"] = draws["mean_ambient_temp"] + shift_k
+            for zone in equations.compartments:
+                draws[f"{zone}_load_w"] = draws[f"{zone}_load_w"] - shift_k * draws[f"{zone}_wall_w_per_k"]
+            log.notes.append(f"The heat that leaks in points to {task['ambient']['mean']:.0f} °C, so the model has that.")
         task |= habits(equations, log.runs, task["controls"][0])
         resting, heated = resting_temp(equations, draws, task), "heater" in equations.inputs
         task["bands"] = {role: band_that_needs_control(log.rows[role], resting, heated) for role in task["bands"]}

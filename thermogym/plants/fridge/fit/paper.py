@@ -92,7 +92,7 @@ def fit_paper(
         start = np.concatenate([each.coordinates_near(*near) for each, near in zip(posteriors, starts, strict=True)])
         mode = _LANDSCAPE.mode([start], posteriors)
         axes = _LANDSCAPE.axes(mode, posteriors)
-        chains, divergences = sample(_LANDSCAPE, posteriors, mode, axes, draws, seed, progress)
+        chains, divergences, _ = sample(_LANDSCAPE, posteriors, mode, axes, draws, seed, progress)
         shares = np.concatenate([each.values(z)[0] for each, z in _split(np.moveaxis(chains, -1, 0), posteriors)])
     names = [name for zone, change in changes.items() for name in (*change.names, f"{zone}_sigma_k")]
     sampled = {name: upper.get(name, 1.0) * share for name, share in zip(names, shares, strict=True)}

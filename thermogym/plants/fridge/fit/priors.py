@@ -1,10 +1,12 @@
 """Priors of the fridge network. All are relative to the cooling capacity, so they suit a cabinet and a cold room."""
 
-from thermogym.calibration import NetworkPriors, Prior
+from thermogym.calibration import NetworkPriors, Part, Prior
+from thermogym.calibration.inference.priors import steep_above
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.plants.fridge.physics import Fridge
 
-LOAD_AS_AMBIENT_SD_K = 8.0
+LOAD_AS_AMBIENT_SD_K = 3.0
+LONGEST_LAG_S = 3 * 86_400
 
 
 class FridgePriors(NetworkPriors):
@@ -12,18 +14,34 @@ class FridgePriors(NetworkPriors):
 
     equations: Fridge
     load_size, gust_memory_s = Prior("log", 0.02, 1.5, "random load, as a share of the cooling capacity"), 300
+    # An environment has one ambient temperature, which a user may then set.
+    decided = ("ambient_shift_k",)
 
     @property
     def daily_spread(self) -> Value:
         return 0.1 * self.usual["compressor"]
 
     @property
+    def ambient_is_logged(self) -> bool:
+        return "ambient_temp" in self.spread
+
+    @property
     def slow_nodes(self) -> list[str]:
         return [f"{zone}_contents" for zone in self.equations.compartments]
 
-    def is_needed(self, best: Values, step_s: float) -> bool:
-        """A probe's lag that is shorter than a step only trades off against the other lags."""
-        return max(best[f"{zone}_probe_lag_s"] for zone in self.equations.compartments) > step_s
+    def parts(self) -> list[Part]:
+        def each(**values: float) -> dict[str, float]:
+            return {f"{zone}_{name}": value for zone in self.equations.compartments for name, value in values.items()}
+
+        unshelved, unsupplied = each(shelves_resistance_k=1e5, shelves_lag_s=1800), each(supply_share=1e-5)
+        return [
+            *super().parts(),
+            Part("loads that drift over days", each(slow_drift_size=1e-5, slow_drift_memory_s=6e5), {"slow_drift": False}),
+            Part("a second store of heat", unshelved, {"shelves": False}),
+            Part("a probe in the supply air", unsupplied, {"supply_probes": False}),
+            Part("a probe that lags", unsupplied | each(probe_lag_s=0.5), {"supply_probes": False, "slow_probes": False}),
+            *[Part("shelter from the logged ambient air", {"ambient_share": 1 - 1e-5})] * self.ambient_is_logged,
+        ]
 
     def priors(self) -> dict[str, Prior]:
         plant = self.equations
@@ -32,6 +50,10 @@ class FridgePriors(NetworkPriors):
             "cooling_span_k": Prior("log", 30, 0.7, "fall of the evaporator that would end the cooling"),
             "evaporator_lag_s": Prior("log", 300, 1.2, "time constant of the evaporator"),
         }
+        if self.ambient_is_logged:
+            priors["ambient_share"] = Prior("logit", 0.75, 1.2, "share of the ambient's changes that the walls feel")
+        else:
+            priors["ambient_shift_k"] = Prior("linear", 0, 6, "the surroundings, above the assumed temperature")
         for zone in plant.compartments:
             priors |= self._compartment_priors(zone)
         if len(plant.compartments) == 2:
@@ -55,6 +77,11 @@ class FridgePriors(NetworkPriors):
         }
         if self.equations.slow_probes:
             priors["probe_lag_s"] = Prior("log", 60, 1.5, "time constant of the probe")
+        if self.equations.supply_probes:
+            priors["supply_share"] = Prior("logit", 0.1, 1.5, "how far the probe reads towards the evaporator")
+        if self.equations.shelves:
+            priors["shelves_resistance_k"] = Prior("log", 20, 1.2, "as for the contents, for a lighter store of heat")
+            priors["shelves_lag_s"] = Prior("log", 1800, 1.0, "time constant of that store")
         if f"{zone}_fan" in self.equations.inputs:
             priors["fan_share"] = Prior("logit", 0.6, 1.5, "share of the evaporator's conductance owed to the fan")
         if "valve" in self.equations.inputs:
@@ -68,7 +95,7 @@ class FridgePriors(NetworkPriors):
         coldest, duty = plant.compartments[-1], usual["compressor"]
         evaporator_temp = usual[f"{coldest}_temp"] - duty * sampled["approach_k"]
         params = {
-            name: value for name, value in sampled.items() if name.endswith(("_valve_share", "span_k", "speed_gain"))
+            name: value for name, value in sampled.items() if name.endswith(("_valve_share", "span_k", "speed_gain", "ambient_share", "shift_k"))
         }
         params["reference_temp"] = evaporator_temp
 
@@ -103,14 +130,18 @@ class FridgePriors(NetworkPriors):
         params = {
             "j_per_k": cooling_w * own["inertia_s_per_k"],
             "wall_w_per_k": cooling_w / own["wall_resistance_k"],
-            "contents_w_per_k": cooling_w / own["contents_resistance_k"],
-            "contents_j_per_k": cooling_w / own["contents_resistance_k"] * own["contents_lag_s"],
             "coil_w_per_k": coil_w_per_k * (1 - own.get("fan_share", 0.0)),
         }
+        for mass in (mass for mass in ("contents", "shelves") if f"{mass}_lag_s" in own):
+            params[f"{mass}_w_per_k"] = cooling_w / own[f"{mass}_resistance_k"]
+            params[f"{mass}_j_per_k"] = params[f"{mass}_w_per_k"] * own[f"{mass}_lag_s"]
         if self.equations.slow_probes:
             # Only the probe's lag shows in a log, so its heat capacity is nominal.
             params["air_j_per_k"], params["j_per_k"] = params["j_per_k"], params["j_per_k"] / 100
             params["probe_w_per_k"] = params["j_per_k"] / own["probe_lag_s"]
+        if self.equations.supply_probes:
+            params["supply_w_per_k"] = params["probe_w_per_k"] * own["supply_share"]
+            params["probe_w_per_k"] = params["probe_w_per_k"] - params["supply_w_per_k"]
         leak_w = params["wall_w_per_k"] * (usual["ambient_temp"] - usual[f"{zone}_temp"])
         params["load_w"] = removed_w - leak_w
         if "fan_share" in own:
@@ -120,6 +151,11 @@ class FridgePriors(NetworkPriors):
         return {f"{zone}_{name}": value for name, value in params.items()}
 
     def implausibility(self, xp: Namespace, params: Values) -> Value:
-        """A plant left off must settle near the ambient temperature, though no log shows that."""
-        offsets_k = (params[f"{zone}_load_w"] / params[f"{zone}_wall_w_per_k"] for zone in self.equations.compartments)
-        return sum(2.5 * xp.log1p((offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 / 4) for offset_k in offsets_k)
+        """A plant left off must settle near the ambient temperature, and within days, though no log shows that."""
+        zones, shift_k = self.equations.compartments, params.get("ambient_shift_k", 0.0)
+        walls_w_per_k = [params[f"{zone}_wall_w_per_k"] for zone in zones]
+        lag_s = sum(params[f"{node}_j_per_k"] for node in self.equations.nodes) / sum(walls_w_per_k)
+        offsets_k = (params[f"{zone}_load_w"] / wall - shift_k for zone, wall in zip(zones, walls_w_per_k, strict=True))
+        squares = [(offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 for offset_k in offsets_k]
+        # Thousands of readings would outweigh a normal prior, so its tails are steeper.
+        return sum(each / 2 + each**2 / 8 for each in squares) + steep_above(xp, lag_s, LONGEST_LAG_S)

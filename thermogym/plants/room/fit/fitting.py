@@ -20,6 +20,8 @@ from thermogym.plants.room.task import OCCUPIED_HOURS
 
 NOMINAL_CAPACITY_W = 2000.0
 COOLER_COP, HEATER_COP = 3.0, 1.0
+# A meter that follows the equipment less closely than this correlation measures something else.
+LEAST_METERED = 0.5
 
 
 class RoomFit(NetworkFit):
@@ -27,7 +29,9 @@ class RoomFit(NetworkFit):
         """Full level for each input that moves: 1 if it is logged as a level, and negative for cooling logged so."""
         moving = [role for role in INPUTS if role in inputs and _moves(rows[role])]
         signs = {role: -1 if role == "cooling" and rows[role].mean() < 0 else 1 for role in moving}
-        return {role: sign * full_level(sign * rows[role]) for role, sign in signs.items()}
+        scales = {role: sign * full_level(sign * rows[role]) for role, sign in signs.items()}
+        metered = "power" in rows and moving and rows["power"].corr(rows[moving].div(scales).sum(axis=1)) > LEAST_METERED
+        return scales | ({"metered": 1.0} if metered else {})
 
     def with_levels(self, run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
         """The run with each input as a share of its capacity. Watts are real, so a share may exceed 1."""
@@ -43,11 +47,14 @@ class RoomFit(NetworkFit):
                 raise InputError(f"{role} peaks at {peak:g}, but the fitted log has it {form}. Give both in one unit.")
             if levels[role].mean() < -LEVEL_TOLERANCE:
                 raise InputError(f"{role} has the opposite sign to that in the fitted log. Give both the same sign.")
-        return run.assign(**levels)
+        return run.assign(**levels).drop(columns=[] if "metered" in scales else "power", errors="ignore")
 
     def candidates_for(self, log: TrainingLog) -> list[FittedRoom]:
         rows, notes = log.rows, log.notes
-        room = FittedRoom(tuple(log.scales), "solar" in rows and rows["solar"].nunique() > 1, log.options.latent)
+        inputs, sunlit = tuple(role for role in INPUTS if role in log.scales), "solar" in rows and rows["solar"].nunique() > 1
+        # Logged heat has any loss of capacity in it already.
+        fading = tuple(role for role in inputs if not _in_watts(log.scales[role]))
+        room = FittedRoom(inputs, sunlit, log.options.latent, slow_drift=True, metered="power" in rows, fading=fading)
         notes.extend(f"{role} is left out: it hardly changes." for role in INPUTS if role in {*rows} - {*room.inputs})
         if not room.sunlit:
             notes.append("No sun is logged, so the daily pattern stands in for it.")
@@ -66,6 +73,8 @@ class RoomFit(NetworkFit):
         )
         cop = given_cop or (COOLER_COP if "cooling" in inputs else HEATER_COP)
         logged_w = {f"{role}_w": abs(scale) for role, scale in log.scales.items() if _in_watts(scale)}
+        if equations.metered:
+            return _metered_capacity(log, equations, power, logged_w, cop)
         full_w = max(logged_w.values(), default=cop * rated_w if rated_w else NOMINAL_CAPACITY_W)
         source = "rated" if (given_cop if logged_w else rated_w) else "nominal"
         if not inputs:
@@ -117,8 +126,24 @@ FIT = RoomFit(
     equipment={"heating": 1, "cooling": -1},
     steps_s=(600,),
     least_points=48,
+    power_shows_runs=False,
     unused_roles=("indoor_rh", "outdoor_rh", "reference_temp"),
 )
+
+
+def _metered_capacity(
+    log: TrainingLog, room: FittedRoom, power: Mapping[str, float], logged_w: dict[str, float], cop: float
+) -> Capacity:
+    """Logged heat gives the mean COP. Otherwise the electricity at full level gives the heat, at an assumed COP."""
+    rows = log.rows.dropna(subset=[*room.inputs, "outdoor_temp"])
+    used_w = float(np.mean(room.power_w(np, power, rows, rows))) - power["standby_power_w"]
+    if logged_w:
+        cop = sum(heat_w * rows[name.removesuffix("_w")].mean() for name, heat_w in logged_w.items()) / used_w
+        log.notes.append(f"The mean COP is {cop:.2f}. The meter shows how it changes with the outdoors and the load.")
+    else:
+        logged_w = {f"{room.inputs[0]}_w": cop * used_w / rows[list(room.inputs)].sum(axis=1).mean()}
+        log.notes.append(f"Electricity is as metered. Watts of heat rest on an assumed COP of {cop:g}.")
+    return Capacity(max(logged_w.values()), logged_w | {"nominal_cop": float(cop)}, "measured")
 
 
 def sun_pattern(times: pd.Series, sun_w_m2: pd.Series) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import jax
 
-from thermogym.calibration import NetworkPriors, Prior
+from thermogym.calibration import NetworkPriors, Part, Prior
+from thermogym.calibration.inference.priors import steep_above
 from thermogym.calibration.inference.windows import Windows
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.plants.room.physics.fitted import FittedRoom
 
 FULL_SUN_W_M2 = 1000.0
+LONGEST_LAG_S = 20 * 86_400  # of a heavy passive house
 # However far a room ranges over a log, its parts stay close to its air.
 MOST_HIDDEN_SPREAD_K = 1.0
 
@@ -37,6 +39,16 @@ class RoomPriors(NetworkPriors):
         """Where the sun isn't logged, the daily pattern has to stand in for it."""
         return 0.03 if self.equations.sunlit else 0.15
 
+    def parts(self) -> list[Part]:
+        bare = {"contents_resistance_k": 1e4, "contents_lag_s": 5400} | ({"sun_air_share": 1 - 1e-5} if self.equations.sunlit else {})
+        steady = {f"{name}_fade_per_k": 0.0 for name in self.equations.fading}
+        return [
+            *super().parts(),
+            Part("loads that drift over days", {"indoor_slow_drift_size": 1e-5, "indoor_slow_drift_memory_s": 6e5}, {"slow_drift": False}),
+            Part("a second store of heat", bare),
+            *[Part("a capacity that changes with the outdoors", steady, {"fading": ()})] * bool(steady),
+        ]
+
     def priors(self) -> dict[str, Prior]:
         plant, middle, range_k = self.equations, self.usual["indoor_temp"], self.spread["indoor_temp"]
         priors = {
@@ -54,6 +66,8 @@ class RoomPriors(NetworkPriors):
         for name in plant.inputs:
             if f"{name}_w" not in self.fixed:
                 priors[f"{name}_size"] = Prior("log", 1, 1.0, f"{name} at its highest, as a share of full power")
+        for name in plant.fading:
+            priors[f"{name}_fade_per_k"] = Prior("linear", 0.005, 0.015, "capacity lost per kelvin of harsher weather")
         if plant.sunlit:
             priors["sun_size"] = Prior("log", 0.5, 1.2, "gain at 1,000 W/m², as a share of full power")
             priors["sun_mass_share"] = Prior("logit", 0.6, 1.2, "share of that gain which falls on the mass")
@@ -69,7 +83,8 @@ class RoomPriors(NetworkPriors):
     def parameters(self, xp: Namespace, sampled: Values) -> dict[str, Value]:
         plant, usual, scale_w = self.equations, self.usual, self.full_heat_w
         wall_w_per_k = scale_w / sampled["wall_resistance_k"]
-        params = {name: value for name, value in sampled.items() if name.startswith(("melting", "latent"))}
+        params = {name: value for name, value in sampled.items() if name.startswith(("melting", "latent")) or "fade" in name}
+        params |= {"mean_outdoor_temp": usual["outdoor_temp"]} if plant.fading else {}
         params |= {
             **self.fixed,
             "reference_temp": usual["indoor_temp"],
@@ -106,7 +121,9 @@ class RoomPriors(NetworkPriors):
     def implausibility(self, xp: Namespace, params: Values) -> Value:
         """A room left alone settles a little above the outdoor temperature; more so if that includes the sun."""
         usual_k = 1.5 if self.equations.sunlit else 3.0
-        return 2.5 * xp.log1p((params["indoor_load_w"] / loss_w_per_k(params) / usual_k - 1) ** 2 / 4)
+        loss = loss_w_per_k(params)
+        lag_s = sum(params[f"{node}_j_per_k"] for node in self.equations.nodes) / loss
+        return 2.5 * xp.log1p((params["indoor_load_w"] / loss / usual_k - 1) ** 2 / 4) + steep_above(xp, lag_s, LONGEST_LAG_S)
 
     def slow_state(self, xp: Namespace, params: Values, windows: Windows, node: str) -> Value:
         """What has melted depends on the whole path, so a latent mass is stepped through the log, implicitly."""

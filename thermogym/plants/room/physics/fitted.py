@@ -7,6 +7,9 @@ from thermogym.physics import Flows, Link, ThermalNetwork, Tie
 from thermogym.physics.values import Namespace, Value, Values
 
 INPUTS = ("cooling", "heating")
+# A heat pump's electricity per watt of heat grows with the outdoors' distance beyond these temperatures.
+NO_LIFT_TEMP = {"cooling": 15.0, "heating": 20.0}
+SIGNS = {"cooling": -1.0, "heating": 1.0}
 
 
 @dataclass(frozen=True)
@@ -16,15 +19,23 @@ class FittedRoom(ThermalNetwork):
     An input is a share of its capacity, `cooling_w` or `heating_w`, that holds over the step. Heat is positive into a
     node. The mass's state is its enthalpy over its sensible heat capacity: its temperature, plus `latent_heat_k` times
     the share that has melted. That share rises evenly over `melting_range_k`, around `melting_temp`.
+    A `fading` input's capacity changes by `NAME_fade_per_k` for each kelvin that the outdoors is harsher than usual.
+    Unless the room is `metered`, its electricity is its heat over `nominal_cop`.
     """
 
     inputs: tuple[str, ...]
     sunlit: bool = False
     latent: bool = False
+    slow_drift: bool = False
+    metered: bool = False
+    fading: tuple[str, ...] = ()
 
     sensors = {"indoor_temp": "indoor_temp"}  # noqa: RUF012
     daily_loads = {"indoor": "indoor"}  # noqa: RUF012
-    random_loads = {"indoor_gust": "indoor", "indoor_drift": "indoor"}  # noqa: RUF012
+
+    @cached_property
+    def random_loads(self) -> dict[str, str]:  # type: ignore[override]
+        return {f"indoor_{kind}": "indoor" for kind in ("gust", "drift", *["slow_drift"] * self.slow_drift)}
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -44,11 +55,22 @@ class FittedRoom(ThermalNetwork):
         walls = [Tie(node, around["outdoor_temp"], params[f"{node}_wall_w_per_k"]) for node in ("indoor", "mass")]
         heat_w = {node: params[f"{node}_aperture_m2"] * around["solar"] for node in self.nodes[-3:] if self.sunlit}
         if self.inputs:
-            heat_w["emitter"] = self._given_w("heating", params, levels) - self._given_w("cooling", params, levels)
+            given_w = {name: SIGNS[name] * self._given_w(name, params, levels) for name in self.inputs}
+            for name in self.fading:
+                harsher_k = SIGNS[name] * (params["mean_outdoor_temp"] - around["outdoor_temp"])
+                given_w[name] = given_w[name] * xp.maximum(1 - params[f"{name}_fade_per_k"] * harsher_k, 0.1)
+            heat_w["emitter"] = sum(given_w.values())
         return Flows(links, walls, heat_w)
 
     def power_terms(self, xp: Namespace, params: Values, levels: Values, around: Values) -> dict[str, Value]:
-        return {f"{name}_w": levels[name] / params["nominal_cop"] for name in self.inputs}
+        if not self.metered:
+            return {f"{name}_w": levels[name] / params["nominal_cop"] for name in self.inputs}
+        terms: dict[str, Value] = {"standby_power_w": 1.0}
+        for name in self.inputs:
+            level, lift_k = levels[name], xp.maximum(SIGNS[name] * (NO_LIFT_TEMP[name] - around["outdoor_temp"]), 0.0)
+            # The square stands for a backup heater, or a compressor that is less efficient at speed.
+            terms |= {f"{name}_power_w": level, f"{name}_power_w_per_k": level * lift_k, f"{name}_peak_power_w": level * level}
+        return terms
 
     def cooling_w(self, params: Values, levels: Values, mean_temps: Values) -> Value:
         return self._given_w("cooling", params, levels)
