@@ -39,8 +39,8 @@ class WeatherKeywords(Keywords):
     forecast_error: float = 1.0
 
 
-def weather_of(value: Any) -> tuple[Weather | Climate, str]:
-    """What the keyword `weather` stands for, and that in words."""
+def weather_of(value: Any, timezone: str | None) -> tuple[Weather | Climate, str]:
+    """What the keyword `weather` stands for at a plant in this zone, and that in words."""
     if isinstance(value, Weather | Climate):
         return value, "as given in Python"
     if isinstance(value, str) and value in climates():
@@ -54,7 +54,7 @@ def weather_of(value: Any) -> tuple[Weather | Climate, str]:
         raise unknown_name("weather", Path(path).name, [*climates(), "a weather file"])
     from thermogym.data.outdoors.files import read_weather
 
-    return read_weather(path, **options), f"that of {Path(path).name}"
+    return read_weather(path, **{"plant_timezone": timezone} | options), f"that of {Path(path).name}"
 
 
 class Outdoors:

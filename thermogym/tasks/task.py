@@ -84,8 +84,8 @@ class Task(ABC):
         self.disturbances: dict[str, Disturbance] = {}
         self.signals: dict[str, Any] = {}
         logged_zone = model.data_range.get("clock", "")
-        zone = self.settings.timezone or (logged_zone if "/" in logged_zone else None)
-        prices, carbon = (series(name, getattr(self.settings, name), zone) for name in ("prices", "carbon"))
+        self.timezone = self.settings.timezone or (logged_zone if "/" in logged_zone else None)
+        prices, carbon = (series(name, getattr(self.settings, name), self.timezone) for name in ("prices", "carbon"))
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
         self.step_s, self.episode_steps = self.clock.step_s, self.clock.episode_steps
         self.declare()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from thermogym.data.logs.log import in_utc, read_log
 from thermogym.data.logs.table import Source
-from thermogym.data.options import ReadOptions, advice_as_keywords, from_keywords
+from thermogym.data.options import ReadOptions, advice_as_keywords, from_keywords, zone_named
 from thermogym.data.outdoors.formats import (
     SUN_ROLES,
     WEATHER_ROLES,
@@ -50,6 +50,7 @@ def read_weather(
     utc_offset_h: float | None = None,
     stamps: str | None = None,
     elevation_m: float | None = None,
+    plant_timezone: str | None = None,
     **options: Any,
 ) -> Weather:
     """Read a weather file or a table, gzipped or not, to give an environment as its `weather`.
@@ -63,6 +64,7 @@ def read_weather(
         stamps: Where a stamp lies in the interval that its sun is the mean of: "start", "middle" or "end". It is
             "start" unless the table shows otherwise, as by an hour 24.
         elevation_m: The site's height above the sea, which gives its pressure if no column does.
+        plant_timezone: An environment's zone. It stands in for `timezone` if the file could come from there.
         **options: Those of `ReadOptions`.
     """
     if stamps is not None and stamps not in STAMPS:
@@ -78,6 +80,8 @@ def read_weather(
     stated = {"latitude": latitude, "longitude": longitude, "elevation_m": elevation_m}
     place = replace(record.place, **{name: value for name, value in stated.items() if value is not None})
     name, notes = record.name, list(record.notes)
+    if plant_timezone and utc_offset_h is None and _could_lie_in(place, zone_named(plant_timezone)):
+        place = replace(place, zone=place.zone or zone_named(plant_timezone))
     offset_h, zone = _local_clock(record, place, utc_offset_h, given.timezone, notes)
     rows, columns = _on_even_rows(record)
     if offset_h is not None and place.stamps_offset_h is not None:
@@ -139,11 +143,26 @@ def _local_clock(
             f"{record.name} is stamped in UTC, so its clock isn't local, as that of shifts and prices is. Pass the "
             "site's timezone or utc_offset_h to read_weather."
         )
-    sun_h, own_h = Site(0, place.longitude, 0).longitude / 15, place.local_offset_h
-    if own_h is not None and abs((own_h - sun_h + 12) % 24 - 12) <= FARTHEST_ZONE_H:
-        return own_h, None
+    if _suits_the_sun(place.local_offset_h, place.longitude):
+        return place.local_offset_h, None
+    sun_h = Site(0, place.longitude, 0).longitude / 15
     notes.append(f"it names no local zone, so UTC{round(sun_h):+d} is taken from its longitude; timezone= sets another")
     return round(sun_h), None
+
+
+def _suits_the_sun(offset_h: float | None, longitude: float) -> bool:
+    sun_h = Site(0, longitude, 0).longitude / 15
+    return offset_h is not None and abs((offset_h - sun_h + 12) % 24 - 12) <= FARTHEST_ZONE_H
+
+
+def _could_lie_in(place: Place, zone: Any) -> bool:
+    """Weather from elsewhere keeps its own clock, or its noon would come at night."""
+    if place.stamps_offset_h is None or place.longitude is None:
+        return place.stamps_offset_h is not None
+    standard_h = min(pd.Timestamp(2023, month, 1, tz=zone).utcoffset().total_seconds() for month in (1, 7)) / HOUR_S
+    if _suits_the_sun(place.local_offset_h, place.longitude):
+        return place.local_offset_h == standard_h
+    return _suits_the_sun(standard_h, place.longitude)
 
 
 def _site(name: str, latitude: float | None, longitude: float | None, utc_offset_h: float | None) -> Site | None:

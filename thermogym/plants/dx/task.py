@@ -86,7 +86,7 @@ class DXTask(Task):
         return {name: model.task[name] for name in ("step_s", "start_lag_s")}
 
     def make_clock(self, sources: dict[str, Any]) -> Clock:
-        weather, self._weather_in_words = weather_of(self.settings.weather)
+        weather, self._weather_in_words = weather_of(self.settings.weather, self.timezone)
         self.bands = self.logged_bands({"indoor_temp": BAND})
         return Clock(self.settings, sources | {"weather": weather}, season_of(True, False, self.bands["indoor_temp"]))
 

@@ -79,7 +79,7 @@ class RoomTask(Task):
     def make_clock(self, sources: dict[str, Any]) -> Clock:
         given = self.settings.weather
         as_logged = isinstance(given, str) and given == "log"
-        weather, self._weather_in_words = logged_climate(self.model) if as_logged else weather_of(given)
+        weather, self._weather_in_words = logged_climate(self.model) if as_logged else weather_of(given, self.timezone)
         self.bands = self.logged_bands({"indoor_temp": BAND})
         drives = {name for control in self.model.task["controls"] for name in control["drives"]}
         self.heats, self._cools = "heating" in drives, "cooling" in drives
