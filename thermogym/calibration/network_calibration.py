@@ -111,7 +111,10 @@ def calibrate_network(
     equations, timeline = found.equations, found.timeline
 
     def finished(rows: TrainingLog, posterior: Posterior, power: dict[str, np.ndarray], count: int) -> Any:
-        draws, own_task = {n: np.full(count, v) for n, v in fixed.items()} | posterior.pooled(count) | power, deepcopy(task)
+        draws, own_task = (
+            {n: np.full(count, v) for n, v in fixed.items()} | posterior.pooled(count) | power,
+            deepcopy(task),
+        )
         fit.finish(rows, equations, draws, own_task)
         return draws, own_task
 

@@ -54,7 +54,7 @@ class NetworkMethod:
 
     def calibrate(self, log: Log, options: Any, hold_out: float, job: Job) -> Calibrated:
         fitted = calibrate_network(self.plant, self.fit, log, options, hold_out, job)
-        parts, signs = fitted.parts, self.fit.equipment
+        parts, signs, hold_out = fitted.parts, self.fit.equipment, fitted.hold_out
         seen = {"roles": parts.training.agg(["mean", "std"]).rename({"std": "sd"}).to_dict(), **parts.data_range}
         draft = Model(self.plant.name, parts.structure, parts.draws, parts.task, seen, parts.units, {}, {})
         runs = [self.fit.with_levels(run, seen["level_scales"]) for run in fitted.runs]

@@ -1,7 +1,7 @@
 """A log as a model steps through it: readings at their own times, and mean inputs between them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from thermogym.data.logs.times import GAP_STEPS
 INPUT_HOLD_S = 300.0
 AMBIENT_HOLD_S = 3 * 3600.0
 AMBIENT_ROLES = ("ambient_temp", "outdoor_temp")
-MINOR_ROLES = ("door",)
+MINOR_ROLES = ("door", "ambient_temp")
 """Inputs whose mean stands in well enough where they are blank, so the step still counts."""
 
 

@@ -27,7 +27,10 @@ def patterned_w(xp: Namespace, params: Values, name: str, around: Values) -> Val
     waves = daily_waves(xp, around)
     if "weekend" in around:
         shapes = (1.0, *waves.values())
-        waves |= {term: (around["weekend"] - WEEKEND_SHARE) * shape for term, shape in zip(WEEKEND_TERMS, shapes, strict=False)}
+        waves |= {
+            term: (around["weekend"] - WEEKEND_SHARE) * shape
+            for term, shape in zip(WEEKEND_TERMS, shapes, strict=False)
+        }
     sizes = ((f"{name}_{term}", wave) for term, wave in waves.items())
     return sum((params[size] * wave for size, wave in sizes if size in params), params[f"{name}_load_w"])
 

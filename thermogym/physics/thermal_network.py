@@ -87,7 +87,9 @@ class ThermalNetwork:
 
     def rough_shocks(self, xp: Namespace, params: Values, shocks: Values, hour: Value) -> dict[str, Value]:
         """Shocks for a simulation's `step`, with the tails and the daily pattern that a fit found."""
-        return {name: roughened(xp, params, name.removesuffix("_shock"), shocks[name], hour) for name in self.shock_names}
+        return {
+            name: roughened(xp, params, name.removesuffix("_shock"), shocks[name], hour) for name in self.shock_names
+        }
 
     def start(self, xp: Namespace, params: Values, temps: Values, shocks: Values) -> dict[str, Value]:
         """The state at rest, with random loads of their usual size.
@@ -108,7 +110,9 @@ class ThermalNetwork:
         links, ties, given_w = self.flows(xp, params, levels, around)
         heat_w, random_w = dict(given_w), {}
         for name, node in self.daily_loads.items():
-            heat_w[node] = patterned_w(xp, params, name, around) + around.get(f"{name}_extra_w", 0) + heat_w.get(node, 0)
+            heat_w[node] = (
+                patterned_w(xp, params, name, around) + around.get(f"{name}_extra_w", 0) + heat_w.get(node, 0)
+            )
         for name, node in self.random_loads.items():
             sd_w, memory_s = params[f"{name}_sd_w"], params[f"{name}_memory_s"]
             random_w[f"{name}_w"] = wander(xp, state[f"{name}_w"], sd_w, memory_s, around[f"{name}_shock"], step_s)

@@ -81,7 +81,9 @@ def weekends(clock: Clock) -> Disturbance:
     days = clock.times_s // DAY_S
     dated, weekdays = is_dated(clock.times_s[0]), (days + _WEEKDAY_OF_1970) % 7
     is_weekend = 1.0 * (np.arange(14) % 7 >= 5)
-    return Disturbance(lambda now: now.xp.lookup(is_weekend, now.at(weekdays) + now.episode.integer("weekday", 1 if dated else 7)))
+    return Disturbance(
+        lambda now: now.xp.lookup(is_weekend, now.at(weekdays) + now.episode.integer("weekday", 1 if dated else 7))
+    )
 
 
 def random_events(stream: str, clock: Clock, per_day: float, hourly_share: Any, size: float) -> Disturbance:

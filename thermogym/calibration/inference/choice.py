@@ -8,7 +8,7 @@ from thermogym.calibration.inference.priors import NetworkPriors
 from thermogym.calibration.timeline import Timeline
 
 # In log probability: a clear gain on the fitted windows, and one on held-out windows that is worth a part.
-CLEAR_GAIN, HELD_OUT_GAIN = 5.0, 2.0
+CLEAR_GAIN, HELD_OUT_GAIN = 3.0, 1.0
 
 
 def choose(
@@ -36,4 +36,4 @@ def choose(
 def _earns_its_place(richer: Calibration, simpler: Calibration) -> bool:
     """A few windows can favour either by chance, and a spare part costs less than a missing one."""
     gain = simpler.both.potential - richer.both.potential
-    return gain > CLEAR_GAIN or (gain > 0 and richer.held_out.score - simpler.held_out.score > HELD_OUT_GAIN)
+    return gain > CLEAR_GAIN or richer.held_out.score - simpler.held_out.score > HELD_OUT_GAIN

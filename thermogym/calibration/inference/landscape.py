@@ -12,8 +12,8 @@ from thermogym.calibration.inference.compiling import compiled
 Potential = Callable[[Any, Any], tuple[Any, Any]]
 """Minus the log posterior of standard normal coordinates, given data; and anything else worth keeping."""
 
-_FIRST_CALLS, _MOST_CALLS = 100, 60
-_GAIN_THAT_MATTERS = 0.02
+_FIRST_CALLS, _MOST_CALLS, _MOST_RENEWALS = 80, 40, 6
+_FLAT = 0.05  # a slope, per standard deviation
 
 
 class Landscape:
@@ -29,27 +29,31 @@ class Landscape:
             return 1e12, z, extra
         return float(potential), slope, extra
 
-    def mode(self, starts: Sequence[np.ndarray], data: Any, axes: np.ndarray | None = None) -> np.ndarray:
-        """The lowest point that a search from any of these starts finds. Rough `axes` make it several times quicker."""
-        ends = [self._descend(start, data, axes) for start in starts]
+    def mode(self, starts: Sequence[np.ndarray], data: Any) -> np.ndarray:
+        """The lowest point that a search from any of these starts finds."""
+        ends = [self._descend(start, data, None)[0] for start in starts]
         best = min(ends, key=lambda z: self.at(z, data)[0])
-        return best if axes is not None else self._descend(best, data, self.rough_axes(best, data))
+        return self.mode_near(best, data, self.rough_axes(best, data))[0]
 
-    def _descend(self, start: np.ndarray, data: Any, axes: np.ndarray | None) -> np.ndarray:
-        along, levels = np.eye(len(start)) if axes is None else axes, []
+    def mode_near(self, z: np.ndarray, data: Any, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mode and rough axes there. Along good axes a search takes a dozen steps, so slow ones are renewed."""
+        for _ in range(_MOST_RENEWALS):
+            z, arrived = self._descend(z, data, axes)
+            if arrived:
+                break
+            axes = self.rough_axes(z, data)
+        return z, axes
+
+    def _descend(self, start: np.ndarray, data: Any, axes: np.ndarray | None) -> tuple[np.ndarray, bool]:
+        along = np.eye(len(start)) if axes is None else axes
 
         def objective(steps: np.ndarray) -> tuple[float, np.ndarray]:
             potential, slope, _ = self.at(start + along @ steps, data)
             return potential, slope @ along
 
-        def stop_if_flat(intermediate_result: Any) -> None:
-            levels.append(intermediate_result.fun)
-            if len(levels) > 4 and levels[-5] - levels[-1] < _GAIN_THAT_MATTERS:
-                raise StopIteration
-
-        options = {"maxcor": 60, "maxfun": _FIRST_CALLS if axes is None else _MOST_CALLS, "ftol": 0}
-        found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options, callback=stop_if_flat)
-        return start + along @ found.x
+        options = {"maxcor": 60, "maxfun": _FIRST_CALLS if axes is None else _MOST_CALLS, "ftol": 0, "gtol": _FLAT}
+        found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options)
+        return start + along @ found.x, bool(np.abs(found.jac).max() < 3 * _FLAT)
 
     def rough_axes(self, near: np.ndarray, data: Any) -> np.ndarray:
         here = self.at(near, data)[1]

@@ -20,12 +20,12 @@ from thermogym.calibration.inference.compiling import compiled
 from thermogym.calibration.inference.landscape import Landscape, Potential
 from thermogym.processes import share_the_gpu
 
-CHAINS, GOOD_R_HAT = 4, 1.05
-_TREE_DEPTH, _FIRST_STEP = 6, 0.25
+CHAINS, GOOD_R_HAT = 4, 1.1
+_FIRST_STEP = 0.25
 # The draws of each chain before each correction of the axes.
 _WARM_UP = (10, 20, 40)
 # For each try: the fewest transitions of a chain, the fewest for each draw, and the acceptance aimed at.
-_TRIES = ((100, 1, 0.85), (400, 1, 0.95))
+_TRIES = ((100, 1, 0.8), (400, 1, 0.9))
 _TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 20, 5, 50
 # A step that varies lets a chain out of a corner too narrow for the usual one.
 _STEP_JITTER = 0.4
@@ -49,6 +49,7 @@ def sample(
     seed: int,
     progress: bool,
     early_data: Any = None,
+    depth: int = 6,
 ) -> Chains:
     """Draw from the posterior. The warm-up runs on any `early_data`, so that posterior's draws come for nothing.
 
@@ -71,7 +72,9 @@ def sample(
             sizes = step_size * rng.uniform(1 - _STEP_JITTER, 1 + _STEP_JITTER, (CHAINS, min(most, count - done)))
             keys = rng.integers(2**32, size=(*sizes.shape, 2), dtype=np.uint32)
             own = zip(ends, sizes, keys, strict=True)
-            ends, paths = zip(*parallel(run(landscape.potential, data, axes, *each) for each in own), strict=True)
+            ends, paths = zip(
+                *parallel(run(landscape.potential, depth, data, axes, *each) for each in own), strict=True
+            )
             *drawn, accepted = map(np.array, zip(*paths, strict=True))
             step_size *= math.exp(3 * (accepted.mean() - acceptance) / math.sqrt(number)) if acceptance else 1
             chunks.append(drawn)
@@ -121,22 +124,24 @@ def _start_worker() -> None:
 
 
 @cache
-def _transition(potential: Potential) -> Any:
+def _transition(potential: Potential, depth: int) -> Any:
     """All that is tuned is an argument, so that it compiles once."""
 
     def moved(data: Any, covariance: Any, state: HMCState, step_size: Any, key: Any) -> tuple[HMCState, Any]:
-        nuts = blackjax.nuts(lambda z: -potential(z, data)[0], step_size, covariance, max_num_doublings=_TREE_DEPTH)
+        nuts = blackjax.nuts(lambda z: -potential(z, data)[0], step_size, covariance, max_num_doublings=depth)
         state, info = nuts.step(key, state)
         return state, (state.position, state.logdensity_grad, info.is_divergent, info.acceptance_rate)
 
     return compiled(moved)
 
 
-def _run(potential: Potential, data: Any, axes: np.ndarray, state: HMCState, step_sizes: Any, keys: Any) -> Any:
+def _run(
+    potential: Potential, depth: int, data: Any, axes: np.ndarray, state: HMCState, step_sizes: Any, keys: Any
+) -> Any:
     path = []
     with jax.enable_x64(True):
         on_device = jax.device_put((data, axes @ axes.T))
         for step_size, key in zip(step_sizes, keys, strict=True):
-            state, drawn = jax.device_get(_transition(potential)(*on_device, state, step_size, key))
+            state, drawn = jax.device_get(_transition(potential, depth)(*on_device, state, step_size, key))
             path.append(drawn)
     return state, list(zip(*path, strict=True))

@@ -19,12 +19,13 @@ from thermogym.errors import InputError
 from thermogym.physics import ThermalNetwork
 from thermogym.physics.values import Value
 
-# Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. So do its
-# one-step errors, or a log with short rows would be fitted to little else.
-WINDOW_WEIGHT = 6.0
+# Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Its one-step
+# errors count for little more, or a log with short rows would be fitted to little else.
+WINDOW_WEIGHT, ONE_STEP_SHARE = 6.0, 1.5
 MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO = 2.0, 1.02
 FOLDS = 3
-ONE_STEP_SHARE = 1.5
+# A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do.
+LONG_LOG_POINTS = 15_000
 
 
 @jax.tree_util.register_dataclass
@@ -75,11 +76,7 @@ class Fit(NamedTuple):
         evidence = replace(self.evidence, **jax.device_put(changes))
         free = np.isnan(evidence.held)
         axes = axes_of(np.linalg.inv(self.axes @ self.axes.T) * np.outer(free, free))
-        return Fit(evidence, _LANDSCAPE.mode([self.mode * free], evidence, axes), axes)
-
-    def polished(self) -> "Fit":
-        """After a large change, the axes no longer fit, and the search stops short."""
-        return self._replace(axes=_LANDSCAPE.rough_axes(self.mode, self.evidence)).again()
+        return Fit(evidence, *_LANDSCAPE.mode_near(self.mode * free, evidence, axes))
 
     @property
     def potential(self) -> float:
@@ -130,7 +127,7 @@ class Calibration:
         """
         windows = self._exact.evidence.windows
         flat = {role: np.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-        blind = self._exact.again(windows=windows._replace(inputs={**windows.inputs, **flat})).polished()
+        blind = self._exact.again(windows=windows._replace(inputs={**windows.inputs, **flat}))
         return blind.potential - self._exact.potential
 
     def posteriors(self, draws: int, seed: int, progress: bool) -> tuple[Posterior, Posterior]:
@@ -141,20 +138,26 @@ class Calibration:
         earlier = fit.again(held=np.where(decided, best, fit.evidence.held))
         whole = _one_step(self.timeline, 0.0) if method["likelihood"] == "exact" else _both_horizons(self.timeline, 0.0)
         evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / method["tempering"])
-        found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence)
+        depth = 5 if evidence.windows.scored.size < LONG_LOG_POINTS else 4
+        found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)
         method |= {"divergences": found.divergences}
         return self._posterior(found.kept, evidence, method), self._posterior(found.early, evidence, method)
 
     @cached_property
     def _exact(self) -> Fit:
-        return Fit.found(replace(self.both.evidence, **jax.device_put(_one_step(self.timeline, self.hold_out))), [self.both.mode])
+        return Fit.found(
+            replace(self.both.evidence, **jax.device_put(_one_step(self.timeline, self.hold_out))), [self.both.mode]
+        )
 
     def _cross_validated(self, fit: Fit) -> HeldOut:
         windows, weights = jax.device_get((self.both.evidence.windows, self.both.evidence.weights))
         log_likelihood, squares_k2 = np.zeros((2, len(weights)))
         for fold in range(FOLDS):
             seen = np.asarray(fit.evidence.windows.place) % FOLDS != fold
-            mode, unseen = fit.again(weights=seen * np.asarray(fit.evidence.weights)).mode, windows.place % FOLDS == fold
+            mode, unseen = (
+                fit.again(weights=seen * np.asarray(fit.evidence.weights)).mode,
+                windows.place % FOLDS == fold,
+            )
             scores = _LANDSCAPE.at(mode, self.both.evidence)[2]
             log_likelihood[unseen], squares_k2[unseen] = scores.log_likelihood[unseen], scores.squares_k2[unseen]
         counts, kinds = windows.scored.sum((0, 1)), {"rmse_k": windows.open_loop, "one_step_rmse_k": ~windows.open_loop}
@@ -169,7 +172,7 @@ class Calibration:
             fit, found["one_step_misfit"] = _with_misfit(self._exact)
             if found["one_step_misfit"] <= MOST_TRUSTED_MISFIT:
                 return fit, {"likelihood": "exact", "tempering": 1.0} | found
-        fit, misfit = _with_misfit(self.both.polished())
+        fit, misfit = _with_misfit(self.both)
         tempering = max(misfit, 1.0)
         fit = fit._replace(axes=fit.axes * tempering**0.5).again(weights=fit.evidence.weights / tempering)
         return fit, {"likelihood": "both horizons", "tempering": tempering} | found
@@ -182,7 +185,9 @@ class Calibration:
         sampled = {name: values for name, values in priors.sampled(np, z).items() if free[names.index(name)]}
         # A term of a pattern that was left out is zero, and a model needn't store it.
         absent = {f"{name}_w" for part in self.without for name, value in part.absent.items() if value == 0}
-        params = {n: np.broadcast_to(v, z.shape[1:]) for n, v in priors.all_parameters(np, z).items() if n not in absent}
+        params = {
+            n: np.broadcast_to(v, z.shape[1:]) for n, v in priors.all_parameters(np, z).items() if n not in absent
+        }
         return Posterior(sampled, params, {name: priors.all_priors[name] for name in sampled}, method)
 
 
@@ -203,7 +208,9 @@ def _both_horizons(timeline: Timeline, hold_out: float) -> dict[str, Any]:
 
 def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
     absent = {name: value for part in without for name, value in part.absent.items()}
-    return np.array([prior.standardised(np.array(absent.get(name, np.nan))) for name, prior in priors.all_priors.items()])
+    return np.array(
+        [prior.standardised(np.array(absent.get(name, np.nan))) for name, prior in priors.all_priors.items()]
+    )
 
 
 def _with_misfit(fit: Fit) -> tuple[Fit, float]:
@@ -213,7 +220,9 @@ def _with_misfit(fit: Fit) -> tuple[Fit, float]:
     """
     evidence, mode, axes = fit.evidence, fit.mode, _LANDSCAPE.axes(fit.mode, fit.evidence, fit.axes)
     here, *moved = (_LANDSCAPE.at(z, evidence)[2].log_likelihood for z in (mode, *(mode + axes.T / 10)))
-    pulls = (10 * (np.array(moved) - here) * np.asarray(evidence.weights))[:, np.asarray(evidence.windows.scored).any(axis=(0, 1))]
+    pulls = (10 * (np.array(moved) - here) * np.asarray(evidence.weights))[
+        :, np.asarray(evidence.windows.scored).any(axis=(0, 1))
+    ]
     informed = len(mode) - (axes**2).sum()
     return Fit(evidence, mode, axes), float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
 

@@ -48,7 +48,7 @@ class Windows(NamedTuple):
 def cut_windows(timeline: Timeline, open_loop: bool, hold_out: float = 0.0) -> Windows:
     """Filter the whole log; or run it all `open_loop`, and filter a sample of it as well. Both have one shape.
 
-    The last `hold_out` of each run isn't scored. Past `MOST_POINTS`, windows are spread evenly over the log and no longer touch.
+    The last `hold_out` of each run isn't scored. Past `MOST_POINTS`, windows are spread out and no longer touch.
     """
     usual_step_s = float(np.median(timeline.step_s))
     horizon = max(round(min(HORIZON_S / usual_step_s, len(timeline) / 6, MOST_LEADS)), 16)

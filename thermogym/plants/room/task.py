@@ -40,6 +40,7 @@ class LoggedSun(TypedDict):
 
 class RoomRecord(TaskRecord):
     idle_band: NotRequired[Pair]
+    occupied_hours: NotRequired[Pair]
     outdoor: NotRequired[DailyWave]
     sun: NotRequired[LoggedSun]
 
@@ -74,7 +75,8 @@ class RoomTask(Task):
 
     @classmethod
     def model_keywords(cls, model: Model) -> dict[str, Any]:
-        return super().model_keywords(model) | {"weather": "log" if "outdoor" in model.task else "heat-wave"}
+        hours = {"occupied_hours": tuple(model.task.get("occupied_hours", OCCUPIED_HOURS))}
+        return super().model_keywords(model) | hours | {"weather": "log" if "outdoor" in model.task else "heat-wave"}
 
     def make_clock(self, sources: dict[str, Any]) -> Clock:
         given = self.settings.weather

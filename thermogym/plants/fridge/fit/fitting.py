@@ -41,7 +41,9 @@ class FridgeFit(NetworkFit):
     def level_scales(self, rows: pd.DataFrame, inputs: Sequence[str]) -> dict[str, float]:
         scales = super().level_scales(rows, inputs)
         if "compressor" not in rows:
-            running_w = scales["running_w"] if "modulates" in scales else idle_and_running_w(rows["power"], "compressor")[1]
+            running_w = (
+                scales["running_w"] if "modulates" in scales else idle_and_running_w(rows["power"], "compressor")[1]
+            )
             scales["defrost_on_above_w"] = defrost_above_w(rows, running_w)
         elif "defrost" in rows:
             running = rows["compressor"][rows["defrost"] > 0.9 * scales["defrost"]].mean() / scales["compressor"]
@@ -77,7 +79,8 @@ class FridgeFit(NetworkFit):
         )
         log.notes.extend(note for name, note in NOTES.items() if any(key.startswith(name) for key in log.scales))
         if log.options.structure == "paper":
-            return [PaperFridge(zones, inputs, variable_speed=variable_speed)]
+            coldest_temp = min(-40.0, float(rows.filter(["fresh_temp", "freezer_temp"]).min(axis=None)) - 15)
+            return [PaperFridge(zones, inputs, variable_speed=variable_speed, coldest_temp=coldest_temp)]
         plain = Fridge(zones, inputs, variable_speed=variable_speed, contents_probe="contents_temp" in rows)
         return [replace(plain, slow_probes=True, supply_probes=True, shelves=True, slow_drift=True)]
 
@@ -107,7 +110,9 @@ class FridgeFit(NetworkFit):
             draws["mean_ambient_temp"] = draws["mean_ambient_temp"] + shift_k
             for zone in equations.compartments:
                 draws[f"{zone}_load_w"] = draws[f"{zone}_load_w"] - shift_k * draws[f"{zone}_wall_w_per_k"]
-            log.notes.append(f"The heat that leaks in points to {task['ambient']['mean']:.0f} °C, so the model has that.")
+            log.notes.append(
+                f"The heat that leaks in points to {task['ambient']['mean']:.0f} °C, so the model has that."
+            )
         task |= habits(equations, log.runs, task["controls"][0])
         resting, heated = resting_temp(equations, draws, task), "heater" in equations.inputs
         task["bands"] = {role: band_that_needs_control(log.rows[role], resting, heated) for role in task["bands"]}

@@ -7,6 +7,8 @@ from thermogym.plants.fridge.physics import Fridge
 
 LOAD_AS_AMBIENT_SD_K = 3.0
 LONGEST_LAG_S = 3 * 86_400
+# How far below the air a compressor that is left on takes the evaporator. Less would only mimic the thermostat.
+LEAST_REACH_K, MOST_REACH_K = 15.0, 70.0
 
 
 class FridgePriors(NetworkPriors):
@@ -36,10 +38,14 @@ class FridgePriors(NetworkPriors):
         unshelved, unsupplied = each(shelves_resistance_k=1e5, shelves_lag_s=1800), each(supply_share=1e-5)
         return [
             *super().parts(),
-            Part("loads that drift over days", each(slow_drift_size=1e-5, slow_drift_memory_s=6e5), {"slow_drift": False}),
+            Part(
+                "loads that drift over days", each(slow_drift_size=1e-5, slow_drift_memory_s=6e5), {"slow_drift": False}
+            ),
             Part("a second store of heat", unshelved, {"shelves": False}),
             Part("a probe in the supply air", unsupplied, {"supply_probes": False}),
-            Part("a probe that lags", unsupplied | each(probe_lag_s=0.5), {"supply_probes": False, "slow_probes": False}),
+            Part(
+                "a probe that lags", unsupplied | each(probe_lag_s=0.5), {"supply_probes": False, "slow_probes": False}
+            ),
             *[Part("shelter from the logged ambient air", {"ambient_share": 1 - 1e-5})] * self.ambient_is_logged,
         ]
 
@@ -95,7 +101,9 @@ class FridgePriors(NetworkPriors):
         coldest, duty = plant.compartments[-1], usual["compressor"]
         evaporator_temp = usual[f"{coldest}_temp"] - duty * sampled["approach_k"]
         params = {
-            name: value for name, value in sampled.items() if name.endswith(("_valve_share", "span_k", "speed_gain", "ambient_share", "shift_k"))
+            name: value
+            for name, value in sampled.items()
+            if name.endswith(("_valve_share", "span_k", "speed_gain", "ambient_share", "shift_k"))
         }
         params["reference_temp"] = evaporator_temp
 
@@ -157,5 +165,7 @@ class FridgePriors(NetworkPriors):
         lag_s = sum(params[f"{node}_j_per_k"] for node in self.equations.nodes) / sum(walls_w_per_k)
         offsets_k = (params[f"{zone}_load_w"] / wall - shift_k for zone, wall in zip(zones, walls_w_per_k, strict=True))
         squares = [(offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 for offset_k in offsets_k]
-        # Thousands of readings would outweigh a normal prior, so its tails are steeper.
-        return sum(each / 2 + each**2 / 8 for each in squares) + steep_above(xp, lag_s, LONGEST_LAG_S)
+        reach_k = self.usual[f"{zones[-1]}_temp"] - params["reference_temp"] + params["cooling_span_k"]
+        # Thousands of readings would outweigh a normal prior, so these are steeper.
+        limits = (lag_s, LONGEST_LAG_S), (LEAST_REACH_K, reach_k), (reach_k, MOST_REACH_K)
+        return sum(each / 2 + each**2 / 8 for each in squares) + sum(steep_above(xp, *each) for each in limits)

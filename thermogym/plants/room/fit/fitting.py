@@ -30,7 +30,9 @@ class RoomFit(NetworkFit):
         moving = [role for role in INPUTS if role in inputs and _moves(rows[role])]
         signs = {role: -1 if role == "cooling" and rows[role].mean() < 0 else 1 for role in moving}
         scales = {role: sign * full_level(sign * rows[role]) for role, sign in signs.items()}
-        metered = "power" in rows and moving and rows["power"].corr(rows[moving].div(scales).sum(axis=1)) > LEAST_METERED
+        metered = (
+            "power" in rows and moving and rows["power"].corr(rows[moving].div(scales).sum(axis=1)) > LEAST_METERED
+        )
         return scales | ({"metered": 1.0} if metered else {})
 
     def with_levels(self, run: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
@@ -51,9 +53,12 @@ class RoomFit(NetworkFit):
 
     def candidates_for(self, log: TrainingLog) -> list[FittedRoom]:
         rows, notes = log.rows, log.notes
-        inputs, sunlit = tuple(role for role in INPUTS if role in log.scales), "solar" in rows and rows["solar"].nunique() > 1
+        inputs, sunlit = (
+            tuple(role for role in INPUTS if role in log.scales),
+            "solar" in rows and rows["solar"].nunique() > 1,
+        )
         # Logged heat has any loss of capacity in it already.
-        fading = tuple(role for role in inputs if not _in_watts(log.scales[role]))
+        fading = tuple(role for role in inputs if "power" in rows and not _in_watts(log.scales[role]))
         room = FittedRoom(inputs, sunlit, log.options.latent, slow_drift=True, metered="power" in rows, fading=fading)
         notes.extend(f"{role} is left out: it hardly changes." for role in INPUTS if role in {*rows} - {*room.inputs})
         if not room.sunlit:

@@ -40,11 +40,17 @@ class RoomPriors(NetworkPriors):
         return 0.03 if self.equations.sunlit else 0.15
 
     def parts(self) -> list[Part]:
-        bare = {"contents_resistance_k": 1e4, "contents_lag_s": 5400} | ({"sun_air_share": 1 - 1e-5} if self.equations.sunlit else {})
+        bare = {"contents_resistance_k": 1e4, "contents_lag_s": 5400} | (
+            {"sun_air_share": 1 - 1e-5} if self.equations.sunlit else {}
+        )
         steady = {f"{name}_fade_per_k": 0.0 for name in self.equations.fading}
         return [
             *super().parts(),
-            Part("loads that drift over days", {"indoor_slow_drift_size": 1e-5, "indoor_slow_drift_memory_s": 6e5}, {"slow_drift": False}),
+            Part(
+                "loads that drift over days",
+                {"indoor_slow_drift_size": 1e-5, "indoor_slow_drift_memory_s": 6e5},
+                {"slow_drift": False},
+            ),
             Part("a second store of heat", bare),
             *[Part("a capacity that changes with the outdoors", steady, {"fading": ()})] * bool(steady),
         ]
@@ -83,7 +89,9 @@ class RoomPriors(NetworkPriors):
     def parameters(self, xp: Namespace, sampled: Values) -> dict[str, Value]:
         plant, usual, scale_w = self.equations, self.usual, self.full_heat_w
         wall_w_per_k = scale_w / sampled["wall_resistance_k"]
-        params = {name: value for name, value in sampled.items() if name.startswith(("melting", "latent")) or "fade" in name}
+        params = {
+            name: value for name, value in sampled.items() if name.startswith(("melting", "latent")) or "fade" in name
+        }
         params |= {"mean_outdoor_temp": usual["outdoor_temp"]} if plant.fading else {}
         params |= {
             **self.fixed,
@@ -123,7 +131,9 @@ class RoomPriors(NetworkPriors):
         usual_k = 1.5 if self.equations.sunlit else 3.0
         loss = loss_w_per_k(params)
         lag_s = sum(params[f"{node}_j_per_k"] for node in self.equations.nodes) / loss
-        return 2.5 * xp.log1p((params["indoor_load_w"] / loss / usual_k - 1) ** 2 / 4) + steep_above(xp, lag_s, LONGEST_LAG_S)
+        return 2.5 * xp.log1p((params["indoor_load_w"] / loss / usual_k - 1) ** 2 / 4) + steep_above(
+            xp, lag_s, LONGEST_LAG_S
+        )
 
     def slow_state(self, xp: Namespace, params: Values, windows: Windows, node: str) -> Value:
         """What has melted depends on the whole path, so a latent mass is stepped through the log, implicitly."""

@@ -69,7 +69,11 @@ class FittedRoom(ThermalNetwork):
         for name in self.inputs:
             level, lift_k = levels[name], xp.maximum(SIGNS[name] * (NO_LIFT_TEMP[name] - around["outdoor_temp"]), 0.0)
             # The square stands for a backup heater, or a compressor that is less efficient at speed.
-            terms |= {f"{name}_power_w": level, f"{name}_power_w_per_k": level * lift_k, f"{name}_peak_power_w": level * level}
+            terms |= {
+                f"{name}_power_w": level,
+                f"{name}_power_w_per_k": level * lift_k,
+                f"{name}_peak_power_w": level * level,
+            }
         return terms
 
     def cooling_w(self, params: Values, levels: Values, mean_temps: Values) -> Value:
