@@ -14,7 +14,7 @@ from thermogym.data import POWER
 from thermogym.errors import InputError
 from thermogym.model import Model
 from thermogym.plants.room.fit.bands import LOGGED_SHARE, logged_bands
-from thermogym.plants.room.fit.priors import RoomPriors, loss_w_per_k
+from thermogym.plants.room.fit.priors import RoomPriors
 from thermogym.plants.room.physics.fitted import INPUTS, FittedRoom
 from thermogym.plants.room.task import OCCUPIED_HOURS
 
@@ -113,12 +113,12 @@ class RoomFit(NetworkFit):
     def remarks(self, model: Model) -> Remarks:
         outdoor, sun_w_m2 = model.task["outdoor"], max(model.task["sun"]["hourly_w_m2"])
         return Remarks(
-            parameters="A log shows only ratios of heat to heat capacity, so the table's are relative to full power.",
+            parameters="A log shows only ratios of heat to heat capacity, so without logged watts only times are measured.",
             task="A log doesn't show what people find comfortable. The band is an assumed one, moved into the range "
             f"that holds {LOGGED_SHARE:.0%} of the fitted rows, since the model is a guess beyond it.",
             band="an assumed band, moved into the fitted rows' range",
             no_effect="For a model that only forecasts, pass --ignore heating --ignore cooling.",
-            findings=[_building_in_words(model), *_task_in_words(model)],
+            findings=_task_in_words(model),
             facts={
                 "Outdoors": f"{outdoor['mean']:.1f} ± {outdoor['daily_swing_k']:.1f} °C over the day",
                 "Sun": f"up to {sun_w_m2:.0f} W/m² on a mean day",
@@ -177,20 +177,3 @@ def _task_in_words(model: Model) -> list[str]:
         "a home. For an office, give train and bench --set 'occupied_hours=[8,17]'.",
         f"The empty room may range from {low:g} to {high:g} °C. To change that: --set 'idle_band=[LOW,HIGH]'.",
     ]
-
-
-def _building_in_words(model: Model) -> str:
-    """The figures that an energy audit would give, which the sampled ratios hide."""
-    draws = model.draws
-    ua_w_per_k = loss_w_per_k(draws)
-    capacity_j_per_k = sum(draws[f"{node}_j_per_k"] for node in ("indoor", "contents", "mass"))
-    figures = {"Heat loss (UA)": (ua_w_per_k, "W/K"), "heat capacity": (capacity_j_per_k / 3.6e6, "kWh/K")}
-    figures["their ratio, the time constant,"] = capacity_j_per_k / ua_w_per_k / 3600, "h"
-    said = "; ".join(f"{name} {_spread(values, unit)}" for name, (values, unit) in figures.items())
-    watts = any(map(_in_watts, model.data_range["level_scales"].values()))
-    return f"{said}. " + ("Brackets hold 90%." if watts else "No watts were logged, so only the ratio is measured.")
-
-
-def _spread(values: np.ndarray, unit: str) -> str:
-    low, median, high = (float(f"{each:.3g}") for each in np.quantile(values, [0.05, 0.5, 0.95]))
-    return f"{median:,g} {unit} ({low:,g} to {high:,g})"
