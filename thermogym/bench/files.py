@@ -78,6 +78,10 @@ def load_results(folder: StrPath) -> StoredResults:
         if (file := Path(folder, name)).exists() or part != "trajectories":
             with blamed_on(file, remedy):
                 table = pd.read_csv(file, dtype=labels, keep_default_na=False, na_values=[""])
+                # Without the mark that keeps a spreadsheet from running a label.
+                table = table.replace(
+                    {label: {r"^'(?=\s*[=+@-])": ""} for label in labels if label in table}, regex=True
+                )
                 tables[part] = _migrated_from_1(table) if about["format_version"] == 1 else table
     return StoredResults(about, **tables)
 
