@@ -1,6 +1,6 @@
 """Many simulations at once of a model under its thermostat, with random loads and noisy sensors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from thermogym.calibration.inference.compiling import compiled
-from thermogym.calibration.replay.stretches import Columns, joined
+from thermogym.calibration.replay.stretches import Columns, is_running, joined
 from thermogym.model import Model
 from thermogym.physics import ThermalNetwork, thermostat
 from thermogym.physics.namespace import Arrays
@@ -76,7 +76,7 @@ def simulate(model: Model, rule: Mapping[str, Any], params: Columns, first: Colu
     return jax.tree.map(itemgetter(slice(steps)), joined(chunks))
 
 
-def as_logged(levels: np.ndarray, steps_a_row: int) -> np.ndarray:
+def _row_means(levels: np.ndarray, steps_a_row: int) -> np.ndarray:
     """What a log shows of levels if its rows are longer than the steps: each row's mean."""
     if steps_a_row <= 1:
         return levels
@@ -85,12 +85,12 @@ def as_logged(levels: np.ndarray, steps_a_row: int) -> np.ndarray:
     return np.repeat(np.add.reduceat(levels, firsts) / lengths.reshape(-1, *[1] * (levels.ndim - 1)), lengths, axis=0)
 
 
-def with_starts(simulated: Columns, controls: Sequence[Mapping[str, Any]], steps_a_row: int) -> Columns:
+def with_starts(simulated: Columns, task: Mapping[str, Any], row_spacing_s: float) -> Columns:
     """The columns of `Stretch.measured`, counted as a log would show them."""
-    found = dict(simulated)
-    for control in controls:
-        found[control["name"]] = levels = as_logged(simulated[control["name"]], steps_a_row)
-        on = levels > control["range"][0] / 2
+    found, steps_a_row = dict(simulated), int(row_spacing_s / task["step_s"] + 0.1)
+    for control in task["controls"]:
+        found[control["name"]] = levels = _row_means(simulated[control["name"]], steps_a_row)
+        on = is_running(levels, control["range"][0])
         found[f"{control['name']}_starts"] = on & ~np.concatenate([on[:1], on[:-1]])
     return found
 

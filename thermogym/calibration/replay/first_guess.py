@@ -30,15 +30,15 @@ def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, 
     task, spacing_s = model.task, row_spacing_s(runs)
     every = max(int(min(task["step_s"], 60) / spacing_s), 1)
     rows, spacing_s = evenly(runs).iloc[::every].reset_index(drop=True), every * spacing_s
-    clock = learn_clock(runs, task)
+    clock, names = learn_clock(runs, task), [control["name"] for control in task["controls"]]
     if "defrost" in model.equations.inputs:
-        rows.loc[rows["defrost"] > 0, [control["name"] for control in task["controls"]]] = np.nan
+        rows.loc[rows["defrost"] > 0, names] = np.nan
 
     loops: list[dict[str, Any]] = []
     others, found = [], []
     # The machine that runs most goes first, and fans and valves last.
     for control in sorted(task["controls"], key=lambda each: -abs(signs[each["name"]]) * rows[each["name"]].mean()):
-        name, own, leader = control["name"], rows, None
+        name, on_above, own, leader = control["name"], control["range"][0] / 2, rows, None
         if not signs[name]:
             if not loops:
                 return None
@@ -51,10 +51,11 @@ def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, 
         evidence, reading, sign = max(
             (t, role, sign)
             for role in model.equations.sensors
-            for sign, t in evidence_of_feedback(own, name, role, control["range"][0] / 2, spacing_s).items()
+            for sign, t in evidence_of_feedback(own[names], name, own[role], own["time"], on_above).items()
             if signs[name] in (0, sign)
         )
-        if evidence < CLEAR_EVIDENCE:
+        # Beside one machine that has a thermostat, another is likely to have one too.
+        if evidence < CLEAR_EVIDENCE - bool(loops and signs[name]):
             others.append(control)
             continue
         least = {key: control.get(key, task[key]) for key in ("min_on_s", "min_off_s")}

@@ -47,7 +47,7 @@ def replay(
         first |= {each["name"]: np.nan_to_num(run[each["name"]].to_numpy()[[split - 1]]) for each in task["controls"]}
         given = {name: v[:, None] for name, v in part.given.items()} | shocks(model.equations, len(part), LANES, rng)
         found = simulate(model, rule, {name: values[of_lane] for name, values in draws.items()}, first, given)
-        simulated.append(with_starts(found, task["controls"], round(row_spacing_s(runs) / task["step_s"])))
+        simulated.append(with_starts(found, task, row_spacing_s(runs)))
         times.append(part.at_s)
         measured.append(part.measured)
     machine, reading = (rule["loops"][0][key] for key in ("control", "reading"))

@@ -15,10 +15,12 @@ from thermogym.calibration.replay.closed_loop import LANES, shocks, simulate, wi
 from thermogym.calibration.replay.first_guess import Guess, first_guess
 from thermogym.calibration.replay.stretches import Columns, Stretch, joined, states_before, stretch_of
 from thermogym.calibration.timeline import row_spacing_s
+from thermogym.data.series import DAY_S
 from thermogym.model import Model
 
 WINDOWS, CANDIDATES = 16, LANES // 16
-WINDOW_STEPS = 1440
+WINDOW_STEPS = (720, 1440)
+"""The fewest and the most. Between them, a window lasts a day."""
 SPREADS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1)
 """Of each round's candidates, as shares of the usual distance from the first guess."""
 
@@ -32,13 +34,13 @@ def learn_thermostat(
     rng, rule = np.random.default_rng(seed), guess.thermostat
     windows, params, first = _windows(model, runs, guess, rng)
     given = windows.given | shocks(model.equations, len(windows), WINDOWS, rng)
-    steps_a_row = round(row_spacing_s(runs) / model.task["step_s"])
+    spacing_s = row_spacing_s(runs)
     statistics = _Statistics(rule["loops"], windows.measured)
     knobs = _knobs(rule["loops"], windows.measured)
 
     def misfit(shifts: np.ndarray) -> np.ndarray:
         simulated = simulate(model, _shifted(rule, knobs, shifts.repeat(WINDOWS, axis=0)), params, first, given)
-        return statistics.misfit(with_starts(simulated, model.task["controls"], steps_a_row))
+        return statistics.misfit(with_starts(simulated, model.task, spacing_s))
 
     return _shifted(rule, knobs, _least_squares(misfit, len(knobs), rng))
 
@@ -56,8 +58,9 @@ def _windows(
     of_run = np.repeat(np.arange(len(parts)), list(map(len, parts)))
     # The first hours are left out, since the hidden states are not yet known there.
     begin, end = (round(share * len(whole)) for share in guess.span)
-    begin = max(begin, end // 20, end - 2 * WINDOWS * WINDOW_STEPS)
-    length = min(WINDOW_STEPS, end - begin)
+    length = int(np.clip(DAY_S / model.task["step_s"], *WINDOW_STEPS))
+    begin = max(begin, end // 20, end - WINDOWS * WINDOW_STEPS[1])
+    length = min(length, end - begin)
     firsts = np.linspace(begin, end - length, WINDOWS).astype(int)
     windows = whole[np.arange(length)[:, None] + firsts]
 

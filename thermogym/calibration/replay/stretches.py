@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from thermogym.calibration.inference.forecast import hidden_states
+from thermogym.calibration.network_fit import LEAST_SHARE
 from thermogym.calibration.replay.defrosts import defrost_shares, unix_s
 from thermogym.calibration.timeline import elapsed_s, input_hold_s, longest_hold_s, make_timeline, row_spacing_s
 from thermogym.model import Model
@@ -36,6 +37,11 @@ class Stretch:
     def __getitem__(self, steps: Any) -> "Stretch":
         given, measured = ({name: v[steps] for name, v in each.items()} for each in (self.given, self.measured))
         return Stretch(self.at_s[steps], given, measured)
+
+
+def is_running(levels: np.ndarray, lowest: float) -> np.ndarray:
+    """A row that is a mean may hold only a small part of a run."""
+    return levels > min(lowest / 2, LEAST_SHARE)
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
@@ -74,7 +80,7 @@ def stretch_of(model: Model, run: pd.DataFrame, clock: Mapping[str, float] | Non
             continue
         measured[role] = fresh * mean(run[role].ffill().fillna(0.0).to_numpy(float), edges_s)
         if role in lowest:
-            starts_s = logged_s[1:][np.diff((values > lowest[role] / 2).astype(int)) > 0]
+            starts_s = logged_s[1:][np.diff((is_running(values, lowest[role])).astype(int)) > 0]
             counts = np.searchsorted(starts_s, grid_s + step_s) - np.searchsorted(starts_s, grid_s)
             measured[f"{role}_starts"] = fresh * counts
     return Stretch(at_s, given, measured)
