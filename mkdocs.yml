@@ -51,6 +51,7 @@ nav:
   - How to:
       - logs.md
       - fitting.md
+      - checking.md
       - weather.md
       - controllers.md
       - benchmark.md

@@ -56,6 +56,8 @@ class LoopRecord(TypedDict):
     min_on_s: NotNegative
     min_off_s: NotNegative
     only_with: str | None
+    shift_on_readings_k: float
+    """Moves the set point where `predict` runs it on logged readings, which don't answer its switching."""
 
 
 class FollowerRecord(TypedDict):

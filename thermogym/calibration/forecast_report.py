@@ -62,7 +62,7 @@ def summary(model: Model, remarks: Remarks) -> list[str]:
         errors = ", ".join(f"{label} {rmse_k:.2f} K" for label, rmse_k in score["rmse_k"].items())
         lines.append(f"Held-out {role}, open loop. RMSE: {errors}. The 95% band covers {score['coverage']:.0%}.")
     lines += [*_too_few_forecasts(model), *advice.replay_in_words(model), advice.trust(model)]
-    lines.append(in_one_line(engineering_figures(model)))
+    lines.append(f"{in_one_line(engineering_figures(model))} {remarks.parameters}")
     lines.append(f"It has {model.draw_count:,} draws, with a worst R-hat of {model.diagnostics['worst_r_hat']:.3f}.")
     for role, (low, high) in model.task["bands"].items():
         lines.append(

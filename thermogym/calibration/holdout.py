@@ -11,6 +11,7 @@ from thermogym.calibration.timeline import elapsed_s
 from thermogym.model import Model
 
 ARX_LAGS = 5
+_LEAD_IN_S, _LEAD_IN_ROWS = 7 * 86_400, 2000
 FORECASTERS = {"mean": "this model", "constant": "the training mean", "last": "the last reading", "arx": "ARX, 5 lags"}
 
 
@@ -33,7 +34,9 @@ def forecasts(
             continue
         hidden = hidden_at(elapsed_s(run) - elapsed_s(run)[split])
         shown = run.assign(**{role: run[role].mask(hidden) for role in roles})
-        predicted = predict_run(model, shown)
+        # The filter has forgotten what lies further back.
+        first = min(np.searchsorted(elapsed_s(run), elapsed_s(run)[split] - _LEAD_IN_S), max(split - _LEAD_IN_ROWS, 0))
+        predicted = predict_run(model, shown.iloc[first:]).reindex(run.index)
         inputs = run.drop(columns=["time", *roles]).ffill().fillna(run.iloc[:split].mean(numeric_only=True))
         for role in roles:
             part = predicted.filter([f"{role}_{end}" for end in ("mean", "lo", "hi")])

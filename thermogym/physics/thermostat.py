@@ -67,12 +67,16 @@ def in_words(thermostat: Mapping[str, Any]) -> list[str]:
         temps = [f"{loop['setpoint_temp'] + shift_k:z.1f} °C" for shift_k in loop["schedule_k"]]
         changes = [f"{t} from {k // 2:02}:{k % 2 * 30:02}" for k, t in enumerate(temps) if t != temps[k - 1]]
         how = "modulates" if loop["gain_per_k"] else f"has a dead band of {loop['deadband_k']:.1f} K"
-        gate = f", only while {loop['only_with']} runs" if loop["only_with"] else ""
-        lines.append(f"{loop['control']} {how} and holds {loop['reading']} at {', '.join(changes or temps[:1])}{gate}.")
+        gate = f", only while the {loop['only_with']} runs" if loop["only_with"] else ""
+        if abs(loop["lag_share"]) > 0.4 and not loop["gain_per_k"]:
+            how += f" at a probe that is {'slower' if loop['lag_share'] > 0 else 'quicker'} than the logged one,"
+        lines.append(
+            f"The {loop['control']} {how} and holds {loop['reading']} at {', '.join(changes or temps[:1])}{gate}."
+        )
     for each in thermostat["followers"]:
-        levels = f"{each['running']:.2g} while {leader} runs, and {each['resting']:.2g} otherwise"
+        levels = f"{each['running']:.2g} while the {leader} runs, and {each['resting']:.2g} otherwise"
         steady = each["running"] == each["resting"]
-        lines.append(f"{each['control']} " + (f"stays at {each['running']:.2g}." if steady else f"is at {levels}."))
+        lines.append(f"The {each['control']} " + (f"stays at {each['running']:.2g}." if steady else f"is at {levels}."))
     if clock := thermostat["defrost"]:
         lines.append(f"It defrosts for {clock['duration_s'] / 60:.0f} min every {clock['period_s'] / 3600:.1f} h.")
     return lines

@@ -8,19 +8,20 @@ import pandas as pd
 
 from thermogym.calibration.holdout import FORECASTERS
 from thermogym.calibration.operation import evenly
+from thermogym.calibration.replay.engineering import logged_s
 from thermogym.calibration.timeline import row_spacing_s
-from thermogym.data.series import HOUR_S
+from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.model import Model
 
 # The first is Guideline 14's limit on the bias of hourly data.
 TOLERANCES = {"duty": 0.1, "daily_kwh": 0.1, "starts_per_day": 0.3}
 HOURLY_CV_RMSE = 0.3
-LEAST_DAYS, LEAST_STARTS, NIGHT_H = 1.0, 10, 6
+LEAST_DAYS, LEAST_STARTS, NIGHT_H = 0.75, 10, 6
 _WORDS = {"duty": "running time", "daily_kwh": "electricity", "starts_per_day": "starts"}
 
 
 def longest_rest_h(model: Model, runs: Sequence[pd.DataFrame]) -> float:
-    """The longest time for which all the equipment was off."""
+    """The longest time for which the main machine was off."""
     rows = evenly(runs)
     resting = pd.Series(True, rows.index)
     for control in model.task["controls"][:1]:
@@ -88,11 +89,10 @@ def _missed_by(found: Mapping[str, Any], missed: Sequence[str]) -> str:
 def _next_to_log(model: Model) -> str:
     """The first of these that the log lacks."""
     found, rule, seen = model.diagnostics.get("replay"), model.task.get("thermostat"), model.data_range
-    days = sum((pd.Timestamp(end) - pd.Timestamp(start)).total_seconds() for start, end in seen["spans"]) / 86_400
     lacks = {
         f"log the state or the power of the {' and '.join(seen.get('inferred', ()))}": seen.get("inferred"),
         "log the air around it too": "ambient" in model.task and "ambient_temp" not in seen["roles"],
-        "log for two weeks": days < 5 or (found and found["days"] < LEAST_DAYS),
+        "log for two weeks": logged_s(model) < 5 * DAY_S or (found and found["days"] < LEAST_DAYS),
         "log a week at one set point": rule and not rule["steady"],
         "log a night with the equipment off, if that is safe": model.diagnostics.get("longest_rest_h", np.inf)
         < NIGHT_H,

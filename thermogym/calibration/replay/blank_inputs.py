@@ -29,17 +29,44 @@ from thermogym.physics.values import Value, Values
 
 # How often the thermostat, run on real readings, is taken to be wrong about what a machine does.
 _WRONG_SHARE = 0.1
-SHORT_GAP_S = 900.0
+# After how long a blank the thermostat takes over, electricity is forecast, and that takes its size from elsewhere.
+_TAKES_OVER_S, _SHORT_GAP_S, _RESIZED_AFTER_S = 200.0, 900.0, 7200.0
+_SIZE_HALF_LIFE = pd.Timedelta(hours=6)
 
 
-def blank_rows(model: Model, run: pd.DataFrame) -> np.ndarray:
-    """The rows that the model's thermostat must fill. A short gap is bridged as in any forecast."""
+def blank_rows(model: Model, run: pd.DataFrame, after_s: float = _TAKES_OVER_S) -> np.ndarray:
+    """The rows that the model's thermostat must fill. A machine's last logged level holds for a few minutes."""
     loops = (model.task.get("thermostat") or {}).get("loops", ())
-    return np.any([np.zeros(len(run), bool), *(_is_stale(run, loop["control"]) for loop in loops)], axis=0)
+    return np.any([np.zeros(len(run), bool), *(_is_stale(run, loop["control"], after_s) for loop in loops)], axis=0)
 
 
 def forecast_under_thermostat(model: Model, run: pd.DataFrame, blank: np.ndarray, delay_s: float) -> Columns:
-    """The mean and the 95% band of each reading, and of the mean power from each row to the next."""
+    """The mean and the 95% band of each reading, and of the mean power from each row to the next.
+
+    Logged readings show a thermostat when to switch, but hardly for how long: they don't answer what it does. So the
+    power on such rows keeps its timing, and takes its size from a second forecast that doesn't see them.
+    """
+    columns, roles = _forecast(model, run, blank, delay_s), list(model.equations.sensors)
+    if not blank_rows(model, run, _SHORT_GAP_S).any():
+        return {name: values for name, values in columns.items() if not name.startswith("power_")}
+    if not (read := blank_rows(model, run, _RESIZED_AFTER_S) & run[roles].notna().any(axis=1).to_numpy()).any():
+        return columns
+    unread = _forecast(model, run.assign(**{role: run[role].mask(blank) for role in roles}), blank, delay_s)
+    timed, sized = (each["power_mean"][read] for each in (columns, unread))
+    lo, hi = (wider(columns[end], unread[end])[read] for end, wider in (("power_lo", np.fmin), ("power_hi", np.fmax)))
+
+    def lately(values: np.ndarray) -> np.ndarray:
+        times = pd.to_datetime(elapsed_s(run)[read], unit="s")
+        return pd.Series(values).ewm(halflife=_SIZE_HALF_LIFE, times=times).mean().to_numpy() + 1e-9
+
+    less, more = lately(sized - lo) / lately(timed - lo), lately(hi - sized) / lately(hi - timed)
+    mean = np.where(less < 1, lo + less * (timed - lo), hi - np.minimum(more, 1) * (hi - timed))
+    for name, values in (("power_mean", mean), ("power_lo", lo), ("power_hi", hi)):
+        columns[name][read] = values
+    return columns
+
+
+def _forecast(model: Model, run: pd.DataFrame, blank: np.ndarray, delay_s: float) -> Columns:
     plant, seen, rule, drives = model.equations, model.data_range, model.task["thermostat"], drives_of(model)
     step_s, roles = model.task["step_s"], list(plant.sensors)
     timed = ["defrost"] if rule["defrost"] and "defrost" in plant.inputs else []
@@ -71,7 +98,8 @@ def forecast_under_thermostat(model: Model, run: pd.DataFrame, blank: np.ndarray
         (kalman.band(params, means, variances), power_w.astype(np.float32))
         for means, variances, power_w in kalman.filtered(kernel, plant, params, timeline, usual_readings(model))
     ]
-    firsts, columns = np.flatnonzero(timeline.row >= 0)[own_row], {}
+    firsts = np.flatnonzero(timeline.row >= 0)[own_row]
+    columns: Columns = {}
     for role, band in kalman.bands_of(plant, [each[0] for each in chunks]).items():
         # The band's factors were found with logged inputs. They may widen this band, but not narrow it.
         fitted = scaled(band, seen["band_scales"][role], timeline, role, seen["step_s"])
@@ -102,9 +130,9 @@ def power_error(model: Model, runs: Sequence[pd.DataFrame]) -> dict[str, float]:
     return {"power_error_w": float(np.nan_to_num((rows["power"] - power_w).abs().quantile(0.95)))}
 
 
-def _is_stale(run: pd.DataFrame, role: str) -> np.ndarray:
+def _is_stale(run: pd.DataFrame, role: str, after_s: float = _TAKES_OVER_S) -> np.ndarray:
     seconds, logged = elapsed_s(run), run[role].notna().to_numpy()
-    hold_s = max(SHORT_GAP_S, 1.5 * row_spacing_s([run.loc[logged, ["time"]]]))
+    hold_s = max(after_s, 1.5 * row_spacing_s([run.loc[logged, ["time"]]]))
     return seconds - np.maximum.accumulate(np.where(logged, seconds, -np.inf)) > hold_s
 
 
@@ -132,14 +160,17 @@ def _on_its_steps(
 def _filter(
     plant: ThermalNetwork, settings: Any, params: Values, unknown: Value, carried: Any, points: Any, shocks: Value
 ) -> tuple[Any, Any]:
-    drives = settings["drives"]
+    rule, drives = settings["rule"], settings["drives"]
 
-    def decided(memory: Values, readings: Sequence[Value], given: Values) -> dict[str, Value]:
+    def decided(memory: Values, readings: Sequence[Value], given: Values, logged: Value) -> dict[str, Value]:
         """The thermostat's next memory, which includes the levels that it asks for."""
-        seen = {**memory, **dict(zip(plant.sensors, readings, strict=True)), "hour": given["hour"]}
-        levels, after = thermostat.step(
-            XP, settings["rule"], memory, seen | {"defrost": given["by_clock"]}, settings["step_s"]
-        )
+        is_logged = dict(zip(plant.sensors, jnp.isfinite(logged), strict=True))
+        loops = [
+            loop | {"setpoint_temp": loop["setpoint_temp"] + is_logged[loop["reading"]] * loop["shift_on_readings_k"]}
+            for loop in rule["loops"]
+        ]
+        seen = dict(zip(plant.sensors, readings, strict=True)) | {"hour": given["hour"], "defrost": given["by_clock"]}
+        levels, after = thermostat.step(XP, rule | {"loops": loops}, memory, {**memory, **seen}, settings["step_s"])
         return {name: jnp.where(given["decides"] > 0, value, memory[name]) for name, value in (after | levels).items()}
 
     def with_levels(given: Values, levels: Values, ending: str = "") -> dict[str, Value]:
@@ -152,7 +183,7 @@ def _filter(
             (belief, memory), ((step_s, given, logged, known), shock) = carried, point
             means, variances = kalman.expected_readings(plant, params, belief)
             # A row's power is forecast before its readings are seen.
-            of_row = with_levels(given, decided(memory, means + jnp.sqrt(variances) * shock, given), "_of_row")
+            of_row = with_levels(given, decided(memory, means + jnp.sqrt(variances) * shock, given, logged), "_of_row")
             readings = []
             for sensor, value in enumerate(logged):
                 mean, variance = (each[sensor] for each in kalman.expected_readings(plant, params, belief))
@@ -162,7 +193,7 @@ def _filter(
                 reading = jnp.where(jnp.isfinite(value), value, drawn)
                 belief = kalman.after_reading(plant, params, belief, sensor, reading)
                 readings.append(jnp.where(jnp.isfinite(reading), reading, mean))
-            memory = decided(memory, readings, given)
+            memory = decided(memory, readings, given, logged)
             inputs = with_levels(given, memory)
             other = with_levels(given, {name: 1.0 * (memory[name] <= 0) for name in drives})
             miss = jnp.stack(linear.mean_step(plant, params, belief[0], other, step_s))

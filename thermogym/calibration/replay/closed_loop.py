@@ -29,7 +29,7 @@ class _Name(str):
 def for_jax(record: Any, shape: tuple[int, ...] = (), dtype: type = np.float64) -> Any:
     """A record with its numbers as arrays of one shape and type, so that new settings need no compiling."""
     if isinstance(record, Mapping):
-        tables = {name: np.asarray(value, dtype) for name, value in record.items() if name == "schedule_k"}
+        tables: Columns = {name: np.asarray(value, dtype) for name, value in record.items() if name == "schedule_k"}
         return {name: for_jax(value, shape, dtype) for name, value in record.items()} | tables
     if isinstance(record, list):
         return [for_jax(each, shape, dtype) for each in record]
@@ -59,6 +59,7 @@ def simulate(model: Model, rule: Mapping[str, Any], params: Columns, first: Colu
 
     Each of the `LANES` has its own `params`, its own numbers in the thermostat `rule`, and its `first` states and
     levels. `given` has the surroundings and the `shocks`, as [step, lane]. Fewer lanes are repeated in turn.
+    Where it has a `ROLE_logged`, the thermostat reads that.
     """
 
     def lanes(values: np.ndarray) -> np.ndarray:
@@ -68,7 +69,7 @@ def simulate(model: Model, rule: Mapping[str, Any], params: Columns, first: Colu
     settings = for_jax({"rule": rule, "drives": drives_of(model)}, (LANES,), np.float32)
     fixed = jax.device_put((settings, jax.tree.map(lanes, params), step_s))
     carried = jax.tree.map(lanes, first | dict.fromkeys(thermostat.memory_names(rule), np.zeros(1)))
-    chunks = []
+    given, chunks = {f"{role}_logged": np.full((steps, 1), np.nan) for role in model.equations.sensors} | given, []
     for start in range(0, steps, CHUNK_STEPS):
         chunk = np.minimum(np.arange(start, start + CHUNK_STEPS), steps - 1)
         carried, found = _run(model.equations, *fixed, carried, {name: lanes(v[chunk]) for name, v in given.items()})
@@ -101,6 +102,10 @@ def _run(plant: ThermalNetwork, settings: Any, params: Values, step_s: Value, ca
         readings = {
             role: carried[name] + params[f"{role}_noise_k"] * around[f"{role}_shock"]
             for role, name in plant.sensors.items()
+        }
+        readings = {
+            role: jnp.where(jnp.isnan(around[f"{role}_logged"]), value, around[f"{role}_logged"])
+            for role, value in readings.items()
         }
         levels, memory = thermostat.step(XP, settings["rule"], carried, {**around, **carried, **readings}, step_s)
         inputs = {**around, **driven(settings["drives"], levels)}

@@ -32,7 +32,7 @@ def learn_clock(runs: Sequence[pd.DataFrame], task: Mapping[str, Any]) -> dict[s
     period_s, duration_s = usual["period_s"], usual["duration_s"]
     ends_s = [defrost_ends_s(run, task, duration_s) for run in runs]
     periods = np.concatenate([np.diff(each) for each in ends_s]) / period_s
-    if (regular := (np.abs(periods - periods.round()) < 0.05) & (periods > 0.5)).any():
+    if (regular := (np.abs(periods - periods.round()) < 0.02) & (periods > 0.5)).any():
         period_s = float(period_s * periods[regular].sum() / periods[regular].round().sum())
     seen_s = np.concatenate(ends_s)
     ended_s = _by_the_last_few(seen_s, period_s)[-1] if len(seen_s) else 0.0

@@ -19,7 +19,7 @@ _MONDAY = "2024-01-01"
 class Quantity(NamedTuple):
     label: str
     unit: str
-    values: np.ndarray
+    values: Value
     meaning: str
 
     def quantiles(self) -> list[str]:
@@ -108,7 +108,8 @@ def engineering_figures(model: Model) -> list[Quantity]:
     lags_s = np.sort(1 / np.maximum(-np.linalg.eigvals(slopes).real, 1e-12), axis=1)[:, ::-1].T
     for label, values in zip(("Longest", "Second", "Third"), lags_s, strict=False):
         unit, unit_s = ("h", HOUR_S) if np.median(values) > HOUR_S else ("min", 60)
-        found.append(Quantity(f"{label} time constant", unit, values / unit_s, "with the equipment off"))
+        beyond = "; longer than the log, so a guess" * bool(np.median(values) > logged_s(model))
+        found.append(Quantity(f"{label} time constant", unit, values / unit_s, "with the equipment off" + beyond))
     noon = plant.at(24) | plant.off
     for control in model.task["controls"]:
         gain_w = plant.step(state, noon | control["drives"])[1] - plant.step(state, noon)[1]
@@ -124,11 +125,10 @@ def engineering_figures(model: Model) -> list[Quantity]:
 
 
 def in_one_line(found: list[Quantity]) -> str:
-    said = [
-        f"{each.label.lower()} {{1}} {each.unit} ({{0}} to {{2}})".format(*each.quantiles())
-        for each in found
-        if not each.label.startswith(("Second", "Third"))
-    ]
+    said = []
+    for each in (each for each in found if not each.label.startswith(("Second", "Third"))):
+        low, median, high = each.quantiles()
+        said.append(f"{each.label.lower()} {median} {each.unit}" + f" ({low} to {high})" * (low != high))
     return f"The plant, with 90% intervals: {'; '.join(said)}."
 
 
@@ -139,6 +139,11 @@ def weekly_load_w(model: Model) -> np.ndarray:
     off = {name: 0.0 for control in model.task["controls"] for name in control["drives"]}
     gain_w = plant.step(plant.held_at(_mean_temps(model)), plant.at(np.arange(7 * 48)[:, None]) | off)[1]
     return np.broadcast_to(gain_w, (7 * 48, plant.count))
+
+
+def logged_s(model: Model) -> float:
+    spans = model.data_range["spans"]
+    return sum((pd.Timestamp(end) - pd.Timestamp(start)).total_seconds() for start, end in spans)
 
 
 def _mean_temps(model: Model) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """A thermostat from the log alone: which temperature switches which control, and where."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,37 +35,46 @@ def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, 
     if "defrost" in model.equations.inputs:
         rows.loc[rows["defrost"] > 0, names] = np.nan
 
+    def evidence(control: Mapping[str, Any], rows: pd.DataFrame) -> tuple[float, str, int]:
+        """The clearest, with its reading and its sign."""
+        name, on_above = control["name"], control["range"][0] / 2
+        return max(
+            (t, role, sign)
+            for role in model.equations.sensors
+            for sign, t in evidence_of_feedback(rows[names], name, rows[role], rows["time"], on_above).items()
+            if signs[name] in (0, sign)
+        )
+
+    clearest = {control["name"]: evidence(control, rows) for control in task["controls"] if signs[control["name"]]}
+    # A spell in which the plant was run otherwise can hide the thermostat from a test of the whole log.
+    halves = (rows[: len(rows) // 2], rows[len(rows) // 2 :])
+    in_halves = (evidence(each, half)[0] - 0.5 for half in halves for each in task["controls"] if signs[each["name"]])
+    if not any(t >= CLEAR_EVIDENCE for t in chain((t for t, *_ in clearest.values()), in_halves)):
+        return None
     loops: list[dict[str, Any]] = []
     others, found = [], []
     # The machine that runs most goes first, and fans and valves last.
     for control in sorted(task["controls"], key=lambda each: -abs(signs[each["name"]]) * rows[each["name"]].mean()):
-        name, on_above, own, leader = control["name"], control["range"][0] / 2, rows, None
-        if not signs[name]:
-            if not loops:
-                return None
+        name, own, leader = control["name"], rows, None
+        if signs[name]:
+            # Where one machine has a thermostat, so has any other that switches often enough to tell.
+            t, reading, sign = clearest[name]
+            has_loop = t != 0
+        else:
             leads, on = _runs(rows, loops[0]["control"], loops[0]), _runs(rows, name, control)
-            if min(on[leads].mean(), 1 - on[leads].mean()) < 0.1:
-                others.append(control)
-                continue
             if on[~leads].mean() < 0.05:
                 own, leader = rows.assign(**{name: rows[name].where(leads)}), loops[0]["control"]
-        evidence, reading, sign = max(
-            (t, role, sign)
-            for role in model.equations.sensors
-            for sign, t in evidence_of_feedback(own[names], name, own[role], own["time"], on_above).items()
-            if signs[name] in (0, sign)
-        )
-        # Beside one machine that has a thermostat, another is likely to have one too.
-        if evidence < CLEAR_EVIDENCE - bool(loops and signs[name]):
+            if has_loop := 0.1 < on[leads].mean() < 0.9:
+                t, reading, sign = evidence(control, own)
+                has_loop = t >= CLEAR_EVIDENCE
+        if not has_loop:
             others.append(control)
             continue
         least = {key: control.get(key, task[key]) for key in ("min_on_s", "min_off_s")}
         loop = {"control": name, "reading": reading, "sign": sign, "range": control["range"], "only_with": leader}
         settings, setpoints = _settings(own, loop, spacing_s)
-        loops.append(loop | least | settings)
+        loops.append(loop | least | settings | {"shift_on_readings_k": 0.0})
         found.append(setpoints)
-    if not loops:
-        return None
     followers = [_follower(rows, control, _runs(rows, loops[0]["control"], loops[0])) for control in others]
     steady, (first, last) = all(each.steady for each in found), np.flatnonzero(found[0].rows)[[0, -1]]
     thermostat = {"loops": loops, "followers": followers, "defrost": clock, "steady": steady}

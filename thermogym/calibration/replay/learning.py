@@ -42,7 +42,22 @@ def learn_thermostat(
         simulated = simulate(model, _shifted(rule, knobs, shifts.repeat(WINDOWS, axis=0)), params, first, given)
         return statistics.misfit(with_starts(simulated, model.task, spacing_s))
 
-    return _shifted(rule, knobs, _least_squares(misfit, len(knobs), rng))
+    rule = _shifted(rule, knobs, _least_squares(misfit, len(knobs), rng))
+
+    # On logged readings, a run that starts early or late is never made up for. A shift restores the duty.
+    shifts = np.linspace(-1, 1, CANDIDATES) ** 3 * 4
+    setpoints = [knob for knob in knobs if knob[1] == "setpoint_temp"]
+    logged = {f"{role}_logged": windows.measured[role] for role in model.equations.sensors}
+    tried = _shifted(rule, setpoints, np.tile(shifts.repeat(WINDOWS)[:, None], len(setpoints)))
+    simulated = simulate(model, tried, params, first, given | logged)
+    for loop, (*_, spread_k) in zip(rule["loops"], setpoints, strict=True):
+        duties, wanted = (
+            statistics.mean(loop["control"], each[loop["control"]]) for each in (simulated, windows.measured)
+        )
+        loop["shift_on_readings_k"] = float(
+            spread_k * shifts[(np.abs(duties - wanted) + 1e-4 * np.abs(shifts)).argmin()]
+        )
+    return rule
 
 
 def _windows(
@@ -88,11 +103,14 @@ class _Statistics:
         pairs = zip(self._of(simulated), self._measured, strict=True)
         return np.column_stack([(value - wanted) / error for (value, _), (wanted, error) in pairs])
 
+    def mean(self, name: str, values: np.ndarray) -> np.ndarray:
+        """Each candidate's, over the steps in which this column was measured."""
+        known = self._known[name]
+        by_window = values.reshape(len(known), -1, WINDOWS)
+        return np.sum(by_window, axis=(0, 2), where=known[:, None], dtype=float) / max(known.sum(), 1)
+
     def _of(self, columns: Columns) -> list[tuple[np.ndarray, Any]]:
-        def mean(name: str, values: np.ndarray) -> np.ndarray:
-            known = self._known[name]
-            weights = (known / max(known.sum(), 1)).astype(np.float32)
-            return np.einsum("scw,sw->c", values.reshape(len(known), -1, WINDOWS), weights).astype(float)
+        mean = self.mean
 
         def moments(name: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             middle = mean(name, values)

@@ -114,7 +114,16 @@ class FridgeTask(Task):
         temps = {
             role: low + (high - low) * now.episode.uniform(f"start {role}") for role, (low, high) in ranges.items()
         }
-        return self.at_rest(now, temps) | {"door": 0.0, "food_w": 0.0}
+        return self.at_rest(now, temps) | self._contents_as_logged() | {"door": 0.0, "food_w": 0.0}
+
+    def _contents_as_logged(self) -> State:
+        """Under a thermostat, contents are at the mean temperature, which defrosts and doors lift above its swing."""
+        if not self.model.task.get("thermostat") or self.settings.switching != self.model.task["switching"]:
+            return {}
+        means = {role: self.model.data_range["roles"][role]["mean"] for role in self.bands}
+        held = {role.replace("_temp", "_contents_temp"): temp for role, temp in means.items()}
+        as_logged = all(list(self.bands[role]) == list(band) for role, band in self.model.task["bands"].items())
+        return {name: temp for name, temp in held.items() if as_logged and name in self.equations.state_names}
 
     def advance(self, now: Now, state: Values, runs: Mapping[str, Run]) -> tuple[State, State]:
         equations, defrosting = self.equations, now["defrost"]
