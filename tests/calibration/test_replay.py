@@ -116,6 +116,7 @@ def test_the_engineers_figures_match_the_exact_solution():
     seen = {"usual_inputs": {"heater": 0.5, "ambient_temp": 0.0}, "roles": {"air_temp": {"mean": 21.0}}, "spans": []}
     task = {"bands": {"air_temp": [16, 24]}, "controls": [{"name": "heater", "drives": {"heater": 1.0}}]}
     draws = {"air_j_per_k": np.full(2, 3e6), "mass_j_per_k": np.full(2, 3e7)}
+    draws |= {"standby_power_w": np.zeros(2), "heater_power_w": np.ones(2)}
     figures = engineering_figures(SimpleNamespace(equations=Hut(), draws=draws, task=task, data_range=seen))
 
     per_h = 3600 * np.array([[-700 / 3e6, 600 / 3e6], [600 / 3e7, -700 / 3e7]])

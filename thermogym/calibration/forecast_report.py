@@ -37,17 +37,16 @@ def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.Dat
         model=model,
         remarks=remarks,
         cautions=cautions(model),
-        scores=[{"Reading": r, **s["rmse_k"], "95% band covers": f"{s['coverage']:.1%}"} for r, s in scores.items()],
+        scores=[
+            {"Reading": r, **s["rmse_k"], "95% interval covers": f"{s['coverage']:.1%}"} for r, s in scores.items()
+        ],
         too_few=_too_few_forecasts(model),
         figures=figures,
         chains=plots.mcmc_figure(chains),
         longest_minimum_s=LONGEST_MINIMUM_S,
         engineering=engineering_table(model),
         load=load_figure(model),
-        candidates=[
-            {"Equations": each["name"], "RMSE, K": each["rmse_k"], "Chosen": "yes" * each["chosen"]}
-            for each in model.diagnostics.get("candidates", ())
-        ],
+        candidates=[each | {"chosen": "yes" * each["chosen"]} for each in model.diagnostics.get("candidates", ())],
         loose=[
             posterior.priors[name].meaning for name in model.diagnostics["not_pinned_down"] if name in posterior.priors
         ],
@@ -60,7 +59,7 @@ def summary(model: Model, remarks: Remarks) -> list[str]:
     lines = [f"The model forecasts {errors} (RMSE) on rows that it never saw." if scores else _UNCHECKED]
     for role, score in scores.items():
         errors = ", ".join(f"{label} {rmse_k:.2f} K" for label, rmse_k in score["rmse_k"].items())
-        lines.append(f"Held-out {role}, open loop. RMSE: {errors}. The 95% band covers {score['coverage']:.0%}.")
+        lines.append(f"Held-out {role}, open loop. RMSE: {errors}. The 95% interval covers {score['coverage']:.0%}.")
     lines += [*_too_few_forecasts(model), *advice.replay_in_words(model), advice.trust(model)]
     lines.append(f"{in_one_line(engineering_figures(model))} {remarks.parameters}")
     lines.append(f"It has {model.draw_count:,} draws, with a worst R-hat of {model.diagnostics['worst_r_hat']:.3f}.")
@@ -87,7 +86,9 @@ def cautions(model: Model) -> list[str]:
         if best != FORECASTERS["mean"]:
             found.append(f"On the held-out {role}, {best} forecasts better than this model.")
         if score["coverage"] < 0.8:
-            found.append(f"The band of {role} is too narrow on the held-out stretch: the model is overconfident there.")
+            found.append(
+                f"The interval of {role} is too narrow on the held-out stretch: the model is overconfident there."
+            )
     found += advice.cautions(model)
     if model.diagnostics["worst_r_hat"] >= GOOD_R_HAT:
         found.append(f"R-hat is not below {GOOD_R_HAT}, so the intervals are rough. More draws would help.")

@@ -104,7 +104,7 @@ def forecast(
     x = np.asarray(time)
     ax.plot(x, measured, color=INK, linewidth=0.8, label="logged")
     ax.plot(x, mean, color=COLOURS[0], linewidth=1.3, label="forecast")
-    ax.fill_between(x, lo, hi, color=COLOURS[0], alpha=0.18, linewidth=0, label="95% band")
+    ax.fill_between(x, lo, hi, color=COLOURS[0], alpha=0.18, linewidth=0, label="95% interval")
     for index, (name, values) in enumerate((others or {}).items()):
         ax.plot(x, values, color=COLOURS[1 + index % (len(COLOURS) - 1)], linewidth=1, ls="--", label=plain(name))
     ax.set_ylabel(plain(ylabel))

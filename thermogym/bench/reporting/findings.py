@@ -67,7 +67,7 @@ def _against_tuned(results: Results) -> str:
     # Shifting load to cheap hours can take more electricity in all.
     rises = {word: results.difference(best, score, percent=True) for score, word in SIDE_EFFECTS.items()}
     if clear := [f"{rise.mean:.1f}% more {word}" for word, rise in rises.items() if rise.lo > 0 and rise.mean >= 0.05]:
-        said += f" That takes {' and '.join(clear)}."
+        said += f" That takes {' and '.join(clear)}, counting stored heat."
     if outside_log(results, best) or outside_log(results, BASELINE):
         said += " This is an extrapolation beyond the model's log."
     return said
@@ -83,7 +83,7 @@ def ranking(results: Results) -> Rows:
         }
         if AS_LOGGED in results.rollouts and relative:
             row[f"Against {AS_LOGGED}, %"] = interval(results.saving(name, AS_LOGGED)) * (name != AS_LOGGED)
-        row |= {LABELS[score]: shown(round(results.mean(name, score), 3)) for score in ("violation_kh", "return")}
+        row |= {LABELS[score]: _rounded(results.mean(name, score)) for score in ("violation_kh", "return")}
         if ORACLE in results.rollouts and relative:
             share = results.oracle_share(name).mean
             # A loss many times the oracle's gain has no useful size.
@@ -156,6 +156,11 @@ def interval(difference: Difference) -> str:
         return shown(difference.mean)
     decimals = min(max(1 - math.floor(math.log10(width)), 0), 5) if width > 1e-6 else 1
     return f"{difference.mean:+z.{decimals}f} [{difference.lo:z.{decimals}f}, {difference.hi:z.{decimals}f}]"
+
+
+def _rounded(value: float) -> str:
+    """With at most three decimals."""
+    return f"{value:z.3f}" if 0.0005 <= abs(value) < 0.1 else shown(round(value, 3))
 
 
 def _labels(results: Results, electric: bool) -> dict[str, str]:

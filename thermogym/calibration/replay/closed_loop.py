@@ -108,7 +108,8 @@ def _run(plant: ThermalNetwork, settings: Any, params: Values, step_s: Value, ca
             for role, value in readings.items()
         }
         levels, memory = thermostat.step(XP, settings["rule"], carried, {**around, **carried, **readings}, step_s)
-        inputs = {**around, **driven(settings["drives"], levels)}
+        rough = plant.rough_shocks(XP, params, around, around["hour"])
+        inputs = {**around, **rough, **driven(settings["drives"], levels)}
         state, outputs = plant.step(jnp, params, carried, inputs, inputs, step_s)
         return state | levels | memory, readings | levels | {"power": outputs["power_w"]}
 
