@@ -67,7 +67,7 @@ def _against_tuned(results: Results) -> str:
     # Shifting load to cheap hours can take more electricity in all.
     rises = {word: results.difference(best, score, percent=True) for score, word in SIDE_EFFECTS.items()}
     if clear := [f"{rise.mean:.1f}% more {word}" for word, rise in rises.items() if rise.lo > 0 and rise.mean >= 0.05]:
-        said += f" That takes {' and '.join(clear)}, counting stored heat."
+        said += f" That takes {' and '.join(clear)}."
     if outside_log(results, best) or outside_log(results, BASELINE):
         said += " This is an extrapolation beyond the model's log."
     return said
@@ -98,6 +98,7 @@ def legend(results: Results) -> list[str]:
     return [
         f"Every agent met the same {len(results.seeds):,} simulated episodes. Brackets give 95% intervals{scope}.",
         "Saving: the cut in the thermostat's electricity cost. Ending an episode warmer or colder saves nothing.",
+        "Savings and the headline's energy count the heat that is left stored. The report's metered figures don't.",
         *[f"Against {AS_LOGGED}: the same cut in the cost of the log's own thermostat, which keeps its own set points."]
         * (AS_LOGGED in results.rollouts and not results.baseline_idles),
         "Violation: how far and how long the temperature was outside its band, in kelvin-hours per episode.",
