@@ -113,7 +113,7 @@ class RoomFit(NetworkFit):
     def remarks(self, model: Model) -> Remarks:
         outdoor, sun_w_m2 = model.task["outdoor"], max(model.task["sun"]["hourly_w_m2"])
         return Remarks(
-            parameters="A log shows only ratios of heat to heat capacity, so without logged watts only times are measured.",
+            parameters="A log shows only ratios of heat to heat capacity, so without watts only times are measured.",
             task="A log doesn't show what people find comfortable. The band is an assumed one, moved into the range "
             f"that holds {LOGGED_SHARE:.0%} of the fitted rows, since the model is a guess beyond it.",
             band="an assumed band, moved into the fitted rows' range",
