@@ -33,7 +33,7 @@ def fit(tmp_path, monkeypatch):
     def stop(*_, **__):
         raise ThermogymError(LONG_WORK)
 
-    monkeypatch.setattr(Calibration, "__init__", stop)
+    monkeypatch.setattr(Calibration, "of", stop)
     monkeypatch.setattr(dx_fit, "_posterior", stop)
     monkeypatch.chdir(tmp_path)
 
@@ -116,6 +116,6 @@ def test_columns_of_one_file_share_its_clock(fit):
 
 
 def test_an_input_that_is_mostly_missing_is_said_to_cost_rows_and_can_be_ignored(fit):
-    log = log_of("fridge").assign(ambient_temp=pd.Series([21.0] * 600))
-    assert "53% of fresh_temp falls where an input is missing" in fit("fridge", log)
-    assert "input is missing" not in fit("fridge", log, options="--ignore ambient_temp")
+    log = log_of("fridge").assign(valve=pd.Series([0.0, 1.0] * 300))
+    assert "60% of fresh_temp falls where an input is missing" in fit("fridge", log)
+    assert "input is missing" not in fit("fridge", log, options="--ignore valve")

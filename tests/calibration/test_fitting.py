@@ -51,7 +51,7 @@ def test_the_fit_beats_the_plain_baselines_and_finds_the_plant(folder):
     assert score["rmse_k"]["this model"] < 0.3 * min(score["rmse_k"]["the last reading"], 1.0)
     assert score["coverage"] > 0.85
     assert score["forecasts"] == 1
-    assert model.provenance["rows"] == 850
+    assert model.provenance["rows"] == 1000
     assert np.median(model.draws["fresh_temp_noise_k"]) == pytest.approx(0.05, rel=0.2)
     assert np.median(model.draws["compressor_power_w"]) == pytest.approx(90)
     air_j_per_k = model.draws["fresh_j_per_k"]
@@ -102,7 +102,7 @@ def test_an_open_loop_forecast_is_the_plants_own_run(folder, log):
     plant, params = gym.make("thermogym/Fridge-v0", model=model).unwrapped.task.equations, model.draws
     predicted = thermogym.predict(model, log.drop(columns="fresh_temp")[:100])["fresh_temp_mean"]
     still = dict.fromkeys(plant.shock_names, 0.0)
-    state = plant.start(np, params, {"fresh_temp": log["fresh_temp"][:850].mean()}, still)
+    state = plant.start(np, params, {"fresh_temp": log["fresh_temp"].mean()}, still)
     for step in range(99):
         around = still | {"ambient_temp": log["ambient_temp"][step], "hour": (step + 0.5) / 20}
         state, _ = plant.step(np, params, state, log.iloc[step], around, 180.0)

@@ -89,7 +89,7 @@ def test_nuts_draws_a_badly_scaled_normal():
     landscape, centre = Landscape(potential), np.array([1.0, -2.0])
     mode = landscape.mode([np.zeros(2)], centre)
     with joblib.parallel_config(backend="sequential"):
-        chains, divergences = nuts.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
+        chains, divergences, _ = nuts.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
     assert (chains.shape, divergences) == ((4, 750, 2), 0)
     np.testing.assert_allclose(chains.mean((0, 1)), centre, rtol=0.03)
     np.testing.assert_allclose(np.cov(chains.reshape(-1, 2).T), covariance, rtol=0.15)
@@ -99,7 +99,7 @@ def test_chains_that_have_not_mixed_go_on_for_longer_and_are_thinned(monkeypatch
     judged, landscape = [], Landscape(lambda z, _: (z @ z / 2, None))
     monkeypatch.setattr(nuts, "split_gelman_rubin", lambda chains: judged.append(chains) or np.array([2 / len(judged)]))
     with joblib.parallel_config(backend="sequential"):
-        chains, _ = nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False)
+        chains, *_ = nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False)
     assert [each.shape for each in judged] == [(4, 100, 3)] * 2
     np.testing.assert_array_equal(chains, judged[1])
     assert chains.std() == pytest.approx(1, rel=0.1)
@@ -126,7 +126,7 @@ def test_bands_are_scaled_to_the_errors_by_lead():
     readings = np.random.default_rng(0).normal(size=count) * np.where(blind, 3, 0.8)
     timeline = Timeline(np.full(count, 60.0), {}, {"temp": readings}, np.ones(count, bool), np.arange(count))
     band = Forecast(np.zeros(count), np.full(count, -1.96), np.full(count, 1.96))
-    scales = bands.band_scales(timeline, lambda shown: {"temp": band})["temp"]
+    scales = bands.Misses.of(timeline, lambda shown: {"temp": band}).band_scales()["temp"]
     assert scales == pytest.approx([0.8, 3], rel=0.05)
     readings[100:] = np.nan
     assert bands.scaled(band, scales, timeline, "temp", 60).hi[[100, 200]] == pytest.approx(1.96 * np.array(scales))

@@ -17,6 +17,8 @@ class Fridge(ThermalNetwork):
     down to nothing `cooling_span_k` below. Fans and the valve set the conductance from the evaporator to each
     compartment. Heat is positive into a node. Every input is a level from 0 to 1 that holds over the step.
     With `slow_probes`, a compartment's temperature is that of a probe which lags behind the hidden air.
+    `supply_probes` also feel the evaporator, `shelves` are a second store of heat, and with `shared_air` a lone fan
+    serves both compartments and blows air between them. The walls feel `ambient_share` of the ambient's changes.
     `door` is read from what is around it. The levels may include `running`, 1 or 0: power is linear in that, which
     gives switching its true slope.
     """
@@ -29,6 +31,7 @@ class Fridge(ThermalNetwork):
     supply_probes: bool = False
     shelves: bool = False
     slow_drift: bool = False
+    shared_air: bool = False
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -40,6 +43,10 @@ class Fridge(ThermalNetwork):
     @property
     def _masses(self) -> tuple[str, ...]:
         return ("contents", "shelves") if self.shelves else ("contents",)
+
+    def fan_of(self, zone: str) -> str | None:
+        fans = [name for name in self.inputs if name.endswith("_fan")]
+        return f"{zone}_fan" if f"{zone}_fan" in fans else fans[0] if fans and self.shared_air else None
 
     def _air(self, zone: str) -> str:
         return f"{zone}_air" if self.slow_probes else zone
@@ -104,14 +111,16 @@ class Fridge(ThermalNetwork):
         return Tie(self._air(zone), felt_temp, w_per_k)
 
     def _links(self, params: Values, levels: Values) -> list[Link]:
-        links = []
+        links, flow = [], {}
         for zone in self.compartments:
             coil_w_per_k = params[f"{zone}_coil_w_per_k"]
-            if f"{zone}_fan" in self.inputs:
-                coil_w_per_k = coil_w_per_k + params[f"{zone}_fan_w_per_k"] * levels[f"{zone}_fan"]
+            flow[zone] = levels[fan] if (fan := self.fan_of(zone)) else levels["compressor"]
+            if fan:
+                coil_w_per_k = coil_w_per_k + params[f"{zone}_fan_w_per_k"] * flow[zone]
             if "valve" in self.inputs:
                 opened = params[f"{zone}_valve_share"]
-                coil_w_per_k = coil_w_per_k * 2 * (1 - opened + (2 * opened - 1) * levels["valve"])
+                opening = 1 - opened + (2 * opened - 1) * levels["valve"]
+                coil_w_per_k, flow[zone] = coil_w_per_k * 2 * opening, flow[zone] * opening
             links.append(Link(self._air(zone), "evaporator", coil_w_per_k))
             links += [Link(self._air(zone), f"{zone}_{m}", params[f"{zone}_{m}_w_per_k"]) for m in self._masses]
             if self.slow_probes:
@@ -119,7 +128,10 @@ class Fridge(ThermalNetwork):
             if self.supply_probes:
                 links.append(Link("evaporator", zone, params[f"{zone}_supply_w_per_k"]))
         if len(self.compartments) == 2:
-            links.append(Link(self._air("fresh"), self._air("freezer"), params["partition_w_per_k"]))
+            across_w_per_k = params["partition_w_per_k"]
+            if self.shared_air:
+                across_w_per_k = across_w_per_k + params["exchange_w_per_k"] * flow["fresh"]
+            links.append(Link(self._air("fresh"), self._air("freezer"), across_w_per_k))
         if "heater" in self.inputs:
             links.append(Link("heater", self._air(self.compartments[0]), params["heater_w_per_k"]))
         return links

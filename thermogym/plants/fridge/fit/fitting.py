@@ -82,7 +82,11 @@ class FridgeFit(NetworkFit):
             coldest_temp = min(-40.0, float(rows.filter(["fresh_temp", "freezer_temp"]).min(axis=None)) - 15)
             return [PaperFridge(zones, inputs, variable_speed=variable_speed, coldest_temp=coldest_temp)]
         plain = Fridge(zones, inputs, variable_speed=variable_speed, contents_probe="contents_temp" in rows)
-        return [replace(plain, slow_probes=True, supply_probes=True, shelves=True, slow_drift=True)]
+        return [
+            replace(
+                plain, slow_probes=True, supply_probes=True, shelves=True, slow_drift=True, shared_air=len(zones) == 2
+            )
+        ]
 
     def own_posterior(self, log: TrainingLog, priors: Any, timeline: Any, job: Any) -> tuple[Posterior, float] | None:
         if not isinstance(equations := priors.equations, PaperFridge):

@@ -65,6 +65,8 @@ class FridgePriors(NetworkPriors):
         if len(plant.compartments) == 2:
             priors["fresh_cooling_share"] = Prior("logit", 0.4, 1.0, "share of the cooling that goes to fresh food")
             priors["partition_resistance_k"] = Prior("log", 1000, 1.0, "difference that would carry the capacity")
+        if plant.shared_air:
+            priors["exchange_resistance_k"] = Prior("log", 300, 1.5, "as the partition's, for the air blown across")
         if plant.variable_speed:
             priors["low_speed_gain"] = Prior("logit", 0.3, 1.2, "extra cooling per unit of speed, at low speed")
         if "heater" in plant.inputs:
@@ -88,7 +90,7 @@ class FridgePriors(NetworkPriors):
         if self.equations.shelves:
             priors["shelves_resistance_k"] = Prior("log", 20, 1.2, "as for the contents, for a lighter store of heat")
             priors["shelves_lag_s"] = Prior("log", 1800, 1.0, "time constant of that store")
-        if f"{zone}_fan" in self.equations.inputs:
+        if self.equations.fan_of(zone):
             priors["fan_share"] = Prior("logit", 0.6, 1.5, "share of the evaporator's conductance owed to the fan")
         if "valve" in self.equations.inputs:
             priors["valve_share"] = Prior("logit", 0.5, 2.0, "cooling with the valve at 1, as a share of both ways")
@@ -111,7 +113,12 @@ class FridgePriors(NetworkPriors):
         if len(plant.compartments) == 2:
             shares = {"fresh": sampled["fresh_cooling_share"], "freezer": 1 - sampled["fresh_cooling_share"]}
             params["partition_w_per_k"] = cooling_w / sampled["partition_resistance_k"]
-            across_w = params["partition_w_per_k"] * (usual["fresh_temp"] - usual["freezer_temp"])
+            across_w_per_k = params["partition_w_per_k"]
+            if plant.shared_air:
+                params["exchange_w_per_k"] = cooling_w / sampled["exchange_resistance_k"]
+                flow = usual[plant.fan_of("fresh") or "compressor"] * (0.5 if "valve" in plant.inputs else 1.0)
+                across_w_per_k = across_w_per_k + flow * params["exchange_w_per_k"]
+            across_w = across_w_per_k * (usual["fresh_temp"] - usual["freezer_temp"])
             gains_w = {"fresh": -across_w, "freezer": across_w}
         if "heater" in plant.inputs:
             params["heater_w"] = cooling_w * sampled["heater_size"]
@@ -152,8 +159,8 @@ class FridgePriors(NetworkPriors):
             params["probe_w_per_k"] = params["probe_w_per_k"] - params["supply_w_per_k"]
         leak_w = params["wall_w_per_k"] * (usual["ambient_temp"] - usual[f"{zone}_temp"])
         params["load_w"] = removed_w - leak_w
-        if "fan_share" in own:
-            params["fan_w_per_k"] = coil_w_per_k * own["fan_share"] / usual[f"{zone}_fan"]
+        if fan := self.equations.fan_of(zone):
+            params["fan_w_per_k"] = coil_w_per_k * own["fan_share"] / usual[fan]
         if "door" in self.equations.inputs:
             params["door_w_per_k"] = cooling_w / own["door_resistance_k"]
         return {f"{zone}_{name}": value for name, value in params.items()}
