@@ -74,7 +74,7 @@ def test_a_weekly_pattern_is_kept_only_where_there_is_one(office):
 
 def test_the_environment_has_the_weekends(office):
     envs = gym.make_vec("thermogym/PCMRoom-v0", 8, model=office, episode_hours=14 * 24)
-    observations, _ = envs.reset(seed=0)
+    envs.reset(seed=0)
     action, gaps_k = envs.task.action({"heating": np.full(8, 0.5)}), []
     for _ in range(envs.task.episode_steps - 1):
         seen = envs.readings(envs.step(action)[0])
