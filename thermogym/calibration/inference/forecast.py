@@ -19,6 +19,8 @@ from thermogym.physics.values import Value, Values
 
 FILTERED_DRAWS = 64
 CHUNK_POINTS = 1024
+# Only simulations read these. Without them, a fit's forecasts share one compilation before and after they are found.
+_ROUGHNESS = ("_warm_tail", "_cold_tail", "_busy_cos", "_busy_sin")
 Draws = Mapping[str, np.ndarray]
 Usual = Mapping[str, tuple[float, float]]
 Belief = tuple[Value, Value]
@@ -57,6 +59,7 @@ def filtered(
     kernel: Callable[..., Any], plant: ThermalNetwork, params: Draws, timeline: Timeline, usual: Usual
 ) -> Iterator[Any]:
     """What a filter finds, a chunk of points at a time, as [draw, point, ...]. One shape needs one compilation."""
+    params = {name: values for name, values in params.items() if not name.endswith(_ROUGHNESS)}
     readings = np.stack([timeline.readings[role] for role in plant.sensors], axis=1)
     points = (timeline.step_s, timeline.inputs, readings, timeline.known)
     padded = jax.tree.map(lambda values: np.concatenate([values, values[-1:].repeat(CHUNK_POINTS, 0)]), points)

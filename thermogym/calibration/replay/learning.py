@@ -21,6 +21,7 @@ from thermogym.model import Model
 WINDOWS, CANDIDATES = 16, LANES // 16
 WINDOW_STEPS = (720, 1440)
 """The fewest and the most. Between them, a window lasts a day."""
+_SPAN_S, _SPAN_STEPS = 14 * DAY_S, (4000, 16_000)
 SPREADS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1)
 """Of each round's candidates, as shares of the usual distance from the first guess."""
 
@@ -74,7 +75,7 @@ def _windows(
     # The first hours are left out, since the hidden states are not yet known there.
     begin, end = (round(share * len(whole)) for share in guess.span)
     length = int(np.clip(DAY_S / model.task["step_s"], *WINDOW_STEPS))
-    begin = max(begin, end // 20, end - WINDOWS * WINDOW_STEPS[1])
+    begin = max(begin, end // 20, end - round(np.clip(_SPAN_S / model.task["step_s"], *_SPAN_STEPS)))
     length = min(length, end - begin)
     firsts = np.linspace(begin, end - length, WINDOWS).astype(int)
     windows = whole[np.arange(length)[:, None] + firsts]
