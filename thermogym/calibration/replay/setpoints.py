@@ -11,7 +11,8 @@ from thermogym.physics.thermostat import SLOTS_A_DAY
 _CHOICES = 120
 # What a change of the set point must explain, in days of rows that wholly contradict the thermostat.
 _MOVE_COST_DAYS, _SCHEDULE_COST_DAYS, _SCHEDULE_COST_EACH_DAY = 0.25, 0.1, 0.015
-LEAST_CHANGE_K = 0.5
+# A probe away from the thermostat's own drifts by less than this with the daily load.
+LEAST_CHANGE_K, LEAST_SETBACK_K = 0.5, 0.9
 LEAST_DAYS = 3
 """Fewer calendar days show neither a schedule nor a lasting set point."""
 STEADY_SHARE = 0.75
@@ -56,6 +57,7 @@ def learn_setpoints(times: pd.Series, clues: Clues, swing_k: float) -> SetPoints
         return np.take_along_axis(cost, (np.arange(_CHOICES) + by[..., None]).clip(0, _CHOICES - 1), axis=2)
 
     least_change = max(LEAST_CHANGE_K, swing_k / 4) / spacing_k
+    least_setback = max(least_change, LEAST_SETBACK_K / spacing_k)
     schedule, active = np.zeros(SLOTS_A_DAY, int), np.bincount(days, clues.running) > 0
     for _ in range(3):
         by_day = _cheapest_path(shifted(schedule[None]).sum(axis=1), _MOVE_COST_DAYS)
@@ -69,7 +71,7 @@ def learn_setpoints(times: pd.Series, clues: Clues, swing_k: float) -> SetPoints
         change_cost = _SCHEDULE_COST_DAYS + _SCHEDULE_COST_EACH_DAY * seen.sum()
         # The day is a circle, so take the middle one of three.
         path = _cheapest_path(np.tile(by_slot, (3, 1)), change_cost)[SLOTS_A_DAY:-SLOTS_A_DAY]
-        schedule = (path - np.bincount(path).argmax()) * (np.ptp(path) >= least_change and seen.sum() >= LEAST_DAYS)
+        schedule = (path - np.bincount(path).argmax()) * (np.ptp(path) >= least_setback and seen.sum() >= LEAST_DAYS)
     same = np.abs(by_day - latest) < least_change
     steady = same[active].mean() >= STEADY_SHARE and same[len(same) * 2 // 3 :].all()
     best = shifted(schedule[None])[recent].sum(axis=(0, 1)).argmin()
