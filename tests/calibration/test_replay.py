@@ -175,6 +175,13 @@ def test_hourly_future_rows_are_run_at_the_environments_step(model, log):
     assert np.abs(found["indoor_temp_mean"].to_numpy() - finer[future.index]).mean() < 0.3
 
 
+def test_a_wholly_blank_column_is_left_to_the_thermostat_but_an_absent_one_is_refused(model, log):
+    found = thermogym.predict(model, log.assign(heating=np.nan, indoor_temp=log["indoor_temp"][:1]))
+    assert found["power_mean"].mean() == pytest.approx(log["heating"].mean(), rel=0.15)
+    with pytest.raises(InputError, match="heating, which this log lacks"):
+        thermogym.predict(model, log.drop(columns="heating"))
+
+
 def test_short_gaps_make_the_forecast_no_worse(model, log):
     gappy = log.assign(heating=log["heating"].mask(log.index % 97 > 93))
     without = replace(model, task=model.task | {"thermostat": None})

@@ -44,7 +44,7 @@ def add_sections(page: Page, model: Model, posterior: Posterior, checked: pd.Dat
         figures=figures,
         chains=plots.mcmc_figure(chains),
         longest_minimum_s=LONGEST_MINIMUM_S,
-        engineering=engineering_table(model),
+        engineering=engineering_table(model, posterior.priors),
         load=load_figure(model),
         candidates=[each | {"chosen": "yes" * each["chosen"]} for each in model.diagnostics.get("candidates", ())],
         loose=[

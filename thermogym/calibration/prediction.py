@@ -23,7 +23,8 @@ def predict(
 ) -> pd.DataFrame:
     """Predict each row of a log, with a 95% band.
 
-    A thermal network is forecast from the rows before, and runs open loop where the readings are blank.
+    A thermal network is forecast from the rows before, and runs open loop where the readings are blank. Where the
+    equipment's columns are blank, the thermostat of the model's log runs it, and `power` is forecast too.
 
     Args:
         model: A fitted model, its folder, or the name of a shipped one.
@@ -41,10 +42,13 @@ def predict(
     method = method_of(model.plant)
     log = _read(logs, model, (options or ReadOptions()).ignoring(method.unread(model)))
     _settle_doubts(log, model)
+    # Equipment whose column is there, but wholly blank, is left to the model's thermostat.
+    blank = [role for role in log.blank_roles if ROLES[role].may_be_state or role == "power"]
+    left_to_it = dict.fromkeys(blank if model.task.get("thermostat") else (), float("nan"))
     parts = []
     for run, times, places in zip(log.runs, log.row_times, log.reading_times, strict=True):
         try:
-            predicted = method.predict(model, run)
+            predicted = method.predict(model, run.assign(**left_to_it))
         except InputError as error:
             raise InputError(f"{', '.join(log.names)}: {error}") from error
         if "time" in run:

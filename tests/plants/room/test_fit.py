@@ -1,5 +1,7 @@
 """`fit room` and `predict`, on logs from a plain two-node room that shares no code with the fitted one."""
 
+import re
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -88,7 +90,9 @@ def test_the_fit_states_the_heat_loss_and_what_the_task_assumes(folder):
     assert model.task["power"] == "measured"
     ua_w_per_k, (least, most) = np.median(loss_w_per_k(model.draws)), model.task["idle_band"]
     for text in ("\n".join(summary(model)), (folder / "report.html").read_text(encoding="utf-8")):
-        assert f"(UA) {ua_w_per_k:.3g} W/K" in text and f"{least:g} to {most:g} °C" in text
+        stated = re.search(r'heat loss ([\d.]+) W/K|Heat loss, W/K</td>\s*<td class="number">([\d.]+)', text)
+        assert float(stated[1] or stated[2]) == pytest.approx(ua_w_per_k, rel=0.01)
+        assert f"{least:g} to {most:g} °C" in text
         assert "17:00 to 09:00" in text and "occupied_hours=" in text
 
 

@@ -72,11 +72,15 @@ def _windows(
         joined([part.measured for part in parts]),
     )
     of_run = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    loop = guess.thermostat["loops"][0]
+    logged = np.flatnonzero(np.isfinite(whole.measured[loop["control"]] + whole.measured[loop["reading"]]))
+    begin, end = np.clip([round(share * len(whole)) for share in guess.span], logged[0], logged[-1] + 1)
     # The first hours are left out, since the hidden states are not yet known there.
-    begin, end = (round(share * len(whole)) for share in guess.span)
     length = int(np.clip(DAY_S / model.task["step_s"], *WINDOW_STEPS))
-    begin = max(begin, end // 20, end - round(np.clip(_SPAN_S / model.task["step_s"], *_SPAN_STEPS)))
-    length = min(length, end - begin)
+    begin = max(
+        begin, logged[0] + (end - logged[0]) // 20, end - round(np.clip(_SPAN_S / model.task["step_s"], *_SPAN_STEPS))
+    )
+    length = max(min(length, end - begin), 1)
     firsts = np.linspace(begin, end - length, WINDOWS).astype(int)
     windows = whole[np.arange(length)[:, None] + firsts]
 

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from thermogym.calibration.inference.priors import Prior
 from thermogym.calibration.replay import advice
-from thermogym.calibration.replay.engineering import engineering_figures, weekly_load_w
+from thermogym.calibration.replay.engineering import Quantity, engineering_figures, weekly_load_w
 from thermogym.calibration.replay.held_out import Replay, block_means
 from thermogym.data.series import HOUR_S
 from thermogym.model import Model
@@ -50,9 +51,11 @@ def add_replay(page: Page, model: Model, played: Replay | None) -> None:
         page.items(in_words(rule))
 
 
-def engineering_table(model: Model) -> list[dict[str, str]]:
-    rows = []
-    for each in engineering_figures(model):
+def engineering_table(model: Model, priors: Mapping[str, Prior]) -> list[dict[str, str]]:
+    """The figures, and then the fitted temperatures, such as a melting point, which mean something as they stand."""
+    rows, temps = [], [name for name in priors if model.units.get(name) in ("°C", "K") and name != "hidden_spread_k"]
+    fitted = [Quantity(name, model.units[name], model.draws[name], priors[name].meaning) for name in temps]
+    for each in (*engineering_figures(model), *fitted):
         low, median, high = each.quantiles()
         rows.append(
             {

@@ -35,6 +35,7 @@ class Log:
         row_times: For each run, the time of every data row in the file's own order, repeats included; for a join,
             the times of all its files; NaT for a log without time.
         reading_times: Where in its run each of those rows is. A mean is moved from its stamp to its interval's middle.
+        blank_roles: The roles whose columns have no values.
     """
 
     runs: list[pd.DataFrame] = field(repr=False)
@@ -43,6 +44,7 @@ class Log:
     _files: list[FileReading] = field(repr=False)
     _notes: tuple[str, ...] = ()
     _timezone: str | None = None
+    blank_roles: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def clock(self) -> str:
@@ -165,6 +167,7 @@ def read_log(
     log = sources if isinstance(sources, Log) else _read(sources, wanted, options)
     log = _without(log, [role for role in log.roles if role not in wanted], "not used here")
     empty = [role for role in log.roles if all(run[role].isna().all() for run in log.runs)]
+    log = replace(log, blank_roles=(*log.blank_roles, *empty)) if empty else log
     log = _without(log, [role for role in empty if readings_required or ROLES[role].kind != "reading"], "no values")
     if plant:
         _check_needs(log, plant, readings_required, options)
