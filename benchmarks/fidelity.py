@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 import thermogym
 
@@ -95,7 +96,7 @@ if __name__ == "__main__":
     parser.add_argument("--beside", type=Path)
     arguments = parser.parse_args()
     sys.path.append(str(arguments.shared / "tools"))
-    table = pd.DataFrame([row(name, arguments) for name in arguments.logs]).set_index("log")
+    table = pd.DataFrame([row(name, arguments) for name in tqdm(arguments.logs, disable=None)]).set_index("log")
     print(table.round(3).to_string(na_rep=""))
     print(f"Geometric mean over the best plain baseline: {np.exp(np.log(table['÷ plain']).mean()):.3f}")
     print("Medians:", table.filter(regex="error|, s").abs().median().round(3).to_dict())
