@@ -202,10 +202,10 @@ def _sampled(
     notes: list[str],
 ) -> _Sampled:
     with jax.enable_x64(True):
-        best, compared = choose(priors, timelines, hold_out)
+        best, by_one_step, compared = choose(priors, timelines, hold_out)
         # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
         switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
-        evidence = best.evidence_for(switched) if switched else None
+        evidence = by_one_step.evidence_for(switched) if switched else None
         posterior, earlier = best.posteriors(job.draws, job.seed, job.progress)
     timing = next(name for name, timeline in timelines.items() if timeline is best.timeline)
     notes.extend([f"The log fits best as one with {timing}."] * bool(best.timeline.reading_delay_s))

@@ -1,7 +1,7 @@
-"""Choose a structure from the log: where its rows lie in time, which equations, and which of their parts."""
+"""Choose a structure from the log: where its rows lie in time, how far to trust it, and which parts it needs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from thermogym.calibration.inference.posterior import Calibration
 from thermogym.calibration.inference.priors import NetworkPriors
@@ -9,31 +9,47 @@ from thermogym.calibration.timeline import Timeline
 
 # In log probability: a clear gain on the fitted windows, and one on held-out windows that is worth a part.
 CLEAR_GAIN, HELD_OUT_GAIN = 3.0, 1.0
+# Under a thermostat, a plant whose equipment is too weak forecasts long windows a little better than the true one. So
+# the one-step errors are trusted unless the windows disagree, or the long forecasts clearly suffer.
+MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO = 2.5, 1.05
 
 
-def choose(
-    candidates: Sequence[NetworkPriors], timelines: Mapping[str, Timeline], hold_out: float
-) -> tuple[Calibration, list[dict[str, Any]]]:
-    """The best fit, and a row for each that was compared.
+class Choice(NamedTuple):
+    """`by_one_step` has every part, and trusts the one-step errors. `compared` has a row for each candidate."""
 
-    Candidates come simplest first. The timelines place the same rows in different ways, the most usual first.
-    """
-    tried = {name: Calibration.of(candidates[-1], timeline, hold_out) for name, timeline in timelines.items()}
-    best, *others = tried.values()
+    best: Calibration
+    by_one_step: Calibration
+    compared: list[dict[str, Any]]
+
+
+def choose(candidates: Sequence[NetworkPriors], timelines: Mapping[str, Timeline], hold_out: float) -> Choice:
+    """Candidates come simplest first. The timelines place the same rows in different ways, the most usual first."""
+    placed = {name: Calibration.of(candidates[-1], timeline, hold_out, True) for name, timeline in timelines.items()}
+    tried = {f"Every part, with {name}": each for name, each in placed.items()}
+    best, *others = placed.values()
     for other in others:
-        best = other if best.both.potential - other.both.potential > CLEAR_GAIN else best
-    tried = {f"Every part, with {name}": each for name, each in tried.items()}
+        best = other if _gain(other, best) > CLEAR_GAIN else best
+    by_one_step = best
+    wary = tried["Every part, with less weight on one-step errors"] = Calibration.of(
+        best.priors, best.timeline, hold_out, False
+    )
+    worse = best.held_out.errors["rmse_k"] / wary.held_out.errors["rmse_k"]
+    best = wary if worse > MOST_TRUSTED_RMSE_RATIO or best.misfit > MOST_TRUSTED_MISFIT else best
     for number, priors in reversed(list(enumerate(candidates[:-1], 1))):
-        simpler = tried[f"Simpler equations, number {number}"] = Calibration.of(priors, best.timeline, hold_out)
+        simpler = Calibration.of(priors, best.timeline, hold_out, best.trusted)
+        tried[f"Simpler equations, number {number}"] = simpler
         best = best if _earns_its_place(best, simpler) else simpler
     for part in best.priors.parts():
-        simpler = best.less(part)
-        tried[f"{'Also without' if best.without else 'Without'} {part.name}"] = simpler
+        simpler = tried[f"{'Also without' if best.without else 'Without'} {part.name}"] = best.less(part)
         best = best if _earns_its_place(best, simpler) else simpler
-    return best, [{"name": name, **each.held_out.errors, "chosen": each is best} for name, each in tried.items()]
+    rows = [{"name": name, **each.held_out.errors, "chosen": each is best} for name, each in tried.items()]
+    return Choice(best, by_one_step, rows)
+
+
+def _gain(one: Calibration, other: Calibration) -> float:
+    return other.fit.potential - one.fit.potential
 
 
 def _earns_its_place(richer: Calibration, simpler: Calibration) -> bool:
     """A few windows can favour either by chance, and a spare part costs less than a missing one."""
-    gain = simpler.both.potential - richer.both.potential
-    return gain > CLEAR_GAIN or richer.held_out.score - simpler.held_out.score > HELD_OUT_GAIN
+    return _gain(richer, simpler) > CLEAR_GAIN or richer.held_out.score - simpler.held_out.score > HELD_OUT_GAIN

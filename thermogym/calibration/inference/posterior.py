@@ -19,13 +19,12 @@ from thermogym.errors import InputError
 from thermogym.physics import ThermalNetwork
 from thermogym.physics.values import Value
 
-# Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Its one-step
-# errors count for little more, or a log with short rows would be fitted to little else.
+# Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Unless they are
+# trusted, its one-step errors count for little more, or a log with short rows would be fitted to nothing else.
 WINDOW_WEIGHT, ONE_STEP_SHARE = 6.0, 1.5
-MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO = 2.0, 1.02
 FOLDS = 3
 # A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do.
-LONG_LOG_POINTS = 15_000
+LONG_LOG_POINTS = 8000
 
 
 @jax.tree_util.register_dataclass
@@ -92,90 +91,86 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    """A candidate on a timeline, fitted to forecasts of `both` horizons. The last `hold_out` of each run is unseen."""
+    """A candidate on a timeline, fitted to its forecasts. The last `hold_out` of each run is unseen.
+
+    Where the one-step errors are `trusted`, each counts in full.
+    """
 
     priors: NetworkPriors
     timeline: Timeline
     hold_out: float
-    both: Fit
+    trusted: bool
+    fit: Fit
     without: tuple[Part, ...] = ()
 
     @classmethod
-    def of(cls, priors: NetworkPriors, timeline: Timeline, hold_out: float) -> "Calibration":
+    def of(cls, priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool) -> "Calibration":
         equations, *figures = (getattr(priors, each.name) for each in fields(priors))
-        data = jax.device_put(_both_horizons(timeline, hold_out) | {"figures": figures, "held": _held(priors, ())})
+        data = _weighted(timeline, hold_out, trusted) | {"figures": figures, "held": _held(priors, ())}
         firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in priors.guesses]
-        return cls(priors, timeline, hold_out, Fit.found(Evidence(type(priors), equations, **data), firsts))
+        fit = Fit.found(Evidence(type(priors), equations, **jax.device_put(data)), firsts)
+        return cls(priors, timeline, hold_out, trusted, fit)
 
     def less(self, part: Part) -> "Calibration":
         without = (*self.without, part)
-        return replace(self, without=without, both=self.both.again(held=_held(self.priors, without)))
+        return replace(self, without=without, fit=self.fit.again(held=_held(self.priors, without)))
 
     @property
     def equations(self) -> Any:
         """Without the parts that were left out."""
-        return replace(self.priors.equations, **{k: v for part in self.without for k, v in part.without.items()})
+        fields = {name: value for part in self.without for name, value in part.without.items()}
+        return replace(self.priors.equations, **fields)  # type: ignore[type-var]
 
     @cached_property
     def held_out(self) -> HeldOut:
-        return self._cross_validated(self.both)
-
-    def evidence_for(self, inputs: Sequence[str]) -> float:
-        """How much the log posterior falls when these inputs are replaced by their means and all else is refitted.
-
-        It scores every forecast one step ahead, as both horizons would undersell a short log.
-        """
-        windows = self._exact.evidence.windows
-        flat = {role: np.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-        blind = self._exact.again(windows=windows._replace(inputs={**windows.inputs, **flat}))
-        return blind.potential - self._exact.potential
-
-    def posteriors(self, draws: int, seed: int, progress: bool) -> tuple[Posterior, Posterior]:
-        """Given all the rows; and, with fewer draws, given those before the held-out end."""
-        fit, method = self._trusted()
-        best = np.where(np.isnan(fit.evidence.held), fit.mode, fit.evidence.held)
-        decided = [name in self.priors.decided for name in self.priors.all_priors]
-        earlier = fit.again(held=np.where(decided, best, fit.evidence.held))
-        whole = _one_step(self.timeline, 0.0) if method["likelihood"] == "exact" else _both_horizons(self.timeline, 0.0)
-        evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / method["tempering"])
-        depth = 5 if evidence.windows.scored.size < LONG_LOG_POINTS else 4
-        found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)
-        method |= {"divergences": found.divergences}
-        return self._posterior(found.kept, evidence, method), self._posterior(found.early, evidence, method)
-
-    @cached_property
-    def _exact(self) -> Fit:
-        return Fit.found(
-            replace(self.both.evidence, **jax.device_put(_one_step(self.timeline, self.hold_out))), [self.both.mode]
-        )
-
-    def _cross_validated(self, fit: Fit) -> HeldOut:
-        windows, weights = jax.device_get((self.both.evidence.windows, self.both.evidence.weights))
+        windows, weights = jax.device_get((self.fit.evidence.windows, self.fit.evidence.weights))
         log_likelihood, squares_k2 = np.zeros((2, len(weights)))
-        for fold in range(FOLDS):
-            seen = np.asarray(fit.evidence.windows.place) % FOLDS != fold
-            mode, unseen = (
-                fit.again(weights=seen * np.asarray(fit.evidence.weights)).mode,
-                windows.place % FOLDS == fold,
-            )
-            scores = _LANDSCAPE.at(mode, self.both.evidence)[2]
+        for unseen in (windows.place % FOLDS == fold for fold in range(FOLDS)):
+            scores = _LANDSCAPE.at(self.fit.again(weights=weights * ~unseen).mode, self.fit.evidence)[2]
             log_likelihood[unseen], squares_k2[unseen] = scores.log_likelihood[unseen], scores.squares_k2[unseen]
         counts, kinds = windows.scored.sum((0, 1)), {"rmse_k": windows.open_loop, "one_step_rmse_k": ~windows.open_loop}
         errors = {name: round(float(squares_k2 @ each / (counts @ each)) ** 0.5, 4) for name, each in kinds.items()}
         return HeldOut(float(weights @ log_likelihood), errors)
 
-    def _trusted(self) -> tuple[Fit, dict[str, Any]]:
-        """The exact likelihood where the log shows no sign against it; otherwise both horizons, tempered."""
-        ratio = self._cross_validated(self._exact).errors["rmse_k"] / self.held_out.errors["rmse_k"]
-        found = {"one_step_rmse_ratio": ratio}
-        if ratio <= MOST_TRUSTED_RMSE_RATIO:
-            fit, found["one_step_misfit"] = _with_misfit(self._exact)
-            if found["one_step_misfit"] <= MOST_TRUSTED_MISFIT:
-                return fit, {"likelihood": "exact", "tempering": 1.0} | found
-        fit, misfit = _with_misfit(self.both)
-        tempering = max(misfit, 1.0)
-        fit = fit._replace(axes=fit.axes * tempering**0.5).again(weights=fit.evidence.weights / tempering)
-        return fit, {"likelihood": "both horizons", "tempering": tempering} | found
+    @cached_property
+    def misfit(self) -> float:
+        """How much more the windows disagree than the likelihood's curvature says they should.
+
+        It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
+        """
+        evidence, mode, axes = self.fit.evidence, self.fit.mode, self._axes
+        here, *moved = (_LANDSCAPE.at(z, evidence)[2].log_likelihood for z in (mode, *(mode + axes.T / 10)))
+        pulls = 10 * (np.array(moved) - here) * np.asarray(evidence.weights)
+        pulls = pulls[:, np.asarray(evidence.windows.scored).any(axis=(0, 1))]
+        informed = len(mode) - (axes**2).sum()
+        return float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
+
+    def evidence_for(self, inputs: Sequence[str]) -> float:
+        """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
+        windows = self.fit.evidence.windows
+        flat = {role: np.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
+        blind = self.fit.again(windows=windows._replace(inputs={**windows.inputs, **flat}))
+        return blind.potential - self.fit.potential
+
+    def posteriors(self, draws: int, seed: int, progress: bool) -> tuple[Posterior, Posterior]:
+        """Given all the rows; and, with fewer draws, given those before the held-out end. Any misfit widens both."""
+        tempering, (evidence, mode, _) = max(self.misfit, 1.0), self.fit
+        decided = np.isin(list(self.priors.all_priors), self.priors.decided) & np.isnan(evidence.held)
+        held = np.where(decided, mode, evidence.held)
+        earlier = Fit(evidence, mode, self._axes * tempering**0.5).again(
+            held=held, weights=evidence.weights / tempering
+        )
+        whole = _weighted(self.timeline, 0.0, self.trusted)
+        evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / tempering)
+        depth = 5 if evidence.windows.scored.size < LONG_LOG_POINTS else 4
+        found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)
+        likelihood = "exact" if self.trusted else "both horizons"
+        method = {"likelihood": likelihood, "tempering": tempering, "divergences": found.divergences}
+        return self._posterior(found.kept, evidence, method), self._posterior(found.early, evidence, method)
+
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        return _LANDSCAPE.axes(self.fit.mode, self.fit.evidence, self.fit.axes)
 
     def _posterior(self, chains: np.ndarray, evidence: Evidence, method: dict[str, Any]) -> Posterior:
         """The quantities and parameters of `equations` at these coordinates."""
@@ -191,19 +186,15 @@ class Calibration:
         return Posterior(sampled, params, {name: priors.all_priors[name] for name in sampled}, method)
 
 
-def _one_step(timeline: Timeline, hold_out: float) -> dict[str, Any]:
-    windows = cut_windows(timeline, False, hold_out)
-    return {"windows": windows, "weights": np.ones(len(windows.place))}
-
-
-def _both_horizons(timeline: Timeline, hold_out: float) -> dict[str, Any]:
-    windows = cut_windows(timeline, True, hold_out)
+def _weighted(timeline: Timeline, hold_out: float, trusted: bool) -> dict[str, Any]:
+    windows = cut_windows(timeline, hold_out)
     unaided, filtered = ((windows.scored & kind).sum() for kind in (windows.open_loop, ~windows.open_loop))
     if not unaided or not filtered:
         raise InputError("Gaps cut the log into pieces too short to learn from. It needs several unbroken hours.")
+    far = WINDOW_WEIGHT / windows.lead.max()
     # The filtered sample stands for the whole log.
-    weights = WINDOW_WEIGHT / windows.lead.max() * np.where(windows.open_loop, 1.0, ONE_STEP_SHARE * unaided / filtered)
-    return {"windows": windows, "weights": np.minimum(weights, 1.0)}
+    near = 1.0 if trusted else min(ONE_STEP_SHARE * far * unaided / filtered, 1.0)
+    return {"windows": windows, "weights": np.where(windows.open_loop, far, near)}
 
 
 def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
@@ -211,20 +202,6 @@ def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
     return np.array(
         [prior.standardised(np.array(absent.get(name, np.nan))) for name, prior in priors.all_priors.items()]
     )
-
-
-def _with_misfit(fit: Fit) -> tuple[Fit, float]:
-    """The misfit is how much more the windows disagree than the likelihood's curvature says they should.
-
-    It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
-    """
-    evidence, mode, axes = fit.evidence, fit.mode, _LANDSCAPE.axes(fit.mode, fit.evidence, fit.axes)
-    here, *moved = (_LANDSCAPE.at(z, evidence)[2].log_likelihood for z in (mode, *(mode + axes.T / 10)))
-    pulls = (10 * (np.array(moved) - here) * np.asarray(evidence.weights))[
-        :, np.asarray(evidence.windows.scored).any(axis=(0, 1))
-    ]
-    informed = len(mode) - (axes**2).sum()
-    return Fit(evidence, mode, axes), float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
 
 
 def _potential(z: Value, evidence: Evidence) -> tuple[Value, Scores]:

@@ -13,7 +13,7 @@ from thermogym.physics.values import Value, Values
 HORIZON_S = 16 * 3600
 MOST_LEADS = 2000
 SETTLING_SHARE = 0.25
-MOST_POINTS = 60_000
+MOST_POINTS, FILTERED_POINTS = 60_000, 8000
 HISTORY_BLOCKS = 400
 
 
@@ -45,8 +45,8 @@ class Windows(NamedTuple):
         return jnp.diff(kept, axis=1) @ target + kept[:, 0] * first
 
 
-def cut_windows(timeline: Timeline, open_loop: bool, hold_out: float = 0.0) -> Windows:
-    """Filter the whole log; or run it all `open_loop`, and filter a sample of it as well. Both have one shape.
+def cut_windows(timeline: Timeline, hold_out: float = 0.0) -> Windows:
+    """Run the whole log open loop, and filter it too, or a sample of it if it is long.
 
     The last `hold_out` of each run isn't scored. Past `MOST_POINTS`, windows are spread out and no longer touch.
     """
@@ -55,12 +55,12 @@ def cut_windows(timeline: Timeline, open_loop: bool, hold_out: float = 0.0) -> W
     settling = round(min(horizon * SETTLING_SHARE, len(timeline) / 8))
     settling += -(settling + horizon) % 4
     whole = np.arange(0, len(timeline) - settling, max(horizon, horizon * len(timeline) // MOST_POINTS))
+    extra = min(max(len(whole) // 5, FILTERED_POINTS // horizon, 6), len(whole))
     # A multiple of eight windows fills the processor's vectors.
-    extra = max(len(whole) // 5, 6)
     extra += -(len(whole) + extra) % 8
-    again = whole[np.unique(np.linspace(0, len(whole) - 1, extra if open_loop else 0).astype(int))]
+    again = whole[np.unique(np.linspace(0, len(whole) - 1, extra).astype(int))]
     starts = np.concatenate([whole, again, np.full(extra - len(again), len(timeline))])
-    unaided = open_loop & (np.arange(len(starts)) < len(whole))
+    unaided = np.arange(len(starts)) < len(whole)
 
     offsets = np.arange(settling + horizon)[:, None]
     points = np.minimum(starts + offsets, len(timeline) - 1)

@@ -174,5 +174,6 @@ class FridgePriors(NetworkPriors):
         squares = [(offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 for offset_k in offsets_k]
         reach_k = self.usual[f"{zones[-1]}_temp"] - params["reference_temp"] + params["cooling_span_k"]
         # Thousands of readings would outweigh a normal prior, so these are steeper.
-        limits = (lag_s, LONGEST_LAG_S), (LEAST_REACH_K, reach_k), (reach_k, MOST_REACH_K)
+        approach_k = (reach_k - params["cooling_span_k"]) / self.usual["compressor"]
+        limits = (lag_s, LONGEST_LAG_S), (LEAST_REACH_K, reach_k), (reach_k, MOST_REACH_K), (approach_k, MOST_REACH_K)
         return sum(each / 2 + each**2 / 8 for each in squares) + sum(steep_above(xp, *each) for each in limits)
