@@ -129,7 +129,9 @@ def test_bands_are_scaled_to_the_errors_by_lead():
     scales = bands.Misses.of(timeline, lambda shown: {"temp": band}).band_scales()["temp"]
     assert scales == pytest.approx([0.8, 3], rel=0.05)
     readings[100:] = np.nan
-    assert bands.scaled(band, scales, timeline, "temp", 60).hi[[100, 200]] == pytest.approx(1.96 * np.array(scales))
+    assert bands.scaled(band, scales, timeline, "temp", 60, (0, 3)).hi[[100, 200]] == pytest.approx(
+        1.96 * np.array(scales)
+    )
 
 
 def test_balanced_draws_have_the_mean_and_the_spread_of_all():

@@ -21,7 +21,8 @@ from thermogym.outputs import StrPath, check_folder, new_file, new_folder, one_r
 from thermogym.plant import find_plant
 from thermogym.version import __version__
 
-WORST_R_HAT = 1.1
+# Chains that mix slowly still give a usable posterior, with a caution. Above this they never met.
+WORST_R_HAT = 2.0
 
 
 class FitRejected(ThermogymError):

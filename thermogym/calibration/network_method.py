@@ -125,10 +125,12 @@ class NetworkMethod:
         run = run.filter(["time", *needed, *roles])
         if (blank := blank_rows(model, run)).any():
             return run[["time"]].assign(**forecast_under_thermostat(model, run, blank, delay_s))
-        timeline = make_timeline([run], inputs, roles, step_s, True, delay_s)
+        timeline, usual = make_timeline([run], inputs, roles, step_s, True, delay_s), usual_readings(model)
         columns = {
             f"{role}_{part}": values[timeline.row >= 0]
-            for role, band in forecast(equations, model.draws, timeline, usual_readings(model)).items()
-            for part, values in scaled(band, seen["band_scales"][role], timeline, role, step_s)._asdict().items()
+            for role, band in forecast(equations, model.draws, timeline, usual).items()
+            for part, values in scaled(band, seen["band_scales"][role], timeline, role, step_s, usual[role])
+            ._asdict()
+            .items()
         }
         return run[["time"]].assign(**columns)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from thermogym.calibration.inference.forecast import Forecast
@@ -15,7 +16,7 @@ from thermogym.calibration.timeline import Timeline
 HIDDEN_S, SHOWN_S = 60_000, 15_000
 # Errors on fitted data are optimistic, so a band may shrink only so far.
 LEAST_SCALE = 0.5
-_LONG_LEAD_STEPS = 30
+_LONG_LEAD_STEPS, _USUAL_SDS = 30, 3.0
 HEAVIEST_TAIL = 0.3
 _LEAST_ROUGH_ROWS, _TAIL_SHARES = 200, (0.84, 0.99)
 _FLOOR_LOSS = 1.8  # the floor flattens the logarithm of a normal error by this much
@@ -78,10 +79,19 @@ def _scale(reach: np.ndarray) -> float:
     return max(float(np.quantile(reach, 0.95, weights=weights, method="inverted_cdf")), LEAST_SCALE)
 
 
-def scaled(band: Forecast, scales: Sequence[float], timeline: Timeline, role: str, step_s: float) -> Forecast:
-    """Move from the one-step factor to the open-loop one as the last reading ages."""
+def scaled(
+    band: Forecast, scales: Sequence[float], timeline: Timeline, role: str, step_s: float, usual: tuple[float, float]
+) -> Forecast:
+    """Move from the one-step factor to the open-loop one as the last reading ages.
+
+    The log's errors say nothing of temperatures that it never had, so any move out of its `usual` mean and standard
+    deviation is uncertain by its own size.
+    """
     clock_s = np.cumsum(timeline.step_s) - timeline.step_s
     read_s = np.maximum.accumulate(np.where(np.isfinite(timeline.readings[role]), clock_s, -np.inf))
     lead_steps = (clock_s - np.append(-np.inf, read_s[:-1])) / step_s
     half_width = (band.hi - band.mean) * np.interp(np.log(lead_steps), [0, np.log(_LONG_LEAD_STEPS)], scales)
+    last = pd.Series(timeline.readings[role]).ffill().shift().fillna(usual[0]).to_numpy()
+    beyond_k = np.minimum(abs(band.mean - usual[0]) - _USUAL_SDS * usual[1], abs(band.mean - last)).clip(min=0)
+    half_width = np.hypot(half_width, beyond_k * (lead_steps > 1.5))
     return Forecast(band.mean, band.mean - half_width, band.mean + half_width)

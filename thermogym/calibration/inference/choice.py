@@ -10,8 +10,8 @@ from thermogym.calibration.timeline import Timeline
 # In log probability: a clear gain on the fitted windows, and one on held-out windows that is worth a part.
 CLEAR_GAIN, HELD_OUT_GAIN = 3.0, 1.0
 # Under a thermostat, a plant whose equipment is too weak forecasts long windows a little better than the true one. So
-# the one-step errors are trusted unless the windows disagree, or the long forecasts clearly suffer.
-MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO = 2.5, 1.05
+# the one-step errors are trusted unless the windows disagree, the long forecasts clearly suffer, or they are wild.
+MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO, LEAST_TRUSTED_DOF = 2.5, 1.05, 3.0
 
 
 class Choice(NamedTuple):
@@ -34,7 +34,11 @@ def choose(candidates: Sequence[NetworkPriors], timelines: Mapping[str, Timeline
         best.priors, best.timeline, hold_out, False
     )
     worse = best.held_out.errors["rmse_k"] / wary.held_out.errors["rmse_k"]
-    best = wary if worse > MOST_TRUSTED_RMSE_RATIO or best.misfit > MOST_TRUSTED_MISFIT else best
+    best = (
+        wary
+        if worse > MOST_TRUSTED_RMSE_RATIO or best.tail_dof < LEAST_TRUSTED_DOF or best.misfit > MOST_TRUSTED_MISFIT
+        else best
+    )
     for number, priors in reversed(list(enumerate(candidates[:-1], 1))):
         simpler = Calibration.of(priors, best.timeline, hold_out, best.trusted)
         tried[f"Simpler equations, number {number}"] = simpler

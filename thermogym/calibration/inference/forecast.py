@@ -23,8 +23,8 @@ CHUNK_POINTS = 1024
 _ROUGHNESS = ("_warm_tail", "_cold_tail", "_busy_cos", "_busy_sin")
 Draws = Mapping[str, np.ndarray]
 Usual = Mapping[str, tuple[float, float]]
-Belief = tuple[Value, Value]
-"""The states' mean and covariance."""
+Belief = tuple[Value, Value, Value]
+"""The states' mean and covariance, and the part of that covariance which the last step's shocks added."""
 
 
 class Forecast(NamedTuple):
@@ -96,7 +96,7 @@ def _before_any_reading(plant: ThermalNetwork, usual: Usual, params: Values) -> 
     response = jax.jacfwd(at_rest)(still)
     spread_k = params.get("hidden_spread_k", max(sd for _, sd in usual.values()))
     apart = np.array([name.endswith("_temp") for name in plant.state_names]) * spread_k**2
-    return at_rest(still), response @ response.T + jnp.diag(apart)
+    return at_rest(still), response @ response.T + jnp.diag(apart), jnp.diag(0 * apart)
 
 
 def expected_readings(plant: ThermalNetwork, params: Values, belief: Belief) -> tuple[Value, Value]:
@@ -106,10 +106,16 @@ def expected_readings(plant: ThermalNetwork, params: Values, belief: Belief) -> 
 
 
 def after_reading(plant: ThermalNetwork, params: Values, belief: Belief, sensor: int, reading: Value) -> Belief:
-    """A reading of NaN changes nothing."""
-    (state, covariance), row, seen = belief, linear.sensor_rows(plant)[sensor], jnp.isfinite(reading)
-    gain = seen * covariance[row] / (covariance[row, row] + linear.sensor_variance(plant, params)[sensor])
-    return state + gain * jnp.where(seen, reading - state[row], 0), covariance - jnp.outer(gain, covariance[row])
+    """A reading of NaN changes nothing.
+
+    Errors have heavy tails, so a wild one is put down to the last step's shocks and noise, and not to the slow states.
+    """
+    (state, covariance, shocked), row, seen = belief, linear.sensor_rows(plant)[sensor], jnp.isfinite(reading)
+    error, noise = jnp.where(seen, reading - state[row], 0), linear.sensor_variance(plant, params)[sensor]
+    excess = jnp.maximum(error**2 / (covariance[row, row] + noise) - 1, 0) / (params.get("tail_dof", np.inf) + 1)
+    covariance = covariance + excess * shocked
+    gain = seen * covariance[row] / (covariance[row, row] + (1 + excess) * noise)
+    return state + gain * error, covariance - jnp.outer(gain, covariance[row]), shocked
 
 
 def after_step(plant: ThermalNetwork, params: Values, unknown: Belief, belief: Belief, point: Value) -> Belief:
@@ -117,7 +123,7 @@ def after_step(plant: ThermalNetwork, params: Values, unknown: Belief, belief: B
     state, transition, process = linear.linearise(plant, params, belief[0], inputs, step_s)
     covariance = transition @ belief[1] @ transition.T + process
     # Nobody knows what the equipment did in a gap, so the doubt from before the first reading returns.
-    return state, (covariance + covariance.T) / 2 + ~known * jnp.minimum(step_s / 86_400, 1) * unknown[1]
+    return state, (covariance + covariance.T) / 2 + ~known * jnp.minimum(step_s / 86_400, 1) * unknown[1], process
 
 
 @partial(compiled, static_argnums=0)

@@ -20,13 +20,15 @@ from thermogym.calibration.inference.compiling import compiled
 from thermogym.calibration.inference.landscape import Landscape, Potential
 from thermogym.processes import share_the_gpu
 
-CHAINS, GOOD_R_HAT = 4, 1.1
+CHAINS, GOOD_R_HAT = 4, 1.05
 _FIRST_STEP = 0.25
 # The draws of each chain before each correction of the axes.
-_WARM_UP = (10, 20, 40)
-# For each try: the fewest transitions of a chain, the fewest for each draw, and the acceptance aimed at.
-_TRIES = ((100, 1, 0.8), (400, 1, 0.9))
-_TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 20, 5, 50
+_WARM_UP = (10, 20, 30)
+# For each try: the fewest transitions of a chain, and the acceptance aimed at.
+_TRIES = ((100, 0.88), (300, 0.93))
+# After a try that was long enough already, another of the same length helps only chains that are far apart.
+_FAR_APART_R_HAT = 1.3
+_TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 15, 5, 50
 # A step that varies lets a chain out of a corner too narrow for the usual one.
 _STEP_JITTER = 0.4
 _OLD_AXES_AS_DRAWS = 5
@@ -87,18 +89,18 @@ def sample(
     with parallel, tqdm(total=total, desc="NUTS", unit="draw", disable=None if progress else True) as bar:
         ends = states(apart)
         for count in _WARM_UP:
-            early, slopes, _ = advance(count, _TRIES[0][2])
+            early, slopes, _ = advance(count, _TRIES[0][1])
             axes = rounder_axes(axes, early, slopes)
         data = whole
         ends = states(early[:, -1])
-        axes = rounder_axes(axes, *advance(_WARM_UP[-1], _TRIES[0][2])[:2])
-        for least, least_thinning, acceptance in _TRIES:
-            thinning = max(least_thinning, math.ceil(least / per_chain))
+        axes = rounder_axes(axes, *advance(_WARM_UP[-1], _TRIES[0][1])[:2])
+        for least, acceptance in _TRIES:
+            thinning = math.ceil(least / per_chain)
             bar.total = bar.n + CHAINS * (_TUNING_DRAWS + thinning * per_chain)
             advance(_TUNING_DRAWS, acceptance)
             points, slopes, diverged = advance(thinning * per_chain)
             kept = points[:, thinning - 1 :: thinning]
-            if split_gelman_rubin(kept).max() < GOOD_R_HAT:
+            if split_gelman_rubin(kept).max() < (GOOD_R_HAT if per_chain < _TRIES[-1][0] else _FAR_APART_R_HAT):
                 break
             axes = rounder_axes(axes, points, slopes)
     return Chains(kept, int(diverged.sum()), early)

@@ -121,6 +121,10 @@ class Calibration:
         fields = {name: value for part in self.without for name, value in part.without.items()}
         return replace(self.priors.equations, **fields)  # type: ignore[type-var]
 
+    @property
+    def tail_dof(self) -> float:
+        return float(self.priors.all_parameters(np, self.fit.mode)["tail_dof"])
+
     @cached_property
     def held_out(self) -> HeldOut:
         windows, weights = jax.device_get((self.fit.evidence.windows, self.fit.evidence.weights))

@@ -102,7 +102,7 @@ def _forecast(model: Model, run: pd.DataFrame, blank: np.ndarray, delay_s: float
     columns: Columns = {}
     for role, band in kalman.bands_of(plant, [each[0] for each in chunks]).items():
         # The band's factors were found with logged inputs. They may widen this band, but not narrow it.
-        fitted = scaled(band, seen["band_scales"][role], timeline, role, seen["step_s"])
+        fitted = scaled(band, seen["band_scales"][role], timeline, role, seen["step_s"], usual_readings(model)[role])
         mean, half_k, fitted_k = band.mean[firsts], (band.hi - band.mean)[firsts], (fitted.hi - band.mean)[firsts]
         half_k = np.maximum(half_k * blank, fitted_k)
         columns |= {f"{role}_mean": mean, f"{role}_lo": mean - half_k, f"{role}_hi": mean + half_k}
@@ -197,10 +197,16 @@ def _filter(
             inputs = with_levels(given, memory)
             other = with_levels(given, {name: 1.0 * (memory[name] <= 0) for name in drives})
             miss = jnp.stack(linear.mean_step(plant, params, belief[0], other, step_s))
-            state, covariance = kalman.after_step(plant, params, unknown, belief, (step_s, inputs, logged, known))
+            state, covariance, shocked = kalman.after_step(
+                plant, params, unknown, belief, (step_s, inputs, logged, known)
+            )
             covariance += _WRONG_SHARE * jnp.isfinite(logged).any() * jnp.outer(miss - state, miss - state)
             memory |= {name: jnp.where(given[f"{name}_blank"] > 0, memory[name], inputs[name]) for name in drives}
-            return ((state, covariance), memory), (means, variances, plant.power_w(jnp, params, of_row, of_row))
+            return ((state, covariance, shocked), memory), (
+                means,
+                variances,
+                plant.power_w(jnp, params, of_row, of_row),
+            )
 
         return jax.lax.scan(advance, carried, (points, shocks))
 
