@@ -115,6 +115,10 @@ def test_columns_of_one_file_share_its_clock(fit):
     assert LONG_WORK in fit("room", log.drop(columns="outdoor_temp"), log[["time", "outdoor_temp"]])
 
 
+def test_a_fridges_ambient_that_is_mostly_missing_costs_no_rows(fit):
+    assert "input is missing" not in fit("fridge", log_of("fridge").assign(ambient_temp=pd.Series([21.0] * 600)))
+
+
 def test_an_input_that_is_mostly_missing_is_said_to_cost_rows_and_can_be_ignored(fit):
     log = log_of("fridge").assign(valve=pd.Series([0.0, 1.0] * 300))
     assert "60% of fresh_temp falls where an input is missing" in fit("fridge", log)

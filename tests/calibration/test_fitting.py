@@ -94,7 +94,21 @@ def test_a_prediction_uses_earlier_rows_only(folder, log):
     before, after = thermogym.predict(folder, log), thermogym.predict(folder, changed)
     assert list(before) == ["time", "fresh_temp_mean", "fresh_temp_lo", "fresh_temp_hi"]
     pd.testing.assert_frame_equal(before[:501], after[:501])
-    assert after["fresh_temp_mean"][501] > before["fresh_temp_mean"][501] + 0.5
+    assert after["fresh_temp_mean"][501] > before["fresh_temp_mean"][501] + 0.2
+
+
+def test_one_wild_reading_does_not_spoil_the_forecast_after_it(folder, log):
+    hidden = log.assign(fresh_temp=log["fresh_temp"][:501])
+    spiked = hidden.assign(fresh_temp=hidden["fresh_temp"] + 4 * (log.index == 500))
+    moved_k = (
+        thermogym.predict(folder, spiked)["fresh_temp_mean"] - thermogym.predict(folder, hidden)["fresh_temp_mean"]
+    )
+    assert moved_k[560:].abs().max() < 1
+
+
+def test_a_forecast_beyond_the_logs_temperatures_is_less_sure(folder, log):
+    forecast = thermogym.predict(folder, log.assign(fresh_temp=log["fresh_temp"][:1], compressor=0.0)).iloc[-1]
+    assert forecast["fresh_temp_hi"] - forecast["fresh_temp_mean"] > 0.5 * (forecast["fresh_temp_mean"] - 4)
 
 
 def test_an_open_loop_forecast_is_the_plants_own_run(folder, log):
@@ -136,6 +150,7 @@ def test_a_task_that_would_spoil_the_model_leaves_the_earlier_one(folder, log, n
 def test_a_given_task_replaces_known_entries():
     model, bands = thermogym.load_model("household"), {"fresh_temp": (2, 5), "freezer_temp": (-22, -18)}
     assert _with_task(model, {"bands": bands}).task["bands"]["fresh_temp"] == [2, 5]
+    assert _with_task(model, {"typical_power_w": 7}).task["typical_power_w"] == 7
     with pytest.raises(InputError, match="Did you mean 'bands'"):
         _with_task(model, {"band": bands})
 

@@ -25,11 +25,11 @@ def test_a_gap_is_one_unknown_step():
     assert (timeline.step_s[9], timeline.inputs["compressor"][9]) == (8460, 0.5)
 
 
-@pytest.mark.parametrize(("role", "blank_rows"), [("compressor", 8), ("ambient_temp", 200)])
+@pytest.mark.parametrize(("role", "blank_rows"), [("compressor", 8), ("outdoor_temp", 200)])
 def test_no_step_counts_in_which_an_input_is_missing(role, blank_rows):
-    run = run_at(np.arange(400) * 60, fresh_temp=1.0, compressor=1.0, ambient_temp=20.0)
+    run = run_at(np.arange(400) * 60, fresh_temp=1.0, compressor=1.0, outdoor_temp=20.0)
     run.loc[[10, 11, *range(100, 100 + blank_rows)], role] = np.nan
-    timeline = make_timeline([run], {"compressor": 0.5, "ambient_temp": 15}, ["fresh_temp"], 60)
+    timeline = make_timeline([run], {"compressor": 0.5, "outdoor_temp": 15}, ["fresh_temp"], 60)
     assert np.flatnonzero(~timeline.known).tolist() == [*range(100, 100 + blank_rows), 399]
 
 

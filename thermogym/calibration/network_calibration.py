@@ -31,12 +31,7 @@ from thermogym.plant import Plant
 LEAST_HOURS = 12
 LONGEST_POWER_MEAN_S = 1800.0  # a machine's run is often shorter
 LEAST_DAYS_FOR_WEEKENDS = 12
-# How many rows after its stamp a reading may lie among the inputs.
-ROW_TIMINGS = {
-    "inputs that hold from their row's time": 0.0,
-    "rows that are means over their interval": 0.5,
-    "inputs that are stamped at the end of their interval": 1.0,
-}
+AIR_LAG_S = 1200.0  # assumed, only to place rows of means
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ def calibrate_network(
     spacing_s = row_spacing_s(seen.runs)
     timelines = {
         name: make_timeline(seen.runs, inputs, sensors, step_s, reading_delay_s=rows * spacing_s)
-        for name, rows in ROW_TIMINGS.items()
+        for name, rows in _row_timings(spacing_s).items()
         if rows < 1 or not job.stamps_given
     }
     plain = next(iter(timelines.values()))
@@ -185,6 +180,19 @@ def _with_levels(fit: NetworkFit, log: Log, options: Any, reading: str) -> Train
     return seen
 
 
+def _row_timings(spacing_s: float) -> dict[str, float]:
+    """How many rows after its stamp a reading may lie among the inputs.
+
+    A mean lies half a row on. Over a long row the air has time to settle, so the row's own inputs count for more.
+    """
+    lags = spacing_s / AIR_LAG_S
+    return {
+        "inputs that hold from their row's time": 0.0,
+        "rows that are means over their interval": float(-1 / np.expm1(-lags) - 1 / lags),
+        "inputs that are stamped at the end of their interval": 1.0,
+    }
+
+
 def _before_the_end(log: TrainingLog, hold_out: float, roles: Sequence[str], least_s: float) -> TrainingLog:
     """The log without its held-out end, unless that would leave too little to fit: then it is the log itself."""
     runs = [run.iloc[: holdout.first_held_out(run, hold_out)] for run in log.runs]
@@ -215,7 +223,7 @@ def _sampled(
 
 def _roughness(equations: Any, misses: Misses, count: int) -> dict[str, np.ndarray]:
     """For each quick random load, that of the errors of the sensor nearest to it."""
-    draws = {}
+    draws: dict[str, np.ndarray] = {}
     for load, node in equations.random_loads.items():
         role = next((role for role in equations.sensors if role.startswith(node.partition("_")[0])), None)
         found = {} if load.endswith("drift") else misses.roughness(role or next(iter(equations.sensors)))

@@ -54,7 +54,8 @@ def weather_of(value: Any, timezone: str | None) -> tuple[Weather | Climate, str
         raise unknown_name("weather", Path(path).name, [*climates(), "a weather file"])
     from thermogym.data.outdoors.files import read_weather
 
-    return read_weather(path, **{"plant_timezone": timezone} | options), f"that of {Path(path).name}"
+    given: dict[str, Any] = {"plant_timezone": timezone} | options
+    return read_weather(path, **given), f"that of {Path(path).name}"
 
 
 class Outdoors:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from thermogym.calibration.inference.posterior import Calibration
 from thermogym.calibration.inference.priors import NetworkPriors
 from thermogym.calibration.timeline import Timeline
@@ -12,6 +14,7 @@ CLEAR_GAIN, HELD_OUT_GAIN = 3.0, 1.0
 # Under a thermostat, a plant whose equipment is too weak forecasts long windows a little better than the true one. So
 # the one-step errors are trusted unless the windows disagree, the long forecasts clearly suffer, or they are wild.
 MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO, LEAST_TRUSTED_DOF = 2.5, 1.05, 3.0
+NEGLIGIBLE_SHARE = 0.1  # of the readings' own spread
 
 
 class Choice(NamedTuple):
@@ -25,20 +28,17 @@ class Choice(NamedTuple):
 def choose(candidates: Sequence[NetworkPriors], timelines: Mapping[str, Timeline], hold_out: float) -> Choice:
     """Candidates come simplest first. The timelines place the same rows in different ways, the most usual first."""
     placed = {name: Calibration.of(candidates[-1], timeline, hold_out, True) for name, timeline in timelines.items()}
+    leader = min(placed.values(), key=lambda each: each.fit.potential)
+    placed = {name: each.helped_by(leader) for name, each in placed.items()}
     tried = {f"Every part, with {name}": each for name, each in placed.items()}
     best, *others = placed.values()
     for other in others:
-        best = other if _gain(other, best) > CLEAR_GAIN else best
+        best = other if _gain(other, best) > CLEAR_GAIN and other.held_out.score > best.held_out.score else best
     by_one_step = best
     wary = tried["Every part, with less weight on one-step errors"] = Calibration.of(
         best.priors, best.timeline, hold_out, False
-    )
-    worse = best.held_out.errors["rmse_k"] / wary.held_out.errors["rmse_k"]
-    best = (
-        wary
-        if worse > MOST_TRUSTED_RMSE_RATIO or best.tail_dof < LEAST_TRUSTED_DOF or best.misfit > MOST_TRUSTED_MISFIT
-        else best
-    )
+    ).helped_by(best)
+    best = best if _deserves_trust(best, wary) else wary
     for number, priors in reversed(list(enumerate(candidates[:-1], 1))):
         simpler = Calibration.of(priors, best.timeline, hold_out, best.trusted)
         tried[f"Simpler equations, number {number}"] = simpler
@@ -48,6 +48,13 @@ def choose(candidates: Sequence[NetworkPriors], timelines: Mapping[str, Timeline
         best = best if _earns_its_place(best, simpler) else simpler
     rows = [{"name": name, **each.held_out.errors, "chosen": each is best} for name, each in tried.items()]
     return Choice(best, by_one_step, rows)
+
+
+def _deserves_trust(trusting: Calibration, wary: Calibration) -> bool:
+    trusting_k, wary_k = (each.held_out.errors["rmse_k"] for each in (trusting, wary))
+    spread_k = min(trusting.priors.spread[role] for role in trusting.timeline.readings)
+    suffers = trusting_k > np.hypot(MOST_TRUSTED_RMSE_RATIO * wary_k, NEGLIGIBLE_SHARE * spread_k)
+    return not suffers and trusting.tail_dof >= LEAST_TRUSTED_DOF and trusting.misfit <= MOST_TRUSTED_MISFIT
 
 
 def _gain(one: Calibration, other: Calibration) -> float:

@@ -25,9 +25,9 @@ _FIRST_STEP = 0.25
 # The draws of each chain before each correction of the axes.
 _WARM_UP = (10, 20, 30)
 # For each try: the fewest transitions of a chain, and the acceptance aimed at.
-_TRIES = ((100, 0.88), (300, 0.93))
+_TRIES = ((100, 0.88), (500, 0.93))
 # After a try that was long enough already, another of the same length helps only chains that are far apart.
-_FAR_APART_R_HAT = 1.3
+_LONG_ENOUGH, _FAR_APART_R_HAT = 300, 1.3
 _TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 15, 5, 50
 # A step that varies lets a chain out of a corner too narrow for the usual one.
 _STEP_JITTER = 0.4
@@ -62,6 +62,8 @@ def sample(
     rng, step_size = np.random.default_rng(seed), _FIRST_STEP
     apart = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
     run, (whole, data) = delayed(_run), jax.device_get((data, data if early_data is None else early_data))
+
+    ends: Any = None
 
     def states(points: Any) -> Any:
         return [HMCState(z, *(-np.asarray(part) for part in landscape.at(z, data)[:2])) for z in points]
@@ -100,7 +102,7 @@ def sample(
             advance(_TUNING_DRAWS, acceptance)
             points, slopes, diverged = advance(thinning * per_chain)
             kept = points[:, thinning - 1 :: thinning]
-            if split_gelman_rubin(kept).max() < (GOOD_R_HAT if per_chain < _TRIES[-1][0] else _FAR_APART_R_HAT):
+            if split_gelman_rubin(kept).max() < (GOOD_R_HAT if per_chain < _LONG_ENOUGH else _FAR_APART_R_HAT):
                 break
             axes = rounder_axes(axes, points, slopes)
     return Chains(kept, int(diverged.sum()), early)

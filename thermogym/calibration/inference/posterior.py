@@ -13,7 +13,7 @@ from thermogym.calibration.inference.landscape import Landscape, axes_of
 from thermogym.calibration.inference.likelihood import Scores, score_windows
 from thermogym.calibration.inference.nuts import sample
 from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior
-from thermogym.calibration.inference.windows import Windows, cut_windows
+from thermogym.calibration.inference.windows import FOLDS, Windows, cut_windows
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError
 from thermogym.physics import ThermalNetwork
@@ -22,9 +22,10 @@ from thermogym.physics.values import Value
 # Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Unless they are
 # trusted, its one-step errors count for little more, or a log with short rows would be fitted to nothing else.
 WINDOW_WEIGHT, ONE_STEP_SHARE = 6.0, 1.5
-FOLDS = 3
 # A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do.
 LONG_LOG_POINTS = 8000
+# A search starts without heavy tails, or it would write off as outliers the rare events that it has yet to explain.
+_LIGHT_TAILS = Part("heavy tails", {"extra_tail_dof": 50.0})
 
 
 @jax.tree_util.register_dataclass
@@ -106,10 +107,16 @@ class Calibration:
     @classmethod
     def of(cls, priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool) -> "Calibration":
         equations, *figures = (getattr(priors, each.name) for each in fields(priors))
-        data = _weighted(timeline, hold_out, trusted) | {"figures": figures, "held": _held(priors, ())}
+        data = _weighted(timeline, hold_out, trusted) | {"figures": figures, "held": _held(priors, [_LIGHT_TAILS])}
         firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in priors.guesses]
         fit = Fit.found(Evidence(type(priors), equations, **jax.device_put(data)), firsts)
+        fit = fit.again(held=_held(priors, ()))
         return cls(priors, timeline, hold_out, trusted, fit)
+
+    def helped_by(self, other: "Calibration") -> "Calibration":
+        """Itself, unless a search from the other's mode finds a better one."""
+        found = other.fit.again(windows=self.fit.evidence.windows, weights=self.fit.evidence.weights)
+        return replace(self, fit=found) if found.potential < self.fit.potential - 1 else self
 
     def less(self, part: Part) -> "Calibration":
         without = (*self.without, part)
@@ -129,7 +136,7 @@ class Calibration:
     def held_out(self) -> HeldOut:
         windows, weights = jax.device_get((self.fit.evidence.windows, self.fit.evidence.weights))
         log_likelihood, squares_k2 = np.zeros((2, len(weights)))
-        for unseen in (windows.place % FOLDS == fold for fold in range(FOLDS)):
+        for unseen in (windows.fold == fold for fold in range(FOLDS)):
             scores = _LANDSCAPE.at(self.fit.again(weights=weights * ~unseen).mode, self.fit.evidence)[2]
             log_likelihood[unseen], squares_k2[unseen] = scores.log_likelihood[unseen], scores.squares_k2[unseen]
         counts, kinds = windows.scored.sum((0, 1)), {"rmse_k": windows.open_loop, "one_step_rmse_k": ~windows.open_loop}

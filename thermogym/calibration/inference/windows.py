@@ -1,5 +1,6 @@
 """A timeline cut into windows, which the likelihood runs side by side."""
 
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ MOST_LEADS = 2000
 SETTLING_SHARE = 0.25
 MOST_POINTS, FILTERED_POINTS = 60_000, 8000
 HISTORY_BLOCKS = 400
+FOLDS = 3
 
 
 class Windows(NamedTuple):
@@ -29,8 +31,8 @@ class Windows(NamedTuple):
     corrects: Value
     scored: Value
     open_loop: Value
-    place: Value
-    """The stretch of the log that each window scores, counted from the first."""
+    fold: Value
+    """Which of `FOLDS` each window is in. They take turns by whole days, so that each leaves all hours to the others."""
     lead: Value
     first_readings: Values
     history: Values
@@ -76,6 +78,7 @@ def cut_windows(timeline: Timeline, hold_out: float = 0.0) -> Windows:
     stepped = {} if np.allclose(timeline.step_s[timeline.known], usual_step_s) else {"step_s": timeline.step_s}
     filled = {role: pd.Series(values).ffill().bfill().to_numpy() for role, values in timeline.readings.items()}
     edges = np.unique(np.concatenate([np.linspace(0, len(timeline), HISTORY_BLOCKS).astype(int), whole]))
+    windows_a_day = math.ceil(86_400 / (horizon * usual_step_s))
     clock_s = np.append(0.0, np.cumsum(timeline.step_s))
     return Windows(
         inputs={role: values[points].astype(np.float32) for role, values in (inputs | stepped).items()},
@@ -83,7 +86,7 @@ def cut_windows(timeline: Timeline, hold_out: float = 0.0) -> Windows:
         corrects=(seen & ~(unaided & (offsets >= settling))).astype(np.float32),
         scored=seen & (offsets >= settling) & (followed >= horizon // 16) & unbroken & fitted,
         open_loop=unaided,
-        place=np.searchsorted(whole, starts),
+        fold=np.searchsorted(whole, starts) // max(min(windows_a_day, len(whole) // FOLDS), 1) % FOLDS,
         lead=lead[:, 0],
         first_readings={role: values[points[0]] for role, values in filled.items()},
         history={r: np.add.reduceat(v, edges[:-1]) / np.diff(edges) for r, v in (timeline.inputs | filled).items()},

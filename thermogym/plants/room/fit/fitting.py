@@ -148,7 +148,7 @@ def _metered_capacity(
     else:
         logged_w = {f"{room.inputs[0]}_w": cop * used_w / rows[list(room.inputs)].sum(axis=1).mean()}
         log.notes.append(f"Electricity is as metered. Watts of heat rest on an assumed COP of {cop:g}.")
-    return Capacity(max(logged_w.values()), logged_w | {"nominal_cop": float(cop)}, "measured")
+    return Capacity(max(logged_w.values()), {**power, **logged_w, "nominal_cop": float(cop)}, "measured")
 
 
 def sun_pattern(times: pd.Series, sun_w_m2: pd.Series) -> dict[str, Any]:
