@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,6 +24,11 @@ def shared_data():
     return folder
 
 
+def in_place_of_nuts(patch, sample):
+    patch.setattr("thermogym.calibration.inference.posterior.sample", sample)
+    patch.setattr("thermogym.calibration.inference.posterior.compiling_ahead", lambda *_: nullcontext())
+
+
 @pytest.fixture(scope="module")
 def near_the_mode():
     """For the rest of the module, draws around the mode stand in for NUTS."""
@@ -32,7 +38,7 @@ def near_the_mode():
         return SimpleNamespace(kept=chains, divergences=0, early=chains[:, :25])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("thermogym.calibration.inference.posterior.sample", sample)
+        in_place_of_nuts(patch, sample)
         yield
 
 
@@ -70,7 +76,7 @@ def chains_apart(monkeypatch):
         steps = np.random.default_rng(0).normal(0, 0.01, (4, draws // 4, len(mode))) + np.arange(4)[:, None, None] / 10
         return SimpleNamespace(kept=mode + steps @ axes.T, divergences=0, early=mode + steps @ axes.T)
 
-    monkeypatch.setattr("thermogym.calibration.inference.posterior.sample", sample)
+    in_place_of_nuts(monkeypatch, sample)
 
 
 @pytest.fixture

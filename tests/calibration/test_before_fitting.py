@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from thermogym.calibration.inference.posterior import Calibration
 from thermogym.cli import main
 from thermogym.errors import ThermogymError
 from thermogym.plants.dx.fit import fitting as dx_fit
@@ -33,7 +32,7 @@ def fit(tmp_path, monkeypatch):
     def stop(*_, **__):
         raise ThermogymError(LONG_WORK)
 
-    monkeypatch.setattr(Calibration, "of", stop)
+    monkeypatch.setattr("thermogym.calibration.network_calibration._sampled", stop)
     monkeypatch.setattr(dx_fit, "_posterior", stop)
     monkeypatch.chdir(tmp_path)
 

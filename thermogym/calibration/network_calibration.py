@@ -15,7 +15,7 @@ from thermogym.calibration.clocks import check_clocks_agree
 from thermogym.calibration.inference.bands import Misses
 from thermogym.calibration.inference.choice import choose
 from thermogym.calibration.inference.forecast import forecast
-from thermogym.calibration.inference.posterior import Posterior
+from thermogym.calibration.inference.posterior import Posterior, sampler_starting
 from thermogym.calibration.inference.priors import NetworkPriors
 from thermogym.calibration.method import Calibrated, Job
 from thermogym.calibration.network_fit import NetworkFit, TrainingLog
@@ -210,10 +210,11 @@ def _sampled(
     notes: list[str],
 ) -> _Sampled:
     with jax.enable_x64(True):
-        best, by_one_step, compared = choose(priors, timelines, hold_out)
-        # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
-        switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
-        evidence = by_one_step.evidence_for(switched) if switched else None
+        with sampler_starting(priors[-1], next(iter(timelines.values()))):
+            best, by_one_step, compared = choose(priors, timelines, hold_out)
+            # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
+            switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
+            evidence = by_one_step.evidence_for(switched) if switched else None
         posterior, earlier = best.posteriors(job.draws, job.seed, job.progress)
     timing = next(name for name, timeline in timelines.items() if timeline is best.timeline)
     notes.extend([f"The log fits best as one with {timing}."] * bool(best.timeline.reading_delay_s))

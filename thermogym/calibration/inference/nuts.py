@@ -5,6 +5,8 @@ BlackJAX's own warm-up mixes as well, but compiles NUTS a second time and tunes 
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -85,8 +87,7 @@ def sample(
             bar.update(sizes.size)
         return [np.concatenate(parts, axis=1) for parts in zip(*chunks, strict=True)]
 
-    # Processes, because JAX runs one computation at a time in each.
-    parallel = Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=_start_worker)
+    parallel = _workers()
     total = CHAINS * (sum(_WARM_UP) + _WARM_UP[-1] + _TUNING_DRAWS + per_chain)
     with parallel, tqdm(total=total, desc="NUTS", unit="draw", disable=None if progress else True) as bar:
         ends = states(apart)
@@ -106,6 +107,21 @@ def sample(
                 break
             axes = rounder_axes(axes, points, slopes)
     return Chains(kept, int(diverged.sum()), early)
+
+
+@contextmanager
+def compiling_ahead(landscape: Landscape, data: Any, size: int, depth: int) -> Iterator[None]:
+    """Meanwhile, let the workers start and compile for data of this shape, on cores that would be idle."""
+    parallel, state = _workers(return_as="generator"), HMCState(np.zeros(size), np.zeros(()), np.zeros(size))
+    job = delayed(_run)(landscape.potential, depth, data, np.eye(size), state, np.zeros(1), np.zeros((1, 2), np.uint32))
+    started = parallel([job] * parallel.n_jobs)
+    yield
+    list(started)
+
+
+def _workers(**settings: Any) -> Parallel:
+    """Processes, because JAX runs one computation at a time in each."""
+    return Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=_start_worker, **settings)
 
 
 def rounder_axes(axes: np.ndarray, points: np.ndarray, slopes: np.ndarray) -> np.ndarray:

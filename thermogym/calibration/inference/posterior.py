@@ -1,6 +1,7 @@
 """From a timeline to posterior draws, choosing how far to trust each horizon."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 
 from thermogym.calibration.inference.landscape import Landscape, axes_of
 from thermogym.calibration.inference.likelihood import Scores, score_windows
-from thermogym.calibration.inference.nuts import sample
+from thermogym.calibration.inference.nuts import compiling_ahead, sample
 from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior
 from thermogym.calibration.inference.windows import FOLDS, Windows, cut_windows
 from thermogym.calibration.timeline import Timeline
@@ -22,7 +23,6 @@ from thermogym.physics.values import Value
 # Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Unless they are
 # trusted, its one-step errors count for little more, or a log with short rows would be fitted to nothing else.
 WINDOW_WEIGHT, ONE_STEP_SHARE = 6.0, 1.5
-# A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do.
 LONG_LOG_POINTS = 8000
 # A search starts without heavy tails, or it would write off as outliers the rare events that it has yet to explain.
 _LIGHT_TAILS = Part("heavy tails", {"extra_tail_dof": 50.0})
@@ -106,10 +106,8 @@ class Calibration:
 
     @classmethod
     def of(cls, priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool) -> "Calibration":
-        equations, *figures = (getattr(priors, each.name) for each in fields(priors))
-        data = _weighted(timeline, hold_out, trusted) | {"figures": figures, "held": _held(priors, [_LIGHT_TAILS])}
         firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in priors.guesses]
-        fit = Fit.found(Evidence(type(priors), equations, **jax.device_put(data)), firsts)
+        fit = Fit.found(_first_evidence(priors, timeline, hold_out, trusted), firsts)
         fit = fit.again(held=_held(priors, ()))
         return cls(priors, timeline, hold_out, trusted, fit)
 
@@ -173,7 +171,7 @@ class Calibration:
         )
         whole = _weighted(self.timeline, 0.0, self.trusted)
         evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / tempering)
-        depth = 5 if evidence.windows.scored.size < LONG_LOG_POINTS else 4
+        depth = _tree_depth(evidence)
         found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)
         likelihood = "exact" if self.trusted else "both horizons"
         method = {"likelihood": likelihood, "tempering": tempering, "divergences": found.divergences}
@@ -195,6 +193,23 @@ class Calibration:
             n: np.broadcast_to(v, z.shape[1:]) for n, v in priors.all_parameters(np, z).items() if n not in absent
         }
         return Posterior(sampled, params, {name: priors.all_priors[name] for name in sampled}, method)
+
+
+def sampler_starting(priors: NetworkPriors, timeline: Timeline) -> AbstractContextManager[None]:
+    """Get the sampler ready for this candidate while a structure is chosen."""
+    evidence = jax.device_get(_first_evidence(priors, timeline, 0.0, True))
+    return compiling_ahead(_LANDSCAPE, evidence, len(priors.all_priors), _tree_depth(evidence))
+
+
+def _tree_depth(evidence: Evidence) -> int:
+    """A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do."""
+    return 5 if evidence.windows.scored.size < LONG_LOG_POINTS else 4
+
+
+def _first_evidence(priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool) -> Evidence:
+    equations, *figures = (getattr(priors, each.name) for each in fields(priors))
+    data = _weighted(timeline, hold_out, trusted) | {"figures": figures, "held": _held(priors, [_LIGHT_TAILS])}
+    return Evidence(type(priors), equations, **jax.device_put(data))
 
 
 def _weighted(timeline: Timeline, hold_out: float, trusted: bool) -> dict[str, Any]:
