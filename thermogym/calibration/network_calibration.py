@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from thermogym.calibration import holdout, operation
 from thermogym.calibration.clocks import check_clocks_agree
@@ -209,7 +210,8 @@ def _sampled(
     job: Job,
     notes: list[str],
 ) -> _Sampled:
-    with jax.enable_x64(True):
+    # The matrices are so small that more threads would only keep the sampler's processes waiting.
+    with jax.enable_x64(True), threadpool_limits(1):
         with sampler_starting(priors[-1], next(iter(timelines.values()))):
             best, by_one_step, compared = choose(priors, timelines, hold_out)
             # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.

@@ -16,6 +16,9 @@ class _FitCommand(click.Command):
         return [*super().get_params(ctx), *merged_options(fitted)]
 
 
+from thermogym.processes import run_xla_on_one_thread
+
+
 @click.command("fit", cls=_FitCommand)
 @click.argument("plant")
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
@@ -31,6 +34,7 @@ def command(plant: str, **given: Any) -> None:
     """Calibrate a model of PLANT on a log. `thermogym list` names the plants."""
     from thermogym.calibration.fitting import fit, summary
 
+    run_xla_on_one_thread()
     model = fit(plant, **{name: value for name, value in given.items() if value is not None})
     click.echo("\n".join(summary(model)))
     click.echo(f"Wrote {Path(given['out']) / 'report.html'}")

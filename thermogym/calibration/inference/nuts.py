@@ -4,7 +4,6 @@ BlackJAX's own warm-up mixes as well, but compiles NUTS a second time and tunes 
 """
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -20,7 +19,7 @@ from tqdm.auto import tqdm
 
 from thermogym.calibration.inference.compiling import compiled
 from thermogym.calibration.inference.landscape import Landscape, Potential
-from thermogym.processes import share_the_gpu
+from thermogym.processes import run_xla_on_one_thread, share_the_gpu
 
 CHAINS, GOOD_R_HAT = 4, 1.05
 _FIRST_STEP = 0.25
@@ -63,7 +62,7 @@ def sample(
     per_chain = max(math.ceil(draws / CHAINS), _TRIES[0][0])
     rng, step_size = np.random.default_rng(seed), _FIRST_STEP
     apart = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
-    run, (whole, data) = delayed(_run), jax.device_get((data, data if early_data is None else early_data))
+    run, whole, data = delayed(_run), data, data if early_data is None else early_data
 
     ends: Any = None
 
@@ -73,13 +72,14 @@ def sample(
     def advance(count: int, acceptance: float | None = None) -> list[np.ndarray]:
         """Each chain's points, slopes and divergences. The step size moves towards any `acceptance`, less and less."""
         nonlocal ends, step_size
+        on_host = jax.device_get(data)
         chunks, most = [], _TUNING_CHUNK if acceptance else _CHUNK
         for number, done in enumerate(range(0, count, most), 1):
             sizes = step_size * rng.uniform(1 - _STEP_JITTER, 1 + _STEP_JITTER, (CHAINS, min(most, count - done)))
             keys = rng.integers(2**32, size=(*sizes.shape, 2), dtype=np.uint32)
             own = zip(ends, sizes, keys, strict=True)
             ends, paths = zip(
-                *parallel(run(landscape.potential, depth, data, axes, *each) for each in own), strict=True
+                *parallel(run(landscape.potential, depth, on_host, axes, *each) for each in own), strict=True
             )
             *drawn, accepted = map(np.array, zip(*paths, strict=True))
             step_size *= math.exp(3 * (accepted.mean() - acceptance) / math.sqrt(number)) if acceptance else 1
@@ -138,8 +138,7 @@ def rounder_axes(axes: np.ndarray, points: np.ndarray, slopes: np.ndarray) -> np
 
 
 def _start_worker() -> None:
-    """Call before JAX first computes. XLA's threads cost more than they gain on these small arrays."""
-    os.environ.setdefault("PJRT_NPROC", "1")
+    run_xla_on_one_thread()
     share_the_gpu()
 
 

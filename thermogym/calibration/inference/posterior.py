@@ -169,7 +169,7 @@ class Calibration:
         earlier = Fit(evidence, mode, self._axes * tempering**0.5).again(
             held=held, weights=evidence.weights / tempering
         )
-        whole = _weighted(self.timeline, 0.0, self.trusted)
+        whole = jax.device_put(_weighted(self.timeline, 0.0, self.trusted))
         evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / tempering)
         depth = _tree_depth(evidence)
         found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)

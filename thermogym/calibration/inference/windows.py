@@ -32,7 +32,7 @@ class Windows(NamedTuple):
     scored: Value
     open_loop: Value
     fold: Value
-    """Which of `FOLDS` each window is in. They take turns by whole days, so that each leaves all hours to the others."""
+    """Which of `FOLDS` each window is in. They take turns by whole days, so that the others cover all hours."""
     lead: Value
     first_readings: Values
     history: Values
