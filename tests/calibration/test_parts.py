@@ -114,6 +114,14 @@ def test_power_intervals_allow_for_errors_that_last():
     assert draws["standby"].std() == pytest.approx(3 / np.sqrt(30), rel=0.3)
 
 
+def test_a_fan_that_always_runs_with_the_compressor_leaves_it_the_power():
+    on = (np.arange(600) // 10 % 2).astype(float)
+    power_w = 2 + 90 * on + np.random.default_rng(0).normal(0, 1, 600)
+    draws = sample_power({"standby": 1.0, "compressor": on, "fan": on}, power_w, 50, 0)
+    assert draws["compressor"] == pytest.approx(90, abs=1)
+    assert not draws["fan"].any()
+
+
 def test_a_slow_meter_gives_the_same_power():
     on = (np.random.default_rng(0).random(600) < 0.4).repeat(10).astype(float)
     draws = sample_power({"standby": 1.0, "running": on}, (2 + 60 * on).reshape(-1, 15).mean(1).repeat(15), 20, 0)

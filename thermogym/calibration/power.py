@@ -32,6 +32,10 @@ def sample_power(terms: Mapping[str, np.ndarray], power_w: np.ndarray, draws: in
     """Non-negative least squares under a Bayesian bootstrap of blocks of time, which allows for autocorrelation."""
     table = np.column_stack(np.broadcast_arrays(*terms.values(), power_w))
     table = table[np.isfinite(table).all(axis=1)]
+    # A term that only repeats an earlier one, as a fan that runs with its compressor does, leaves the power to that.
+    gram = table[:, :-1].T @ table[:, :-1]
+    repeats = np.triu(gram**2 > (1 - 1e-9) * np.outer(gram.diagonal(), gram.diagonal()), 1).any(axis=0)
+    table[:, np.flatnonzero(repeats)] = 0.0
     # A meter slower than the log repeats its value, which then speaks of the mean over those rows.
     firsts = np.flatnonzero(np.diff(table[:, -1], prepend=np.nan))
     table = np.add.reduceat(table, firsts) / np.sqrt(np.diff(firsts, append=len(table)))[:, None]

@@ -8,6 +8,7 @@ import click
 from thermogym.cli.log_options import log_options
 from thermogym.cli.plant_options import merged_options
 from thermogym.plant import registered_plants
+from thermogym.processes import run_xla_on_one_thread
 
 
 class _FitCommand(click.Command):

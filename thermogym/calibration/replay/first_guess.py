@@ -46,6 +46,8 @@ def first_guess(model: Model, runs: Sequence[pd.DataFrame], signs: Mapping[str, 
         )
 
     clearest = {control["name"]: evidence(control, rows) for control in task["controls"] if signs[control["name"]]}
+    if not any(t for t, *_ in clearest.values()):
+        return None
     # A spell in which the plant was run otherwise can hide the thermostat from a test of the whole log.
     halves = (rows[: len(rows) // 2], rows[len(rows) // 2 :])
     in_halves = (evidence(each, half)[0] - 0.5 for half in halves for each in task["controls"] if signs[each["name"]])

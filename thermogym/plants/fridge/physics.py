@@ -106,6 +106,8 @@ class Fridge(ThermalNetwork):
         if "door" in self.inputs:
             w_per_k = w_per_k + params[f"{zone}_door_w_per_k"] * around["door"]
         felt_temp = around["ambient_temp"]
+        if "ambient_shift_k" in params:
+            felt_temp = felt_temp + params["ambient_shift_k"]
         if "ambient_share" in params:
             felt_temp = felt_temp + (1 - params["ambient_share"]) * (params["mean_ambient_temp"] - felt_temp)
         return Tie(self._air(zone), felt_temp, w_per_k)

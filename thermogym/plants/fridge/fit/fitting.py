@@ -112,8 +112,6 @@ class FridgeFit(NetworkFit):
             shift_k = float(draws.pop("ambient_shift_k")[0])
             task["ambient"]["mean"] += shift_k
             draws["mean_ambient_temp"] = draws["mean_ambient_temp"] + shift_k
-            for zone in equations.compartments:
-                draws[f"{zone}_load_w"] = draws[f"{zone}_load_w"] - shift_k * draws[f"{zone}_wall_w_per_k"]
             log.notes.append(
                 f"The heat that leaks in points to {task['ambient']['mean']:.0f} °C, so the model has that."
             )

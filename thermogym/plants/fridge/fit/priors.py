@@ -157,7 +157,8 @@ class FridgePriors(NetworkPriors):
         if self.equations.supply_probes:
             params["supply_w_per_k"] = params["probe_w_per_k"] * own["supply_share"]
             params["probe_w_per_k"] = params["probe_w_per_k"] - params["supply_w_per_k"]
-        leak_w = params["wall_w_per_k"] * (usual["ambient_temp"] - usual[f"{zone}_temp"])
+        ambient_temp = usual["ambient_temp"] + sampled.get("ambient_shift_k", 0.0)
+        leak_w = params["wall_w_per_k"] * (ambient_temp - usual[f"{zone}_temp"])
         params["load_w"] = removed_w - leak_w
         if fan := self.equations.fan_of(zone):
             params["fan_w_per_k"] = coil_w_per_k * own["fan_share"] / usual[fan]
@@ -167,10 +168,10 @@ class FridgePriors(NetworkPriors):
 
     def implausibility(self, xp: Namespace, params: Values) -> Value:
         """A plant left off must settle near the ambient temperature, and within days, though no log shows that."""
-        zones, shift_k = self.equations.compartments, params.get("ambient_shift_k", 0.0)
+        zones = self.equations.compartments
         walls_w_per_k = [params[f"{zone}_wall_w_per_k"] for zone in zones]
         lag_s = sum(params[f"{node}_j_per_k"] for node in self.equations.nodes) / sum(walls_w_per_k)
-        offsets_k = (params[f"{zone}_load_w"] / wall - shift_k for zone, wall in zip(zones, walls_w_per_k, strict=True))
+        offsets_k = (params[f"{zone}_load_w"] / wall for zone, wall in zip(zones, walls_w_per_k, strict=True))
         squares = [(offset_k / LOAD_AS_AMBIENT_SD_K) ** 2 for offset_k in offsets_k]
         reach_k = self.usual[f"{zones[-1]}_temp"] - params["reference_temp"] + params["cooling_span_k"]
         # Thousands of readings would outweigh a normal prior, so these are steeper.
