@@ -17,9 +17,6 @@ class _FitCommand(click.Command):
         return [*super().get_params(ctx), *merged_options(fitted)]
 
 
-from thermogym.processes import run_xla_on_one_thread
-
-
 @click.command("fit", cls=_FitCommand)
 @click.argument("plant")
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
