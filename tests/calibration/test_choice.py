@@ -96,6 +96,14 @@ def test_a_meter_gives_a_cop_that_falls_with_the_outdoors(office):
     check_plant("room", office)
 
 
+def test_files_with_different_offsets_get_a_report_and_a_forecast_without_readings(minutes, tmp_path):
+    log = hourly(minutes, "instants")
+    parts = [part.assign(time=part["time"].astype(str) + f"+0{n}:00") for n, part in ((1, log[:250]), (2, log[252:]))]
+    model = thermogym.fit("room", parts, tmp_path / "model", **QUICK)
+    assert "Forecasts on data" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    assert thermogym.predict(model, log.drop(columns="indoor_temp"))["indoor_temp_mean"].notna().all()
+
+
 def freezer_room():
     """Compressors that modulate to hold −20 °C in a 16 °C hall, and electric defrosts. Only power shows them."""
     rng, air, goods, coil, level, rows = np.random.default_rng(0), -20.0, -20.0, -26.0, 0.5, []

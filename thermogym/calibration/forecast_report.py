@@ -101,6 +101,6 @@ def _forecast_figure(checked: pd.DataFrame) -> Figure:
         rows = rows.iloc[:: 1 + len(rows) // _MOST_PLOTTED_ROWS]
         squared_k2 = rows[["constant", "arx"]].sub(rows["logged"], axis=0).pow(2).mean().fillna(np.inf)
         others = {FORECASTERS[name]: rows[name] for name in ("last", squared_k2.idxmin())}
-        times = rows["time"].dt.tz_localize(None)
+        times = rows["time"]
         plots.forecast(ax, times, rows["logged"], rows["mean"], rows["lo"], rows["hi"], f"{role}, °C", others)
     return fig

@@ -46,7 +46,8 @@ def forecasts(
                 arx=_arx(run[role], inputs.fillna(0.0), split, hidden),
             )
             part.loc[~hidden] = np.nan
-            parts.append(part.assign(time=run["time"], run=number, role=role, logged=run[role]).iloc[split:])
+            times = run["time"].dt.tz_localize(None)  # runs may differ in their offset
+            parts.append(part.assign(time=times, run=number, role=role, logged=run[role]).iloc[split:])
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["role", "logged", "mean"])
 
 

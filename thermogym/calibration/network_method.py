@@ -122,7 +122,7 @@ class NetworkMethod:
         delay_s = seen.get("reading_delay_s", 0.0)
         delay_s *= np.isclose(row_spacing_s([run]), seen.get("row_spacing_s", 2 * delay_s), rtol=0.1)
         roles = list(equations.sensors)
-        run = run.filter(["time", *needed, *roles])
+        run = run.reindex(columns=["time", *needed, *roles])
         if (blank := blank_rows(model, run)).any():
             return run[["time"]].assign(**forecast_under_thermostat(model, run, blank, delay_s))
         timeline, usual = make_timeline([run], inputs, roles, step_s, True, delay_s), usual_readings(model)

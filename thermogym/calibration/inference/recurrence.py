@@ -1,6 +1,7 @@
 """A loop over time whose gradient is cheap on a CPU."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,6 +14,8 @@ from thermogym.calibration.inference.compiling import as_one_kernel
 
 Advance = Callable[[Any, Any, Any], Any]
 BLOCKS = 20
+# The memory that XLA needs to compile one kernel grows exponentially with the network, to over 20 GB at 15 states.
+MOST_STATES_IN_A_KERNEL = 10
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -22,7 +25,11 @@ def trajectory(advance: Advance, params: Any, start: list[Any], points: Any) -> 
     `lax.scan`'s own gradient repeats each step's work for each parameter. Here only the adjoint state goes through the
     backward loop, and one pass over all the steps then gives the gradient of every parameter.
     """
-    return as_one_kernel(partial(_states, advance), params, start, points)
+    return _runner(start)(partial(_states, advance), params, start, points)
+
+
+def _runner(states: list[Any]) -> Callable[..., Any]:
+    return as_one_kernel if len(states) <= MOST_STATES_IN_A_KERNEL else operator.call
 
 
 def _states(advance: Advance, params: Any, start: Any, points: Any) -> Any:
@@ -38,10 +45,10 @@ def _forward(advance: Advance, params: Any, start: Any, points: Any) -> tuple[An
 
 def _backward(advance: Advance, saved: Any, state_pulls: list[Any]) -> tuple[Any, Any, None]:
     """XLA prunes nothing across a kernel's edge, so None stands for each fixed parameter and each unscored state."""
-    free, *given = saved
+    (free, *given), run = saved, _runner(state_pulls)
     state_pulls = [None if isinstance(pull, SymbolicZero) else pull for pull in state_pulls]
-    start_pull, adjoints = as_one_kernel(partial(_adjoints, advance), *given, state_pulls)
-    return as_one_kernel(partial(_parameter_pulls, advance), free, *given, adjoints), start_pull, None
+    start_pull, adjoints = run(partial(_adjoints, advance), *given, state_pulls)
+    return run(partial(_parameter_pulls, advance), free, *given, adjoints), start_pull, None
 
 
 def _adjoints(advance: Advance, params: Any, states: Any, points: Any, state_pulls: Any) -> tuple[Any, Any]:

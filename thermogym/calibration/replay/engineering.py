@@ -106,7 +106,8 @@ def engineering_figures(model: Model) -> list[Quantity]:
         ),
     ]
     lags_s = np.sort(1 / np.maximum(-np.linalg.eigvals(slopes).real, 1e-12), axis=1)[:, ::-1].T
-    for label, values in zip(("Longest", "Second", "Third"), lags_s, strict=False):
+    # A store of heat that the fit left out keeps a node, which has no lag to speak of.
+    for label, values in zip(("Longest", "Second", "Third"), lags_s[np.median(lags_s, axis=1) > 2], strict=False):
         unit, unit_s = ("h", HOUR_S) if np.median(values) > HOUR_S else ("min", 60)
         beyond = "; longer than the log, so a guess" * bool(np.median(values) > logged_s(model))
         found.append(Quantity(f"{label} time constant", unit, values / unit_s, "with the equipment off" + beyond))

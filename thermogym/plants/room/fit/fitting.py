@@ -61,6 +61,8 @@ class RoomFit(NetworkFit):
         fading = tuple(role for role in inputs if "power" in rows and not _in_watts(log.scales[role]))
         room = FittedRoom(inputs, sunlit, log.options.latent, slow_drift=True, metered="power" in rows, fading=fading)
         notes.extend(f"{role} is left out: it hardly changes." for role in INPUTS if role in {*rows} - {*room.inputs})
+        if inputs and not room.metered:
+            notes.append("No power that follows the equipment is logged, so the COP is taken to be constant.")
         if not room.sunlit:
             notes.append("No sun is logged, so the daily pattern stands in for it.")
         if any(run["time"].iloc[0].year == 1970 for run in log.runs):

@@ -40,7 +40,7 @@ class RoomPriors(NetworkPriors):
         return 0.03 if self.equations.sunlit else 0.15
 
     def parts(self) -> list[Part]:
-        bare = {"contents_resistance_k": 1e4, "contents_lag_s": 5400} | (
+        bare = {"contents_resistance_k": 1e4, "contents_lag_s": 1.0} | (
             {"sun_air_share": 1 - 1e-5} if self.equations.sunlit else {}
         )
         steady = {f"{name}_fade_per_k": 0.0 for name in self.equations.fading}
