@@ -38,8 +38,8 @@ RECIPES = {
     "brew-fridge": Recipe(
         "brewpi-nnbl",
         "Published by NNBL (Henrik Width), github.com/NNBL/Brewpi-logreader.",
-        # Around the set point of its first six days.
-        task={"bands": {"fresh_temp": [10, 12]}},
+        # Around the set point of its first six days. The usual scale would leave out its heater.
+        task={"bands": {"fresh_temp": [10, 12]}, "typical_power_w": 30.0},
     ),
 }
 

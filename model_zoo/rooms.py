@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from shipping import Recipe, main
 
+from thermogym import ReadOptions
 from thermogym.model_zoo import preset_room, with_pcm_board
 
 # One seed, so that draw k of nc and of ec100 differ in latent heat alone.
@@ -18,7 +19,6 @@ HOUSE_CREDIT = (
 )
 # The log's thermostat kept it well below the top of its range, at which it would hardly need cooling.
 HOUSE_TASK = {"bands": {"indoor_temp": [22, 25]}, "idle_band": [20.3, 26], "power": "assumed"}
-SEASONAL_COP = 2.22  # the Purdue log's heat over its electricity
 
 
 def sized(house):
@@ -26,14 +26,6 @@ def sized(house):
     factor = HOUSE_COOLING_W / np.median(house.draws["cooling_w"])
     extensive = [name for name in house.draws if name.endswith(("_w", "_w_per_k", "_j_per_k", "_m2"))]
     return replace(house, draws=house.draws | {name: factor * house.draws[name] for name in extensive})
-
-
-def with_seasonal_cop(house):
-    """For a fit that was not given the electricity."""
-    if house.task["power"] == "measured":
-        return house
-    draws = house.draws | {"nominal_cop": np.full(house.draw_count, SEASONAL_COP)}
-    return replace(house, draws=draws, task=house.task | {"power": "rated"})
 
 
 RECIPES = {
@@ -53,7 +45,7 @@ RECIPES = {
     "heat-pump-house": Recipe(
         "purdue-house",
         "Measured at Purdue University's DC House by Aaron Farha and colleagues, github.com/AaronFarha/dchp.",
-        finish=with_seasonal_cop,
+        fit={"options": ReadOptions(columns={"power": "electricity"})},
     ),
 }
 

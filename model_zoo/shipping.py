@@ -59,7 +59,7 @@ def main(plant, recipes, card, description, without_log=None):
             model = without_log[name]()
         else:
             recipe = recipes[name]
-            if (key := (recipe.log, *recipe.fit.items())) not in fits:
+            if (key := (recipe.log, repr(recipe.fit))) not in fits:
                 fits[key] = fitted(plant, name, recipe, arguments)
             model = finished(fits[key], recipe, thermogym.load_model(shipped / name) if recipe.released else None)
         (out / name).mkdir(parents=True, exist_ok=True)
@@ -92,6 +92,7 @@ def finished(model, recipe, released):
     if released:
         task |= {key: released.task[key] for key in KEPT_BY_A_RELEASE if key in released.task}
     model = thermogym.load_model(replace(model, task=task))
+    model = replace(model, task=model.task | recipe.task)
     if released and (now := interface(model)) != (before := interface(released)):
         raise SystemExit(f"This fit would change a released model's interface from\n{before}\nto\n{now}")
     return model

@@ -82,7 +82,7 @@ def python_to_run(page):
 
 def small_log(minutes=None, seed=0):
     """In place of every simulated fridge, so that the fits share their compiled code."""
-    return simulate_household(2 * 1440, seed)[demo.COLUMNS][::3]
+    return simulate_household(2 * 1440, seed)[demo.COLUMNS][::3].reset_index(drop=True)
 
 
 @pytest.fixture(scope="module")

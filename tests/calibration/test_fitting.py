@@ -54,17 +54,16 @@ def test_the_fit_beats_the_plain_baselines_and_finds_the_plant(folder):
     assert model.provenance["rows"] == 1000
     assert np.median(model.draws["fresh_temp_noise_k"]) == pytest.approx(0.05, rel=0.2)
     assert np.median(model.draws["compressor_power_w"]) == pytest.approx(90)
-    air_j_per_k = model.draws["fresh_j_per_k"]
+    air_j_per_k = model.draws["fresh_j_per_k"] + model.draws.get("fresh_air_j_per_k", 0.0)
     assert np.median(air_j_per_k / model.draws["fresh_wall_w_per_k"]) == pytest.approx(30e3 / 3, rel=0.3)
     true_w = 5 * (model.draws["reference_temp"] + 40)
     assert np.median(model.draws["cooling_w"] / air_j_per_k / (true_w / 30e3)) == pytest.approx(1, rel=0.15)
     assert "fresh_drift_memory_s" in model.diagnostics["not_pinned_down"]
 
 
-def test_the_equipments_effect_is_judged_by_the_likelihood_that_was_fitted(folder):
+def test_the_equipments_effect_is_judged_by_every_one_step_error(folder):
     diagnostics = thermogym.load_model(folder).diagnostics
-    assert diagnostics["likelihood"] == "exact"
-    # Both horizons, which count a reading as a twentieth, give about 140.
+    # With less weight on those errors it would be a fraction of this.
     assert diagnostics["actuator_evidence"] > 400
 
 

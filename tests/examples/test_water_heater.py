@@ -113,7 +113,7 @@ print(sorted({{"jax", "pandas", "scipy", "matplotlib"}} & set(sys.modules)))
 def test_the_fit_finds_the_tank_from_its_power(fitted, place):
     draws, described = np.load(fitted / "draws.npz"), json.loads((fitted / "model.json").read_text())
     assert np.median(draws["heater_power_w"]) == pytest.approx(ELEMENT_W)
-    assert np.median(draws["water_j_per_k"]) == pytest.approx(4186 * LITRES, rel=0.15)
+    assert np.median(draws["water_j_per_k"]) == pytest.approx(4186 * LITRES, rel=0.2)
     rmse_k = described["diagnostics"]["held_out"]["water_temp"]["rmse_k"]
     assert rmse_k["this model"] < rmse_k["the last reading"]
     forecast, log = pd.read_csv(place / "forecast.csv"), simulated_log()

@@ -32,7 +32,7 @@ def test_stored_heat_follows_the_reported_flows(seed, step_s):
 def test_steady_state_is_that_of_resistances_in_series():
     plant = Fridge(("fresh",), ("compressor",))
     p = prior_draw(plant, np.random.default_rng(1)) | {f"fresh_{term}": 0.0 for term in (*loads.DAILY_TERMS, "load_w")}
-    around = dict.fromkeys(plant.shock_names, 0.0) | {"ambient_temp": 25.0, "hour": 0.0}
+    around = dict.fromkeys(plant.shock_names, 0.0) | {"ambient_temp": 25.0 - p["ambient_shift_k"], "hour": 0.0}
     settled, _ = plant.step(np, p, plant.start(np, p, USUAL, around), {"compressor": 1.0}, around, 1e12)
     resistances = [1 / p["fresh_wall_w_per_k"], 1 / p["fresh_coil_w_per_k"], p["cooling_span_k"] / p["cooling_w"]]
     flow_w = (25 - (p["reference_temp"] - p["cooling_span_k"])) / sum(resistances)

@@ -166,8 +166,12 @@ def test_the_default_episode_follows_the_heat_that_the_model_can_store():
 
 @pytest.mark.parametrize(
     ("model", "step_s", "below_top_k"),
-    [("cold-room", 600, 3.0), ("fermenter", 180, 0.0), (scaled("household", fresh_contents_j_per_k=10), 180, 0.0)],
-    ids=["cold-room", "fermenter", "a full household"],
+    [
+        (scaled("cold-room", fresh_contents_j_per_k=4, fresh_contents_w_per_k=2), 600, 3.0),
+        ("fermenter", 180, 0.0),
+        (scaled("household", fresh_contents_j_per_k=10), 180, 0.0),
+    ],
+    ids=["a full cold room", "fermenter", "a full household"],
 )
 def test_a_warm_thermostat_leaves_much_to_settle_after_a_day_and_little_by_default(model, step_s, below_top_k):
     envs = gym.make_vec(ENV_ID, 32, model=model, step_s=step_s)

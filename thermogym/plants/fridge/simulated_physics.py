@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from thermogym.physics import loads
+from thermogym.physics import ThermalNetwork, loads
 from thermogym.physics.network import Link, Tie, advance
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -80,6 +80,7 @@ class RichFridge:
     contents_probe = False
     state_names = (*(f"{node}_temp" for node in _NODES), "frost_kg", "fresh_gust_w", "freezer_gust_w")
     shock_names = ("fresh_gust_shock", "freezer_gust_shock")
+    rough_shocks = ThermalNetwork.rough_shocks
 
     @property
     def sensors(self) -> dict[str, str]:
