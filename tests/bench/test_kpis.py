@@ -64,7 +64,7 @@ def test_an_episode_too_short_for_its_plant_is_flagged():
 
 def test_a_total_that_settlement_makes_negative_is_flagged():
     """Air colder than the band chills the contents for nothing."""
-    results = thermogym.bench.run("fridge", model="cold-room", agents=["off"], episodes=4, episode_hours=8, ambient=-60)
+    results = thermogym.bench.run("fridge", agents=["off"], episodes=4, episode_hours=1, ambient=-60)
     assert results.mean("thermostat", "settled_energy_kwh") < 0 and "a credit of" in as_text(results)
 
 

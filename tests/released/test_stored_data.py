@@ -26,9 +26,7 @@ def test_a_model_opens_whole_and_predicts_as_it_did(plant, tmp_path):
         assert entries.items() <= getattr(model, name).items()
     np.testing.assert_equal(model.draws, dict(np.load(folder / "draws.npz")))
     then, now = pd.read_csv(f"{folder}-predicted.csv"), thermogym.predict(folder, f"{folder}.csv")
-    # A network's filter now gives a surprising reading less weight, which the changelog says.
-    within = 1e-3 if plant == "dx" else 0.02
-    pd.testing.assert_frame_equal(now.filter(regex="_"), then.filter(regex="_"), atol=within, check_column_type=False)
+    pd.testing.assert_frame_equal(now.filter(regex="_"), then.filter(regex="_"), atol=1e-3, check_column_type=False)
     model.write(tmp_path)
     assert thermogym.load_model(tmp_path).task == model.task
 

@@ -108,11 +108,11 @@ def expected_readings(plant: ThermalNetwork, params: Values, belief: Belief) -> 
 def after_reading(plant: ThermalNetwork, params: Values, belief: Belief, sensor: int, reading: Value) -> Belief:
     """A reading of NaN changes nothing.
 
-    Errors have heavy tails, so a wild one is put down to the last step's shocks and noise, and not to the slow states.
+    With `outlier_dof`, a wild error is put down to the last step's shocks and noise, and not to the slow states.
     """
     (state, covariance, shocked), row, seen = belief, linear.sensor_rows(plant)[sensor], jnp.isfinite(reading)
     error, noise = jnp.where(seen, reading - state[row], 0), linear.sensor_variance(plant, params)[sensor]
-    excess = jnp.maximum(error**2 / (covariance[row, row] + noise) - 1, 0) / (params.get("tail_dof", np.inf) + 1)
+    excess = jnp.maximum(error**2 / (covariance[row, row] + noise) - 1, 0) / (params.get("outlier_dof", np.inf) + 1)
     covariance = covariance + excess * shocked
     gain = seen * covariance[row] / (covariance[row, row] + (1 + excess) * noise)
     return state + gain * error, covariance - jnp.outer(gain, covariance[row]), shocked

@@ -164,6 +164,7 @@ class NetworkPriors:
         params = {name: value for name, value in sampled.items() if name.endswith(("_noise_k", "_memory_s"))}
         params |= {f"{load}_sd_w": self.full_heat_w * sampled[f"{load}_size"] for load in equations.random_loads}
         params |= {**self.fixed, "tail_dof": 2 + sampled["extra_tail_dof"], **self.parameters(xp, sampled)}
+        params["outlier_dof"] = params["tail_dof"]
         for load in equations.daily_loads:
             params |= {f"{load}_{term}": self.full_heat_w * sampled[f"{load}_{term[:-2]}"] for term in self._terms}
             if (mean := f"{load}_load_w") not in params:
