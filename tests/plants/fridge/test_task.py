@@ -287,3 +287,16 @@ def test_impossible_settings_are_refused(keywords, message):
 def test_the_tour_runs(capsys):
     runpy.run_path(str(ROOT / "envs" / "fridge.py"), run_name="__main__")
     assert "energy_kwh" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", ["cold-room", "freezer", "chiller", "kegerator", "brew-fridge"])
+def test_a_measured_cabinet_that_is_left_off_settles_near_its_surroundings(model):
+    ambient = thermogym.load_model(model).task["ambient"]["mean"]
+    keywords = {"ambient": ambient, "defrost": None, "doors": None, "step_s": 3600, "episode_hours": 30 * 24}
+    envs = gym.make_vec(ENV_ID, 200, model=model, **keywords)
+    envs.reset(seed=0)
+    off = -np.ones(envs.action_space.shape, np.float32)
+    temps = [envs.readings(envs.step(off)[0])[next(iter(envs.task.bands))] for _ in range(30 * 24 - 1)]
+    settled = np.mean(temps[-7 * 24 :], axis=0)
+    assert np.median(settled) == pytest.approx(ambient, abs=5)
+    assert settled == pytest.approx(ambient, abs=12)
