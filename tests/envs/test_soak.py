@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import thermogym
-from thermogym.physics.network import Tie
+from thermogym.physics import Tie, thermal_network
 from thermogym.plants.fridge import physics as fridge
 
 SOAK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "soak.py"))["soak"]
@@ -27,11 +27,11 @@ def test_the_plants_keep_their_bounds(env_id):
     ],
 )
 def test_a_faulty_solver_is_noticed(monkeypatch, fault, driver, rule):
-    def advance(*given, right=fridge.advance):
+    def advance(*given, right=thermal_network.advance):
         after, mean = right(*given)
         return {name: fault(name, temp) for name, temp in after.items()}, mean
 
-    monkeypatch.setattr(fridge, "advance", advance)
+    monkeypatch.setattr(thermal_network, "advance", advance)
     assert rule in SOAK(FRIDGE, {"model": "fermenter", "episode_hours": 6}, driver, 6)[1]
 
 
