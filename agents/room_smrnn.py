@@ -1,7 +1,7 @@
 """Ship the network of `smrnn` and `smrnn-paper`: the one that the room study trains on the paraffin specimen.
 
     python model_zoo/room_study.py SeoulBikeData.csv --out study
-    python agents/room_smrnn.py study/paraffin thermogym/agents/shipped/room/smrnn
+    python agents/room_smrnn.py study/paraffin thermogym/plants/room/agents/smrnn
 
 The first command needs the `rl` extra, and about a minute on one core.
 """

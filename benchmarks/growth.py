@@ -96,7 +96,7 @@ def main() -> None:
     )
     print("|---|---|---|---|---|")
     for plant, env_id in ((name, each.env_id) for name, each in thermogym.registered_plants().items()):
-        task = thermogym.envs.make_task(env_id)
+        task = thermogym.tasks.make_task(env_id)
         hours = task.episode_steps * task.step_s / 3600
         cells, ratios = zip(*(apart(episode, env_id, each) for each in (hours, 10 * hours, YEAR_HOURS)), strict=True)
         print(f"| {plant} | {' | '.join(cells)} | {ratios[-1]:.2f}× |", flush=True)
