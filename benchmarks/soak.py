@@ -3,7 +3,7 @@
     python benchmarks/soak.py [--steps 100000000] [fridge room dx]
 
 The steps are shared evenly among the shipped models, the scenarios, the two drivers (NumPy in float64, JAX in float32)
-and two lengths of episode. docs/validation.md has the bounds and the result.
+and two lengths of episode. docs/validation.md has the result.
 """
 
 import argparse

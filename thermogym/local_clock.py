@@ -14,11 +14,14 @@ from thermogym.model import Model
 
 def on_local_clock(model: Model, timezone: Any) -> Model:
     """The offset is the zone's in the middle of the log. A model that is on a local clock already stays as it is."""
-    if timezone is None:
-        return model
-    zone = zone_named(timezone)
+    zone = None if timezone is None else zone_named(timezone)
     if model.data_range.get("clock") != "UTC":
         return model
+    if zone is None:
+        # A model with no daily pattern suits any clock.
+        moved = _later(model, 1.0)
+        timed = moved.task != model.task or any(moved.draws[name] is not each for name, each in model.draws.items())
+        return model if timed else replace(model, data_range=model.data_range | {"clock": "local"})
     stamps = [datetime.fromisoformat(stamp).timestamp() for span in model.data_range.get("spans", ()) for stamp in span]
     offset = datetime.fromtimestamp(float(np.mean(stamps or [0])), zone).utcoffset() or timedelta(0)
     return replace(_later(model, offset / timedelta(hours=1)), data_range=model.data_range | {"clock": "local"})

@@ -23,7 +23,8 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     known = [item.name for item in fields(model.task_type.keywords_type)]
     require_known("keyword", *chosen, among=["model", "scenario", *known])
     task = model.task_type(on_local_clock(model, chosen.get("timezone")), **chosen)
-    if task.model.data_range.get("clock") == "UTC" and (hourly := task.clock.hourly_sources):
+    built_in = isinstance(weather := chosen.get("weather"), str) and weather in climates()
+    if task.model.data_range.get("clock") == "UTC" and (hourly := task.clock.hourly_sources + ["weather"] * built_in):
         raise InputError(
             f"The model's log is stamped in UTC, so its daily pattern would be hours off against the {hourly[0]}, "
             "whose hours are local. Name the plant's zone, as in timezone='Europe/Berlin' or --set "
