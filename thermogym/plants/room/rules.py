@@ -9,10 +9,8 @@ from thermogym.agents.base import Memory
 from thermogym.agents.rules.loops import LoopRule, calls
 from thermogym.agents.rules.tuning import Knob
 from thermogym.physics.values import Value, Values
+from thermogym.plants.room.physics.fitted import SIGNS
 from thermogym.plants.room.smrnn_agents import GuardedSmRNN, PaperSmRNN
-
-# With these signs, one rule serves a cooler and a heater.
-_SIGNS = {"cooling": 1.0, "heating": -1.0}
 
 
 class RoomThermostat(LoopRule):
@@ -66,7 +64,7 @@ class RoomThermostat(LoopRule):
 
     def _excess_k(self, seen: Values, knobs: Values, name: str) -> np.ndarray:
         """How far the room is beyond the set point, which ramps from the idle one into the band as people near."""
-        sign = _SIGNS[name]
+        sign = -SIGNS[name]  # so that one rule serves a cooler and a heater
         occupied, idle = sign * knobs[f"{name}_setpoint"], sign * knobs[f"{name}_idle_setpoint"]
         slack_k = np.maximum(seen["next_arrival_h"] - knobs["lead_h"], 0.0) / (knobs["hours_per_k"] + 1e-6)
         far_edge = min(sign * edge for edge in self.task.bands["indoor_temp"])
