@@ -20,7 +20,7 @@ FILES = {
 LAYERS = [
     ("version", "errors", "options", "processes", "seeds", "outputs"),
     ("physics", "records"),
-    ("data", "plant"),
+    ("data", "plant", "compiler"),
     ("report", "model", "assumed", "local_clock"),
     ("calibration", "studies", "tasks"),
     ("envs",),

@@ -4,7 +4,7 @@ import pickle
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import patch
 
 import gymnasium as gym
 import jax
@@ -15,7 +15,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import thermogym
-from thermogym.envs.compile import array_program
+from thermogym.compiler import threads
 from thermogym.errors import InputError
 from thermogym.tasks import make_task
 from thermogym.testing import check_plant
@@ -137,13 +137,17 @@ def test_native_vector_matches_sync_across_autoreset(env_id, model, actions, mod
 
 @each_plant
 @pytest.mark.parametrize("start_hour", [0, "random"])
-def test_slabs_and_blocks_leave_no_seam(env_id, start_hour, monkeypatch):
-    monkeypatch.setattr(array_program, "SLAB_ENVS", 2)
-    monkeypatch.setattr(array_program, "BLOCK_STEPS", 5)
+def test_threads_and_lanes_leave_no_seam(env_id, start_hour, monkeypatch):
+    monkeypatch.setattr(threads, "LEAST_OPERATIONS", 1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
     keywords = {"start_hour": start_hour, "episode_hours": 12 * make_task(env_id).step_s / 3600}
-    native, looped = gym.make_vec(env_id, 3, **keywords), gym.make_vec(env_id, 3, "sync", **keywords)
+    native, looped = gym.make_vec(env_id, 27, **keywords), gym.make_vec(env_id, 27, "sync", **keywords)
     assert_same(native.reset(seed=0), looped.reset(seed=0))
     actions = sampled(native.action_space, 20)
+    spoilt = actions[0].copy()
+    spoilt[-1, -1] = np.nan
+    with pytest.raises(InputError, match="finite"):
+        native.step(spoilt)
     # Compared afterwards, so that a later step that overwrote an earlier result would show.
     assert_same(*(tuple(envs.step(action) for action in actions) for envs in (native, looped)))
 
@@ -151,15 +155,12 @@ def test_slabs_and_blocks_leave_no_seam(env_id, start_hour, monkeypatch):
 def test_an_interrupted_batch_refuses_to_go_on_and_resets_cleanly():
     envs, untouched = (gym.make_vec("thermogym/Fridge-v0", 2) for _ in range(2))
     program, action = envs._batch._program, sampled(envs.action_space, 1)[0]
-    for calls in (program._block_calls, program._slabs[0].calls):
-        envs.reset(seed=0)
-        calls.insert(len(calls) // 2, interrupt := Mock(side_effect=KeyboardInterrupt))
-        with pytest.raises(KeyboardInterrupt):
-            envs.step(action)
-        calls.remove(interrupt)
-        with pytest.raises(ResetNeeded, match="interrupted"):
-            envs.step(action)
-        assert_same((envs.reset(seed=0), envs.step(action)), (untouched.reset(seed=0), untouched.step(action)))
+    envs.reset(seed=0)
+    with patch.object(program, "step", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        envs.step(action)
+    with pytest.raises(ResetNeeded, match="interrupted"):
+        envs.step(action)
+    assert_same((envs.reset(seed=0), envs.step(action)), (untouched.reset(seed=0), untouched.step(action)))
 
 
 @each_plant

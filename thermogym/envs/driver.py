@@ -52,7 +52,7 @@ def checked_render_mode(mode: str | None) -> str | None:
 
 
 def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndarray:
-    """The actions as floats, with a row for each control, or one row of indices."""
+    """The actions as floats, with a column for each control, or one column of indices."""
     shape = batch if task.discrete else (*batch, len(task.controls))
     try:
         array = actions if type(actions) is np.ndarray and actions.dtype.kind == "f" else np.asarray(actions, float)
@@ -64,10 +64,10 @@ def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndar
     if not np.isfinite(array).all():
         raise InputError(f"An action must be finite, not {actions!r:.200}.")
     if not task.discrete:
-        return array.T
+        return array
     if ((array < 0) | (array >= task.action_count) | (array != np.floor(array))).any():
         raise InputError(f"A discrete action is a whole number from 0 to {task.action_count - 1}, not {actions!r:.80}.")
-    return array[None]
+    return array[..., None]
 
 
 def episode_seeds(task: Task, given: Sequence[Any], earlier: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
@@ -90,8 +90,10 @@ def chosen_seed(task: Task, seed: Any) -> int:
 
 def pinned_draw(task: Task, options: dict[str, Any] | None, count: int) -> np.ndarray | None:
     """The draw for each of `count` environments, if `reset`'s options pin any. The others get `UNPINNED`."""
+    if not options:
+        return None
     # Minari's DataCollector passes its own option on.
-    ours = {name: value for name, value in (options or {}).items() if name != "minari_autoseed"}
+    ours = {name: value for name, value in options.items() if name != "minari_autoseed"}
     if (draw := merged("options", ours, {"draw": None})["draw"]) is None:
         return None
     if isinstance(draw, list | tuple):
@@ -117,11 +119,14 @@ class Progress(NamedTuple):
     step: int
 
 
-def begin(task: Task, seeds: np.ndarray, draws: np.ndarray | None) -> tuple[Episode, np.ndarray]:
+def keys_and_draws(task: Task, seeds: np.ndarray, pinned: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The noise key of each seed's episode, and the draw that it uses."""
+    keys = noise.episode_key(np, seeds)
+    draws = task.pick_draw(NUMPY, keys)
+    return keys, draws if pinned is None else np.where(pinned == UNPINNED, draws, pinned)
+
+
+def begin(task: Task, seeds: np.ndarray, pinned: np.ndarray | None) -> tuple[Episode, np.ndarray]:
     """The episodes of these seeds on NumPy, and the draw that each uses."""
-    key = noise.episode_key(np, seeds)
-    if draws is None:
-        draws = task.pick_draw(NUMPY, key)
-    elif np.any(draws == UNPINNED):
-        draws = np.where(draws == UNPINNED, task.pick_draw(NUMPY, key), draws)
+    key, draws = keys_and_draws(task, seeds, pinned)
     return Episode(NUMPY, {name: values[draws] for name, values in task.draws.items()}, key), draws

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from thermogym.compiler.tracing import CONDITIONS, Node, Stage
 from thermogym.envs import driver
-from thermogym.envs.compile.tracing import CONDITIONS, Node, Stage, Trace
+from thermogym.envs.trace import Trace
 from thermogym.errors import InputError, require_known
 from thermogym.physics import noise
 from thermogym.physics.namespace import Arrays

@@ -41,7 +41,7 @@ class NativeVecEnv(driver.Driver, VecEnv):
         observations, rewards, _ = self._batch.step(self._actions)
         observations = np.ascontiguousarray(observations)
         self._returns += rewards
-        dones = np.full(self.num_envs, self._batch.finished)
+        dones = np.zeros(self.num_envs, bool)
         if not self._batch.finished:
             return observations, rewards.astype(np.float32), dones, [{} for _ in range(self.num_envs)]
         episode = {"l": self.task.episode_steps, "t": time.monotonic() - self._began}
@@ -56,7 +56,7 @@ class NativeVecEnv(driver.Driver, VecEnv):
         ]
         observations, info = self._batch.reset()
         self.reset_infos, self._returns = _split(info), np.zeros(self.num_envs)
-        return np.ascontiguousarray(observations), rewards.astype(np.float32), dones, infos
+        return np.ascontiguousarray(observations), rewards.astype(np.float32), ~dones, infos
 
     def close(self) -> None:
         """There is nothing to release."""

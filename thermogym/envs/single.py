@@ -1,7 +1,6 @@
-"""The driver for one environment, on Python floats."""
+"""The driver for one environment."""
 
 from dataclasses import replace
-from functools import cached_property
 from math import isfinite
 from typing import Any
 
@@ -11,12 +10,9 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
 from thermogym.envs import driver
-from thermogym.envs.compile.program import Program
+from thermogym.envs.program import Program
 from thermogym.envs.rendering import Chart
 from thermogym.errors import InputError
-from thermogym.physics.namespace import NUMPY
-
-BLOCK_STEPS = 512
 
 
 class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
@@ -34,8 +30,9 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
         self._reward_fn = task.settings.reward_fn
         self._box_shape = None if task.discrete else self.action_space.shape
         self._seed: np.ndarray | None = None
-        self._rows: list[list[float]] = []
-        self._planned = 0
+        # It is compiled at the first reset, so an environment that is only inspected costs little.
+        self._program: Any = None
+        self._step = self._last_step = 0
 
     @property
     def spec(self) -> EnvSpec | None:
@@ -56,33 +53,40 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
             self._seed = np.array([driver.chosen_seed(self.task, seed)], np.uint32)
             super().reset(seed=int(seed))
         # NumPy's scalars are several times as quick as arrays of one.
-        episode, draw = driver.begin(self.task, self._seed[0], None if pinned is None else pinned[0])
-        state, self._draws = self.task.start(NUMPY, episode), np.array([draw])
-        self._state = list(map(float, state.values()))
-        self._constant_arrays = self._program.constants(episode)
-        self._constants = list(map(float, self._constant_arrays))
-        self._rows, self._planned = [], 0
+        key, draw = driver.keys_and_draws(self.task, self._seed[0], None if pinned is None else pinned[0])
+        self._draws, self._program = np.array([draw]), self._program or Program(self.task, 1)
+        observation = self._program.start(key, self._draws)[:, 0].copy()
+        self._step, self._last_step = 0, self.task.episode_steps
         if self._chart:
             self._chart.clear()
-        observation = np.array(self.task.observation(NUMPY, episode, state, 0.0), np.float32)
         return observation, {"draw": self._draws.item(), "seed": self._seed.item()}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        rows = self._rows or self._plan()
-        usual = type(action) is np.ndarray and action.shape == self._box_shape and action.dtype.kind == "f"
-        if not (usual and isfinite(sum(commands := action.tolist()))):
-            commands = self._checked(action)
-        self._state, observation, reward, info = self._program.step(self._constants, rows.pop(), self._state, commands)
+        program, step = self._program, self._step
+        if step == self._last_step:
+            ended = f"The episode ended after {step} steps. Call reset before the next step."
+            raise ResetNeeded(ended if step else "Call reset before step.")
+        if type(action) is np.ndarray and action.shape == self._box_shape and action.dtype.kind == "f":
+            program.commands[...] = action
+        elif self._box_shape is None and isinstance(action, int | np.integer) and 0 <= action < self.task.action_count:
+            program.commands[0] = action
+        else:
+            program.commands[...] = driver.checked_actions(self.task, action, ())
+        observation, rewards, quantities = program.results
+        if not program.step(step, program.memory, program.commands, observation, rewards, quantities):
+            driver.checked_actions(self.task, program.commands, ())
+        self._step = step = step + 1
+        info, reward = dict(zip(program.quantity_names, quantities.tolist())), rewards.item(0)  # noqa: B905
         if self._reward_fn is not None:
-            reward = float(self.task.own_reward(info, reward))
+            reward = rewards.item(1) if program.reward_is_compiled() else float(self.task.own_reward(info, reward))
             if not isfinite(reward):
                 raise InputError(f"reward_fn returned {reward} for {info}.")
         if self._chart:
             self._chart.record(info)
-        truncated = not rows and self._planned == self.task.episode_steps
-        if truncated:
+        if step == self._last_step:
             info["kpis"] = self.task.kpis(self.hidden_state)
-        return np.array(observation, np.float32), reward, False, truncated, info
+            return observation.copy(), reward, False, True, info
+        return observation.copy(), reward, False, False, info
 
     def render(self) -> Any:
         return self._chart.draw() if self._chart else None
@@ -90,29 +94,8 @@ class SingleEnv(driver.Driver, gymnasium.Env[np.ndarray, Any]):
     @property
     def hidden_state(self) -> dict[str, float]:
         """The true state, for tests and plots. A controller that reads it is an oracle."""
-        return dict(zip(self._program.state_names, self._state, strict=True))
+        return dict(zip(self._program.state_names, self._program.memory.ravel().tolist(), strict=False))
 
     @property
     def progress(self) -> driver.Progress | None:
-        return None if self._seed is None else driver.Progress(self._seed, self._draws, self._planned - len(self._rows))
-
-    @cached_property
-    def _program(self) -> Program:
-        return Program(self.task)
-
-    def _checked(self, action: Any) -> list[float]:
-        if self.task.discrete and isinstance(action, int | np.integer) and 0 <= action < self.task.action_count:
-            return [float(action)]
-        return driver.checked_actions(self.task, action, ()).tolist()
-
-    def _plan(self) -> list[list[float]]:
-        """Work out noise and weather for the next block of steps, last step first."""
-        if self._seed is None:
-            raise ResetNeeded("Call reset before step.")
-        if self._planned == self.task.episode_steps:
-            raise ResetNeeded(f"The episode ended after {self._planned} steps. Call reset before the next step.")
-        end = min(self._planned + BLOCK_STEPS, self.task.episode_steps)
-        steps = np.arange(self._planned, end, dtype=float)[::-1]
-        self._rows = self._program.timeline(self._constant_arrays, steps)
-        self._planned = end
-        return self._rows
+        return None if self._seed is None else driver.Progress(self._seed, self._draws, self._step)

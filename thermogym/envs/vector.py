@@ -1,6 +1,5 @@
 """Gymnasium's vector interface to a batch of episodes."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +38,10 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         self.single_action_space = driver.action_space(self.task)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        self._nowhere, self._everywhere = np.zeros(num_envs, bool), np.ones(num_envs, bool)
+        # All steps' infos share it.
+        self._everywhere.flags.writeable = False
+        self._step_masks = self._masked(dict.fromkeys(self._batch.quantity_names))
 
     @property
     def progress(self) -> driver.Progress | None:
@@ -60,18 +63,21 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         return observations, self._masked(info)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        batch, terminated = self._batch, np.zeros(self.num_envs, bool)
+        batch, terminated, truncated = self._batch, self._nowhere.copy(), self._nowhere.copy()
         if batch.finished and self.autoreset_mode == AutoresetMode.NEXT_STEP:
             observations, info = self.reset()
-            return observations, np.zeros(self.num_envs), terminated, terminated.copy(), info
+            return observations, np.zeros(self.num_envs), terminated, truncated, info
         observations, rewards, quantities = batch.step(actions)
-        truncated = np.full(self.num_envs, batch.finished)
-        info = self._masked({**quantities, "kpis": self._masked(batch.kpis())} if batch.finished else quantities)
-        if batch.finished and self.autoreset_mode == AutoresetMode.SAME_STEP:
+        info = self._step_masks.copy()
+        info.update(zip(batch.quantity_names, quantities))  # noqa: B905
+        if not batch.finished:
+            return observations, rewards, terminated, truncated, info
+        info |= self._masked({"kpis": self._masked(batch.kpis())})
+        if self.autoreset_mode == AutoresetMode.SAME_STEP:
             final = {"final_obs": np.fromiter(observations, object, self.num_envs), "final_info": info}
             observations, info = self.reset()
             info |= self._masked(final)
-        return observations, rewards, terminated, truncated, info
+        return observations, rewards, terminated, ~truncated, info
 
     def render(self) -> Any:
         frames = self._batch.render()
@@ -79,9 +85,4 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
 
     def _masked(self, info: dict[str, Any]) -> dict[str, Any]:
         """Gymnasium pairs each key with `_key`, the environments that have it."""
-        return info | dict(zip(_mask_names(*info), np.ones((len(info), self.num_envs), bool), strict=True))
-
-
-@cache
-def _mask_names(*names: str) -> tuple[str, ...]:
-    return tuple(f"_{name}" for name in names)
+        return info | {f"_{name}": self._everywhere for name in info}

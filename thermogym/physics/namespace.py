@@ -8,6 +8,8 @@ from thermogym.physics import noise
 from thermogym.physics.values import Namespace, Value
 from thermogym.seeds import MILLION, USE_OF_EACH_MILLION
 
+_SEED_USES = 1.0 * USE_OF_EACH_MILLION
+
 
 class Arrays:
     """An array library's element-wise functions, and the few more that tasks need."""
@@ -51,9 +53,12 @@ class Arrays:
         )
 
     def seed_use(self, key: Value) -> Value:
-        return self.lookup(
-            1.0 * USE_OF_EACH_MILLION, self.library.floor_divide(noise.seed_of(self.library, key), MILLION)
-        )
+        return self.lookup(_SEED_USES, self.library.floor_divide(noise.seed_of(self.library, key), MILLION))
+
+
+def own_tables() -> tuple[np.ndarray, ...]:
+    """The tables that `Arrays` itself looks up, always at a whole number that lies within them."""
+    return noise.normal_quantiles(), _SEED_USES
 
 
 NUMPY = Arrays(np)

@@ -9,8 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.envs.compile.tracing import Node, Stage, Trace, Tracer
+from thermogym.compiler.tracing import Node, Stage, Tracer
 from thermogym.envs.functional import work_out
+from thermogym.envs.trace import Trace
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY, Arrays
 from thermogym.physics.values import Namespace, Value, Values

@@ -1,50 +1,24 @@
-"""An `xp` that records a task's arithmetic as a graph, simplifying as it goes."""
+"""An `xp` that records arithmetic as a graph, simplifying as it goes."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from functools import partial, partialmethod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from thermogym.envs.compile.bounds import Bounds, bounds_after
+from thermogym.compiler.bounds import Bounds, bounds_after
 from thermogym.physics.namespace import NUMPY
-from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.episode import Episode
-from thermogym.tasks.task import Task
+from thermogym.physics.values import Namespace, Value
 
-# Each operation that a plant or task may use, by its NumPy name, and its spelling on Python floats.
+# Each operation that a plant or task may use, by its NumPy name or that in `Arrays`.
 FUNCTIONS = ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh")
-FLOAT_SPELLING = {
-    "add": "({0} + {1})",
-    "subtract": "({0} - {1})",
-    "multiply": "({0} * {1})",
-    "divide": "({0} / {1})",
-    "power": "({0} ** {1})",
-    "mod": "({0} % {1})",
-    "negative": "(-{0})",
-    "abs": "abs({0})",
-    "floor": "({0} // 1.0)",
-    "minimum": "({0} if {0} < {1} else {1})",
-    "maximum": "({0} if {0} > {1} else {1})",
-    "where": "({1} if {0} else {2})",
-    "less": "({0} < {1})",
-    "less_equal": "({0} <= {1})",
-    "logical_and": "({0} and {1})",
-    "logical_or": "({0} or {1})",
-    "logical_not": "(not {0})",
-    "timer": "{0}",
-    "switch": "(1.0 if {0} > 0.0 else 0.0)",
-    "lookup": "{0}[min(max(int({1}), 0), len({0}) - 1)]",
-    "stairs": "{0}[bisect_left({1}, {2})]",
-    "arctan": "math.atan({0})",
-    "arccos": "math.acos({0})",
-    **{name: f"math.{name}({{0}})" for name in FUNCTIONS},
-}
 NOISE = ("uniform", "normal", "integer", "seed_use")
 CONDITIONS = ("less", "less_equal", "logical_and", "logical_or", "logical_not")
 COMMUTATIVE = ("add", "multiply", "minimum", "maximum")
+OPERATIONS = {*FUNCTIONS, *NOISE, *CONDITIONS, *COMMUTATIVE, "subtract", "divide", "power", "mod", "negative", "abs"}
+OPERATIONS |= {"floor", "where", "timer", "switch", "lookup", "stairs", "arctan", "arccos"}
 
 
 class Stage(IntEnum):
@@ -63,7 +37,7 @@ class Node:
 
     def __init__(self, tracer: "Tracer", operation: str, operands: tuple[Value, ...], stage: Stage) -> None:
         self.tracer, self.operation, self.operands, self.stage = tracer, operation, operands, stage
-        self.name, self.bounds = f"v{len(tracer.nodes)}", bounds_after(operation, list(map(bounds_of, operands)))
+        self.number, self.bounds = len(tracer.nodes), bounds_after(operation, list(map(bounds_of, operands)))
         tracer.nodes.append(self)
 
     def __bool__(self) -> bool:
@@ -105,8 +79,8 @@ class Tracer:
         self._known: dict[tuple[Any, ...], Node] = {}
 
     def __getattr__(self, name: str) -> Callable[..., Value]:
-        if name not in FLOAT_SPELLING and name not in NOISE:
-            raise AttributeError(f"xp.{name} can't be traced. Add its spelling to FLOAT_SPELLING.")
+        if name not in OPERATIONS:
+            raise AttributeError(f"xp.{name} can't be traced. Use clip or any of {', '.join(sorted(OPERATIONS))}.")
         return partial(self.apply, name)
 
     def input(self, stage: Stage) -> Node:
@@ -143,11 +117,11 @@ class Tracer:
         if operation != "where" and not operation.startswith("logical"):
             operands = [self.where(value, 1, 0) if _made_by(value, *CONDITIONS) else value for value in operands]
         if operation in COMMUTATIVE:
-            operands.sort(key=lambda value: (stage_of(value), spelled(value)), reverse=True)
+            operands.sort(key=_rank, reverse=True)
         simpler = self._simplified(operation, *operands)
         if simpler is not None:
             return simpler
-        key = (operation, *map(spelled, operands))
+        key = (operation, *operands)
         if key not in self._known:
             self._known[key] = Node(self, operation, tuple(operands), max(map(stage_of, operands)))
         return self._known[key]
@@ -199,55 +173,23 @@ class Tracer:
         return None
 
 
-class Trace:
-    """One step of a task: the graph's inputs, and its results."""
+def cut(
+    results: Iterable[Value], stage: Stage = Stage.FIXED, given: Iterable[Node] = ()
+) -> tuple[list[Node], list[Node]]:
+    """The operations from this stage on that the results need, in order, and the earlier values that they use.
 
-    def __init__(self, task: Task) -> None:
-        xp = Tracer()
-        self.params = {name: xp.input(Stage.EPISODE) for name in task.draws}
-        self.key, self.step = xp.input(Stage.EPISODE), xp.input(Stage.TIME)
-        episode = Episode(xp, self.params, self.key)
-        self.state = {name: xp.input(Stage.STEP) for name in task.start(xp, episode)}
-        self.action = [xp.input(Stage.STEP) for _ in range(1 if task.discrete else len(task.controls))]
-        after, self.observation, self.reward, self.quantities = task.transition(
-            xp, episode, self.state, self.step, self.action
-        )
-        self.after = {name: after[name] for name in self.state}
-        self.results = [*self.after.values(), *self.observation, self.reward, *self.quantities.values()]
-        self.tables, self._nodes = xp.tables, xp.nodes
-
-    def fixed(self, params: Values, key: Value) -> dict[Value, Value]:
-        """The value of each input that holds through an episode: the tables, the parameters and the noise key."""
-        return self.tables | {node: params[name] for name, node in self.params.items()} | {self.key: key}
-
-    def on_numpy(self, results: Sequence[Value], inputs: dict[Value, Value]) -> list[Value]:
-        """The value of each result, given those of the inputs."""
-        known = evaluate(NUMPY, self.cut(results, Stage.EPISODE)[0], self.tables | inputs)
-        return [known.get(value, value) for value in results]
-
-    def known_a_step_early(self) -> dict[Node, Node]:
-        """Each episode's own values of this step's time whose next value the step needs too, with that next value."""
-        nodes, _ = self.cut(self.results, Stage.TIME)
-        xp, needed = self.step.tracer, set(nodes)
-        ahead: dict[Value, Value] = {self.step: self.step + 1}
-        own: set[Value] = set()
-        for node in nodes:
-            if node.stage == Stage.TIME:
-                ahead[node] = xp.apply(node.operation, *(ahead.get(value, value) for value in node.operands))
-                if any(stage_of(value) == Stage.EPISODE or value in own for value in node.operands):
-                    own.add(node)
-        early = {node for node in own if ahead[node] in needed and node.operation not in CONDITIONS}
-        read = {*self.results, *(value for node in nodes if node not in early for value in node.operands)}
-        return {node: ahead[node] for node in nodes if node in early and node in read}
-
-    def cut(self, results: Sequence[Value], stage: Stage) -> tuple[list[Node], list[Node]]:
-        """The operations from this stage on that the results need, in order, and the earlier values that they use."""
-        wanted = {value for value in results if isinstance(value, Node)}
-        for node in reversed(self._nodes):
-            if node in wanted and node.stage >= stage:
-                wanted.update(value for value in node.operands if isinstance(value, Node))
-        used = [node for node in self._nodes if node in wanted]
-        return [n for n in used if n.stage >= stage and n.operands], [n for n in used if n.stage < stage]
+    Nodes that are `given` needn't be worked out.
+    """
+    waiting, known = [value for value in results if isinstance(value, Node)], set(given)
+    wanted = set(waiting)
+    while waiting:
+        if (node := waiting.pop()).stage >= stage and node not in known:
+            for value in node.operands:
+                if isinstance(value, Node) and value not in wanted:
+                    wanted.add(value)
+                    waiting.append(value)
+    used = sorted(wanted - known, key=attrgetter("number"))
+    return [n for n in used if n.stage >= stage and n.operands], [n for n in used if n.stage < stage]
 
 
 def evaluate(xp: Namespace, nodes: Sequence[Node], known: dict[Value, Value]) -> dict[Value, Value]:
@@ -257,11 +199,8 @@ def evaluate(xp: Namespace, nodes: Sequence[Node], known: dict[Value, Value]) ->
     return known
 
 
-def spelled(value: Value) -> str:
-    """A generated name or a number: nothing else ever enters the generated source."""
-    if isinstance(value, Node):
-        return value.name
-    return f"({float(value)!r})" if math.isfinite(value) else f"float('{float(value)!r}')"
+def _rank(value: Value) -> tuple[int, float]:
+    return (value.stage, value.number) if isinstance(value, Node) else (-1, value)
 
 
 def constant_in(value: Value, operation: str) -> tuple[Value, float | None]:

@@ -1,0 +1,1 @@
+"""Element-wise Python, recorded as a graph and turned into machine code."""

@@ -1,0 +1,73 @@
+"""Exponentials and logarithms from arithmetic alone, as a call to the C library takes one number at a time.
+
+Each is within a few units in the last place. `exp` gives 0 below 1e-308, and infinity above 1e308.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from thermogym.physics.values import Namespace, Value
+
+# log(2) in two parts, the first of which stays exact when multiplied by an exponent.
+_LOG_2_LEADING, _LOG_2_REST = 0.693359375, -2.1219444005469057e-4
+_MANTISSA_BITS, _BIAS = 52, 1023
+# In a sum with this, a whole number is the lowest bits.
+_WHOLE = 2.0**_MANTISSA_BITS
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+def exp(xp: Namespace, x: Value) -> Value:
+    scale, rest = _exponential(xp, x)
+    return scale * (rest + 1.0)
+
+
+def expm1(xp: Namespace, x: Value) -> Value:
+    scale, rest = _exponential(xp, x)
+    return xp.where(x > 40.0, scale * (rest + 1.0), scale * rest + (scale - 1.0))
+
+
+def tanh(xp: Namespace, x: Value) -> Value:
+    grown = expm1(xp, xp.minimum(x + x, 40.0))
+    return grown / (grown + 2.0)
+
+
+def log(xp: Namespace, x: Value) -> Value:
+    """With x = 2^k·m and m near 1, log(m) is the series of 2·artanh((m − 1) / (m + 1))."""
+    tiny = x < 2.0**-1000
+    bits = xp.where(tiny, x * 2.0**60, x).view(np.int64)
+    biased = (bits + ((_BIAS << _MANTISSA_BITS) - _ROOT_HALF_BITS)) >> _MANTISSA_BITS
+    near_1 = (bits - ((biased - _BIAS) << _MANTISSA_BITS)).view(float)
+    k = (biased + int(np.float64(_WHOLE).view(np.int64))).view(float) - xp.where(
+        tiny, _WHOLE + _BIAS + 60, _WHOLE + _BIAS
+    )
+    ratio = (near_1 - 1.0) / (near_1 + 1.0)
+    series = ratio * _polynomial(ratio * ratio, [2 / n for n in range(1, 21, 2)])
+    found = xp.where(x < math.inf, k * _LOG_2_LEADING + (k * _LOG_2_REST + series), x)
+    return xp.where(xp.less_equal(x, 0.0), xp.where(x < 0.0, math.nan, -math.inf), found)
+
+
+def log1p(xp: Namespace, x: Value) -> Value:
+    """What rounding takes from 1 + x is given back at the logarithm's slope."""
+    rounded = x + 1.0
+    lost = (x - (rounded - 1.0)) / rounded
+    return log(xp, rounded) + xp.where(xp.abs(lost) < 1.0, lost, 0.0)
+
+
+def _exponential(xp: Namespace, x: Value) -> tuple[Value, Value]:
+    """2^k and e^r − 1, where x = k·log(2) + r."""
+    x = xp.minimum(xp.maximum(x, -709.0), 710.0)
+    shifted = x * (1 / math.log(2)) + (_WHOLE + _BIAS + 4096)
+    k = shifted - (_WHOLE + _BIAS + 4096)
+    r = x - k * _LOG_2_LEADING - k * _LOG_2_REST
+    scale = (shifted.view(np.int64) << _MANTISSA_BITS).view(float)
+    return scale, r * _polynomial(r, [1 / math.factorial(n) for n in range(1, 14)])
+
+
+def _polynomial(x: Value, coefficients: Sequence[Value]) -> Value:
+    """Estrin's scheme, whose products needn't wait for each other. The lowest power is first."""
+    if len(coefficients) == 1:
+        return coefficients[0]
+    pairs = [low + x * high for low, high in zip(coefficients[::2], coefficients[1::2], strict=False)]
+    return _polynomial(x * x, [*pairs, *coefficients[2 * len(pairs) :]])

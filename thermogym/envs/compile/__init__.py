@@ -1,1 +1,0 @@
-"""Turn a task's step into fast code, for one environment or a batch."""

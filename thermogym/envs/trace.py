@@ -1,0 +1,60 @@
+"""A task's start and step as one graph, which every driver runs."""
+
+from collections.abc import Sequence
+
+from thermogym.compiler.tracing import CONDITIONS, Node, Stage, Tracer, cut, evaluate, stage_of
+from thermogym.physics.namespace import NUMPY
+from thermogym.physics.values import Value, Values
+from thermogym.tasks.episode import Episode
+from thermogym.tasks.task import Task
+
+
+class Trace:
+    """One step of a task: the graph's inputs, and its results."""
+
+    def __init__(self, task: Task) -> None:
+        self.xp = xp = Tracer()
+        self.params = {name: xp.input(Stage.EPISODE) for name in task.draws}
+        self.key, self.step = xp.input(Stage.EPISODE), xp.input(Stage.TIME)
+        self.episode = Episode(xp, self.params, self.key)
+        self.first = task.start(xp, self.episode)
+        self.state = {name: xp.input(Stage.STEP) for name in self.first}
+        self.action = [xp.input(Stage.STEP) for _ in range(1 if task.discrete else len(task.controls))]
+        after, self.observation, self.reward, self.quantities = task.transition(
+            xp, self.episode, self.state, self.step, self.action
+        )
+        self.after = {name: after[name] for name in self.state}
+        self.results = [*self.after.values(), *self.observation, self.reward, *self.quantities.values()]
+        self.tables, self._nodes = xp.tables, xp.nodes
+
+    def fixed(self, params: Values, key: Value) -> dict[Value, Value]:
+        """The value of each input that holds through an episode: the tables, the parameters and the noise key."""
+        return self.tables | {node: params[name] for name, node in self.params.items()} | {self.key: key}
+
+    def on_numpy(self, results: Sequence[Value], inputs: dict[Value, Value]) -> list[Value]:
+        """The value of each result, given those of the inputs."""
+        known = evaluate(NUMPY, cut(results)[0], self.tables | inputs)
+        return [known.get(value, value) for value in results]
+
+    def at_step(self, results: Sequence[Value], step: Value) -> list[Value]:
+        """Values that depend on time but not on actions, at another step."""
+        moved: dict[Value, Value] = {self.step: step}
+        for node in cut(results, Stage.TIME)[0]:
+            operands = [moved.get(value, self.tables.get(value, value)) for value in node.operands]
+            moved[node] = getattr(self.xp, node.operation)(*operands)
+        return [moved.get(value, value) for value in results]
+
+    def known_a_step_early(self) -> dict[Node, Node]:
+        """Each episode's own values of this step's time whose next value the step needs too, with that next value."""
+        nodes, _ = cut(self.results, Stage.TIME)
+        own: dict[Value, None] = {}
+        for node in nodes:
+            if node.stage == Stage.TIME and any(stage_of(v) == Stage.EPISODE or v in own for v in node.operands):
+                own[node] = None
+        ahead, needed = dict(zip(own, self.at_step(list(own), self.step + 1), strict=True)), set(nodes)
+        early = {node for node in own if ahead[node] in needed and node.operation not in CONDITIONS}
+        read = {*self.results, *(value for node in nodes if node not in early for value in node.operands)}
+        return {node: ahead[node] for node in nodes if node in early and node in read}
+
+    def cut(self, results: Sequence[Value], stage: Stage) -> tuple[list[Node], list[Node]]:
+        return cut(results, stage)
