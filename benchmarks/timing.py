@@ -79,15 +79,16 @@ def single(env_id: str, steps: int, **keywords: object) -> Run:
     return run
 
 
-def vector(env_id: str, count: int, steps: int) -> Run:
-    envs = gym.make_vec(env_id, num_envs=count, vectorization_mode="vector_entry_point")
+def vector(env_id: str, count: int, steps: int, episodes: int = 1, **keywords: object) -> Run:
+    envs = gym.make_vec(env_id, num_envs=count, vectorization_mode="vector_entry_point", **keywords)
     envs.action_space.seed(0)
     actions = [envs.action_space.sample() for _ in range(16)]
 
     def run() -> int:
-        envs.reset()
-        for step in range(steps):
-            envs.step(actions[step % len(actions)])
-        return steps * count
+        for _ in range(episodes):
+            envs.reset()
+            for step in range(steps):
+                envs.step(actions[step % len(actions)])
+        return episodes * steps * count
 
     return run

@@ -1,12 +1,13 @@
 """Exponentials and logarithms from arithmetic alone, as a call to the C library takes one number at a time.
 
-Each is within a few units in the last place. `exp` gives 0 below 1e-308, and infinity above 1e308.
+Each is within a few units in the last place, for values and results from 1e-307 to 1e308 in size.
 """
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from thermogym.physics.values import Namespace, Value
 
@@ -15,7 +16,17 @@ _LOG_2_LEADING, _LOG_2_REST = 0.693359375, -2.1219444005469057e-4
 _MANTISSA_BITS, _BIAS = 52, 1023
 # In a sum with this, a whole number is the lowest bits.
 _WHOLE = 2.0**_MANTISSA_BITS
-_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_WHOLE_BITS, _ROOT_HALF_BITS = np.array([_WHOLE, math.sqrt(0.5)]).view(np.int64).tolist()
+
+
+def _shortened(series: list[float], terms: int, low: float, high: float) -> list[float]:
+    """Fewer terms that do as well between these ends, by Chebyshev's economisation."""
+    tail = Polynomial([0.0] * terms + series[terms:]).convert([low, high], Chebyshev).truncate(terms)
+    return (tail.convert(kind=Polynomial).coef + series[:terms]).tolist()
+
+
+_EXP_SERIES = _shortened([1 / math.factorial(n) for n in range(1, 17)], 11, -0.35, 0.35)
+_LOG_SERIES = _shortened([2 / n for n in range(1, 29, 2)], 8, 0.0, 0.03)
 
 
 def exp(xp: Namespace, x: Value) -> Value:
@@ -35,16 +46,13 @@ def tanh(xp: Namespace, x: Value) -> Value:
 
 def log(xp: Namespace, x: Value) -> Value:
     """With x = 2^k·m and m near 1, log(m) is the series of 2·artanh((m − 1) / (m + 1))."""
-    tiny = x < 2.0**-1000
-    bits = xp.where(tiny, x * 2.0**60, x).view(np.int64)
+    bits = x.view(np.int64)
     biased = (bits + ((_BIAS << _MANTISSA_BITS) - _ROOT_HALF_BITS)) >> _MANTISSA_BITS
     near_1 = (bits - ((biased - _BIAS) << _MANTISSA_BITS)).view(float)
-    k = (biased + int(np.float64(_WHOLE).view(np.int64))).view(float) - xp.where(
-        tiny, _WHOLE + _BIAS + 60, _WHOLE + _BIAS
-    )
+    k = (biased + _WHOLE_BITS).view(float) - (_WHOLE + _BIAS)
     ratio = (near_1 - 1.0) / (near_1 + 1.0)
-    series = ratio * _polynomial(ratio * ratio, [2 / n for n in range(1, 21, 2)])
-    found = xp.where(x < math.inf, k * _LOG_2_LEADING + (k * _LOG_2_REST + series), x)
+    series = ratio * _polynomial(ratio * ratio, _LOG_SERIES)
+    found = xp.where(x < math.inf, k * math.log(2) + series, x)
     return xp.where(xp.less_equal(x, 0.0), xp.where(x < 0.0, math.nan, -math.inf), found)
 
 
@@ -62,7 +70,7 @@ def _exponential(xp: Namespace, x: Value) -> tuple[Value, Value]:
     k = shifted - (_WHOLE + _BIAS + 4096)
     r = x - k * _LOG_2_LEADING - k * _LOG_2_REST
     scale = (shifted.view(np.int64) << _MANTISSA_BITS).view(float)
-    return scale, r * _polynomial(r, [1 / math.factorial(n) for n in range(1, 14)])
+    return scale, r * _polynomial(r, _EXP_SERIES)
 
 
 def _polynomial(x: Value, coefficients: Sequence[Value]) -> Value:

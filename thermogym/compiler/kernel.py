@@ -1,5 +1,6 @@
 """A traced graph as one function of machine code, which works on many elements at a time."""
 
+import math
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
@@ -22,6 +23,9 @@ KEPT_KERNELS = 64
 # The first entries of a kernel's own argument. The addresses of its tables follow.
 _FRAME = ("check.first", "check.end", "write.first", "write.end", "count")
 _CACHE_LINE_BYTES = 64
+MANY_ELEMENTS, _MANY_OPERATIONS = 1024, 380
+# How long a result takes, in additions.
+_WAITS = {"divide": 3, "lookup": 4, "exp": 8, "normal": 8, "log": 10}
 # NumPy's C interface keeps an array's address right after the header of every Python object.
 _ADDRESS_OFFSET = object.__basicsize__
 _kept: OrderedDict[Any, Callable[..., bool]] = OrderedDict()
@@ -93,11 +97,24 @@ class Kernel:
         return bound
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """A block of lanes that straddles two cache lines takes twice as long to read."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + _CACHE_LINE_BYTES // 8)
-    return spare[-spare.ctypes.data % _CACHE_LINE_BYTES // 8 :][:size].reshape(shape)
+def lanes_for(count: int, operations: int) -> int:
+    """Several registers' worth at a time hides the wait for each result, but takes longer to compile."""
+    registers = 1 if count < MANY_ELEMENTS else 2 if operations < _MANY_OPERATIONS else 4
+    return 1 if count == 1 else native.widest_lanes() * registers
+
+
+def _side_by_side(nodes: list[Node]) -> list[Node]:
+    """Operations in the order in which they can finish, so that long chains overlap. Short ones do so unaided."""
+    ready: dict[Value, int] = {}
+    for node in nodes:
+        ready[node] = max(ready.get(value, 0) for value in node.operands) + _WAITS.get(node.operation, 1)
+    return nodes if len(nodes) < _MANY_OPERATIONS else sorted(nodes, key=ready.__getitem__)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
+    """A block of lanes that straddles two cache lines takes twice as long to read or write."""
+    spare = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % _CACHE_LINE_BYTES)
 
 
 class _Loop(Arrays):
@@ -157,7 +174,7 @@ class _Loop(Arrays):
             self._store(value, places)
 
     def _work_out(self, results: list[Value], places: dict[Value, list[tuple[int, int]]]) -> None:
-        for node in cut(results, given=self._places)[0]:
+        for node in _side_by_side(cut(results, given=self._places)[0]):
             first, *others = map(self._value, node.operands)
             # A key is kept as a float, like all else.
             first = first.astype(np.uint32) if node.operation in NOISE else first
@@ -247,7 +264,7 @@ def _text(arguments: Sequence[Argument], lanes: int, valid: Node | None, tables:
     return "\n".join(
         [
             *(checking.library.declarations | writing.library.declarations),
-            f'define internal i64 @work({parameters}) nounwind "probe-stack"="inline-asm" {{',
+            f'define internal i64 @work({parameters}) nounwind alignstack(64) "probe-stack"="inline-asm" {{',
             *(
                 f"%{name}.slot = getelementptr i64, ptr %frame, i64 {at}\n%{name} = load i64, ptr %{name}.slot"
                 for at, name in enumerate(_FRAME)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.compiler import native
-from thermogym.compiler.kernel import Argument, Kernel, Layout, aligned_zeros
+from thermogym.compiler.kernel import MANY_ELEMENTS, Argument, Kernel, Layout, aligned_empty, lanes_for
 from thermogym.compiler.threads import in_parallel
 from thermogym.compiler.tracing import Node, Stage, cut
 from thermogym.envs.own_reward import traced_reward
@@ -35,7 +34,7 @@ class Program:
         first = [*trace.first.values(), *trace.at_step(list(carried), 0.0), *constants]
         seen = task.observation(trace.xp, trace.episode, trace.first, 0.0)
 
-        lanes = 1 if count == 1 else native.widest_lanes()
+        lanes = lanes_for(count, len(cut(trace.results, Stage.TIME, carried)[0]))
         starting = [
             Argument(Layout.ROWS, [*trace.params.values(), trace.key]),
             Argument(Layout.BLOCKS, writes=first),
@@ -53,7 +52,8 @@ class Program:
         self.step, self.padded = in_parallel(kernel, count), kernel.padded(count)
         self._shapes = [(argument.size, self.padded) for argument in stepping[3:]]
         self._start = Kernel(starting, lanes).over(count)
-        self.memory = aligned_zeros(self.padded // lanes, len(kept), lanes)
+        self.memory = aligned_empty((self.padded // lanes, len(kept), lanes))
+        self.memory.fill(0.0)
         self.actions = np.zeros((self.padded, len(trace.action)))
         self.commands = self.actions[0] if count == 1 else self.actions[:count]
         self.results = tuple(rows[:, 0] for rows in self.new_results()) if count == 1 else ()
@@ -73,7 +73,8 @@ class Program:
     def new_results(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Arrays for a step's observations, rewards and quantities. A kept reward holds no quantities in memory."""
         observations, rewards, quantities = self._shapes
-        return np.empty(observations, np.float32), np.empty(rewards), np.empty(quantities)
+        empty: Any = np.empty if self._count < MANY_ELEMENTS else aligned_empty
+        return empty(observations, np.float32), np.empty(rewards), empty(quantities)
 
     @property
     def values(self) -> np.ndarray:
