@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +12,7 @@ from thermogym.cli import main
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 
+SAMPLER = "thermogym.calibration.inference.posterior.sample"
 ABSENT = {name for name in ("torch", "stable_baselines3", "distributed", "minari", "h5py") if not find_spec(name)}
 
 
@@ -24,11 +24,6 @@ def shared_data():
     return folder
 
 
-def in_place_of_nuts(patch, sample):
-    patch.setattr("thermogym.calibration.inference.posterior.sample", sample)
-    patch.setattr("thermogym.calibration.inference.posterior.compiling_ahead", lambda *_: nullcontext())
-
-
 @pytest.fixture(scope="module")
 def near_the_mode():
     """For the rest of the module, draws around the mode stand in for NUTS."""
@@ -38,7 +33,7 @@ def near_the_mode():
         return SimpleNamespace(kept=chains, divergences=0, early=chains[:, :25])
 
     with pytest.MonkeyPatch.context() as patch:
-        in_place_of_nuts(patch, sample)
+        patch.setattr(SAMPLER, sample)
         yield
 
 
@@ -76,7 +71,7 @@ def chains_apart(monkeypatch):
         steps = np.random.default_rng(0).normal(0, 0.01, (4, draws // 4, len(mode))) + np.arange(4)[:, None, None] / 10
         return SimpleNamespace(kept=mode + steps @ axes.T, divergences=0, early=mode + steps @ axes.T)
 
-    in_place_of_nuts(monkeypatch, sample)
+    monkeypatch.setattr(SAMPLER, sample)
 
 
 @pytest.fixture

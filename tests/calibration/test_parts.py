@@ -1,76 +1,42 @@
-import jax
-import jax.numpy as jnp
-import joblib
 import numpy as np
 import pytest
 from scipy.linalg import solve_discrete_are
+from scipy.signal import lfilter
+from scipy.special import digamma, polygamma
 
-from thermogym.calibration.inference import bands, compiling, linear, nuts
+from thermogym.calibration.inference import bands, linear, nuts
 from thermogym.calibration.inference.forecast import Forecast
 from thermogym.calibration.inference.landscape import Landscape
-from thermogym.calibration.inference.recurrence import trajectory
+from thermogym.calibration.inference.mixing import effective_draws, split_r_hat
 from thermogym.calibration.inference.thinning import balanced
 from thermogym.calibration.power import sample_power
 from thermogym.calibration.timeline import Timeline
+from thermogym.compiler.tape import Tape
 
 TRANSITION, PROCESS = np.array([[0.9, 0.09], [0.0, 0.995]]), np.diag([0.01, 0.002])
 
 
-@pytest.fixture(autouse=True)
-def double_precision():
-    with jax.enable_x64(True):
-        yield
-
-
 def test_the_settled_covariance_is_scipys():
-    expected = solve_discrete_are(TRANSITION.T, np.array([[1.0], [0.0]]), PROCESS, np.array([[0.25]]))
-    np.testing.assert_allclose(linear.settled_covariance(TRANSITION, PROCESS, np.diag([4.0, 0.0])), expected)
+    expected, tape = solve_discrete_are(TRANSITION.T, np.array([[1.0], [0.0]]), PROCESS, np.array([[0.25]])), Tape()
+    covariance = linear.settled_covariance(tape, TRANSITION, PROCESS, np.diag([4.0, 0.0]))
+    np.testing.assert_allclose(tape.run()[0][covariance["place"]], expected)
 
 
-def test_forecast_variance_is_the_step_by_step_one():
-    covariance, expected = np.eye(2), []
-    for _ in range(11):
-        expected.append(covariance[0, 0])
-        covariance = TRANSITION @ covariance @ TRANSITION.T + PROCESS
-    np.testing.assert_allclose(linear.forecast_variance(TRANSITION, PROCESS, np.eye(2), [0], 11)[:, 0], expected)
+@pytest.mark.parametrize("leads", [2, 11, 64, 65])
+def test_echoes_are_the_step_by_step_ones(leads):
+    kicks, tape = np.arange(6.0).reshape(2, 3), Tape()
+    echoes = linear.echoes(tape, TRANSITION, kicks, [1, 0], leads)
+    expected = [(np.linalg.matrix_power(TRANSITION, lead) @ kicks)[::-1] for lead in range(leads)]
+    np.testing.assert_allclose(tape.run()[0][echoes["place"]], expected)
 
 
-def test_the_adjoint_gradient_is_that_of_a_plain_loop():
-    points = np.random.default_rng(0).normal(size=(7, 3))
-
-    def advance(rate, state, point):
-        return [jnp.sin(rate * state[1]) + point, state[0] * state[1] / 2]
-
-    def plain(advance, rate, start, points):
-        return jax.lax.scan(lambda state, point: (advance(rate, state, point), state), start, points)[1]
-
-    def slope(loop):
-        return jax.grad(lambda x: (loop(advance, x[0], [x, x**2], points)[0] ** 2).sum())(jnp.array([0.7, 1.0, -2.0]))
-
-    np.testing.assert_allclose(slope(trajectory), slope(plain))
-
-
-def test_fixed_and_unread_parameters_leave_the_gradient_right_inside_a_loop():
-    """As under NUTS, where JAX prunes no unread argument."""
-    points = np.ones((40, 16))
-
-    def total(rate):
-        def advance(params, state, point):
-            return [params["rate"] * state[0] + params["fixed"] * point]
-
-        params = {"rate": rate, "fixed": jnp.float64(2.0), "unread": rate**2}
-        return trajectory(advance, params, [jnp.zeros(16)], points)[0][-1].mean()
-
-    def in_a_loop(rate):
-        return jax.lax.while_loop(lambda slope: slope == 0, lambda slope: jax.grad(total)(rate + slope), 0.0)
-
-    # The last state is 2·(1 + rate + rate² + …).
-    assert compiling.compiled(in_a_loop)(0.5) == pytest.approx(2 / (1 - 0.5) ** 2)
-
-
-def test_an_option_that_xla_has_dropped_is_left_out(monkeypatch):
-    monkeypatch.setattr(compiling, "_OPTIONS", {"xla_cpu_gone": True, "xla_cpu_prefer_vector_width": 512})
-    assert compiling._known_options.__wrapped__() == {"xla_cpu_prefer_vector_width": 512}
+def test_mixing_is_that_of_known_chains():
+    chains = lfilter([1], [1, -0.6], np.random.default_rng(0).normal(size=(4, 20_000)))
+    assert effective_draws(chains) == pytest.approx(chains.size * (1 - 0.6) / (1 + 0.6), rel=0.05)
+    assert split_r_hat(chains) == pytest.approx(1, abs=0.001)
+    # Each chain jumps by two standard deviations halfway, so the eight halves' means have a variance of 8/7.
+    jumping = chains / chains.std() + 2 * (np.arange(20_000) >= 10_000)
+    assert split_r_hat(jumping) == pytest.approx(np.sqrt(1 + 8 / 7), rel=0.02)
 
 
 def test_slopes_give_a_normals_axes_from_points_that_have_not_mixed():
@@ -84,22 +50,38 @@ def test_nuts_draws_a_badly_scaled_normal():
     covariance = np.array([[1e-4, 0.0045], [0.0045, 0.25]])
 
     def potential(z, centre):
-        return (z - centre) @ np.linalg.inv(covariance) @ (z - centre) / 2, None
+        slope = np.linalg.solve(covariance, z - centre)
+        return (z - centre) @ slope / 2, slope, None
 
     landscape, centre = Landscape(potential), np.array([1.0, -2.0])
     mode = landscape.mode([np.zeros(2)], centre)
-    with joblib.parallel_config(backend="sequential"):
-        chains, divergences, _ = nuts.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
+    chains, divergences, _ = nuts.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
     assert (chains.shape, divergences) == ((4, 750, 2), 0)
     np.testing.assert_allclose(chains.mean((0, 1)), centre, rtol=0.03)
     np.testing.assert_allclose(np.cov(chains.reshape(-1, 2).T), covariance, rtol=0.15)
 
 
+def test_nuts_draws_a_skewed_distribution():
+    """The logarithms of gamma variables, whose moments are known."""
+    shapes = np.array([1.0, 2.0, 8.0])
+    landscape = Landscape(lambda z, _: (np.exp(z).sum() - shapes @ z, np.exp(z) - shapes, None))
+    draws = nuts.sample(landscape, None, np.log(shapes), np.eye(3), 20_000, 0, False).kept.reshape(-1, 3)
+    np.testing.assert_allclose(draws.mean(axis=0), digamma(shapes), atol=0.04)
+    np.testing.assert_allclose(draws.var(axis=0), polygamma(1, shapes), rtol=0.08)
+
+
+def test_nuts_gives_the_same_draws_on_any_number_of_threads(monkeypatch):
+    landscape, found = Landscape(lambda z, _: (z @ z / 2, z, None)), []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        found.append(nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False).kept)
+    np.testing.assert_array_equal(*found)
+
+
 def test_chains_that_have_not_mixed_go_on_for_longer_and_are_thinned(monkeypatch):
-    judged, landscape = [], Landscape(lambda z, _: (z @ z / 2, None))
-    monkeypatch.setattr(nuts, "split_gelman_rubin", lambda chains: judged.append(chains) or np.array([2 / len(judged)]))
-    with joblib.parallel_config(backend="sequential"):
-        chains, *_ = nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False)
+    judged, landscape = [], Landscape(lambda z, _: (z @ z / 2, z, None))
+    monkeypatch.setattr(nuts, "split_r_hat", lambda chains: judged.append(chains) or np.array([2 / len(judged)]))
+    chains, *_ = nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False)
     assert [each.shape for each in judged] == [(4, 100, 3)] * 2
     np.testing.assert_array_equal(chains, judged[1])
     assert chains.std() == pytest.approx(1, rel=0.1)

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -16,7 +15,7 @@ from thermogym.calibration.clocks import check_clocks_agree
 from thermogym.calibration.inference.bands import Misses
 from thermogym.calibration.inference.choice import choose
 from thermogym.calibration.inference.forecast import forecast
-from thermogym.calibration.inference.posterior import Posterior, sampler_starting
+from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.inference.priors import NetworkPriors
 from thermogym.calibration.method import Calibrated, Job
 from thermogym.calibration.network_fit import NetworkFit, TrainingLog
@@ -210,13 +209,12 @@ def _sampled(
     job: Job,
     notes: list[str],
 ) -> _Sampled:
-    # The matrices are so small that more threads would only keep the sampler's processes waiting.
-    with jax.enable_x64(True), threadpool_limits(1):
-        with sampler_starting(priors[-1], next(iter(timelines.values()))):
-            best, by_one_step, compared = choose(priors, timelines, hold_out)
-            # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
-            switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
-            evidence = by_one_step.evidence_for(switched) if switched else None
+    # The matrices are so small that BLAS's threads would only take the cores from the chains.
+    with threadpool_limits(1):
+        best, by_one_step, compared = choose(priors, timelines, hold_out)
+        # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
+        switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
+        evidence = by_one_step.evidence_for(switched) if switched else None
         posterior, earlier = best.posteriors(job.draws, job.seed, job.progress)
     timing = next(name for name, timeline in timelines.items() if timeline is best.timeline)
     notes.extend([f"The log fits best as one with {timing}."] * bool(best.timeline.reading_delay_s))

@@ -8,7 +8,6 @@ import click
 from thermogym.cli.log_options import log_options
 from thermogym.cli.plant_options import merged_options
 from thermogym.plant import registered_plants
-from thermogym.processes import run_xla_on_one_thread
 
 
 class _FitCommand(click.Command):
@@ -32,7 +31,6 @@ def command(plant: str, **given: Any) -> None:
     """Calibrate a model of PLANT on a log. `thermogym list` names the plants."""
     from thermogym.calibration.fitting import fit, summary
 
-    run_xla_on_one_thread()
     model = fit(plant, **{name: value for name, value in given.items() if value is not None})
     click.echo("\n".join(summary(model)))
     click.echo(f"Wrote {Path(given['out']) / 'report.html'}")

@@ -2,11 +2,13 @@
 
 import struct
 from functools import partialmethod
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from thermogym.compiler import elementary
+from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value
 
 FLOAT, BOOL, INT32, INT64 = map(np.dtype, (float, bool, np.int32, np.int64))
@@ -45,8 +47,8 @@ class Register:
 class Code:
     """One loop over blocks of `lanes` elements. What is the same for all of them is worked out `before` the `loop`."""
 
-    def __init__(self, lanes: int, prefix: str) -> None:
-        self.lanes, self._prefix = lanes, prefix
+    def __init__(self, lanes: int, prefix: str, real: np.dtype = FLOAT) -> None:
+        self.lanes, self._prefix, self.real = lanes, prefix, real
         self.before: list[str] = []
         self.loop: list[str] = []
         self.declarations: dict[str, None] = {}
@@ -102,7 +104,8 @@ class Code:
         )
 
     def asarray(self, value: Value) -> Register:
-        return value if isinstance(value, Register) else Register(self, self.spelled(value, FLOAT, False), FLOAT, False)
+        real = self.real
+        return value if isinstance(value, Register) else Register(self, self.spelled(value, real, False), real, False)
 
     def _binary(
         self, on_floats: str, on_integers: str, result: np.dtype | None, first: Value, second: Value
@@ -134,11 +137,11 @@ class Code:
     def _call(self, function: str, *operands: Value) -> Register:
         """LLVM makes each of these an instruction, or else a call to the C library for each lane."""
         wide = _common(*operands)[1]
-        kind = self.type_of(FLOAT, wide)
-        name = f"@llvm.{function}.{'f64' if kind == 'double' else f'v{self.lanes}f64'}"
+        kind = self.type_of(self.real, wide)
+        name = f"@llvm.{function}.{f'v{self.lanes}' * kind.startswith('<')}f{8 * self.real.itemsize}"
         self.declarations[f"declare {kind} {name}({', '.join([kind] * len(operands))})"] = None
-        arguments = ", ".join(self.typed(each, FLOAT, wide) for each in operands)
-        return self.emit(f"call {kind} {name}({arguments})", FLOAT, wide)
+        arguments = ", ".join(self.typed(each, self.real, wide) for each in operands)
+        return self.emit(f"call {kind} {name}({arguments})", self.real, wide)
 
     abs, floor, sqrt = partialmethod(_call, "fabs"), partialmethod(_call, "floor"), partialmethod(_call, "sqrt")
     sin, cos, power = partialmethod(_call, "sin"), partialmethod(_call, "cos"), partialmethod(_call, "pow")
@@ -147,7 +150,7 @@ class Code:
     log, log1p = elementary.log, elementary.log1p
 
     def negative(self, value: Register) -> Register:
-        return self.emit(f"fneg {self.typed(value, FLOAT, value.wide)}", FLOAT, value.wide)
+        return self.emit(f"fneg {self.typed(value, self.real, value.wide)}", self.real, value.wide)
 
     def mod(self, value: Value, divisor: Value) -> Register:
         rest = self._binary("frem", "urem", None, value, divisor)
@@ -155,8 +158,8 @@ class Code:
 
     def where(self, condition: Register, chosen: Value, otherwise: Value) -> Register:
         wide = _common(condition, chosen, otherwise)[1]
-        options = ", ".join(self.typed(each, FLOAT, wide) for each in (chosen, otherwise))
-        return self.emit(f"select {self.typed(condition, BOOL, wide)}, {options}", FLOAT, wide)
+        options = ", ".join(self.typed(each, self.real, wide) for each in (chosen, otherwise))
+        return self.emit(f"select {self.typed(condition, BOOL, wide)}, {options}", self.real, wide)
 
     def minimum(self, first: Value, second: Value) -> Register:
         """One instruction. It passes on a NaN in `first`, where the tracer puts what varies most."""
@@ -177,8 +180,25 @@ class Code:
         return self.emit(f"call {kind} {name}({arguments})", FLOAT, True)
 
 
+class Operations(Arrays):
+    """All of a graph's operations, on a `Code`. A subclass knows where the tables are, and so writes `lookup`."""
+
+    def timer(self, value: Value) -> Value:
+        return value
+
+    def switch(self, margin: Value) -> Value:
+        return self.library.where(margin > 0.0, 1.0, 0.0)
+
+    def stairs(self, levels: np.ndarray, edges: np.ndarray, value: Register) -> Register:
+        places = list(map(self.library.asarray, range(len(levels))))
+        found = self.lookup(levels, places[0])
+        for below, above in pairwise(places):
+            found = self.library.where(value > self.lookup(edges, below), self.lookup(levels, above), found)
+        return found
+
+
 def _common(*values: Value) -> tuple[np.dtype, bool]:
     """The type of a result, and whether it is wide."""
     registers = [each for each in values if isinstance(each, Register)]
     floats = any(isinstance(each, float) for each in values) or any(each.dtype.kind == "f" for each in registers)
-    return FLOAT if floats else registers[0].dtype, any(each.wide for each in registers)
+    return registers[0].code.real if floats else registers[0].dtype, any(each.wide for each in registers)

@@ -5,15 +5,14 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from thermogym.compiler import native
-from thermogym.compiler.instructions import BOOL, FLOAT, INT32, INT64, Code, Register
+from thermogym.compiler.instructions import BOOL, FLOAT, INT32, INT64, Code, Operations, Register
 from thermogym.compiler.tracing import NOISE, Node, cut
-from thermogym.physics.namespace import Arrays, own_tables
+from thermogym.physics.namespace import own_tables
 from thermogym.physics.values import Value
 
 Share = tuple[float, float]
@@ -117,7 +116,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
     return np.ndarray(shape, dtype, spare, -spare.ctypes.data % _CACHE_LINE_BYTES)
 
 
-class _Loop(Arrays):
+class _Loop(Operations):
     """The instructions of one pass over the elements. It is the `xp` on which the graph is evaluated."""
 
     def __init__(self, name: str, arguments: Sequence[Argument], lanes: int, tables: Mapping[Node, np.ndarray]) -> None:
@@ -133,12 +132,6 @@ class _Loop(Arrays):
         self._block = Register(code, f"%{name}.block", INT64, True)
         self.flagged = "false"
 
-    def timer(self, value: Value) -> Value:
-        return value
-
-    def switch(self, margin: Value) -> Value:
-        return self._code.where(margin > 0.0, 1.0, 0.0)
-
     def lookup(self, table: np.ndarray, index: Register) -> Register:
         code, last = self._code, float(len(table) - 1)
         if index.dtype.kind == "f":
@@ -148,13 +141,6 @@ class _Loop(Arrays):
             f"getelementptr ptr, ptr %frame, i64 {len(_FRAME) + self._tables.index(id(table))}", INT64, False
         )
         return code.take(code.emit(f"load ptr, ptr {slot.name}", INT64, False), index.astype(INT32))
-
-    def stairs(self, levels: np.ndarray, edges: np.ndarray, value: Register) -> Register:
-        places = list(map(self._code.asarray, range(len(levels))))
-        found = self.lookup(levels, places[0])
-        for below, above in pairwise(places):
-            found = self._code.where(value > self.lookup(edges, below), self.lookup(levels, above), found)
-        return found
 
     def check(self, valid: Node) -> None:
         self._work_out([valid], {})

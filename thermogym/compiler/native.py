@@ -37,16 +37,22 @@ def widest_lanes() -> int:
     return 8 if "+avx512f" in _processor()["features"] else 4
 
 
-def built_in(text: str) -> Callable[..., Any]:
-    """The text's function `@run(self, arguments, count)`. A call through ctypes would take as long as a whole step."""
+def machine_code(text: str) -> Any:
+    """Its `get_function_address(name)` is valid for as long as it lives."""
     with _ONE_AT_A_TIME:
         processor = _processor()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**processor, opt=1, jit=True)
-        module = llvm.parse_assembly("\n".join([*PYTHON_FUNCTIONS.values(), text]))
+        module = llvm.parse_assembly(text)
         module.verify()
         engine = llvm.create_mcjit_compiler(module, machine)
         engine.finalize_object()
-        method = _Method(b"kernel", engine.get_function_address("run"), _METH_FASTCALL, None)
+    return engine
+
+
+def built_in(text: str) -> Callable[..., Any]:
+    """The text's function `@run(self, arguments, count)`. A call through ctypes would take as long as a whole step."""
+    engine = machine_code("\n".join([*PYTHON_FUNCTIONS.values(), text]))
+    method = _Method(b"kernel", engine.get_function_address("run"), _METH_FASTCALL, None)
     kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
     new_function = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
     # As the function's `self`, the code lives as long as it does.

@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
@@ -40,6 +40,11 @@ def in_parallel(kernel: Kernel, count: int) -> Callable[..., bool]:
             wait(running)
 
     return run
+
+
+def side_by_side(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    """`map` on threads, for a function that spends its time in machine code. It must not use threads itself."""
+    return list((_pool(os.getpid()).map if thread_count() > 1 else map)(function, *arguments))
 
 
 @cache

@@ -3,9 +3,9 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from numpyro.diagnostics import split_gelman_rubin
 from scipy.interpolate import CubicSpline
 
+from thermogym.calibration.inference.mixing import split_r_hat
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError
 from thermogym.plants.fridge.fit import paper
@@ -53,7 +53,7 @@ def test_recovers_what_the_log_can_show_and_warns_of_the_rest(timeline):
         (sum(locked), FAN_K_PER_S + COMPRESSOR_K_PER_S),
     ):
         assert abs(draws.mean() - truth) < 3.5 * draws.std() < 0.04 * truth
-        assert split_gelman_rubin(draws) < 1.05
+        assert split_r_hat(draws) < 1.05
     assert locked[0].std() > 0.2 * FAN_K_PER_S
     assert params["fresh_process_noise_k"].mean() == pytest.approx(NOISE_K, rel=0.1)
     full = dict.fromkeys((*PLANT.inputs, *PLANT.shock_names, *PLANT.state_names, "ambient_temp"), 1.0)

@@ -8,6 +8,7 @@ import numpy as np
 from thermogym.calibration.inference.posterior import Calibration
 from thermogym.calibration.inference.priors import NetworkPriors
 from thermogym.calibration.timeline import Timeline
+from thermogym.compiler.threads import side_by_side
 
 # In log probability: a clear gain on the fitted windows, and one on held-out windows that is worth a part.
 CLEAR_GAIN, HELD_OUT_GAIN = 3.0, 1.0
@@ -27,7 +28,8 @@ class Choice(NamedTuple):
 
 def choose(candidates: Sequence[NetworkPriors], timelines: Mapping[str, Timeline], hold_out: float) -> Choice:
     """Candidates come simplest first. The timelines place the same rows in different ways, the most usual first."""
-    placed = {name: Calibration.of(candidates[-1], timeline, hold_out, True) for name, timeline in timelines.items()}
+    each_way = side_by_side(lambda rows: Calibration.of(candidates[-1], rows, hold_out, True), timelines.values())
+    placed = dict(zip(timelines, each_way, strict=True))
     leader = min(placed.values(), key=lambda each: each.fit.potential)
     placed = {name: each.helped_by(leader) for name, each in placed.items()}
     tried = {f"Every part, with {name}": each for name, each in placed.items()}

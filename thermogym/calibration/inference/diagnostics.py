@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from thermogym.calibration.inference.mixing import effective_draws, split_r_hat
 from thermogym.calibration.inference.posterior import Posterior
 
 PINNED_BELOW = 0.5
@@ -18,7 +18,7 @@ def summarise(posterior: Posterior) -> dict[str, Any]:
     for name, chains in posterior.sampled.items():
         normal = ndtri((rankdata(chains).reshape(chains.shape) - 0.5) / chains.size)
         with np.errstate(invalid="ignore", divide="ignore"):
-            r_hat, effective = split_gelman_rubin(normal), effective_sample_size(normal)
+            r_hat, effective = split_r_hat(normal), effective_draws(normal)
         low, median, high = np.quantile(chains, [0.05, 0.5, 0.95])
         quantities[name] = {
             "median": median,

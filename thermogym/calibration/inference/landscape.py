@@ -1,31 +1,28 @@
 """The mode and the shape of a posterior."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from scipy.optimize import minimize
 
-from thermogym.calibration.inference.compiling import compiled
-
-Potential = Callable[[Any, Any], tuple[Any, Any]]
-"""Minus the log posterior of standard normal coordinates, given data; and anything else worth keeping."""
+Potential = Callable[[np.ndarray, Any], tuple[Any, np.ndarray, Any]]
+"""Minus the log posterior of standard normal coordinates, given data; its slope; and anything else worth keeping."""
 
 _FIRST_CALLS, _MOST_CALLS, _MOST_RENEWALS = 80, 40, 6
 _FLAT = 0.05  # a slope, per standard deviation
 
 
 class Landscape:
-    """A potential, compiled once for all data of one shape."""
+    """A potential, and searches on it."""
 
     def __init__(self, potential: Potential) -> None:
-        self._compiled = compiled(jax.value_and_grad(potential, has_aux=True))
-        self.potential = potential
+        self._potential = potential
 
     def at(self, z: np.ndarray, data: Any) -> tuple[float, np.ndarray, Any]:
-        (potential, extra), slope = jax.device_get(self._compiled(z, data))
-        if not (np.isfinite(potential) and np.isfinite(slope).all()):
+        potential, slope, extra = self._potential(z, data)
+        if not math.isfinite(potential + slope.dot(slope)):
             return 1e12, z, extra
         return float(potential), slope, extra
 

@@ -1,25 +1,18 @@
-"""The one way into NUTS: BlackJAX's transitions, with a process for each chain and a warm-up that they share.
+"""The one way into NUTS: chains on threads, with a warm-up that they share.
 
-BlackJAX's own warm-up mixes as well, but compiles NUTS a second time and tunes each chain alone, so it is slower.
+A library's sampler would have to be compiled together with the potential, which takes longer than most fits.
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import blackjax
-import jax
 import numpy as np
-from blackjax.mcmc.hmc import HMCState
-from joblib import Parallel, cpu_count, delayed
-from numpyro.diagnostics import split_gelman_rubin
 from tqdm.auto import tqdm
 
-from thermogym.calibration.inference.compiling import compiled
-from thermogym.calibration.inference.landscape import Landscape, Potential
-from thermogym.processes import run_xla_on_one_thread, share_the_gpu
+from thermogym.calibration.inference.landscape import Landscape
+from thermogym.calibration.inference.mixing import split_r_hat
+from thermogym.compiler.threads import side_by_side
 
 CHAINS, GOOD_R_HAT = 4, 1.05
 _FIRST_STEP = 0.25
@@ -33,6 +26,7 @@ _TUNING_DRAWS, _TUNING_CHUNK, _CHUNK = 15, 5, 50
 # A step that varies lets a chain out of a corner too narrow for the usual one.
 _STEP_JITTER = 0.4
 _OLD_AXES_AS_DRAWS = 5
+_DIVERGENT_ENERGY = 1000.0
 
 
 class Chains(NamedTuple):
@@ -61,41 +55,32 @@ def sample(
     """
     per_chain = max(math.ceil(draws / CHAINS), _TRIES[0][0])
     rng, step_size = np.random.default_rng(seed), _FIRST_STEP
-    apart = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
-    run, whole, data = delayed(_run), data, data if early_data is None else early_data
+    ends = mode + rng.normal(0, 0.7, (CHAINS, len(mode))) @ axes.T
+    whole, data = data, data if early_data is None else early_data
 
-    ends: Any = None
-
-    def states(points: Any) -> Any:
-        return [HMCState(z, *(-np.asarray(part) for part in landscape.at(z, data)[:2])) for z in points]
+    def run(z: np.ndarray, step_sizes: np.ndarray, own_rng: np.random.Generator) -> list[Any]:
+        chain = _Chain(lambda z: landscape.at(z, data), axes, z, own_rng)
+        return list(zip(*(chain.moved(size, depth) for size in step_sizes.tolist()), strict=True))
 
     def advance(count: int, acceptance: float | None = None) -> list[np.ndarray]:
         """Each chain's points, slopes and divergences. The step size moves towards any `acceptance`, less and less."""
         nonlocal ends, step_size
-        on_host = jax.device_get(data)
         chunks, most = [], _TUNING_CHUNK if acceptance else _CHUNK
         for number, done in enumerate(range(0, count, most), 1):
             sizes = step_size * rng.uniform(1 - _STEP_JITTER, 1 + _STEP_JITTER, (CHAINS, min(most, count - done)))
-            keys = rng.integers(2**32, size=(*sizes.shape, 2), dtype=np.uint32)
-            own = zip(ends, sizes, keys, strict=True)
-            ends, paths = zip(
-                *parallel(run(landscape.potential, depth, on_host, axes, *each) for each in own), strict=True
-            )
-            *drawn, accepted = map(np.array, zip(*paths, strict=True))
+            *drawn, accepted = map(np.array, zip(*side_by_side(run, ends, sizes, rng.spawn(CHAINS)), strict=True))
+            ends = drawn[0][:, -1]
             step_size *= math.exp(3 * (accepted.mean() - acceptance) / math.sqrt(number)) if acceptance else 1
             chunks.append(drawn)
             bar.update(sizes.size)
         return [np.concatenate(parts, axis=1) for parts in zip(*chunks, strict=True)]
 
-    parallel = _workers()
     total = CHAINS * (sum(_WARM_UP) + _WARM_UP[-1] + _TUNING_DRAWS + per_chain)
-    with parallel, tqdm(total=total, desc="NUTS", unit="draw", disable=None if progress else True) as bar:
-        ends = states(apart)
+    with tqdm(total=total, desc="NUTS", unit="draw", disable=None if progress else True) as bar:
         for count in _WARM_UP:
             early, slopes, _ = advance(count, _TRIES[0][1])
             axes = rounder_axes(axes, early, slopes)
         data = whole
-        ends = states(early[:, -1])
         axes = rounder_axes(axes, *advance(_WARM_UP[-1], _TRIES[0][1])[:2])
         for least, acceptance in _TRIES:
             thinning = math.ceil(least / per_chain)
@@ -103,25 +88,10 @@ def sample(
             advance(_TUNING_DRAWS, acceptance)
             points, slopes, diverged = advance(thinning * per_chain)
             kept = points[:, thinning - 1 :: thinning]
-            if split_gelman_rubin(kept).max() < (GOOD_R_HAT if per_chain < _LONG_ENOUGH else _FAR_APART_R_HAT):
+            if split_r_hat(kept).max() < (GOOD_R_HAT if per_chain < _LONG_ENOUGH else _FAR_APART_R_HAT):
                 break
             axes = rounder_axes(axes, points, slopes)
     return Chains(kept, int(diverged.sum()), early)
-
-
-@contextmanager
-def compiling_ahead(landscape: Landscape, data: Any, size: int, depth: int) -> Iterator[None]:
-    """Meanwhile, let the workers start and compile for data of this shape, on cores that would be idle."""
-    parallel, state = _workers(return_as="generator"), HMCState(np.zeros(size), np.zeros(()), np.zeros(size))
-    job = delayed(_run)(landscape.potential, depth, data, np.eye(size), state, np.zeros(1), np.zeros((1, 2), np.uint32))
-    started = parallel([job] * parallel.n_jobs)
-    yield
-    list(started)
-
-
-def _workers(**settings: Any) -> Parallel:
-    """Processes, because JAX runs one computation at a time in each."""
-    return Parallel(n_jobs=min(CHAINS, cpu_count()), max_nbytes=None, initializer=_start_worker, **settings)
 
 
 def rounder_axes(axes: np.ndarray, points: np.ndarray, slopes: np.ndarray) -> np.ndarray:
@@ -137,30 +107,78 @@ def rounder_axes(axes: np.ndarray, points: np.ndarray, slopes: np.ndarray) -> np
     return axes @ root @ directions / mismatch**0.25
 
 
-def _start_worker() -> None:
-    run_xla_on_one_thread()
-    share_the_gpu()
+class _Point(NamedTuple):
+    """The `force` and the `momentum` are along the axes."""
+
+    z: np.ndarray
+    potential: float
+    slope: np.ndarray
+    force: np.ndarray
+    momentum: np.ndarray
 
 
-@cache
-def _transition(potential: Potential, depth: int) -> Any:
-    """All that is tuned is an argument, so that it compiles once."""
+class _Path(NamedTuple):
+    """Points in a row: its two ends, the sum of its momenta, and one point, drawn by weight."""
 
-    def moved(data: Any, covariance: Any, state: HMCState, step_size: Any, key: Any) -> tuple[HMCState, Any]:
-        nuts = blackjax.nuts(lambda z: -potential(z, data)[0], step_size, covariance, max_num_doublings=depth)
-        state, info = nuts.step(key, state)
-        return state, (state.position, state.logdensity_grad, info.is_divergent, info.acceptance_rate)
+    near: _Point
+    far: _Point
+    momenta: np.ndarray
+    log_weight: float
+    drawn: _Point
 
-    return compiled(moved)
+    def has_turned(self) -> bool:
+        """Each end counts half in the sum, as in the trapezoidal rule."""
+        across = self.momenta - (self.near.momentum + self.far.momentum) / 2
+        return across.dot(self.near.momentum) <= 0 or across.dot(self.far.momentum) <= 0
 
 
-def _run(
-    potential: Potential, depth: int, data: Any, axes: np.ndarray, state: HMCState, step_sizes: Any, keys: Any
-) -> Any:
-    path = []
-    with jax.enable_x64(True):
-        on_device = jax.device_put((data, axes @ axes.T))
-        for step_size, key in zip(step_sizes, keys, strict=True):
-            state, drawn = jax.device_get(_transition(potential, depth)(*on_device, state, step_size, key))
-            path.append(drawn)
-    return state, list(zip(*path, strict=True))
+class _Chain:
+    """Hoffman and Gelman's No-U-Turn sampler, in Betancourt's multinomial form."""
+
+    def __init__(self, at: Callable[..., Any], axes: np.ndarray, z: np.ndarray, rng: np.random.Generator) -> None:
+        self._at, self._axes, self._rng = at, axes, rng
+        potential, slope, _ = at(z)
+        self._here = _Point(z, potential, slope, -slope @ axes, 0 * z)
+
+    def moved(self, step_size: float, depth: int) -> tuple[np.ndarray, np.ndarray, bool, float]:
+        """The next draw, its slope, whether the path diverged, and the mean acceptance along it."""
+        here = self._here._replace(momentum=self._rng.standard_normal(len(self._axes)))
+        self._energy, self._diverged = here.potential + here.momentum.dot(here.momentum) / 2, False
+        self._acceptances: list[float] = []
+        path = _Path(here, here, here.momentum, 0.0, here)
+        for doublings in range(depth):
+            if self._rng.random() < 0.5:
+                path, step_size = path._replace(near=path.far, far=path.near), -step_size
+            if (further := self._path(path.far, step_size, doublings)) is None:
+                break
+            if (path := self._joined(path, further, favour_further=True)).has_turned():
+                break
+        self._here = path.drawn
+        return path.drawn.z, path.drawn.slope, self._diverged, sum(self._acceptances) / len(self._acceptances)
+
+    def _path(self, start: _Point, step_size: float, doublings: int) -> _Path | None:
+        """The 2**`doublings` points after `start`, or None if they turn back or diverge."""
+        if not doublings:
+            return self._leapfrog(start, step_size)
+        first = self._path(start, step_size, doublings - 1)
+        second = first and self._path(first.far, step_size, doublings - 1)
+        path = first and second and self._joined(first, second, favour_further=False)
+        return path if path and not path.has_turned() else None
+
+    def _joined(self, path: _Path, further: _Path, favour_further: bool) -> _Path:
+        low, high = sorted((path.log_weight, further.log_weight))
+        log_weight = high + math.log1p(math.exp(low - high))
+        log_chance = further.log_weight - (path.log_weight if favour_further else log_weight)
+        drawn = further.drawn if -self._rng.standard_exponential() < log_chance else path.drawn
+        return _Path(path.near, further.far, path.momenta + further.momenta, log_weight, drawn)
+
+    def _leapfrog(self, start: _Point, step_size: float) -> _Path | None:
+        midway = start.momentum + step_size / 2 * start.force
+        z = start.z + self._axes.dot(step_size * midway)
+        potential, slope, _ = self._at(z)
+        force = -slope.dot(self._axes)
+        point = _Point(z, potential, slope, force, midway + step_size / 2 * force)
+        log_weight = self._energy - potential - point.momentum.dot(point.momentum) / 2
+        self._diverged = not log_weight > -_DIVERGENT_ENERGY
+        self._acceptances.append(0.0 if self._diverged else math.exp(min(log_weight, 0.0)))
+        return None if self._diverged else _Path(point, point, point.momentum, log_weight, point)

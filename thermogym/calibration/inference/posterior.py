@@ -1,24 +1,20 @@
 """From a timeline to posterior draws, choosing how far to trust each horizon."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from thermogym.calibration.inference.landscape import Landscape, axes_of
-from thermogym.calibration.inference.likelihood import Scores, score_windows
-from thermogym.calibration.inference.nuts import compiling_ahead, sample
+from thermogym.calibration.inference.likelihood import Likelihood, Scores
+from thermogym.calibration.inference.nuts import sample
 from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior
-from thermogym.calibration.inference.windows import FOLDS, Windows, cut_windows
+from thermogym.calibration.inference.windows import FOLDS, cut_windows
 from thermogym.calibration.timeline import Timeline
+from thermogym.compiler.threads import side_by_side
 from thermogym.errors import InputError
-from thermogym.physics import ThermalNetwork
-from thermogym.physics.values import Value
 
 # Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Unless they are
 # trusted, its one-step errors count for little more, or a log with short rows would be fitted to nothing else.
@@ -28,21 +24,15 @@ LONG_LOG_POINTS = 8000
 _LIGHT_TAILS = Part("heavy tails", {"extra_tail_dof": 50.0})
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """All that the posterior depends on. A reading counts as its window's weight in observations.
 
-    The priors are taken apart, so that code compiled for their class and equations serves every log of one shape. It
-    serves the equations without some of their parts too, as a coordinate is `held` unless that is NaN.
+    It serves the equations without some of their parts too, as a coordinate is `held` unless that is NaN.
     """
 
-    priors_class: type[NetworkPriors] = field(metadata={"static": True})
-    equations: ThermalNetwork = field(metadata={"static": True})
-    figures: list[Any]
-    windows: Windows
-    weights: Value
-    held: Value
+    likelihood: Likelihood
+    weights: np.ndarray
+    held: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -73,7 +63,7 @@ class Fit(NamedTuple):
 
     def again(self, **changes: Any) -> "Fit":
         """With these parts of the evidence changed."""
-        evidence = replace(self.evidence, **jax.device_put(changes))
+        evidence = self.evidence._replace(**changes)
         free = np.isnan(evidence.held)
         axes = axes_of(np.linalg.inv(self.axes @ self.axes.T) * np.outer(free, free))
         return Fit(evidence, *_LANDSCAPE.mode_near(self.mode * free, evidence, axes))
@@ -107,13 +97,14 @@ class Calibration:
     @classmethod
     def of(cls, priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool) -> "Calibration":
         firsts = [np.array([guess.get(name, 0.0) for name in priors.all_priors]) for guess in priors.guesses]
-        fit = Fit.found(_first_evidence(priors, timeline, hold_out, trusted), firsts)
+        evidence = Evidence(*_weighted(priors, timeline, hold_out, trusted), _held(priors, [_LIGHT_TAILS]))
+        fit = Fit.found(evidence, firsts)
         fit = fit.again(held=_held(priors, ()))
         return cls(priors, timeline, hold_out, trusted, fit)
 
     def helped_by(self, other: "Calibration") -> "Calibration":
         """Itself, unless a search from the other's mode finds a better one."""
-        found = other.fit.again(windows=self.fit.evidence.windows, weights=self.fit.evidence.weights)
+        found = other.fit.again(likelihood=self.fit.evidence.likelihood, weights=self.fit.evidence.weights)
         return replace(self, fit=found) if found.potential < self.fit.potential - 1 else self
 
     def less(self, part: Part) -> "Calibration":
@@ -132,11 +123,14 @@ class Calibration:
 
     @cached_property
     def held_out(self) -> HeldOut:
-        windows, weights = jax.device_get((self.fit.evidence.windows, self.fit.evidence.weights))
-        log_likelihood, squares_k2 = np.zeros((2, len(weights)))
-        for unseen in (windows.fold == fold for fold in range(FOLDS)):
-            scores = _LANDSCAPE.at(self.fit.again(weights=weights * ~unseen).mode, self.fit.evidence)[2]
-            log_likelihood[unseen], squares_k2[unseen] = scores.log_likelihood[unseen], scores.squares_k2[unseen]
+        likelihood, weights, _ = self.fit.evidence
+        windows = likelihood.windows
+
+        def unseen_scores(fold: int) -> np.ndarray:
+            mode = self.fit.again(weights=weights * (windows.fold != fold)).mode
+            return np.where(windows.fold == fold, _LANDSCAPE.at(mode, self.fit.evidence)[2], 0.0)
+
+        log_likelihood, squares_k2 = np.sum(side_by_side(unseen_scores, range(FOLDS)), axis=0)
         counts, kinds = windows.scored.sum((0, 1)), {"rmse_k": windows.open_loop, "one_step_rmse_k": ~windows.open_loop}
         errors = {name: round(float(squares_k2 @ each / (counts @ each)) ** 0.5, 4) for name, each in kinds.items()}
         return HeldOut(float(weights @ log_likelihood), errors)
@@ -148,17 +142,17 @@ class Calibration:
         It is the mean ratio of the sandwich variance to the naive one, over the directions that the log informs.
         """
         evidence, mode, axes = self.fit.evidence, self.fit.mode, self._axes
-        here, *moved = (_LANDSCAPE.at(z, evidence)[2].log_likelihood for z in (mode, *(mode + axes.T / 10)))
-        pulls = 10 * (np.array(moved) - here) * np.asarray(evidence.weights)
-        pulls = pulls[:, np.asarray(evidence.windows.scored).any(axis=(0, 1))]
+        here, *moved = (Scores(*_LANDSCAPE.at(z, evidence)[2]).log_likelihood for z in (mode, *(mode + axes.T / 10)))
+        pulls = 10 * (np.array(moved) - here) * evidence.weights
+        pulls = pulls[:, evidence.likelihood.windows.scored.any(axis=(0, 1))]
         informed = len(mode) - (axes**2).sum()
         return float(pulls.var(axis=1).sum() * pulls.shape[1] / max(informed, 1.0))
 
     def evidence_for(self, inputs: Sequence[str]) -> float:
         """How much the log posterior falls when these inputs are replaced by their means and all else is refitted."""
-        windows = self.fit.evidence.windows
+        windows = self.fit.evidence.likelihood.windows
         flat = {role: np.full_like(windows.inputs[role], windows.usual_inputs[role]) for role in inputs}
-        blind = self.fit.again(windows=windows._replace(inputs={**windows.inputs, **flat}))
+        blind = self.fit.again(likelihood=Likelihood(self.priors, windows._replace(inputs={**windows.inputs, **flat})))
         return blind.potential - self.fit.potential
 
     def posteriors(self, draws: int, seed: int, progress: bool) -> tuple[Posterior, Posterior]:
@@ -169,8 +163,8 @@ class Calibration:
         earlier = Fit(evidence, mode, self._axes * tempering**0.5).again(
             held=held, weights=evidence.weights / tempering
         )
-        whole = jax.device_put(_weighted(self.timeline, 0.0, self.trusted))
-        evidence = replace(earlier.evidence, windows=whole["windows"], weights=whole["weights"] / tempering)
+        whole, weights = _weighted(self.priors, self.timeline, 0.0, self.trusted)
+        evidence = Evidence(whole, weights / tempering, held)
         depth = _tree_depth(evidence)
         found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)
         likelihood = "exact" if self.trusted else "both horizons"
@@ -195,24 +189,14 @@ class Calibration:
         return Posterior(sampled, params, {name: priors.all_priors[name] for name in sampled}, method)
 
 
-def sampler_starting(priors: NetworkPriors, timeline: Timeline) -> AbstractContextManager[None]:
-    """Get the sampler ready for this candidate while a structure is chosen."""
-    evidence = jax.device_get(_first_evidence(priors, timeline, 0.0, True))
-    return compiling_ahead(_LANDSCAPE, evidence, len(priors.all_priors), _tree_depth(evidence))
-
-
 def _tree_depth(evidence: Evidence) -> int:
     """A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do."""
-    return 5 if evidence.windows.scored.size < LONG_LOG_POINTS else 4
+    return 5 if evidence.likelihood.windows.scored.size < LONG_LOG_POINTS else 4
 
 
-def _first_evidence(priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool) -> Evidence:
-    equations, *figures = (getattr(priors, each.name) for each in fields(priors))
-    data = _weighted(timeline, hold_out, trusted) | {"figures": figures, "held": _held(priors, [_LIGHT_TAILS])}
-    return Evidence(type(priors), equations, **jax.device_put(data))
-
-
-def _weighted(timeline: Timeline, hold_out: float, trusted: bool) -> dict[str, Any]:
+def _weighted(
+    priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool
+) -> tuple[Likelihood, np.ndarray]:
     windows = cut_windows(timeline, hold_out)
     unaided, filtered = ((windows.scored & kind).sum() for kind in (windows.open_loop, ~windows.open_loop))
     if not unaided or not filtered:
@@ -220,7 +204,7 @@ def _weighted(timeline: Timeline, hold_out: float, trusted: bool) -> dict[str, A
     far = WINDOW_WEIGHT / windows.lead.max()
     # The filtered sample stands for the whole log.
     near = 1.0 if trusted else min(ONE_STEP_SHARE * far * unaided / filtered, 1.0)
-    return {"windows": windows, "weights": np.where(windows.open_loop, far, near)}
+    return Likelihood(priors, windows), np.where(windows.open_loop, far, near)
 
 
 def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
@@ -230,11 +214,10 @@ def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
     )
 
 
-def _potential(z: Value, evidence: Evidence) -> tuple[Value, Scores]:
-    priors = evidence.priors_class(evidence.equations, *evidence.figures)
-    params = priors.all_parameters(jnp, jnp.where(jnp.isnan(evidence.held), z, evidence.held))
-    scores = score_windows(priors, params, evidence.windows)
-    return z @ z / 2 + priors.implausibility(jnp, params) - evidence.weights @ scores.log_likelihood, scores
+def _potential(z: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray, np.ndarray]:
+    free = np.isnan(evidence.held)
+    misfit, slope, scores = evidence.likelihood.at(np.where(free, z, evidence.held), evidence.weights)
+    return z.dot(z) / 2 + misfit, z + free * slope, scores
 
 
 _LANDSCAPE = Landscape(_potential)

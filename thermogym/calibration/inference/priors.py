@@ -3,16 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from thermogym.physics import ThermalNetwork
 from thermogym.physics.loads import DAILY_TERMS, WEEKEND_TERMS
 from thermogym.physics.values import Namespace, Value, Values
-
-if TYPE_CHECKING:
-    from thermogym.calibration.inference.windows import Windows
 
 # How long a random load is expected to last, by the end of its name.
 _MEMORIES_S = {"slow_drift": 7 * 86_400, "drift": 43_200}
@@ -68,7 +65,7 @@ class NetworkPriors:
     """The quantities that `fit` samples for a `ThermalNetwork`, and how they give its parameters.
 
     A subclass writes `priors`, and `parameters` unless each quantity is a parameter as it is. Sensor noise and the
-    daily and random loads have priors already. Both methods run under JAX, so they must not branch on these figures.
+    daily and random loads have priors already. Like the equations, `parameters` must not branch on a value.
 
     Attributes:
         equations: The candidate that is being fitted.
@@ -175,22 +172,23 @@ class NetworkPriors:
             params[mean] = params[mean] + self.full_heat_w * sampled[f"{load}_imbalance"]
         return params
 
-    def slow_state(self, xp: Namespace, params: Values, windows: "Windows", node: str) -> Value:
-        """A slow node's state at the start of each window of the log."""
-        return windows.lagging(*self.settling(xp, params, windows.history, node))
+    def slow_step(self, xp: Namespace, params: Values, node: str, state: Value, block: Values) -> Value:
+        """A slow node's state after a block of the log, which lasts `span_s`."""
+        target, lags = self.settling(xp, params, block, node)
+        return target + (state - target) * xp.exp(-lags)
 
-    def settling(self, xp: Namespace, params: Values, history: Values, node: str) -> tuple[Value, Value, Value]:
-        """A node's first state, the temperature that it tends to at each time of `history`, and its time constant."""
-        pulls, heat_w = self._pulls(xp, params, history, [node])
+    def settling(self, xp: Namespace, params: Values, block: Values, node: str) -> tuple[Value, Value]:
+        """The temperature that a node tends to in a block of the log, and the block's length in its time constants."""
+        pulls, heat_w = self._pulls(xp, params, block, [node])
         total_w_per_k, name = sum(w_per_k for w_per_k, _ in pulls), self.equations.node_states[node]
         rise_k = (heat_w + sum(w_per_k * rise_k for w_per_k, rise_k in pulls)) / total_w_per_k
-        first, temps = (_at_rest(each, xp, params, history)[name] for each in (self.equations, self.linear_equations))
-        return first[0], temps + rise_k, params[f"{node}_j_per_k"] / xp.mean(total_w_per_k)
+        lags = block["span_s"] * total_w_per_k / params[f"{node}_j_per_k"]
+        return at_rest(self.linear_equations, xp, params, block)[name] + rise_k, lags
 
     def _pulls(self, xp: Namespace, params: Values, logged: Values, nodes: Value) -> tuple[list[Value], Value]:
         """At rest: each conductance into these nodes with the temperature difference across it, and the heat given."""
         state, flows = (
-            _at_rest(self.linear_equations, xp, params, logged),
+            at_rest(self.linear_equations, xp, params, logged),
             self.equations.flows(xp, params, logged, logged),
         )
         temps = {node: state[name] for node, name in self.equations.node_states.items()}
@@ -204,5 +202,5 @@ def steep_above(xp: Namespace, value: Value, most: float) -> Value:
     return (xp.maximum(xp.log(value / most), 0.0) / 0.2) ** 2 / 2
 
 
-def _at_rest(equations: ThermalNetwork, xp: Namespace, params: Values, temps: Values) -> dict[str, Value]:
+def at_rest(equations: ThermalNetwork, xp: Namespace, params: Values, temps: Values) -> dict[str, Value]:
     return equations.start(xp, params, temps, dict.fromkeys(equations.shock_names, 0.0))

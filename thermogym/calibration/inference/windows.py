@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -36,15 +35,11 @@ class Windows(NamedTuple):
     lead: Value
     first_readings: Values
     history: Values
-    history_age_s: Value
+    """Means over blocks of the timeline, each of which lasts `span_s`."""
+    blocks_before: Value
     usual_inputs: Values
     usual_readings: Values
     usual_step_s: Value
-
-    def lagging(self, first: Value, target: Value, memory_s: Value) -> Value:
-        """At each window's start, a lag from `first` towards `target`, which has a value per block of `history`."""
-        kept = jnp.exp(-self.history_age_s / memory_s)
-        return jnp.diff(kept, axis=1) @ target + kept[:, 0] * first
 
 
 def cut_windows(timeline: Timeline, hold_out: float = 0.0) -> Windows:
@@ -79,7 +74,7 @@ def cut_windows(timeline: Timeline, hold_out: float = 0.0) -> Windows:
     filled = {role: pd.Series(values).ffill().bfill().to_numpy() for role, values in timeline.readings.items()}
     edges = np.unique(np.concatenate([np.linspace(0, len(timeline), HISTORY_BLOCKS).astype(int), whole]))
     windows_a_day = math.ceil(86_400 / (horizon * usual_step_s))
-    clock_s = np.append(0.0, np.cumsum(timeline.step_s))
+    history = {r: np.add.reduceat(v, edges[:-1]) / np.diff(edges) for r, v in (timeline.inputs | filled).items()}
     return Windows(
         inputs={role: values[points].astype(np.float32) for role, values in (inputs | stepped).items()},
         readings=np.nan_to_num(readings).astype(np.float32),
@@ -89,8 +84,8 @@ def cut_windows(timeline: Timeline, hold_out: float = 0.0) -> Windows:
         fold=np.searchsorted(whole, starts) // max(min(windows_a_day, len(whole) // FOLDS), 1) % FOLDS,
         lead=lead[:, 0],
         first_readings={role: values[points[0]] for role, values in filled.items()},
-        history={r: np.add.reduceat(v, edges[:-1]) / np.diff(edges) for r, v in (timeline.inputs | filled).items()},
-        history_age_s=np.maximum(clock_s[starts, None] - clock_s[edges], 0),
+        history=history | {"span_s": np.add.reduceat(timeline.step_s, edges[:-1])},
+        blocks_before=np.searchsorted(edges[:-2], starts),
         usual_inputs={role: values[timeline.known].mean() for role, values in timeline.inputs.items()},
         usual_readings={role: values.mean() for role, values in filled.items()},
         usual_step_s=usual_step_s,

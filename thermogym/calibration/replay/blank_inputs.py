@@ -4,28 +4,24 @@ Where the readings are blank too, each filter draws one from its own forecast an
 The draws are then a sample of the futures. Logged switching only sets the inputs, and is never evidence.
 """
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
 from thermogym.calibration.inference import forecast as kalman
 from thermogym.calibration.inference import linear
 from thermogym.calibration.inference.bands import scaled
-from thermogym.calibration.inference.compiling import compiled
 from thermogym.calibration.operation import evenly
-from thermogym.calibration.replay.closed_loop import XP, driven, drives_of, for_jax
+from thermogym.calibration.replay.closed_loop import driven, drives_of, put_together, taken_apart
 from thermogym.calibration.replay.defrosts import defrost_shares, unix_s
 from thermogym.calibration.replay.stretches import Columns, usual_readings
 from thermogym.calibration.timeline import elapsed_s, make_timeline, row_spacing_s
+from thermogym.compiler.loops import Named
 from thermogym.data.series import DAY_S
 from thermogym.model import Model
 from thermogym.physics import ThermalNetwork, thermostat
-from thermogym.physics.values import Value, Values
+from thermogym.physics.values import Namespace, Value, Values
 
 # How often the thermostat, run on real readings, is taken to be wrong about what a machine does.
 _WRONG_SHARE = 0.1
@@ -84,19 +80,20 @@ def _forecast(model: Model, run: pd.DataFrame, blank: np.ndarray, delay_s: float
     inputs |= {f"{name}_of_row": values for name, values in undelayed.inputs.items()}
 
     params, rng = kalman.filtered_draws(model.draws), np.random.default_rng(0)
-    count, settings = len(next(iter(params.values()))), for_jax({"rule": rule, "drives": drives, "step_s": step_s})
-    memory = dict.fromkeys([*thermostat.memory_names(rule), *drives], np.zeros(count))
+    count = len(next(iter(params.values())))
+    form, settings = taken_apart({"rule": rule, "drives": drives, "step_s": step_s})
 
-    def kernel(plant: ThermalNetwork, params: Values, unknown: Value, belief: Value, points: Value) -> tuple[Any, Any]:
-        nonlocal memory
-        half = rng.standard_normal(((count + 1) // 2, kalman.CHUNK_POINTS, len(roles)))
-        shocks = np.concatenate([half, -half])[:count]
-        (belief, memory), found = _filter(plant, settings, params, unknown, (belief, memory), points, shocks)
-        return belief, found
+    def shocks() -> Iterator[Named]:
+        while True:
+            half = rng.standard_normal(((count + 1) // 2, kalman.CHUNK_POINTS, len(roles)))
+            yield {
+                ("shock", role): each for role, each in zip(roles, np.concatenate([half, -half])[:count].T, strict=True)
+            }
 
+    memory, readings = [*thermostat.memory_names(rule), *drives], usual_readings(model)
     chunks = [
-        (kalman.band(params, means, variances), power_w.astype(np.float32))
-        for means, variances, power_w in kalman.filtered(kernel, plant, params, timeline, usual_readings(model))
+        (kalman.band(plant, params, found), found["power_w"].T.astype(np.float32))
+        for found in kalman.filtered(_filter, plant, params | settings, timeline, readings, [form], memory, shocks())
     ]
     firsts = np.flatnonzero(timeline.row >= 0)[own_row]
     columns: Columns = {}
@@ -156,58 +153,46 @@ def _on_its_steps(
     return rows, own_row
 
 
-@partial(compiled, static_argnums=0)
 def _filter(
-    plant: ThermalNetwork, settings: Any, params: Values, unknown: Value, carried: Any, points: Any, shocks: Value
-) -> tuple[Any, Any]:
+    plant: ThermalNetwork, form: str, xp: Namespace, params: Named, carried: Named, given: Named
+) -> tuple[Named, Named]:
+    settings = put_together(form, params)
     rule, drives = settings["rule"], settings["drives"]
+    is_logged = {role: kalman.is_number(xp, given["reading", role]) for role in plant.sensors}
 
-    def decided(memory: Values, readings: Sequence[Value], given: Values, logged: Value) -> dict[str, Value]:
+    def decided(readings: Values) -> dict[str, Value]:
         """The thermostat's next memory, which includes the levels that it asks for."""
-        is_logged = dict(zip(plant.sensors, jnp.isfinite(logged), strict=True))
         loops = [
             loop | {"setpoint_temp": loop["setpoint_temp"] + is_logged[loop["reading"]] * loop["shift_on_readings_k"]}
             for loop in rule["loops"]
         ]
-        seen = dict(zip(plant.sensors, readings, strict=True)) | {"hour": given["hour"], "defrost": given["by_clock"]}
-        levels, after = thermostat.step(XP, rule | {"loops": loops}, memory, {**memory, **seen}, settings["step_s"])
-        return {name: jnp.where(given["decides"] > 0, value, memory[name]) for name, value in (after | levels).items()}
+        seen = {**carried, **readings, "hour": given["hour"], "defrost": given["by_clock"]}
+        levels, after = thermostat.step(xp, rule | {"loops": loops}, carried, seen, settings["step_s"])
+        return {name: xp.where(given["decides"] > 0, value, carried[name]) for name, value in (after | levels).items()}
 
-    def with_levels(given: Values, levels: Values, ending: str = "") -> dict[str, Value]:
-        inputs = {name.removesuffix(ending): value for name, value in given.items() if name.endswith(ending)}
+    def with_levels(levels: Values, ending: str = "") -> dict[str, Value]:
+        inputs = {n.removesuffix(ending): v for n, v in given.items() if isinstance(n, str) and n.endswith(ending)}
         own = driven(drives, levels) | {"defrost": given["by_clock"]}
         return inputs | {n: inputs[n] + inputs[f"{n}_blank"] * v for n, v in own.items() if f"{n}_blank" in inputs}
 
-    def of_draw(params: Values, unknown: Value, carried: Any, shocks: Value) -> tuple[Any, Any]:
-        def advance(carried: Any, point: Any) -> tuple[Any, Any]:
-            (belief, memory), ((step_s, given, logged, known), shock) = carried, point
-            means, variances = kalman.expected_readings(plant, params, belief)
-            # A row's power is forecast before its readings are seen.
-            of_row = with_levels(given, decided(memory, means + jnp.sqrt(variances) * shock, given, logged), "_of_row")
-            readings = []
-            for sensor, value in enumerate(logged):
-                mean, variance = (each[sensor] for each in kalman.expected_readings(plant, params, belief))
-                drawn = jnp.where(
-                    given["blank"] * given["decides"] > 0, mean + jnp.sqrt(variance) * shock[sensor], np.nan
-                )
-                reading = jnp.where(jnp.isfinite(value), value, drawn)
-                belief = kalman.after_reading(plant, params, belief, sensor, reading)
-                readings.append(jnp.where(jnp.isfinite(reading), reading, mean))
-            memory = decided(memory, readings, given, logged)
-            inputs = with_levels(given, memory)
-            other = with_levels(given, {name: 1.0 * (memory[name] <= 0) for name in drives})
-            miss = jnp.stack(linear.mean_step(plant, params, belief[0], other, step_s))
-            state, covariance, shocked = kalman.after_step(
-                plant, params, unknown, belief, (step_s, inputs, logged, known)
-            )
-            covariance += _WRONG_SHARE * jnp.isfinite(logged).any() * jnp.outer(miss - state, miss - state)
-            memory |= {name: jnp.where(given[f"{name}_blank"] > 0, memory[name], inputs[name]) for name in drives}
-            return ((state, covariance, shocked), memory), (
-                means,
-                variances,
-                plant.power_w(jnp, params, of_row, of_row),
-            )
+    def drawn(expected: Named, role: str) -> Value:
+        return expected["mean", role] + xp.sqrt(expected["variance", role]) * given["shock", role]
 
-        return jax.lax.scan(advance, carried, (points, shocks))
-
-    return jax.vmap(of_draw)(params, unknown, carried, shocks)
+    found, belief, readings = kalman.expected_readings(plant, params, carried), carried, {}
+    # A row's power is forecast before its readings are seen.
+    of_row = with_levels(decided({role: drawn(found, role) for role in plant.sensors}), "_of_row")
+    for role in plant.sensors:
+        expected = kalman.expected_readings(plant, params, belief)
+        reading = xp.where(given["blank"] * given["decides"] > 0, drawn(expected, role), np.nan)
+        reading = xp.where(is_logged[role], given["reading", role], reading)
+        belief = kalman.after_reading(plant, xp, params, belief, role, reading)
+        readings[role] = xp.where(kalman.is_number(xp, reading), reading, expected["mean", role])
+    memory = decided(readings)
+    inputs, other = with_levels(memory), with_levels({name: xp.where(memory[name] <= 0, 1, 0) for name in drives})
+    miss = linear.mean_step(plant, xp, params, belief, other, given["step_s"])
+    after = kalman.after_step(plant, xp, params, belief, inputs)
+    wrong = xp.where(sum(1.0 * each for each in is_logged.values()) > 0, _WRONG_SHARE, 0)
+    for a, b in kalman.pairs(plant):
+        after["covariance", a, b] += wrong * (miss[a] - after[a]) * (miss[b] - after[b])
+    memory |= {name: xp.where(given[f"{name}_blank"] > 0, memory[name], inputs[name]) for name in drives}
+    return after | memory, found | {"power_w": plant.power_w(xp, params, of_row, of_row)}

@@ -1,41 +1,46 @@
 """Many simulations at once of a model under its thermostat, with random loads and noisy sensors."""
 
+import json
 from collections.abc import Mapping
-from functools import partial
-from operator import itemgetter
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from thermogym.calibration.inference.compiling import compiled
-from thermogym.calibration.replay.stretches import Columns, is_running, joined
+from thermogym.calibration.inference.forecast import is_number
+from thermogym.calibration.replay.stretches import Columns, is_running
+from thermogym.compiler.loops import Named
+from thermogym.compiler.tape import looped
 from thermogym.model import Model
 from thermogym.physics import ThermalNetwork, thermostat
-from thermogym.physics.namespace import Arrays
-from thermogym.physics.values import Value, Values
+from thermogym.physics.values import Namespace, Value, Values
 
 LANES = 512
-CHUNK_STEPS = 120
-XP = Arrays(jnp)
 
 
-@jax.tree_util.register_static
-class _Name(str):
-    """Text that passes through `jax.jit`."""
+def taken_apart(record: Any) -> tuple[str, dict[Any, Value]]:
+    """A record's form, and its numbers or arrays, so that new settings need no compiling. A schedule is of the form."""
+    numbers: dict[Any, Value] = {}
+
+    def form(part: Any, name: str = "") -> Any:
+        if name == "schedule_k":
+            return np.asarray(part, float).tolist()
+        if isinstance(part, Mapping):
+            return {name: form(value, name) for name, value in part.items()}
+        if isinstance(part, list):
+            return list(map(form, part))
+        if part is None or isinstance(part, str):
+            return part
+        numbers["setting", len(numbers)] = part
+        return len(numbers) - 1
+
+    return json.dumps(form(record)), numbers
 
 
-def for_jax(record: Any, shape: tuple[int, ...] = (), dtype: type = np.float64) -> Any:
-    """A record with its numbers as arrays of one shape and type, so that new settings need no compiling."""
-    if isinstance(record, Mapping):
-        tables: Columns = {name: np.asarray(value, dtype) for name, value in record.items() if name == "schedule_k"}
-        return {name: for_jax(value, shape, dtype) for name, value in record.items()} | tables
-    if isinstance(record, list):
-        return [for_jax(each, shape, dtype) for each in record]
-    if isinstance(record, str):
-        return _Name(record)
-    return None if record is None else np.broadcast_to(np.asarray(record, dtype), shape)
+def put_together(form: str, numbers: Named) -> Any:
+    def with_table(part: dict[str, Any]) -> dict[str, Any]:
+        return part | {name: np.array(value) for name, value in part.items() if name == "schedule_k"}
+
+    return json.loads(form, parse_int=lambda number: numbers["setting", int(number)], object_hook=with_table)
 
 
 def driven(drives: Mapping[str, Values], levels: Values) -> dict[str, Value]:
@@ -61,20 +66,10 @@ def simulate(model: Model, rule: Mapping[str, Any], params: Columns, first: Colu
     levels. `given` has the surroundings and the `shocks`, as [step, lane]. Fewer lanes are repeated in turn.
     Where it has a `ROLE_logged`, the thermostat reads that.
     """
-
-    def lanes(values: np.ndarray) -> np.ndarray:
-        return np.tile(values.astype(np.float32), LANES // values.shape[-1])
-
-    steps, step_s = len(given["hour"]), np.float32(model.task["step_s"])
-    settings = for_jax({"rule": rule, "drives": drives_of(model)}, (LANES,), np.float32)
-    fixed = jax.device_put((settings, jax.tree.map(lanes, params), step_s))
-    carried = jax.tree.map(lanes, first | dict.fromkeys(thermostat.memory_names(rule), np.zeros(1)))
-    given, chunks = {f"{role}_logged": np.full((steps, 1), np.nan) for role in model.equations.sensors} | given, []
-    for start in range(0, steps, CHUNK_STEPS):
-        chunk = np.minimum(np.arange(start, start + CHUNK_STEPS), steps - 1)
-        carried, found = _run(model.equations, *fixed, carried, {name: lanes(v[chunk]) for name, v in given.items()})
-        chunks.append(found)
-    return jax.tree.map(itemgetter(slice(steps)), joined(chunks))
+    form, settings = taken_apart({"rule": rule, "drives": drives_of(model), "step_s": model.task["step_s"]})
+    first = first | dict.fromkeys(thermostat.memory_names(rule), np.zeros(LANES))
+    unlogged = {f"{role}_logged": np.full((len(given["hour"]), 1), np.nan) for role in model.equations.sensors}
+    return looped(_step, [model.equations, form], params | settings, first, unlogged | given, single=True)[1]
 
 
 def _row_means(levels: np.ndarray, steps_a_row: int) -> np.ndarray:
@@ -96,21 +91,15 @@ def with_starts(simulated: Columns, task: Mapping[str, Any], row_spacing_s: floa
     return found
 
 
-@partial(compiled, static_argnums=0)
-def _run(plant: ThermalNetwork, settings: Any, params: Values, step_s: Value, carried: Values, given: Values) -> Any:
-    def advance(carried: Values, around: Values) -> tuple[Values, Values]:
-        readings = {
-            role: carried[name] + params[f"{role}_noise_k"] * around[f"{role}_shock"]
-            for role, name in plant.sensors.items()
-        }
-        readings = {
-            role: jnp.where(jnp.isnan(around[f"{role}_logged"]), value, around[f"{role}_logged"])
-            for role, value in readings.items()
-        }
-        levels, memory = thermostat.step(XP, settings["rule"], carried, {**around, **carried, **readings}, step_s)
-        rough = plant.rough_shocks(XP, params, around, around["hour"])
-        inputs = {**around, **rough, **driven(settings["drives"], levels)}
-        state, outputs = plant.step(jnp, params, carried, inputs, inputs, step_s)
-        return state | levels | memory, readings | levels | {"power": outputs["power_w"]}
-
-    return jax.lax.scan(advance, carried, given)
+def _step(
+    plant: ThermalNetwork, form: str, xp: Namespace, params: Named, carried: Named, around: Named
+) -> tuple[Named, Named]:
+    settings, readings = put_together(form, params), {}
+    for role, name in plant.sensors.items():
+        simulated = carried[name] + params[f"{role}_noise_k"] * around[f"{role}_shock"]
+        readings[role] = xp.where(is_number(xp, around[f"{role}_logged"]), around[f"{role}_logged"], simulated)
+    seen, step_s = {**around, **carried, **readings}, settings["step_s"]
+    levels, memory = thermostat.step(xp, settings["rule"], carried, seen, step_s)
+    inputs = {**around, **plant.rough_shocks(xp, params, around, around["hour"]), **driven(settings["drives"], levels)}
+    state, outputs = plant.step(xp, params, carried, inputs, inputs, step_s)
+    return state | levels | memory, readings | levels | {"power": outputs["power_w"]}

@@ -90,6 +90,7 @@ def fit_paper(
         starts.append((best * scales[zone] / bounds, change.residuals_k(best).std()))
     with jax.enable_x64(True):
         start = np.concatenate([each.coordinates_near(*near) for each, near in zip(posteriors, starts, strict=True)])
+        posteriors = jax.device_put(posteriors)
         mode = _LANDSCAPE.mode([start], posteriors)
         axes = _LANDSCAPE.axes(mode, posteriors)
         chains, divergences, _ = sample(_LANDSCAPE, posteriors, mode, axes, draws, seed, progress)
@@ -328,8 +329,17 @@ def _split(z: Value, posteriors: Sequence[_Posterior]) -> list[tuple[_Posterior,
     return list(zip(posteriors, jnp.split(z, ends[:-1]), strict=True))
 
 
-def _potential(z: Value, posteriors: Sequence[_Posterior]) -> tuple[Value, None]:
-    return sum(each.potential(own) for each, own in _split(z, posteriors)), None
+@jax.jit
+@jax.value_and_grad
+def _total(z: Value, posteriors: Sequence[_Posterior]) -> Value:
+    return sum(each.potential(own) for each, own in _split(z, posteriors))
+
+
+def _potential(z: np.ndarray, posteriors: Sequence[_Posterior]) -> tuple[Value, np.ndarray, None]:
+    # The setting is each thread's own.
+    with jax.enable_x64(True):
+        potential, slope = _total(z, posteriors)
+    return float(potential), np.asarray(slope), None
 
 
 _LANDSCAPE = Landscape(_potential)

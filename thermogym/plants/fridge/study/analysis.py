@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from tqdm import tqdm
 
+from thermogym.calibration.inference.mixing import effective_draws, split_r_hat
 from thermogym.calibration.timeline import Timeline
 from thermogym.data.logs.log import Log
 from thermogym.plants.fridge.fit.paper import PaperFit, fit_paper
@@ -149,6 +149,6 @@ def _posterior(plant: PaperFridge, fit: PaperFit) -> pd.DataFrame:
         draws[f"{zone}_time_constant_h"] = j_per_k / (params[f"{zone}_gamma"] * params[f"{zone}_air_w_per_k"]) / 3600
     table = pd.DataFrame({name: chains.ravel() for name, chains in draws.items()}).quantile([0.5, 0.025, 0.975])
     table = table.set_axis(["median", "lo", "hi"]).T.assign(prior_upper=pd.Series(fit.upper_bounds))
-    for column, diagnostic in (("r_hat", split_gelman_rubin), ("effective_draws", effective_sample_size)):
+    for column, diagnostic in (("r_hat", split_r_hat), ("effective_draws", effective_draws)):
         table[column] = [float(diagnostic(chains)) for chains in draws.values()]
     return table.reset_index(names="parameter")

@@ -5,11 +5,8 @@ The centres are those of a room with 50 W/m² of equipment and ISO 13790's mediu
 
 from dataclasses import replace
 
-import jax
-
 from thermogym.calibration import NetworkPriors, Part, Prior
 from thermogym.calibration.inference.priors import steep_above
-from thermogym.calibration.inference.windows import Windows
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.plants.room.physics.fitted import FittedRoom
 
@@ -135,22 +132,15 @@ class RoomPriors(NetworkPriors):
             xp, lag_s, LONGEST_LAG_S
         )
 
-    def slow_state(self, xp: Namespace, params: Values, windows: Windows, node: str) -> Value:
-        """What has melted depends on the whole path, so a latent mass is stepped through the log, implicitly."""
+    def slow_step(self, xp: Namespace, params: Values, node: str, state: Value, block: Values) -> Value:
+        """A latent mass is stepped implicitly."""
         if node != "mass" or not self.equations.latent:
-            return super().slow_state(xp, params, windows, node)
-        first, target, memory_s = self.settling(xp, params, windows.history, node)
-        spans = -xp.diff(windows.history_age_s.max(axis=0)) / memory_s
-
-        def advance(enthalpy_temp: Value, block: Value) -> tuple[Value, Value]:
-            towards, pull = block
-            unmelted = (enthalpy_temp + pull * towards) / (1 + pull)
-            diluted = {**params, "latent_heat_k": params["latent_heat_k"] / (1 + pull)}
-            after = unmelted + pull * self.equations.latent_k(xp, diluted, unmelted)
-            return after, after
-
-        path = jax.lax.scan(advance, first, (target, spans + spans**2 / 2))[1]
-        return xp.append(first, path)[(windows.history_age_s > 0).sum(axis=1)]
+            return super().slow_step(xp, params, node, state, block)
+        target, lags = self.settling(xp, params, block, node)
+        pull = lags + lags**2 / 2
+        unmelted = (state + pull * target) / (1 + pull)
+        diluted = {**params, "latent_heat_k": params["latent_heat_k"] / (1 + pull)}
+        return unmelted + pull * self.equations.latent_k(xp, diluted, unmelted)
 
 
 def loss_w_per_k(params: Values) -> Value:
