@@ -1,5 +1,3 @@
-"""Each set of keywords compiles for some seconds, so there are few, and their tests stand together."""
-
 import pickle
 from itertools import product
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The planners' model, forecasts and filter, on NumPy. Nothing here compiles."""
+"""The planners' model, forecasts and filter."""
 
 from itertools import islice
 from pathlib import Path
@@ -52,9 +52,9 @@ def test_given_the_true_inputs_the_model_earns_the_real_return(plant, keywords):
     task = make_task(plant, episode_hours=1, start_hour="random", **keywords)
     model, episode = Dynamics(task), episodes(task)
     rows, real, planned = model.rows(true_inputs(model, episode)), 0.0, 0.0
-    state = task.start(NUMPY, episode)
-    for row, (_, _, levels, reward) in zip(rows, walk(task, episode), strict=True):
-        state, within, excesses, weights = model.advance(row, state, list(levels))
+    state = [task.start(NUMPY, episode)[name] for name in model.after]
+    for row, (_, _, levels, reward) in zip(rows.swapaxes(0, 1), walk(task, episode), strict=True):
+        state, within, excesses, weights = model.advance(NUMPY, row, state, levels)
         planned += within - sum(w * np.maximum(excess, 0) for w, excess in zip(weights, excesses, strict=True))
         real += reward
     assert np.ptp(real) > 1

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from thermogym import seeds
-from thermogym.agents import make
+from thermogym.agents import catalog, make
 from thermogym.agents.rollout import play
 from thermogym.agents.rules import tuning
-from thermogym.envs.batch import Batch
+from thermogym.agents.rules.closed_loop import ClosedLoop
+from thermogym.envs import driver
 from thermogym.errors import InputError
+from thermogym.plant import find_plant
 from thermogym.plants.fridge.rules import FridgeThermostat as Thermostat
 
 FRIDGE = "thermogym/Fridge-v0"
@@ -28,6 +30,38 @@ def test_the_search_does_as_well_as_a_fine_grid():
     assert means[0] > means[1:].max() - 0.02 * abs(means[1:].max())
 
 
+@pytest.mark.parametrize(
+    ("plant", "name", "keywords"),
+    [
+        ("fridge", "thermostat", {"actions": "discrete", "reward_fn": lambda step: -np.abs(step["fresh_temp"] - 3)}),
+        ("fridge", "pid", {"model": "fermenter"}),
+        ("dx", "schedule", {"scenario": "time-of-use"}),
+        ("dx", "fixed", {"actions": "discrete"}),
+        ("room", "schedule", {"scenario": "time-of-use"}),
+    ],
+)
+def test_the_compiled_loop_gives_the_environments_returns(plant, name, keywords, monkeypatch):
+    monkeypatch.setattr("thermogym.agents.rules.closed_loop.STEPS_AT_ONCE", 20)
+    envs = gym.make_vec(find_plant(plant).env_id, 15, episode_hours=9, start_hour=8, **keywords)
+    rule, rng = catalog.rules_of(plant)[name], np.random.default_rng(0)
+    settings = {key: knob.value(rng.random(5)) for key, knob in rule.knobs(envs.task).items()}
+    agent = rule(envs.task, {key: values.repeat(3) for key, values in settings.items()})
+    real = play(envs, agent, [4, 5, 6] * 5).scores["return"].reshape(5, 3)
+    assert len(np.unique(real)) > 9
+    assert ClosedLoop(rule, envs.task, list(settings)).returns(settings, [4, 5, 6]) == pytest.approx(real, rel=1e-9)
+
+
+def test_a_rule_that_cannot_be_traced_is_tuned_all_the_same():
+    class Untraceable(Thermostat):
+        def respond(self, seen, memory):
+            return super().respond({name: np.array(values) for name, values in seen.items()}, memory)
+
+    task = gym.make(FRIDGE, model="cold-room", episode_hours=1).unwrapped.task
+    with pytest.raises(TypeError):
+        ClosedLoop(Untraceable, task, list(Thermostat.knobs(task)))
+    assert tuning.search(Untraceable, task) == pytest.approx(tuning.search(Thermostat, task))
+
+
 def test_a_knob_that_ends_on_its_usual_limit_is_searched_to_its_reach(monkeypatch):
     class Cramped(Thermostat):
         @classmethod
@@ -43,8 +77,8 @@ def test_a_knob_that_ends_on_its_usual_limit_is_searched_to_its_reach(monkeypatc
 
 
 def test_the_search_repeats_and_sees_training_seeds_only(monkeypatch):
-    seen, reset = [], Batch.reset
-    monkeypatch.setattr(Batch, "reset", lambda self, seed, options: seen.extend(seed) or reset(self, seed, options))
+    seen, begin = [], driver.begin
+    monkeypatch.setattr(driver, "begin", lambda task, seeds, draws: seen.extend(seeds) or begin(task, seeds, draws))
     task = gym.make(FRIDGE, model="cold-room", episode_hours=0.25).unwrapped.task
     assert tuning.search(Thermostat, task) == tuning.search(Thermostat, task)
     assert seeds.TRAINING.start <= min(seen) <= max(seen) < seeds.TRAINING.stop

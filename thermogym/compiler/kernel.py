@@ -37,6 +37,7 @@ class Layout(Enum):
     ROWS = "[value, element]"
     COLUMNS = "[element, value], for reading only"
     BLOCKS = "[block, value, lane], which is the quickest"
+    STRIDED = "[value, outer, inner, element], with the strides that `over` is given"
 
 
 class Argument(NamedTuple):
@@ -87,10 +88,17 @@ class Kernel:
         """The elements that arrays need for this many."""
         return count + -count % self.lanes
 
-    def over(self, count: int, checked: Share = ALL, written: Share = ALL) -> Callable[..., bool]:
-        """The function of the arguments, for `count` elements. It returns whether all that it checked were valid."""
+    def over(
+        self, count: int, checked: Share = ALL, written: Share = ALL, strides: Sequence[int] = ()
+    ) -> Callable[..., bool]:
+        """The function of the arguments, for `count` elements. It returns whether all that it checked were valid.
+
+        `strides` has the blocks along `element` and the length of `inner`, then each argument's first three strides.
+        """
         ends = [round(share * self.padded(count) / self.lanes) for share in (*checked, *written)]
-        frame = np.array([*ends, self.padded(count), *(table.ctypes.data for table in self._tables)], np.int64)
+        frame = np.array(
+            [*ends, self.padded(count), *(table.ctypes.data for table in self._tables), *strides], np.int64
+        )
         bound: Any = partial(self._run, frame)
         bound.tables = self._tables
         return bound
@@ -197,12 +205,34 @@ class _Loop(Operations):
 
     def _address(self, at: int, row: int) -> str:
         code, argument = self._code, self._arguments[at]
+        if argument.layout == Layout.STRIDED:
+            return self._strided_address(at, row)
         scalar = code.type_of(np.dtype(argument.dtype), False)
         by_rows = argument.layout == Layout.ROWS
         block = f"[{code.lanes * (1 if by_rows else argument.size)} x {scalar}]"
         first = code.emit(f"getelementptr {block}, ptr %argument{at}, i64 {self._block.name}", INT64, True)
         offset = code.emit(f"mul i64 %count, {row}", INT64, False).name if by_rows else row * code.lanes
         return code.emit(f"getelementptr {scalar}, ptr {first.name}, i64 {offset}", INT64, True).name
+
+    def _strided_address(self, at: int, row: int) -> str:
+        code = self._code
+
+        def given(index: int) -> str:
+            slot = code.emit(
+                f"getelementptr i64, ptr %frame, i64 {len(_FRAME) + len(self._tables) + index}", INT64, False
+            )
+            return code.emit(f"load i64, ptr {slot.name}", INT64, False).name
+
+        def each_block(instruction: str) -> str:
+            return code.emit(instruction, INT64, True).name
+
+        line, block = (each_block(f"{each} i64 {self._block.name}, {given(0)}") for each in ("udiv", "urem"))
+        outer, inner = (each_block(f"{each} i64 {line}, {given(1)}") for each in ("udiv", "urem"))
+        address = each_block(f"getelementptr [{code.lanes} x double], ptr %argument{at}, i64 {block}")
+        for index, axis in ((outer, 1), (inner, 2), (row, 0)):
+            offset = each_block(f"mul i64 {given(2 + 3 * at + axis)}, {index}")
+            address = each_block(f"getelementptr i8, ptr {address}, i64 {offset}")
+        return address
 
     def lines(self, then: str) -> list[str]:
         name = self.name

@@ -18,7 +18,7 @@ NOISE = ("uniform", "normal", "integer", "seed_use")
 CONDITIONS = ("less", "less_equal", "logical_and", "logical_or", "logical_not")
 COMMUTATIVE = ("add", "multiply", "minimum", "maximum")
 OPERATIONS = {*FUNCTIONS, *NOISE, *CONDITIONS, *COMMUTATIVE, "subtract", "divide", "power", "mod", "negative", "abs"}
-OPERATIONS |= {"floor", "where", "timer", "switch", "lookup", "stairs", "arctan", "arccos"}
+OPERATIONS |= {"floor", "where", "timer", "single", "switch", "lookup", "stairs", "arctan", "arccos"}
 
 
 class Stage(IntEnum):

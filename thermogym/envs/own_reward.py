@@ -7,52 +7,14 @@ from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from thermogym.compiler.tracing import Node, Tracer
+from thermogym.compiler.quantities import Quantity
 from thermogym.envs.trace import Trace
 from thermogym.physics.values import Value
 from thermogym.tasks.task import Task
 
-_SPELLINGS: dict[str, Callable[..., Value]] = {
-    "greater": lambda xp, a, b: xp.less(b, a),
-    "greater_equal": lambda xp, a, b: xp.less_equal(b, a),
-    "absolute": lambda xp, a: xp.abs(a),
-    "square": lambda xp, a: xp.multiply(a, a),
-    "bitwise_and": lambda xp, a, b: xp.logical_and(a, b),
-    "bitwise_or": lambda xp, a, b: xp.logical_or(a, b),
-}
 _PURE_BUILTINS = ("abs", "sum", "pow")
 _PURE_ATTRIBUTES = {"where", "clip", "get", *(name for name, value in vars(np).items() if isinstance(value, np.ufunc))}
-
-
-class _Quantity(NDArrayOperatorsMixin):
-    """Behaves as an array does under element-wise arithmetic, and refuses all else."""
-
-    def __init__(self, xp: Tracer, value: Value) -> None:
-        self._xp, self.value = xp, value
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **keywords: Any) -> Any:
-        # `x += y` would change an array that other names share, but not a float.
-        if method != "__call__" or keywords:
-            return NotImplemented
-        return self._applied(ufunc.__name__, given)
-
-    def __array_function__(self, function: Any, types: Any, given: Any, keywords: Any) -> Any:
-        return NotImplemented if keywords else self._applied(function.__name__, given)
-
-    def __bool__(self) -> bool:
-        raise TypeError("It branches on a value.")
-
-    def _applied(self, name: str, given: Any) -> "_Quantity":
-        values = [each.value if isinstance(each, _Quantity) else each + 0.0 for each in given]
-        if not all(isinstance(value, Node | float) for value in values):
-            raise TypeError("It isn't element-wise.")
-        found = _SPELLINGS[name](self._xp, *values) if name in _SPELLINGS else getattr(self._xp, name)(*values)
-        return _Quantity(self._xp, found)
-
-    __iadd__, __isub__ = NDArrayOperatorsMixin.__add__, NDArrayOperatorsMixin.__sub__
-    __imul__, __itruediv__ = NDArrayOperatorsMixin.__mul__, NDArrayOperatorsMixin.__truediv__
 
 
 def traced_reward(task: Task, trace: Trace) -> tuple[Value, Callable[[], bool]]:
@@ -61,8 +23,8 @@ def traced_reward(task: Task, trace: Trace) -> tuple[Value, Callable[[], bool]]:
     # Whatever stops the tracing, Python can still call the function, and will report any fault of its own.
     with suppress(Exception):
         spaces = _outside_names(function)
-        quantities = {name: _Quantity(trace.xp, value) for name, value in trace.quantities.items()}
-        reward = task.own_reward(quantities, _Quantity(trace.xp, trace.reward)).value
+        quantities = {name: Quantity(trace.xp, value) for name, value in trace.quantities.items()}
+        reward = task.own_reward(quantities, Quantity(trace.xp, trace.reward)).value
         known = [read() for read in spaces]
         return reward, lambda: not spaces or [read() for read in spaces] == known
     return None, lambda: False

@@ -28,6 +28,10 @@ class Arrays:
         """Mark a value that only counts steps, so that straight-through gradients don't pass through it."""
         return +value
 
+    def single(self, value: Value) -> Value:
+        """Rounded to float32, as observations and actions are."""
+        return self.library.asarray(value).astype(np.float32).astype(float)
+
     def lookup(self, table: np.ndarray, index: Value) -> Value:
         """The entry of a fixed table, or its nearest end."""
         return self.library.asarray(table).take(self.library.asarray(index).astype(int), mode="clip")

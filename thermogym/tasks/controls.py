@@ -63,7 +63,7 @@ class Control:
 
     def command(self, level: ArrayLike) -> np.ndarray:
         """The continuous action for a level. Any level above 0 runs, at the nearest level that it can."""
-        level = np.asarray(level, dtype=float)
+        level = np.multiply(level, np.float64(1.0))
         share = 1.0 if self.on_off else np.clip((level - self.low) / (self.high - self.low), _NUDGE, 1.0)
         return np.where(level > 0, self.threshold + share * (1 - self.threshold), -1.0)
 
@@ -71,6 +71,10 @@ class Control:
         """The position in `levels` for a level. Any level above 0 runs."""
         running = self.levels[1:]
         return np.where(np.greater(level, 0), 1 + np.searchsorted((running[1:] + running[:-1]) / 2, level), 0)
+
+    def nearest(self, level: ArrayLike) -> np.ndarray:
+        """That entry of `levels`."""
+        return np.interp(self.choice(level), np.arange(len(self.levels)), self.levels)
 
 
 @dataclass(frozen=True)

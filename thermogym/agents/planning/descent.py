@@ -1,17 +1,22 @@
 """Improve continuous levels by iterative LQR (Li and Todorov, 2004), with a barrier at the ends of their range.
 
-Arrays have steps first and episodes last.
+Arrays are [value, step, episode], or [value, episode] if they hold throughout. The functions that take `xp` are
+compiled: they see one step of one episode, as arrays of traced values.
 """
 
+import math
+from functools import partial
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
+import numpy as np
 
 from thermogym.agents.planning.dynamics import Dynamics
-from thermogym.physics.values import Value, Values
+from thermogym.compiler.broadcasting import Compiled
+from thermogym.compiler.derivatives import moved_by, pulled_back
+from thermogym.compiler.tracing import cut
+from thermogym.physics.values import Namespace, Value
 
-STRIDES = (1.0, 0.5, 0.2, 0.05, 0.0)
+STRIDES = np.array([1.0, 0.5, 0.2, 0.05, 0.0])
 LEAST_DAMPING, GUIDE_DAMPING = 0.03, 0.3
 _EDGE = 1e-4
 
@@ -19,24 +24,24 @@ _EDGE = 1e-4
 class Problem(NamedTuple):
     """Each level is `base` + `span` · share, for a share from 0 to 1. Only `active` steps count.
 
-    If `relaxed`, equipment starts and stops freely. Each limit moves in by its `margin`, and its corner is
+    If `relaxed` is 1, equipment starts and stops freely. Each limit moves in by its `margin`, and its corner is
     rounded off over its `softness`.
     """
 
     rows: Any
-    first: Values
     active: Any
-    margin: Any
-    softness: Any
     base: Any
     span: Any
+    first: Any
+    margin: Any
+    softness: Any
     relaxed: Any
 
 
 class Guide(NamedTuple):
     """At each step: the steered `states` before it, its `shares`, and their `gains` on a departure from those states.
 
-    The cost of all later steps, near the states `after` it, has this `slope` and `curvature`.
+    The cost of all later steps, near the states `after` it, has this `slope` and `curvature`. Matrices are flattened.
     """
 
     states: Any
@@ -47,108 +52,116 @@ class Guide(NamedTuple):
     curvature: Any
 
 
-def soft_excess(excess: Value, softness: Value) -> Value:
+def soft_excess(xp: Namespace, excess: Value, softness: Value) -> Value:
     """max(excess, 0) with a round corner. Its long tail lets a plan feel a limit from afar."""
-    root = jnp.sqrt(excess * excess + 4 * softness * softness)
-    return jnp.maximum(excess, 0.0) + 2 * softness * softness / (root + jnp.abs(excess))
+    return xp.maximum(excess, 0.0) + 2 * softness * softness / (_root(xp, excess, softness) + abs(excess))
 
 
-def penalty(excesses: Any, weights: Any, softness: Any) -> Value:
-    return sum(w * soft_excess(excess, s) for excess, w, s in zip(excesses, weights, softness, strict=True))
+def penalty(xp: Namespace, excesses: Any, weights: Any, softness: Any) -> Value:
+    return sum(w * soft_excess(xp, excess, s) for excess, w, s in zip(excesses, weights, softness, strict=True))
 
 
-def steered_to(shares: Any, gains: Any, departures: list[Value]) -> Any:
-    return shares + sum(gains[:, index] * departure for index, departure in enumerate(departures))
+def steered_to(dynamics: Dynamics, state: Any, states: Any, shares: Any, gains: Any) -> Any:
+    """The shares that a guide has for this state."""
+    return shares + gains.reshape(len(shares), -1) @ (state[dynamics.steered_places] - states)
 
 
-def descend(dynamics: Dynamics, problem: Problem, guide: Guide, barriers: Any, easing: Any, rounds: Any) -> Guide:
-    """Start from a guide's states, shares and gains. Each round has its barrier, and multiplies the softness."""
+class Descent:
+    def __init__(self, dynamics: Dynamics) -> None:
+        self._forward, self._backward = (Compiled(partial(each, dynamics)) for each in (_forward, _backward))
 
-    def improve(index: Any, carried: tuple[Any, ...]) -> tuple[Any, ...]:
-        guide, shifts, damping = carried
-        eased, barrier = problem._replace(softness=problem.softness * easing[index]), barriers[index]
-        stride, states, shares = _best_stride(dynamics, eased, guide, shifts, barrier)
-        factor = jnp.where(stride >= 1, 0.5, jnp.where(stride >= 0.5, 1.0, 3.0))
-        damping = jnp.clip(damping * jnp.where(index > 0, factor, 1.0), LEAST_DAMPING, 1e3)
-        used = jnp.where(index == rounds - 1, GUIDE_DAMPING, damping)
-        return *_backward(dynamics, eased, states, shares, barrier, used), damping
+    def __call__(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any) -> Guide:
+        """Start from a guide's states, shares and gains. Each round has its barrier, and multiplies the softness."""
+        shifts, damping = np.zeros((len(guide.shares), 1, 1)), np.ones(guide.shares.shape[-1])
+        for index, (barrier, ease) in enumerate(np.broadcast(barriers, easing)):
+            eased = problem._replace(softness=problem.softness * ease)
+            costs = self._followed(eased, guide, shifts, STRIDES[:, None], barrier)[0][-1]
+            stride = STRIDES[np.argmin(np.where(np.isnan(costs), np.inf, costs), axis=0)]
+            states, shares = (part[:, :, 0] for part in self._followed(eased, guide, shifts, stride[None], barrier)[1:])
+            if index:
+                factor = np.where(stride >= 1, 0.5, np.where(stride >= 0.5, 1.0, 3.0))
+                damping = np.clip(damping * factor, LEAST_DAMPING, 1e3)
+            settings = np.array(np.broadcast_arrays(barrier, GUIDE_DAMPING if index == len(barriers) - 1 else damping))
+            last = np.zeros((len(guide.slope) + len(guide.curvature), 1))
+            backwards = (part[:, ::-1] if part.ndim == 3 else part for part in (states, shares, *eased))
+            found = self._backward.scan(last, settings.reshape(2, -1), *backwards)[1:]
+            steered, gains, after, slope, curvature, shifts = (part[:, ::-1] for part in found)
+            guide = Guide(steered, shares, gains, after, slope, curvature)
+        return guide
 
-    start = guide, jnp.zeros_like(guide.shares), jnp.ones(guide.shares.shape[-1])
-    return jax.lax.fori_loop(0, rounds, improve, start)[0]
+    def _followed(self, problem: Problem, guide: Guide, shifts: Any, strides: np.ndarray, barrier: float) -> Any:
+        """Follow the guide with each of the strides times the shifts. Of several, only the costs are kept."""
+        first = np.vstack([problem.first, np.zeros(problem.first.shape[-1])])
+        given = (part[:, :, None] if part.ndim == 3 else part for part in (shifts, *guide[:3], *problem))
+        return self._forward.scan(first, strides[None], np.full((1, 1), barrier), *given, every_step=len(strides) == 1)
 
 
-def _step(dynamics: Dynamics, problem: Problem, row: Any, state: Values, levels: Any) -> tuple[Any, ...]:
+def _root(xp: Namespace, excess: Value, softness: Value) -> Value:
+    return xp.sqrt(excess * excess + 4 * softness * softness)
+
+
+def _step(dynamics: Dynamics, xp: Namespace, problem: Problem, state: Any, shares: Any) -> tuple[Any, ...]:
     free = {name: value for machine in dynamics.task.machines for name, value in machine.warmed_up.items()}
-    freed = {name: jnp.where(problem.relaxed, free[name], state[name]) for name in free if name in state}
-    after, reward, excesses, weights = dynamics.advance(row, {**state, **freed}, list(levels))
-    return after, reward, [each + margin for each, margin in zip(excesses, problem.margin, strict=True)], weights
+    freed = [
+        xp.where(problem.relaxed[0] > 0, free[name], value) if name in free else value
+        for name, value in zip(dynamics.after, state, strict=True)
+    ]
+    after, reward, excesses, weights = dynamics.advance(xp, problem.rows, freed, problem.base + problem.span * shares)
+    return after, reward, excesses + problem.margin, weights
 
 
-def _best_stride(dynamics: Dynamics, problem: Problem, guide: Guide, shifts: Any, barrier: Any) -> tuple[Any, ...]:
-    """Follow the guide with each of `STRIDES` times the shifts, and keep the cheapest."""
-    strides = jnp.array(STRIDES)[:, None]
-
-    def forward(state: Any, given: Any) -> tuple[Any, Any]:
-        row, active, base, span, states, old, gains, shift = given
-        departures = [state[name] - states[index] for index, name in enumerate(dynamics.steered)]
-        old = old[:, None]
-        shares = steered_to(old + strides * shift[:, None], gains[:, :, None], departures)
-        shares = jnp.clip(shares, jnp.maximum(old / 10, _EDGE), 1 - jnp.maximum((1 - old) / 10, _EDGE))
-        after, reward, excesses, weights = _step(dynamics, problem, row, state, base[:, None] + span[:, None] * shares)
-        cost = penalty(excesses, weights, problem.softness) - reward - barrier * sum(jnp.log(shares * (1 - shares)))
-        return after, (jnp.stack([state[name] for name in dynamics.after]), shares, active * cost)
-
-    first = {name: value + 0 * strides for name, value in problem.first.items()}
-    given = (problem.rows, problem.active, problem.base, problem.span, *guide[:3], shifts)
-    states, shares, costs = jax.lax.scan(forward, first, given)[1]
-    best = jnp.argmin(jnp.nan_to_num((costs - costs[:, -1:]).sum(axis=0), nan=jnp.inf), axis=0)
-    states, shares = (jnp.take_along_axis(each, best[None, None, None], axis=2)[:, :, 0] for each in (states, shares))
-    return strides[best, 0], states, shares
+def _forward(dynamics: Dynamics, xp: Namespace, carried: Any, stride: Any, barrier: Any, *given: Any) -> Any:
+    """It carries the state and the cost so far, and gives the state before the step and the shares."""
+    (shift, states, old, gains, *rest), state = given, carried[:-1]
+    problem, wanted = Problem(*rest), steered_to(dynamics, state, states, old + stride * shift, gains)
+    shares = np.array(
+        [
+            xp.clip(share, xp.maximum(was / 10, _EDGE), 1 - xp.maximum((1 - was) / 10, _EDGE))
+            for share, was in zip(wanted, old, strict=True)
+        ]
+    )
+    after, reward, excesses, weights = _step(dynamics, xp, problem, state, shares)
+    cost = penalty(xp, excesses, weights, problem.softness) - reward
+    cost = cost - barrier[0] * xp.log(math.prod(shares * (1 - shares)))
+    return [*after, carried[-1] + problem.active[0] * cost], state, shares
 
 
-def _backward(
-    dynamics: Dynamics, problem: Problem, states: Any, shares: Any, barrier: Any, damping: Any
-) -> tuple[Guide, Any]:
-    """The guide around this trajectory, and the shifts in its shares that should improve it."""
-    names, n, m = list(dynamics.after), len(dynamics.steered), len(dynamics.controls)
-    state = dict(zip(names, states.swapaxes(0, 1), strict=True))
-
-    def outcome(point: list[Value]) -> tuple[Any, ...]:
-        levels = [problem.base[:, j] + problem.span[:, j] * share for j, share in enumerate(point[n:])]
-        moved = state | dict(zip(dynamics.steered, point[:n], strict=True))
-        after, *scores = _step(dynamics, problem, problem.rows.swapaxes(0, 1), moved, levels)
-        return [after[name] for name in dynamics.steered], *scores
-
-    def along(direction: Any) -> Any:
-        return jax.jvp(outcome, (point,), ([each + 0 * point[0] for each in direction],))
-
-    point = [*(state[name] for name in dynamics.steered), *shares.swapaxes(0, 1)]
-    (after, _, excesses, weights), (moves, gains, rises, _) = jax.vmap(along, out_axes=(None, 1))(jnp.eye(n + m))
+def _backward(dynamics: Dynamics, xp: Namespace, later: Any, settings: Any, state: Any, shares: Any, *rest: Any) -> Any:
+    """It carries the slope and curvature of the later cost, and gives the guide and the shifts that improve it."""
+    problem, (barrier, damping), n = Problem(*rest), settings, len(dynamics.steered)
+    slope, curvature, active = later[:n], _symmetric(later[n:].reshape(n, n)), problem.active[0]
+    after, reward, excesses, weights = _step(dynamics, xp, problem, state, shares)
+    after, point = after[dynamics.steered_places], [*state[dynamics.steered_places], *shares]
+    moves, rises, (gains,) = (_jacobian(each, point) for each in (after, excesses, [reward]))
     pushes, bends = [], []
     for excess, weight, softness in zip(excesses, weights, problem.softness, strict=True):
-        root = jnp.sqrt(excess * excess + 4 * softness * softness)
-        pushes.append(weight * soft_excess(excess, softness) / root)
+        root = _root(xp, excess, softness)
+        pushes.append(weight * soft_excess(xp, excess, softness) / root)
         # Beyond the limit the true curvature vanishes, and a Newton step would overshoot.
-        bends.append(weight * jnp.where(excess < 0, 2 * softness * softness / root**3, 0.5 / root))
-    slopes = sum(push[:, None] * rise for push, rise in zip(pushes, rises, strict=True)) - gains
-    on_shares = ((0, 0), (n, 0), (0, 0))
-    slopes = slopes * problem.active[:, None] + jnp.pad(barrier * (1 / (1 - shares) - 1 / shares), on_shares)
-    diagonals = jnp.pad(barrier * (shares**-2 + (1 - shares) ** -2) + damping, on_shares)
-    roots = [jnp.sqrt(bend * problem.active)[:, None] * rise for bend, rise in zip(bends, rises, strict=True)]
+        bends.append(active * weight * xp.where(excess < 0, 2 * softness * softness / (root * root), 0.5) / root)
+    slopes = (pushes @ rises - gains) * problem.active + slope @ moves
+    square = moves.T @ (curvature @ moves) + (rises.T * bends) @ rises
+    diagonal = {}
+    for j, (low, high) in enumerate(zip(1 / shares, 1 / (1 - shares), strict=True), n):
+        diagonal[j] = barrier * (low * low + high * high) + damping
+        slopes[j], square[j, j] = slopes[j] + barrier * (high - low), square[j, j] + diagonal[j]
+    table = np.column_stack([_symmetric(square), slopes])
+    # Gauss–Jordan elimination of the shares leaves the states' quadratic above, and the feedback below.
+    for j, least in diagonal.items():
+        pivot = table[j] * [1 / xp.maximum(table[j, j], least)]
+        table = table - table[:, j, None] * pivot
+        table[j] = pivot
+    earlier = [*table[:n, -1], *_symmetric(table[:n, :n]).ravel()]
+    return earlier, point[:n], -table[n:, :n].ravel(), after, slope, curvature.ravel(), -table[n:, -1]
 
-    def earlier(later: tuple[Any, Any], given: tuple[Any, ...]) -> tuple[tuple[Any, Any], Any]:
-        (slope, curvature), (move, own_slope, diagonal, root) = later, given
-        weighed: Any = sum(curvature[:, i, None] * move[i] for i in range(n))
-        square = sum(move[i][:, None] * weighed[i] for i in range(n)) + sum(each[:, None] * each for each in root)
-        square = square + jnp.eye(n + m)[..., None] * diagonal
-        table = jnp.concatenate([square, (own_slope + sum(move[i] * slope[i] for i in range(n)))[:, None]], axis=1)
-        # Gauss–Jordan elimination of the shares leaves the states' quadratic above, and the feedback below.
-        for j in range(n, n + m):
-            pivot = table[j] / jnp.maximum(table[j, j], diagonal[j])
-            table = jnp.where((jnp.arange(n + m) == j)[:, None, None], pivot, table - table[:, j, None] * pivot)
-        kept = table[:n, :n]
-        return (table[:n, -1], (kept + kept.swapaxes(0, 1)) / 2), (-table[n:, :n], -table[n:, -1], *later)
 
-    last = jnp.zeros((n, shares.shape[-1])), jnp.zeros((n, n, shares.shape[-1]))
-    feedback, shifts, slope, curvature = jax.lax.scan(earlier, last, (moves, slopes, diagonals, roots), reverse=True)[1]
-    return Guide(jnp.stack(point[:n], axis=1), shares, feedback, jnp.stack(after, axis=1), slope, curvature), shifts
+def _jacobian(results: Any, point: list[Value]) -> np.ndarray:
+    nodes = cut(results)[0]
+    moved = moved_by(point, nodes)
+    rows = (pulled_back(nodes, [(result, 1.0)], moved) for result in results)
+    return np.array([[row.get(value, 0.0) for value in point] for row in rows], object).reshape(-1, len(point))
+
+
+def _symmetric(matrix: np.ndarray) -> np.ndarray:
+    """Its upper triangle, mirrored. What is below is then never worked out."""
+    return np.where(np.tri(len(matrix), dtype=bool), matrix.T, matrix)

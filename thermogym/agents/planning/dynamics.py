@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from thermogym.agents.recurrence import Recurrence, sources
+from thermogym.compiler.broadcasting import Compiled, stacked
+from thermogym.compiler.quantities import traced
 from thermogym.compiler.tracing import Node, Stage, Tracer
-from thermogym.envs.functional import work_out
-from thermogym.envs.trace import Trace
 from thermogym.errors import InputError
-from thermogym.physics.namespace import NUMPY, Arrays
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import Control
 from thermogym.tasks.episode import Episode, Now
@@ -51,7 +50,7 @@ class _Inputs:
         return self.normal(stream) if max(map(np.max, pools)) else 0.0
 
 
-class Dynamics(Trace):
+class Dynamics:
     """The step gives the next state, the reward within all limits, and for each limit its excess and its weight.
 
     A planner rounds off the corner at each limit for itself. The state has only what the reward or a sensor needs.
@@ -78,90 +77,88 @@ class Dynamics(Trace):
             xp, episode.params | self.state, after["heat_gained_j"] if once else gained_j
         )
         measured["settlement_kwh"] = closing * owed_kwh if once else owed_kwh
-        self.quantities, self.reward = task.accounts.priced(now, measured)
+        quantities, reward = task.accounts.priced(now, measured)
         limits = task.excesses(now, measured)
-        self.quantities |= {limit.kpi: 0.0 for limit in limits}
+        quantities |= {limit.kpi: 0.0 for limit in limits}
         sides = [(side, limit.weight, limit.kpi, limit.per_unit) for limit in limits for side in limit.sides]
-        self.excesses, self.weights, self._kpis, self._per_units = map(list, zip(*sides, strict=True))
+        self.excesses, weights, kpis, per_units = map(list, zip(*sides, strict=True))
+        if task.settings.reward_fn:
+            # The user's reward within all limits, and what it loses for one unit beyond each.
+            beyond = [
+                _own_reward(xp, task, quantities | {kpi: per_unit}, reward - weight)
+                for kpi, weight, per_unit in zip(kpis, weights, per_units, strict=True)
+            ]
+            reward = _own_reward(xp, task, quantities, reward)
+            weights = [xp.maximum(reward - each, 0.0) for each in beyond]
         self.sensors = task.measure(now.later(), after)
-        self.tables, self._nodes = xp.tables, xp.nodes
 
-        self._scored = [self.reward, *self.excesses, *self.weights]
-        self._scored += [*self.quantities.values(), *self._per_units] if task.settings.reward_fn else []
-        self.after = self._needed(after, [*self._scored, *self.sensors.values()])
-        self.results = [*self.after.values(), *self._scored]
-        used = self._sources([*self.results, *self.sensors.values()])
-        self._inputs = {name: node for name, node in (episode.params | episode.streams).items() if node in used}
+        self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], self.sensors.values())
+        self.after, self._rows = self._step.after, Compiled(self._row)
+        inputs = episode.params | episode.streams
+        self._inputs = {name: node for name, node in inputs.items() if node in self._step.sources}
         self.choices, told = episode.choices, (*task.disturbances, *episode.choices, "step", "closing")
         self.shocks = [name for name in episode.streams if name in self._inputs and name not in told]
         self.parameters = [name for name in task.draws if name in self._inputs]
         # The states that only remember the last actions.
         self.equipment = [name for machine in task.machines for name in machine.state_names if name in self.after]
-        self._stepped, earlier = self.cut(self.results, Stage.STEP)
-        self._row = [node for node in earlier if node.stage > Stage.FIXED]
 
     @cached_property
     def steered(self) -> list[str]:
         """The other states that actions move."""
         moved = set(self.action)
         for _ in self.after:
-            moved |= {self.state[name] for name, node in self.after.items() if moved & self._sources([node])}
+            moved |= {self.state[name] for name, node in self.after.items() if moved & sources([node])}
         return [name for name in self.after if self.state[name] in moved and name not in self.equipment]
 
+    @cached_property
+    def steered_places(self) -> list[int]:
+        return [list(self.after).index(name) for name in self.steered]
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._inputs)
+
     def rows(self, inputs: Values) -> np.ndarray:
-        """All that the step needs besides the state and the action, as [step, value, episode]."""
-        values = self._on_numpy(self._row, inputs, {})
-        shape = np.broadcast_shapes(*map(np.shape, inputs.values()))
-        return np.stack([np.broadcast_to(value, shape) for value in values], axis=1, dtype=np.float32)
+        """All that the step needs besides the state and the action, as [value, step, episode]."""
+        shape = np.broadcast_shapes(*{getattr(value, "shape", ()) for value in inputs.values()})
+        fixed, timed = ([inputs[name] for name in self._named(stage)] for stage in (Stage.EPISODE, Stage.TIME))
+        return self._rows(stacked(fixed, shape[1:]), stacked(timed, shape))[0]
 
-    def advance(
-        self, row: jax.Array, state: Values, levels: Sequence[Value]
-    ) -> tuple[dict[str, Value], Value, Any, Any]:
-        """On JAX, for arrays that broadcast with the row's entries."""
-        known: Any = self.tables | dict(zip(self._row, row, strict=True)) | self._given(state, levels)
-        work_out(Arrays(jnp), self._stepped, self.results, known, jnp.minimum(jnp.abs(row[0]) + 1, 1.0))
-        shape = jnp.broadcast_shapes(row.shape[1:], *map(jnp.shape, (*state.values(), *levels)))
-        results = (self.after, self.reward, self.excesses, self.weights)
-        after, reward, excesses, weights = jax.tree.map(lambda v: jnp.broadcast_to(known.get(v, v), shape), results)
-        if self.task.settings.reward_fn:
-            quantities = {name: known.get(value, value) for name, value in self.quantities.items()}
-            per_units = [known.get(value, value) for value in self._per_units]
-            reward, weights = self._own_reward(quantities, reward, weights, per_units)
-        return after, reward, excesses, weights
+    def advance(self, xp: Namespace, row: Any, state: Any, levels: Any) -> tuple[np.ndarray, Value, np.ndarray, Any]:
+        """From one step's row, and the state in the order of `after`."""
+        after, (reward, *limits) = self._step.step(xp, row, state, dict(zip(self.action, levels, strict=True)))
+        count = len(self.excesses)
+        return np.fromiter(after, object), reward, np.fromiter(limits[:count], object), limits[count:]
 
-    def predict(self, inputs: Values, state: Values, levels: Sequence[Value]) -> tuple[dict[str, Value], Any, Any]:
-        """On NumPy: the next state, the readings of the sensors there, and the excesses."""
-        groups, tree = jax.tree.flatten((self.after, list(self.sensors.values()), self.excesses))
-        return jax.tree.unflatten(tree, self._on_numpy(groups, inputs, self._given(state, levels)))
+    def predict(
+        self, inputs: Values, state: Values, levels: Sequence[Value], xp: Namespace = NUMPY
+    ) -> tuple[dict[str, Value], Any, Any]:
+        """The next state, the readings of the sensors there, and the excesses."""
+        given = {self.state[name]: state[name] for name in self.after} | dict(zip(self.action, levels, strict=True))
+        given |= {node: inputs[name] for name, node in self._inputs.items()}
+        found = self._step.replayed(xp, [*self.after.values(), *self.sensors.values(), *self.excesses], given)
+        return (
+            dict(zip(self.after, found, strict=False)),
+            found[len(self.after) : -len(self.excesses)],
+            found[-len(self.excesses) :],
+        )
 
-    def _own_reward(self, quantities: Values, reward: Value, weights: Any, per_units: Any) -> tuple[Value, Any]:
-        """The user's reward within all limits, and what it loses for one unit beyond each."""
-        own_reward = self.task.own_reward
-        try:
-            within = own_reward(quantities, reward) + 0 * reward
-            losses = [
-                within - own_reward({**quantities, kpi: per_unit}, reward - weight)
-                for kpi, weight, per_unit in zip(self._kpis, weights, per_units, strict=True)
-            ]
-        except TypeError as error:
-            raise InputError("A planner runs reward_fn on JAX, so write it with arithmetic or jax.numpy.") from error
-        return within, [jnp.maximum(loss, 0.0) for loss in losses]
+    def _named(self, stage: Stage) -> dict[str, Node]:
+        return {name: node for name, node in self._inputs.items() if node.stage == stage}
 
-    def _sources(self, results: Sequence[Value]) -> set[Node]:
-        nodes, _ = self.cut(results, Stage.EPISODE)
-        values = (*results, *(value for node in nodes for value in node.operands))
-        return {value for value in values if isinstance(value, Node) and not value.operands}
+    def _row(self, xp: Namespace, fixed: Any, timed: Any) -> list[list[Value]]:
+        nodes = [*self._named(Stage.EPISODE).values(), *self._named(Stage.TIME).values()]
+        return [self._step.replayed(xp, self._step.row, dict(zip(nodes, [*fixed, *timed], strict=True)))]
 
-    def _needed(self, after: Values, results: list[Value]) -> dict[str, Value]:
-        needed: dict[str, Value] = {}
-        while True:
-            sources = self._sources([*results, *needed.values()])
-            if (more := {name: after[name] for name in self.state if self.state[name] in sources}) == needed:
-                return needed
-            needed = more
 
-    def _given(self, state: Values, levels: Sequence[Value]) -> dict[Value, Value]:
-        return {self.state[name]: state[name] for name in self.after} | dict(zip(self.action, levels, strict=True))
+def _own_reward(xp: Tracer, task: Task, quantities: Values, reward: Value) -> Value:
+    def of_numbers(reward: Value, *values: Value) -> Value:
+        return task.own_reward(dict(zip(quantities, values, strict=True)), reward)
 
-    def _on_numpy(self, results: Sequence[Value], inputs: Values, known: dict[Value, Value]) -> list[Value]:
-        return self.on_numpy(results, known | {node: inputs[name] for name, node in self._inputs.items()})
+    try:
+        return traced(xp, of_numbers, [reward, *quantities.values()])
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            "A planner compiles reward_fn, so write it with arithmetic and the element-wise functions of NumPy or "
+            "jax.numpy, with np.where in place of an if."
+        ) from error

@@ -29,6 +29,7 @@ class Forecaster:
         steps = np.arange(min(task.episode_steps, task.clock.whole_steps(PATTERN_DAYS * DAY_S)), dtype=float)[:, None]
         now = Now(task, samples, steps + np.zeros(len(samples.key)))
         self._patterns = {name: self._pattern(name, now) for name in self._all}
+        self._told = {each.follows: _leads(task, each.follows) for each in self._all.values() if each.follows}
         days, hours = np.indices((len(task.clock.day_ticks), task.clock.hour_choices)).reshape(2, -1)
         self._starts = np.array([days, hours], float)
 
@@ -46,8 +47,9 @@ class Forecaster:
         """The calendar, the step and each disturbance's expected value in the next `count` steps."""
         now_h, leads_h = self._hour(calendar, step), np.arange(count) * (self._task.step_s / HOUR_S)
         expected = dict(zip(self.choices, calendar, strict=True)) | {"step": step + np.arange(float(count))[:, None]}
+        hours = now_h + leads_h[:, None]
         for name, each in self._all.items():
-            expected[name] = usual = self._usual(name, now_h + leads_h[:, None])
+            expected[name] = usual = self._usual(name, hours)
             if each.follows:
                 departure = self._departure(each, seen, now_h, leads_h)
                 floor = self._floor(name)
@@ -67,8 +69,7 @@ class Forecaster:
     def _departure(self, each: Disturbance, seen: Values, now_h: np.ndarray, leads_h: np.ndarray) -> np.ndarray:
         """Straight lines between what is observed and forecast, and then fading."""
         leader = str(each.follows)
-        found = (re.fullmatch(rf"{leader}(?:_in_(\d+)h)?", name) for name in seen)
-        told = dict(sorted((float(match[1] or 0), match[0]) for match in found if match))
+        told = self._told[leader]
         departure = np.zeros((len(leads_h), len(now_h)))
         for (lead_h, name), corner in zip(told.items(), np.eye(len(told)), strict=True):
             usual = self._usual(leader, now_h + lead_h)
@@ -84,10 +85,13 @@ class Forecaster:
         mean, square, hour = (
             np.bincount(slots, v)[counts > 0] / counts[counts > 0] for v in (values, values**2, hours)
         )
-        return np.array([mean, np.maximum(square - mean**2, 0.0), hour])
+        pattern = np.array([mean, np.maximum(square - mean**2, 0.0), hour])
+        # The day goes round, so each end gets its neighbour from the other.
+        day = np.array([[0.0], [0.0], [24.0]])
+        return np.hstack([pattern[:, -1:] - day, pattern, pattern[:, :1] + day])
 
     def _usual(self, name: str, hours: np.ndarray, moment: int = 0) -> np.ndarray:
-        return np.interp(hours, self._patterns[name][2], self._patterns[name][moment], period=24)
+        return np.interp(hours % 24, self._patterns[name][2], self._patterns[name][moment])
 
     def _floor(self, name: str) -> float:
         return _RATIO_FLOOR * self._patterns[name][0].max() + 1e-9
@@ -100,7 +104,12 @@ class Forecaster:
 
     def _mismatch(self, seen: Values, calendar: np.ndarray, step: int) -> np.ndarray:
         accounts = self._task.accounts
-        public = {name: at(NUMPY, table, self._tick(calendar, step)) for name, table in accounts.tables.items()}
-        return np.sum(
-            np.broadcast_arrays(*(abs(public[r.name] - seen[r.name]) / r.scale for r in accounts.observations)), 0
-        )
+        ticks, tables = self._tick(calendar, step), accounts.tables
+        gaps = (abs(at(NUMPY, tables[r.name], ticks) - seen[r.name]) / r.scale for r in accounts.observations)
+        return sum(gaps, np.zeros(len(ticks)))
+
+
+def _leads(task: Task, leader: str) -> dict[float, str]:
+    """The observations of a value and of its forecasts, by their hours ahead."""
+    found = (re.fullmatch(rf"{leader}(?:_in_(\d+)h)?", name) for name in task.observation_names)
+    return dict(sorted((float(match[1] or 0), match[0]) for match in found if match))

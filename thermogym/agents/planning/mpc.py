@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from thermogym.agents.base import Agent, Memory
@@ -33,9 +32,18 @@ class EpisodeMemory(NamedTuple):
     step: Any
     observation: Any
     calendar: Any
+    levels: Any
     belief: Belief
     guide: Guide
-    levels: Any
+
+    @classmethod
+    def of(cls, parts: Memory) -> "EpisodeMemory":
+        size = len(Guide._fields)
+        return cls(parts[0], parts[1], parts[2], parts[3], Belief(*parts[4:-size]), Guide(*parts[-size:]))
+
+    @property
+    def parts(self) -> Memory:
+        return (*self[:4], *self.belief, *self.guide)
 
 
 class MPC(Agent):
@@ -58,13 +66,12 @@ class MPC(Agent):
         self._depth = max(depth, LEAST_SEARCH_STEPS)
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
-        guide = _episodes_first(self._planner.blind_guide(np.zeros((self._horizon, len(task.controls), 1))))
+        guide = _transposed(self._planner.blind_guide(np.zeros((len(task.controls), self._horizon, 1))))
         belief, levels = self._estimator.first(task.readings(blank)), np.zeros((1, self._depth, len(task.controls)))
-        recalled = EpisodeMemory(
-            np.zeros(1), blank, np.zeros((1, len(self._forecaster.choices))), belief, guide, levels
-        )
-        parts, self._layout = jax.tree.flatten(recalled)
-        self._shapes = [part.shape[1:] for part in parts]
+        calendar = np.zeros((1, len(self._forecaster.choices)))
+        self._shapes = [
+            part.shape[1:] for part in EpisodeMemory(np.zeros(1), blank, calendar, levels, belief, guide).parts
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MPC, (self.task,)
@@ -76,11 +83,13 @@ class MPC(Agent):
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         steps = memory[0].astype(int) % self.task.episode_steps
         if not np.ptp(steps):
-            actions, recalled = self._decide(int(steps[0]), observations, jax.tree.unflatten(self._layout, memory))
-            return actions, tuple(jax.tree.leaves(recalled))
+            actions, recalled = self._decide(int(steps[0]), observations, EpisodeMemory.of(memory))
+            return actions, recalled.parts
         groups = [np.flatnonzero(steps == step) for step in np.unique(steps)]
         answers = [self.act(observations[group], tuple(part[group] for part in memory)) for group in groups]
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[np.argsort(np.concatenate(groups))], *answers)
+        order, flat = np.argsort(np.concatenate(groups)), ((actions, *after) for actions, after in answers)
+        actions, *after = (np.concatenate(parts)[order] for parts in zip(*flat, strict=True))
+        return actions, tuple(after)
 
     def _decide(self, step: int, observations: np.ndarray, recalled: EpisodeMemory) -> tuple[np.ndarray, EpisodeMemory]:
         planner, seen = self._planner, self.task.readings(observations)
@@ -96,14 +105,14 @@ class MPC(Agent):
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
             return planner.relaxed(inputs, values, ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3)
 
-        guide = _episodes_last(recalled.guide)
+        guide = _transposed(recalled.guide)
         if not since:
             guide = self._replanned(problem(self._horizon), guide, step)
-        near = Guide(*(part[since : since + self._depth] for part in guide))
-        known = _later(np.moveaxis(recalled.levels, 0, -1), 1) * (step > 0)
+        near = Guide(*(part[:, since : since + self._depth] for part in guide))
+        known = _later(recalled.levels.T, 1) * (step > 0)
         levels = planner.search(problem(self._depth), near, self._perturbations, ran, known)
-        kept = calendar.T, belief, _episodes_first(guide), np.moveaxis(levels, -1, 0)
-        return planner.actions(levels[0]), EpisodeMemory(
+        kept = calendar.T, levels.T, belief, _transposed(guide)
+        return planner.actions(levels[:, 0]), EpisodeMemory(
             np.full(len(observations), step + 1.0), observations.copy(), *kept
         )
 
@@ -121,13 +130,13 @@ class MPC(Agent):
         """From the last plan, or from scratch at the start and wherever that fails."""
         planner, kept = self._planner, np.zeros(guide.shares.shape[-1], bool)
         if step:
-            later = Guide(*(_later(part, self._replan) for part in guide))
+            later = Guide._make([*(_later(part, self._replan) for part in guide[:3]), *guide[3:]])
             guide = planner.descend(problem, later, np.full(ROUNDS, BARRIER))
-            kept = np.isfinite(guide.gains).all(axis=(0, 1, 2))
+            kept = np.isfinite(guide.gains).all(axis=(0, 1))
         if not kept.all():
             blind = planner.blind_guide(np.full(guide.shares.shape, 0.3))
             fresh = planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
-            if not (kept | np.isfinite(fresh.gains).all(axis=(0, 1, 2))).all():
+            if not (kept | np.isfinite(fresh.gains).all(axis=(0, 1))).all():
                 raise ThermogymError(f"MPC found no plan at step {step}: the model or the reward is not finite there.")
             guide = Guide(*(np.where(kept, *pair) for pair in zip(guide, fresh, strict=True)))
         return guide
@@ -135,12 +144,9 @@ class MPC(Agent):
 
 def _later(plan: np.ndarray, steps: int) -> np.ndarray:
     """The plan from `steps` on, filled up with its last entry."""
-    return plan[np.minimum(np.arange(len(plan)) + steps, len(plan) - 1)]
+    return plan.take(np.arange(plan.shape[1]) + steps, axis=1, mode="clip")
 
 
-def _episodes_first(guide: Guide) -> Guide:
-    return Guide(*(np.moveaxis(part, -1, 0) for part in guide))
-
-
-def _episodes_last(guide: Guide) -> Guide:
-    return Guide(*(np.moveaxis(part, 0, -1) for part in guide))
+def _transposed(guide: Guide) -> Guide:
+    """Memory has the episodes first, and the planner has them last."""
+    return Guide(*(part.T for part in guide))

@@ -34,7 +34,7 @@ ATTEMPTS = Attempt(0.5, 25, 15, 0.03), Attempt(0, 55, 150, 0.01), Attempt(1, 4, 
 
 
 class Plan(NamedTuple):
-    """`levels` are [step, control, episode], and `observations` those that the real plant then gives."""
+    """`levels` are [control, step, episode], and `observations` those that the real plant then gives."""
 
     levels: np.ndarray
     observations: np.ndarray
@@ -68,7 +68,7 @@ class Oracle(Agent):
                 f"The observation at step {step} is not the one that the oracle planned for. It acts only in the "
                 "environment that it was made with, from an episode's start, with actions and observations unchanged."
             )
-        return self._planner.actions(plan.levels[min(step, len(plan.levels) - 1)]), memory
+        return self._planner.actions(plan.levels[:, min(step, self.task.episode_steps - 1)]), memory
 
     def plan(self, seeds: np.ndarray, draws: np.ndarray) -> Plan:
         """Every candidate is replayed on the real plant, and each episode keeps its best."""
@@ -90,7 +90,7 @@ class Oracle(Agent):
             guide = planner.descend(softened(attempt.softness_k), guide, easing * attempt.softness_k / 10, easing)
             perturbations = random_perturbations(planner.dynamics, WIDTH, seed)
             best = better(
-                best, planner.search(softened(SHARP_K), guide, perturbations, 0 * best.levels[0], best.levels)
+                best, planner.search(softened(SHARP_K), guide, perturbations, 0 * best.levels[:, 0], best.levels)
             )
             if not all(stepped(planner.dynamics, control) for control in self.task.controls):
                 best = better(best, self._polished(softened(3 * SHARP_K), best.levels))
@@ -99,10 +99,10 @@ class Oracle(Agent):
     def _polished(self, problem: Problem, levels: np.ndarray) -> np.ndarray:
         """The best continuous levels for the same switching."""
         dynamics, highs = self._planner.dynamics, self._planner.highs
-        lows = np.array([[control.low] for control in dynamics.controls])
-        free = (levels > 0) & ~np.array([[stepped(dynamics, control)] for control in self.task.controls])
+        lows = np.array([[[control.low]] for control in dynamics.controls])
+        free = (levels > 0) & ~np.array([[[stepped(dynamics, control)]] for control in self.task.controls])
         base, span = np.where(free, lows, levels), free * (highs - lows)
-        fixed = problem._replace(base=base, span=span, relaxed=~problem.relaxed)
+        fixed = problem._replace(base=base, span=span, relaxed=0 * problem.relaxed)
         guide = self._planner.blind_guide((levels - base) / np.where(free, span, 1.0))
         guide = self._planner.descend(fixed, guide, np.geomspace(3e-3, 1e-4, 20), np.geomspace(30, 1, 20))
         return base + span * np.nan_to_num(guide.shares)
@@ -119,7 +119,7 @@ class Oracle(Agent):
             ran.append([info[name] for name in self.task.action_names])
             returns += rewards
         if levels is None:
-            return self._played(envs, seeds, draws, np.array(ran))
+            return self._played(envs, seeds, draws, np.array(ran).swapaxes(0, 1))
         return Plan(levels, np.array(seen).swapaxes(1, 2), returns)
 
 

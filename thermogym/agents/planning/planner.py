@@ -1,23 +1,22 @@
 """What both planners do with a model, compiled once, on NumPy arrays for any number of episodes."""
 
 from collections.abc import Callable, Hashable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
 from thermogym.agents.fingerprint import frozen
-from thermogym.agents.planning.descent import Guide, Problem, descend
+from thermogym.agents.planning.descent import Descent, Guide, Problem
 from thermogym.agents.planning.dynamics import Dynamics
-from thermogym.agents.planning.search import Perturbations, search
+from thermogym.agents.planning.search import Search
 from thermogym.agents.rollout import keywords_of
+from thermogym.compiler.broadcasting import stacked
 from thermogym.physics.values import Values
 from thermogym.tasks.task import Task
 
-# XLA rounds differently for each shape. In groups of one size, a plan doesn't depend on its companions.
-GROUP = 8
-MOST_ROUNDS = 64
+# So many episodes at a time fit into the processor's cache. No plan depends on its companions.
+DESCENT_GROUP, SEARCH_GROUP = 16, 32
 
 _LATEST: dict[Hashable, "Planner"] = {}
 
@@ -25,46 +24,46 @@ _LATEST: dict[Hashable, "Planner"] = {}
 class Planner:
     def __init__(self, task: Task) -> None:
         self.dynamics = Dynamics(task)
-        self.highs = np.array([[control.high] for control in task.controls])
-        compiled = partial(jax.jit, compiler_options=_quick_to_compile())
-        self._descend, self._search = (compiled(partial(each, self.dynamics)) for each in (descend, search))
+        self.highs = np.array([control.high for control in task.controls])[:, None, None]
+        self._descent, self._search = Descent(self.dynamics), Search(self.dynamics)
 
     def relaxed(
         self, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
     ) -> Problem:
         """Any mean level is allowed in each step."""
         rows = self.dynamics.rows(inputs)
-        steps, _, count = rows.shape
-        first = {name: np.broadcast_to(first[name], count) for name in self.dynamics.after}
-        base, limits = np.zeros((steps, len(self.highs), count)), np.zeros((len(self.dynamics.excesses), count))
-        active, relaxed = np.broadcast_to(active, (steps, count)), np.ones(count, bool)
-        return Problem(rows, first, active, limits + margin, limits + softness, base, base + self.highs, relaxed)
+        base, limits = np.zeros((len(self.highs), 1, rows.shape[2])), np.zeros((len(self.dynamics.excesses), 1))
+        state = stacked([first[name] for name in self.dynamics.after], rows.shape[2:])
+        active, ones = stacked([active], rows.shape[1:]), np.ones((1, rows.shape[2]))
+        return Problem(
+            rows, active, base, base + self.highs, state, limits + margin * ones, limits + softness * ones, ones
+        )
 
     def blind_guide(self, shares: np.ndarray) -> Guide:
         """These shares, whatever happens."""
-        (steps, m, count), n = shares.shape, len(self.dynamics.steered)
-        states, gains, curvature = (np.zeros((steps, *shape, count)) for shape in ((n,), (m, n), (n, n)))
+        m, n = len(shares), len(self.dynamics.steered)
+        states, gains, curvature = (np.zeros((size, *shares.shape[1:])) for size in (n, m * n, n * n))
         return Guide(states, np.clip(shares, 0.01, 0.99), gains, states, states, curvature)
 
     def descend(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any = 1.0) -> Guide:
         """One round for each barrier."""
-        rounds = len(barriers)
-        barriers, easing = (np.resize(each, MOST_ROUNDS).astype(np.float32) for each in (barriers, easing))
-        return _in_groups(lambda *given: self._descend(*given, barriers, easing, rounds), problem, guide)
+        found = _in_groups(partial(self._descent, barriers=barriers, easing=easing), DESCENT_GROUP, problem, guide)
+        return Guide(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)))
 
     def search(
-        self, problem: Problem, guide: Guide, perturbations: Perturbations, last: np.ndarray, known: np.ndarray
+        self, problem: Problem, guide: Guide, perturbations: np.ndarray, last: np.ndarray, known: np.ndarray
     ) -> np.ndarray:
-        return _in_groups(lambda p, g, *levels: self._search(p, g, perturbations, *levels), problem, guide, last, known)
+        search = partial(self._search, perturbations=perturbations)
+        return np.concatenate(_in_groups(search, SEARCH_GROUP, problem, guide, last, known), axis=-1)
 
     def actions(self, levels: np.ndarray) -> np.ndarray:
-        """The environment's actions, for levels as [..., control, episode]."""
+        """The environment's actions, for levels as [control, ...]."""
         task = self.dynamics.task
-        return task.action(dict(zip(task.action_names, np.moveaxis(levels, -2, 0), strict=True)))
+        return task.action(dict(zip(task.action_names, levels, strict=True)))
 
 
 def planner_for(task: Task) -> Planner:
-    """Compiling is slow, so agents for the same settings share the latest planner."""
+    """To compile once, agents for the same settings share the latest planner."""
     key = type(task), frozen(keywords_of(task))
     if key not in _LATEST:
         _LATEST.clear()
@@ -72,22 +71,15 @@ def planner_for(task: Task) -> Planner:
     return _LATEST[key]
 
 
-@cache
-def _quick_to_compile() -> dict[str, Any]:
-    """XLA's older code generator compiles these programs in half the time, in the versions that still have it."""
-    options = {"xla_cpu_use_fusion_emitters": False}
-    try:
-        jax.jit(abs, compiler_options=options)(1.0)
-    except jax.errors.JaxRuntimeError:
-        return {}
-    return options
-
-
-def _in_groups(function: Callable[..., Any], *arguments: Any) -> Any:
+def _in_groups(
+    function: Callable[..., Any], size: int, problem: Problem, guide: Guide, *others: np.ndarray
+) -> list[Any]:
     """Every array has the episodes last."""
-    count, results = jax.tree.leaves(arguments)[0].shape[-1], []
-    for first in range(0, count, GROUP):
-        members = np.minimum(np.arange(first, first + GROUP), count - 1)
-        group = jax.tree.map(lambda each, at=members: each.take(at, axis=-1).astype(np.float32), arguments)
-        results.append(jax.device_get(function(*group)))
-    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :count], *results)
+
+    def of_group(first: int) -> Any:
+        def own(arrays: Any) -> list[np.ndarray]:
+            return [each[..., first : first + size] for each in arrays]
+
+        return function(Problem(*own(problem)), Guide(*own(guide)), *own(others))
+
+    return [of_group(first) for first in range(0, problem.first.shape[-1], size)]

@@ -53,9 +53,9 @@ class LoopRule(TunedRule):
     def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
         """Each control's level. It updates `memories`, which has an entry for each loop and one named `own`."""
 
-    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+    def respond(self, seen: Values, memory: Memory) -> tuple[Values, Memory]:
         size = self.loop_memory
         memories = {name: memory[size * index : size * (index + 1)] for index, name in enumerate(self._loops)}
         memories["own"] = memory[size * len(self._loops) :]
-        levels = self.levels(self.task.readings(observations), self.parameters, memories)
-        return self.task.action(levels), tuple(part for each in memories.values() for part in each)
+        levels = self.levels(seen, self.parameters, memories)
+        return levels, tuple(part for each in memories.values() for part in each)

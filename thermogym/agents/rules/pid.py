@@ -48,7 +48,7 @@ class PID(LoopRule):
         direct = knobs[f"{name}_p_per_k"] * (excess_k + knobs[f"{name}_d_h"] * change_k / step_h)
         # Anti-windup: the integral moves only until the output reaches its limit.
         lowest, highest = np.minimum(integral, -direct), np.maximum(integral, 1 - direct)
-        integral = np.clip(integral + knobs[f"{name}_i_per_kh"] * step_h * excess_k, lowest, highest).clip(0, 1)
+        integral = np.clip(np.clip(integral + knobs[f"{name}_i_per_kh"] * step_h * excess_k, lowest, highest), 0, 1)
         demand, cycle_h = np.clip(direct + integral, 0, 1), knobs[f"{name}_cycle_h"]
         share = np.maximum(demand, least / most)
         owed_h = owed_h + demand * step_h

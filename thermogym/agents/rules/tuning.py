@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from thermogym.agents.base import Agent
+from thermogym.agents.base import Agent, Memory
 from thermogym.agents.fingerprint import frozen
 from thermogym.agents.rollout import keywords_of, play
+from thermogym.agents.rules.closed_loop import ClosedLoop
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
-from thermogym.physics.values import Value
+from thermogym.physics.values import Value, Values
 from thermogym.seeds import training_block
 from thermogym.tasks.task import Task
 
@@ -87,6 +90,14 @@ class TunedRule(Agent):
     def knobs(cls, task: Task) -> dict[str, Knob]:
         """The parameters that the rule has on this task."""
 
+    def respond(self, seen: Values, memory: Memory) -> tuple[Values, Memory]:
+        """Each control's level and the next memory, given the readings. Element-wise NumPy is compiled for tuning."""
+        raise NotImplementedError("A rule defines respond, or else act.")
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        levels, memory = self.respond(self.task.readings(observations), memory)
+        return self.task.action(levels), memory
+
     @classmethod
     def tuned(cls, task: Task) -> Self:
         """The search is deterministic, so a process runs it once for each model and settings."""
@@ -114,20 +125,19 @@ def search(rule: type[TunedRule], task: Task, effort: float = 1, seed: int = 0) 
             return tuned
         guess = rule.first_guess(task, tuned)
         effort = effort / 2 if task.episode_steps > LONG_EPISODE_STEPS else effort
-    envs = NativeVectorEnv(task.env_id, round(EPISODES_AT_ONCE * effort), **keywords_of(task))
+    trials = _Trials(rule, task, round(EPISODES_AT_ONCE * effort))
     # Starting wide would spread the search thin on the many plants that don't need it.
     wide = {name: knob.widened() for name, knob in knobs.items()}
     if any(knobs[name].reach and value > knobs[name].high for name, (value, _) in guess.items() if name in knobs):
         knobs = wide
-    found = _cross_entropy(rule, envs, knobs, guess, effort, rng)
+    found = _cross_entropy(trials, knobs, guess, effort, rng)
     if any(knob.reach and knob.travel(found[name]) > NEAR_THE_TOP for name, knob in knobs.items()):
-        return _cross_entropy(rule, envs, wide, guess, effort, rng, rival=found)
+        return _cross_entropy(trials, wide, guess, effort, rng, rival=found)
     return found
 
 
 def _cross_entropy(
-    rule: type[TunedRule],
-    envs: NativeVectorEnv,
+    trials: "_Trials",
     knobs: dict[str, Knob],
     guess: dict[str, tuple[float, float]],
     effort: float,
@@ -139,16 +149,13 @@ def _cross_entropy(
     Within a generation all candidates meet the same episodes. Each generation has new ones, so that the result doesn't
     suit a few lucky days.
     """
-    task = envs.task
 
     def values(travel: np.ndarray) -> dict[str, np.ndarray]:
         return {name: knob.value(column) for (name, knob), column in zip(knobs.items(), travel.T, strict=True)}
 
     def best_first(travel: np.ndarray) -> np.ndarray:
-        episodes = envs.num_envs // len(travel)
-        seeds = list(training_block(rng, episodes)) * len(travel)
-        returns = _returns(envs, rule(task, values(np.repeat(travel, episodes, axis=0))), seeds)
-        return travel[np.argsort(-returns.reshape(len(travel), episodes).mean(axis=1), kind="stable")]
+        returns = trials.returns(values(travel), list(training_block(rng, trials.count // len(travel))))
+        return travel[np.argsort(-returns.mean(axis=1), kind="stable")]
 
     starts = [
         (knob.travel(guess[name][0]), guess[name][1]) if name in guess else (0.5, WIDE) for name, knob in knobs.items()
@@ -178,13 +185,30 @@ def _cross_entropy(
     return {name: float(value) for name, value in values(best_first(finalists)[0]).items()}
 
 
-def _returns(envs: NativeVectorEnv, agent: Agent, seeds: list[int]) -> np.ndarray:
-    try:
-        return play(envs, agent, seeds).scores["return"]
-    except (TypeError, ValueError) as error:
-        if envs.task.settings.reward_fn is None:
-            raise
-        raise InputError(
-            f"Tuning runs many episodes at once, and reward_fn failed on their arrays ({error}). "
-            "Write it with NumPy's functions, such as np.where and np.maximum."
-        ) from error
+class _Trials:
+    """Plays `count` episodes at a time: in a compiled loop, or else in an environment, which takes any Python."""
+
+    def __init__(self, rule: type[TunedRule], task: Task, count: int) -> None:
+        self._rule, self._task, self.count, self._loop = rule, task, count, None
+        # Whatever stops the tracing, Python can still run the code, and will report any fault of its own.
+        with suppress(Exception):
+            self._loop = ClosedLoop(rule, task, list(rule.knobs(task))) if rule.act is TunedRule.act else None
+
+    @cached_property
+    def _envs(self) -> NativeVectorEnv:
+        return NativeVectorEnv(self._task.env_id, self.count, **keywords_of(self._task))
+
+    def returns(self, settings: dict[str, np.ndarray], seeds: list[int]) -> np.ndarray:
+        """As [setting, seed]."""
+        if self._loop and np.isfinite(returns := self._loop.returns(settings, seeds)).all():
+            return returns
+        agent = self._rule(self._task, {name: values.repeat(len(seeds)) for name, values in settings.items()})
+        try:
+            return play(self._envs, agent, seeds * (self.count // len(seeds))).scores["return"].reshape(-1, len(seeds))
+        except (TypeError, ValueError) as error:
+            if self._task.settings.reward_fn is None:
+                raise
+            raise InputError(
+                f"Tuning runs many episodes at once, and reward_fn failed on their arrays ({error}). "
+                "Write it with NumPy's functions, such as np.where and np.maximum."
+            ) from error

@@ -43,14 +43,14 @@ class FixedFan(TunedRule):
         low, high = task.bands["indoor_temp"]
         return _setback_knobs(task) | {"deadband_k": Knob(0.0, high - low), "stagger_k": Knob(0.0, (high - low) / 2)}
 
-    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+    def respond(self, seen: Values, memory: Memory) -> tuple[Values, Memory]:
         knobs, count = self.parameters, len(memory)
-        excess_k = _excess_k(self.task.readings(observations), knobs)
+        excess_k = _excess_k(seen, knobs)
         called = tuple(
             calls(excess_k - knobs["stagger_k"] * (index - (count - 1) / 2) * 3 / count, knobs["deadband_k"], was)
             for index, was in enumerate(memory)
         )
-        return self.task.action({c.name: c.high * on for c, on in zip(self.task.controls, called, strict=True)}), called
+        return {c.name: c.high * on for c, on in zip(self.task.controls, called, strict=True)}, called
 
 
 class Sequencer(LoopRule):
@@ -103,11 +103,11 @@ class Sequencer(LoopRule):
             "airflow", knobs, _excess_k(seen, knobs), least, count, memories["airflow"]
         )
         stages = call / knobs["stage_up"]
-        running = np.clip(running, np.ceil(stages - knobs["stage_margin"]), np.ceil(stages)).clip(0, count)
-        levels, left, steps = {}, call * controls[0].high, controls[0].levels
+        running = np.clip(np.clip(running, np.ceil(stages - knobs["stage_margin"]), np.ceil(stages)), 0, count)
+        levels, left = {}, call * controls[0].high
         for index, control in enumerate(controls):
             share = np.maximum(left / np.maximum(running - index, 1), knobs["least_fan"] * control.high + 1e-9)
-            levels[control.name] = steps[control.choice(share * (index < running))]
+            levels[control.name] = control.nearest(share * (index < running))
             left = left - levels[control.name]
         memories["own"] = (running,)
         return levels

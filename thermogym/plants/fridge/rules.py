@@ -1,6 +1,7 @@
 """Rules for the fridge. They work from what each control drives, so they suit any fitted model."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,8 +63,8 @@ class FridgeThermostat(Thermostat):
             return level
 
         cooling = {z: asked(z, "compressor", seen[f"{z}_temp"] - knobs[f"{z}_setpoint"]) for z in zones}
-        compressor = np.max(list(cooling.values()), axis=0)
-        levels = {}
+        compressor = reduce(np.maximum, cooling.values())
+        levels: dict[str, Value] = {}
         for name, duty in self._duties.items():
             if duty == "compressor":
                 levels[name] = compressor
