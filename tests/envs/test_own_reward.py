@@ -71,7 +71,8 @@ def test_a_weight_that_changes_during_training_is_followed(count, monkeypatch):
         monkeypatch.setitem(globals(), "WEIGHT", weight)
 
     prices = rewards(lambda step: step["price"], count, 3).T
-    for function in (lambda s: s["price"] * weight, lambda s: s["price"] * weights[0], lambda s: s["price"] * WEIGHT):
+    functions = (lambda s: s["price"] * weight, lambda s: s["price"] * weights[0], lambda s: s["price"] * WEIGHT)
+    for function in functions:
         weight = 0.0
         np.testing.assert_allclose(rewards(function, count, 3, raise_them).T, prices * [1, 2, 3])
 
@@ -85,4 +86,4 @@ def test_effects_and_chance_happen_in_each_step_and_at_no_other_time():
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_compiled_reward_that_is_not_finite_is_refused(count):
     with pytest.raises(InputError, match="reward_fn returned"):
-        rewards(lambda step: np.log(-step["price"]), count)
+        rewards(lambda step: np.log(-step["power_w"]), count)
