@@ -24,7 +24,8 @@ import thermogym
 from thermogym.bench import Results
 from thermogym.bench.reporting import figures, findings
 from thermogym.bench.reporting.cautions import cautions
-from thermogym.bench.results import BASELINE, ORACLE, versions
+from thermogym.bench.running.entrants import BASELINE, ORACLE
+from thermogym.bench.running.jobs import versions
 from thermogym.bench.statistics import Difference, paired_difference
 from thermogym.data.csv_out import write_csv
 from thermogym.outputs import new_file

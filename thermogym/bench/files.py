@@ -8,7 +8,8 @@ import msgspec
 import pandas as pd
 
 from thermogym.bench.reporting.report import write_report
-from thermogym.bench.results import METERED, SETTLED, Results, ResultsByScenario, versions
+from thermogym.bench.results import METERED, SETTLED, Results, ResultsByScenario
+from thermogym.bench.running.jobs import versions
 from thermogym.data.csv_out import write_csv
 from thermogym.errors import InputError, blamed_on
 from thermogym.outputs import StrPath, restore

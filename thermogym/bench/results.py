@@ -1,9 +1,7 @@
 """What a benchmark found."""
 
-import platform
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -13,6 +11,7 @@ import pandas as pd
 from thermogym.agents.rollout import Rollout
 from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench import statistics
+from thermogym.bench.running.entrants import BASELINE, ORACLE
 from thermogym.bench.running.extrapolation import FARTHEST, HOURS
 from thermogym.bench.statistics import Difference
 from thermogym.envs.driver import begin
@@ -20,7 +19,6 @@ from thermogym.errors import InputError, require_known
 from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
-BASELINE, ORACLE = "thermostat", "oracle"
 METERED = ("energy_kwh", "cost", "emissions_kg")
 SETTLED = tuple(f"settled_{name}" for name in METERED)
 KPIS = (*METERED, "violation_kh", "peak_kw", "starts", "settlement_kwh", *SETTLED)
@@ -245,9 +243,3 @@ class ResultsByScenario(dict[str, Results]):
 def _with_settled_energy(rollout: Rollout) -> Rollout:
     scores = rollout.scores
     return replace(rollout, scores=scores | {"settled_energy_kwh": scores["energy_kwh"] + scores["settlement_kwh"]})
-
-
-@cache
-def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("thermogym", "gymnasium", "numpy", "scipy", "jax", "optax")}
-    return libraries | {"Python": ".".join(platform.python_version_tuple()[:2])}

@@ -7,8 +7,10 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
@@ -17,10 +19,8 @@ from thermogym.agents.array_records import save_record
 from thermogym.agents.learning.training import as_json, input_paths, model_name
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import joined
-from thermogym.bench.files import write_results
-from thermogym.bench.results import BASELINE, Entry, Results, ResultsByScenario
 from thermogym.bench.running.cache import cache_files, kept_outcomes
-from thermogym.bench.running.entrants import Entrant, entrants, labelled
+from thermogym.bench.running.entrants import BASELINE, Entrant, entrants, labelled
 from thermogym.bench.running.jobs import Job, Outcome, cut
 from thermogym.bench.running.leakage import check_unseen
 from thermogym.bench.running.workers import Workers
@@ -29,10 +29,15 @@ from thermogym.errors import InputError, whole_number
 from thermogym.outputs import StrPath, check_folder, check_writable, new_folder, one_run_at_a_time, paths_among
 from thermogym.seeds import LARGEST_SEED, ON_TEST_DAYS, TEST
 
+if TYPE_CHECKING:
+    from thermogym.bench.results import Entry, Results
+
 EPISODES = 100
 MOST_EPISODES = 10_000
 MOST_TRAJECTORY_ROWS = 5_000_000
 Agents = Iterable[Any] | Mapping[str, Any] | None
+# pandas and Matplotlib take as long to import as the thermostat takes to tune, so they wait for that.
+_import_the_report = partial(import_module, "thermogym.bench.files")
 
 
 @one_run_at_a_time
@@ -84,6 +89,9 @@ def run(
     with closing(Workers(min(whole_number("jobs", jobs, 0, 1024), most_jobs), scheduler)) as workers:
         for trial in trials:
             trial.finish(workers, unfinished if cache is None else Path(cache), progress)
+    from thermogym.bench.files import write_results
+    from thermogym.bench.results import ResultsByScenario
+
     found = [trial.results(trial.command(scenarios, out)) for trial in trials]
     results = ResultsByScenario({each.scenario: each for each in found}) if scenarios is scenario else found[0]
     if out is not None and unfinished:
@@ -93,7 +101,7 @@ def run(
     return results
 
 
-def cached(env: str, cache: StrPath, *, agents: Agents = None, **keywords: Any) -> Results | None:
+def cached(env: str, cache: StrPath, *, agents: Agents = None, **keywords: Any) -> "Results | None":
     """As `run`, but with only the agents that `cache` holds in full, and None if the thermostat isn't among them."""
     trial = _Trial(env, agents, **keywords)
     trial.outcomes = kept_outcomes(cache_files(Path(cache), trial.envs.task, trial.jobs))
@@ -153,7 +161,7 @@ class _Trial:
                 bar.set_description(doing)
                 baseline = self.outcomes.get(self.jobs[0], Outcome()).parameters
                 sent = {replace(job, baseline=baseline): job for job in jobs if job not in self.outcomes}
-                for job, outcome in workers.outcomes(list(sent), self._failed):
+                for job, outcome in workers.outcomes(list(sent), self._failed, _import_the_report):
                     self.outcomes[sent[job]] = outcome
                     if outcome.failure:
                         self._failed.setdefault(job.label, outcome)
@@ -163,7 +171,9 @@ class _Trial:
                 if failure := self._failed.get(BASELINE):
                     raise InputError(f"The thermostat failed, so there is nothing to compare with: {failure.failure}")
 
-    def results(self, command: str | None = None) -> Results:
+    def results(self, command: str | None = None) -> "Results":
+        from thermogym.bench.results import Results
+
         entries = {label: entry for label in self.entrants if (entry := self._entry(label))}
         model, keywords = model_name(self.envs.task, self._model), as_json(self._keywords)
         return Results(model, self._scenario, self.seeds, self.envs.task, keywords, entries, command)
@@ -192,8 +202,10 @@ class _Trial:
             ["thermogym", "bench", self.envs.task.model.plant, *["--trajectories"] * self.trajectories, *words]
         )
 
-    def _entry(self, label: str) -> Entry | None:
+    def _entry(self, label: str) -> "Entry | None":
         """One failed training seed fails the agent, since the survivors alone would flatter it."""
+        from thermogym.bench.results import Entry
+
         jobs, seeds = [job for job in self.jobs if job.label == label], [run.train_seed for run in self.entrants[label]]
         # Several runs that don't all know their seeds are numbered from 0.
         seeds = list(range(len(seeds))) if len(seeds) > 1 and None in seeds else seeds

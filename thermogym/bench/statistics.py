@@ -1,11 +1,12 @@
 """Paired comparisons: agents' scores on the same episodes, with a row for each training seed."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 RESAMPLES = 5000
 LEAST_STRETCHES = 3
@@ -77,7 +78,7 @@ def _estimate(
     resample instead adds Student's t times their jackknife standard error.
     """
     runs = np.atleast_2d(np.asarray(scores, dtype=float))
-    rows, count, rng = np.vstack([runs, *references]), len(runs), np.random.default_rng(0)
+    rows, count, rng = np.vstack([runs, *references], dtype=float), len(runs), np.random.default_rng(0)
     means, units = rows.mean(axis=1), () if stretches is None else np.unique(stretches)
 
     def estimate(means: np.ndarray) -> np.ndarray:
@@ -85,22 +86,45 @@ def _estimate(
 
     def luck(without_each: list[np.ndarray]) -> np.ndarray:
         freedom = len(without_each) - 1
-        return stats.t.ppf((rng.permutation(RESAMPLES) + 0.5) / RESAMPLES, freedom) * np.sqrt(
-            freedom * np.var(without_each)
-        )
+        return rng.permutation(_students_t(freedom)) * np.sqrt(freedom * np.var(without_each))
 
     resampled, of_days = means[:, None], np.zeros(1)
     if len(units) >= LEAST_STRETCHES:
         of_days = luck([estimate(rows[:, stretches != unit].mean(axis=1)) for unit in units])
     else:
-        resampled = stats.bootstrap(
-            (rows,), np.mean, axis=1, n_resamples=RESAMPLES, method="percentile", batch=100, rng=rng
-        ).bootstrap_distribution
+        resampled, rng = (
+            np.array([_resampled_means(row.tobytes()) for row in rows]),
+            deepcopy(_counts(runs.shape[1])[1]),
+        )
     centres = centre(resampled[:count])
     if count > 1:
         centres = centres + luck([centre(np.delete(means[:count], index)) for index in range(count)])
     bounds = np.percentile(formula(centres, *resampled[count:]) + of_days, [2.5, 97.5])
     return Difference(*(round(float(each), 12) for each in (estimate(means), *bounds)))
+
+
+@lru_cache(maxsize=2)
+def _counts(episodes: int) -> tuple[np.ndarray, np.random.Generator]:
+    """How often each resample has each episode, and the generator after drawing that. All scores share them."""
+    rng, counts = np.random.default_rng(0), np.empty((RESAMPLES, episodes), np.uint8)
+    for row in counts:
+        row[:] = np.bincount(rng.integers(episodes, size=episodes), minlength=episodes)
+    return counts, rng
+
+
+@lru_cache(maxsize=128)
+def _resampled_means(row: bytes) -> np.ndarray:
+    """Not by BLAS, whose rounding depends on its threads."""
+    scores = np.frombuffer(row)
+    return np.einsum("re,e->r", _counts(len(scores))[0], scores) / len(scores)
+
+
+@lru_cache(maxsize=8)
+def _students_t(freedom: int) -> np.ndarray:
+    """Equally likely values."""
+    from scipy.special import stdtrit
+
+    return stdtrit(freedom, (np.arange(RESAMPLES) + 0.5) / RESAMPLES)
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -35,7 +35,6 @@ def command(
     from loky import cpu_count
 
     from thermogym.bench import run
-    from thermogym.bench.reporting.findings import as_text
 
     if jobs is not None and options["scheduler"]:
         raise click.UsageError("Give --jobs or --scheduler, not both: a cluster uses all its workers.")
@@ -44,6 +43,8 @@ def command(
     if len(options["scenario"]) == 1:
         (options["scenario"],) = options["scenario"]
     results = run(env, out, agents=names or None, jobs=jobs, progress=True, **options, **settings)
+    from thermogym.bench.reporting.findings import as_text
+
     click.echo(as_text(results))
     click.echo(f"\nWrote {Path(out) / 'results.csv'} and {Path(out) / 'report.html'}")
     if results.failures:

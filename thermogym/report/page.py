@@ -125,6 +125,11 @@ def _side_by_side(table: pd.DataFrame, keys: list[str], heading: str, cell: str)
 
 def _png(fig: Figure) -> str:
     image = io.BytesIO()
+    if layout := fig.get_layout_engine():
+        # Left to `savefig`, this takes a further pass over the whole figure.
+        fig.set_dpi(_DPI)
+        layout.execute(fig)
+        fig.set_layout_engine(None)
     fig.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
     return base64.b64encode(image.getvalue()).decode()
 

@@ -9,7 +9,6 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
-from scipy import fft
 
 # After Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#7f7f7f")
@@ -118,7 +117,7 @@ def autocorrelation(chains: np.ndarray, lags: int) -> np.ndarray:
     """Each chain's autocorrelation at lags 0 to `lags`, or fewer in a short chain. A stuck chain gives 1."""
     centred = chains - chains.mean(axis=-1, keepdims=True)
     draws = chains.shape[-1]
-    covariance = fft.irfft(np.abs(fft.rfft(centred, 2 * draws)) ** 2)[..., : min(lags + 1, draws)]
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * draws)) ** 2)[..., : min(lags + 1, draws)]
     moved = np.ptp(chains, axis=-1, keepdims=True) > 0
     return np.divide(covariance, covariance[..., :1], out=np.ones_like(covariance), where=moved)
 

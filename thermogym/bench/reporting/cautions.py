@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from thermogym.bench.results import BASELINE, Results
+from thermogym.bench.results import Results
+from thermogym.bench.running.entrants import BASELINE
 from thermogym.bench.running.extrapolation import ENVELOPE_KPI, FARTHEST, HOURS, logged_ranges
 from thermogym.tasks.settlement import MOST_SETTLED_SHARE
 

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import blended_transform_factory
 
-from thermogym.bench.results import BASELINE, Results
+from thermogym.bench.results import Results
+from thermogym.bench.running.entrants import BASELINE
 from thermogym.data.series import HOUR_S
 from thermogym.envs.rendering import READINGS
 from thermogym.report import plots
@@ -83,7 +85,12 @@ def episode(results: Results) -> Figure:
                 ax.stairs(steps[quantity], hours, color=colour, fill=True, alpha=0.7, linewidth=0)
         column[0].set_title(_short(name), fontsize=10, fontweight="bold")
         column[-1].set(xlabel="hours from the start", xlim=(hours[0], hours[-1]))
-    fig.align_ylabels()
+    # Fixed margins, since measuring the labels of so many axes takes longer than playing an agent's episodes.
+    fig.set_layout_engine(None)
+    inch = 1 / fig.get_figheight()
+    fig.subplots_adjust(left=0.1, right=0.99, bottom=0.5 * inch, top=1 - 0.3 * inch, wspace=0.07, hspace=0.15)
+    for ax in axes.flat:
+        ax.yaxis.set_label_coords(0.035, 0.5, blended_transform_factory(fig.transFigure, ax.transAxes))
     return fig
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench.reporting.assumptions import assumptions, counted_test_days
 from thermogym.bench.reporting.cautions import NO_CONTROLLERS, cautions, outside_log, too_short
-from thermogym.bench.results import BASELINE, ELECTRIC_KPIS, ORACLE, Results, ResultsByScenario
+from thermogym.bench.results import ELECTRIC_KPIS, Results, ResultsByScenario
+from thermogym.bench.running.entrants import BASELINE, ORACLE
 from thermogym.bench.statistics import Difference
 from thermogym.report.page import shown
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from thermogym.bench.reporting import figures, findings
 from thermogym.bench.reporting.assumptions import assumptions
 from thermogym.bench.reporting.cautions import cautions
-from thermogym.bench.results import BASELINE, Results, versions
+from thermogym.bench.results import Results
+from thermogym.bench.running.entrants import BASELINE
+from thermogym.bench.running.jobs import versions
 from thermogym.report.page import Page
 
 

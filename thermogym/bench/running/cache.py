@@ -9,7 +9,7 @@ from pathlib import Path
 from thermogym.agents import catalog
 from thermogym.agents.array_records import load_record
 from thermogym.agents.fingerprint import fingerprint
-from thermogym.bench.results import BASELINE
+from thermogym.bench.running.entrants import BASELINE
 from thermogym.bench.running.jobs import Job, Outcome
 from thermogym.tasks.task import Task
 

@@ -11,11 +11,11 @@ from thermogym.agents import Agent, catalog
 from thermogym.agents.learning.training import ALGORITHMS
 from thermogym.agents.network import first_difference, interface
 from thermogym.agents.rules.as_logged import AS_LOGGED
-from thermogym.bench.results import BASELINE, ORACLE
 from thermogym.bench.running.factories import Factory
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 
+BASELINE, ORACLE = "thermostat", "oracle"
 _FOUND_BY_NAME = {
     BASELINE: "the tuned baseline",
     ORACLE: "the plan that knows the future",

@@ -1,9 +1,12 @@
 """The unit of work: one agent on a block of episodes."""
 
+import math
+import platform
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path, PurePath
 from time import process_time
 from typing import Any
@@ -13,8 +16,7 @@ from thermogym.agents.learning.training import train_by_default
 from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import Rollout, keywords_of, play, play_in_turn
 from thermogym.agents.rules.tuning import TunedRule
-from thermogym.bench.results import BASELINE, versions
-from thermogym.bench.running.entrants import Entrant
+from thermogym.bench.running.entrants import BASELINE, Entrant
 from thermogym.bench.running.extrapolation import Watched
 from thermogym.bench.running.factories import Factory
 from thermogym.bench.running.leakage import check_unseen
@@ -22,9 +24,17 @@ from thermogym.envs.single import SingleEnv
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.plant import Plant, find_plant, register
 
-FACTORY_EPISODES = 10
+FACTORY_EPISODES, PLANNER_EPISODES = 10, 32
 # CPU time and imports belong to the whole process, so a worker with several threads still plays one job at a time.
 _ONE_AT_A_TIME = threading.RLock()
+
+
+@cache
+def versions() -> dict[str, str]:
+    libraries = {
+        name: version(name) for name in ("thermogym", "gymnasium", "numpy", "scipy", "llvmlite", "jax", "optax")
+    }
+    return libraries | {"Python": ".".join(platform.python_version_tuple()[:2])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +68,11 @@ class Outcome:
 def cut(
     label: str, entrant: Entrant, envs: NativeVectorEnv, seeds: range, recorded: int, transitions: bool = False
 ) -> list[Job]:
-    """Ours play all episodes as one batch, so that each is tuned and compiled once. A factory's agent plays them in
-    turn, so it gets small blocks. The cut never depends on the workers, and so neither do the results."""
+    """Rules and networks play all episodes as one batch, so that each is tuned once. Planners, and a factory's agent,
+    are slow enough to share out in blocks. The cut never depends on the workers, and so neither do the results."""
     size = FACTORY_EPISODES if isinstance(entrant.player, Factory) else len(seeds)
+    if isinstance(entrant.player, str) and entrant.player in catalog.PLANNERS:
+        size = math.ceil(size / math.ceil(size / PLANNER_EPISODES))
     plant, keywords = find_plant(envs.env_id), with_absolute_paths(keywords_of(envs.task))
     return [
         Job(label, entrant, plant, keywords, seeds[at : at + size], min(max(recorded - at, 0), size), transitions)

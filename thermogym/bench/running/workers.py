@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import Executor, Future, as_completed
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -18,7 +18,8 @@ from thermogym.processes import share_the_gpu
 
 WAIT_S = 20
 # The same whatever the number of workers, since a sum's rounding can depend on how it is split among threads.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# The first also holds for the compiled environments, and the last is XLA's.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1")
 # loky takes the memory that JAX holds for a leak, and replaces the worker between two jobs. That does no harm.
 warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
 
@@ -35,8 +36,10 @@ class Workers:
         """Stop all jobs."""
         self._started.close()
 
-    def outcomes(self, jobs: Sequence[Job], dropped: Container[str]) -> Iterator[tuple[Job, Outcome]]:
-        """As they finish. Once a label is in `dropped`, its jobs need not run.
+    def outcomes(
+        self, jobs: Sequence[Job], dropped: Container[str], meanwhile: Callable[[], object] = lambda: None
+    ) -> Iterator[tuple[Job, Outcome]]:
+        """As they finish. Once a label is in `dropped`, its jobs need not run. `meanwhile` runs while workers do.
 
         A worker's death takes other jobs with it. They run again in halves, and only one that dies alone is blamed.
         """
@@ -45,6 +48,7 @@ class Workers:
             yield from ((job, perform(job)) for job in jobs if job.label not in dropped)
             return
         futures = {self._submit(job): job for job in jobs}
+        meanwhile()
         for future in as_completed(futures):
             if not isinstance(error := future.exception(), self._death):
                 yield futures[future], failed(error) if error else future.result()
