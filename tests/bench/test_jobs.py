@@ -225,3 +225,30 @@ def test_a_factorys_faults_are_named():
 def test_a_worker_with_other_versions_refuses():
     job = jobs.Job("random", None, "", {}, range(2), 0, versions=jobs.versions() | {"numpy": "0"})
     assert "other versions (numpy" in jobs.perform(job).failure
+
+
+def test_a_worker_keeps_to_one_thread_and_imports_nothing_heavy(tmp_path, monkeypatch):
+    (tmp_path / "looking.py").write_text("""
+import os, sys, threadpoolctl, thermogym
+from thermogym.compiler.threads import thread_count
+
+def make(env):
+    agent = thermogym.agents.make("mpc", env)
+    threads = {thread_count(), int(os.environ["PJRT_NPROC"])}
+    threads |= {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+    agent.predict(env.reset(seed=0)[0])
+    agent.description = f"{threads} {sorted({'jax', 'pandas', 'scipy', 'matplotlib'} & set(sys.modules))}"
+    return agent
+""")
+    monkeypatch.chdir(tmp_path)
+    results = run("fridge", agents=["looking:make"], model="cold-room", episodes=2, episode_hours=1, jobs=2)
+    assert results.entries["looking:make"].description == "{1} []"
+
+
+def test_a_planners_blocks_give_the_results_of_one_batch(monkeypatch):
+    def returns():
+        return run("fridge", agents=["mpc"], episodes=5, episode_hours=2).scores("mpc", "return").tolist()
+
+    together = returns()
+    monkeypatch.setattr("thermogym.bench.running.jobs.PLANNER_EPISODES", 2)
+    assert returns() == together

@@ -24,6 +24,12 @@ def test_the_interval_is_paired_and_agrees_with_students():
     assert (lo, hi) == pytest.approx(tuple(stats.ttest_rel(scores, baseline).confidence_interval()), abs=0.01)
 
 
+def test_the_bootstrap_is_scipys():
+    differences = np.random.default_rng(1).exponential(size=37)
+    theirs = stats.bootstrap((differences,), np.mean, n_resamples=5000, method="percentile", rng=0)
+    assert paired_difference(differences, np.zeros(37))[1:] == pytest.approx(tuple(theirs.confidence_interval))
+
+
 def test_percent_is_a_ratio_of_means_and_keeps_its_sign_at_negative_prices():
     assert paired_difference([0.5, 9], [1, 9], percent=True).mean == pytest.approx(-5)
     assert paired_difference([-11, -22], [-10, -20], percent=True).mean == pytest.approx(-10)

@@ -1,4 +1,4 @@
-"""Controllers that follow Stable-Baselines3's `predict` protocol and their training. Only planners import JAX."""
+"""Controllers that follow Stable-Baselines3's `predict` protocol and their training. Only training imports JAX."""
 
 from thermogym.agents.base import Agent
 from thermogym.agents.catalog import make, names

@@ -19,7 +19,7 @@ from thermogym.outputs import StrPath, restore
 from thermogym.plant import find_plant, registered_plants
 
 PLANNERS = ("mpc", "oracle")
-"""They suit every plant. They need JAX and take a minute, so they run only when asked for by name."""
+"""They suit every plant. They take longer than all the others together, so they run only when asked for by name."""
 
 
 def rules_of(env: str) -> dict[str, Any]:

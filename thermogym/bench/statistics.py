@@ -86,16 +86,14 @@ def _estimate(
 
     def luck(without_each: list[np.ndarray]) -> np.ndarray:
         freedom = len(without_each) - 1
-        return rng.permutation(_students_t(freedom)) * np.sqrt(freedom * np.var(without_each))
+        return rng.permutation(_students_t(freedom, RESAMPLES)) * np.sqrt(freedom * np.var(without_each))
 
     resampled, of_days = means[:, None], np.zeros(1)
     if len(units) >= LEAST_STRETCHES:
         of_days = luck([estimate(rows[:, stretches != unit].mean(axis=1)) for unit in units])
     else:
-        resampled, rng = (
-            np.array([_resampled_means(row.tobytes()) for row in rows]),
-            deepcopy(_counts(runs.shape[1])[1]),
-        )
+        resampled = np.array([_resampled_means(row.tobytes(), RESAMPLES) for row in rows])
+        rng = deepcopy(_counts(runs.shape[1], RESAMPLES)[1])
     centres = centre(resampled[:count])
     if count > 1:
         centres = centres + luck([centre(np.delete(means[:count], index)) for index in range(count)])
@@ -104,27 +102,27 @@ def _estimate(
 
 
 @lru_cache(maxsize=2)
-def _counts(episodes: int) -> tuple[np.ndarray, np.random.Generator]:
+def _counts(episodes: int, resamples: int) -> tuple[np.ndarray, np.random.Generator]:
     """How often each resample has each episode, and the generator after drawing that. All scores share them."""
-    rng, counts = np.random.default_rng(0), np.empty((RESAMPLES, episodes), np.uint8)
+    rng, counts = np.random.default_rng(0), np.empty((resamples, episodes), np.uint8)
     for row in counts:
         row[:] = np.bincount(rng.integers(episodes, size=episodes), minlength=episodes)
     return counts, rng
 
 
 @lru_cache(maxsize=128)
-def _resampled_means(row: bytes) -> np.ndarray:
+def _resampled_means(row: bytes, resamples: int) -> np.ndarray:
     """Not by BLAS, whose rounding depends on its threads."""
     scores = np.frombuffer(row)
-    return np.einsum("re,e->r", _counts(len(scores))[0], scores) / len(scores)
+    return np.einsum("re,e->r", _counts(len(scores), resamples)[0], scores) / len(scores)
 
 
 @lru_cache(maxsize=8)
-def _students_t(freedom: int) -> np.ndarray:
+def _students_t(freedom: int, count: int) -> np.ndarray:
     """Equally likely values."""
     from scipy.special import stdtrit
 
-    return stdtrit(freedom, (np.arange(RESAMPLES) + 0.5) / RESAMPLES)
+    return stdtrit(freedom, (np.arange(count) + 0.5) / count)
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
 from thermogym.tasks.episode import Episode, Now
 
-WIDTH, SHARP_K = 48, 1e-4
+WIDTH, SHARP_K = 64, 1e-4
 
 
 class Attempt(NamedTuple):
@@ -29,8 +29,12 @@ class Attempt(NamedTuple):
     softness_k: float
 
 
-# From the rival's trajectory, from scratch, and then ever closer around the best plan.
-ATTEMPTS = Attempt(0.5, 25, 15, 0.03), Attempt(0, 55, 150, 0.01), Attempt(1, 4, 1, 0.03), Attempt(1, 10, 1, 0.02)
+# From the rival's trajectory, from scratch, and then twice ever closer around the best plan.
+ATTEMPTS = [
+    Attempt(0.5, 25, 15, 0.03),
+    Attempt(0, 55, 150, 0.01),
+    *[Attempt(1, 4, 1, 0.03), Attempt(1, 10, 1, 0.02)] * 2,
+]
 
 
 class Plan(NamedTuple):
