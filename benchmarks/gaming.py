@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 import thermogym
 from thermogym.agents import catalog
 from thermogym.agents.network import Misfit
-from thermogym.agents.rollout import keywords_of, play
+from thermogym.agents.rollout import play
 from thermogym.envs import driver
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.physics.namespace import NUMPY
 from thermogym.plant import find_plant

@@ -103,6 +103,8 @@ def load_model(source: ModelSource, plant: str | None = None) -> Model:
         raise InputError(f"model must be a name, a folder or what load_model returns, not {source!r:.60}.")
     found = source if isinstance(source, Model) else _find(source, plant)
     model = found if isinstance(found, Model) else _read(found)
+    if model is source:
+        _check_values(model.draws)
     if plant not in (None, model.plant):
         raise InputError(f"{source} is a {model.plant} model, but a {plant} model is needed here.")
     return with_scales(model)
@@ -165,15 +167,23 @@ def _check_entries(model: Model) -> None:
 def _check_draws(model: Model) -> None:
     if odd := sorted(set(model.units) ^ set(model.draws)):
         raise InputError(f"it and model.json disagree about {', '.join(odd[:3])}")
-    if len({values.shape for values in model.draws.values()}) != 1:
+    _check_values(model.draws)
+
+
+def _check_values(draws: dict[str, Any]) -> None:
+    if len({np.shape(values) for values in draws.values()}) != 1:
         raise InputError("its parameters differ in their number of draws")
-    for name, values in model.draws.items():
-        if values.ndim != 1 or not values.size or not np.isfinite(values).all():
+    for name, values in draws.items():
+        if np.ndim(values) != 1 or not len(values) or not np.isfinite(values).all():
             raise InputError(f"the draws of {name} are not a row of finite numbers")
-        if name.endswith(_POSITIVE) and values.min() <= 0:
-            raise InputError(f"each draw of {name} must be above 0, not {values.min():g}")
-        if name.endswith(_NOT_NEGATIVE) and not name.endswith("_power_w_per_k") and values.min() < 0:
-            raise InputError(f"each draw of {name} must be 0 or more, not {values.min():g}")
+        check_parameter(name, np.asarray(values), "each draw of ")
+
+
+def check_parameter(name: str, values: np.ndarray, which: str = "") -> None:
+    if name.endswith(_POSITIVE) and values.min() <= 0:
+        raise InputError(f"{which}{name} must be above 0, not {values.min():g}")
+    if name.endswith(_NOT_NEGATIVE) and not name.endswith("_power_w_per_k") and values.min() < 0:
+        raise InputError(f"{which}{name} must be 0 or more, not {values.min():g}")
 
 
 def _migrate_from_1(described: dict[str, Any]) -> None:

@@ -1,12 +1,13 @@
 """The `predict` protocol, for one observation or a batch."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.errors import InputError
+from thermogym.tasks.interface import Interface
 from thermogym.tasks.task import Task
 
 Memory = tuple[np.ndarray, ...]
@@ -60,8 +61,8 @@ class Agent(ABC):
 def task_of(env: Any) -> Task:
     """The task behind any of the drivers, through whatever wraps it."""
     task = getattr(getattr(env, "unwrapped", env), "task", None)
-    if not isinstance(task, Task):
+    if not isinstance(task, Interface):
         raise InputError(
             f"An agent needs a thermogym environment, from gym.make, make_vec or make_sb3, not {env!r:.80}."
         )
-    return task
+    return cast(Task, task)

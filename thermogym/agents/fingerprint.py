@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.agents.rollout import keywords_of
+from thermogym.envs.driver import keywords_of
 from thermogym.tasks.task import Task
 
 

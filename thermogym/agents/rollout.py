@@ -10,7 +10,6 @@ import numpy as np
 from thermogym.agents.base import Agent
 from thermogym.envs.single import SingleEnv
 from thermogym.envs.vector import NativeVectorEnv
-from thermogym.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,6 @@ def joined(rollouts: Sequence[Rollout]) -> Rollout:
 
     decision_s = sum(rollout.decision_s for rollout in rollouts)
     return Rollout(end_to_end("scores"), end_to_end("steps"), decision_s, end_to_end("transitions"))
-
-
-def keywords_of(task: Task) -> dict[str, Any]:
-    """The keywords that build this task again on any driver."""
-    return {"model": task.model, **vars(task.settings)}
 
 
 def play(

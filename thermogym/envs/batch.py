@@ -1,83 +1,215 @@
-"""Many episodes in lockstep: the engine of the vector environment and of SB3's."""
+"""Episodes in lockstep: the engine of every driver but JAX's."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from thermogym.envs import driver
+from thermogym.envs.options import read_options
 from thermogym.envs.program import Program
 from thermogym.envs.rendering import Chart
+from thermogym.envs.trace import episode_of
 from thermogym.errors import InputError
 from thermogym.physics import noise
+from thermogym.physics.namespace import NUMPY
+from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
 Seeds = int | Sequence[int | None] | np.ndarray | None
+# Each start_day and start_hour among `reset`'s options has a program of its own.
+KEPT_PROGRAMS = 8
+
+
+class Episodes(NamedTuple):
+    """What holds through the episodes under way. `start` has the keywords that `reset`'s options changed."""
+
+    seeds: np.ndarray
+    draws: np.ndarray
+    given: np.ndarray
+    start: tuple[tuple[str, Any], ...]
+    forked: bool
+    as_seeded: bool
+
+
+class Snapshot(NamedTuple):
+    """What `get_state` returns. It never changes, and can be pickled."""
+
+    episodes: Episodes
+    step: int
+    state: np.ndarray
+    form: tuple[Any, ...]
 
 
 class Batch:
     """Episodes never end early, so all share one step count and restart together."""
 
+    program: Program
+
     def __init__(self, task: Task, count: int, render_mode: str | None) -> None:
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"num_envs must be a whole number, 1 or more, not {count!r}.")
-        self.task, self.count = task, int(count)
-        self._program = Program(task, self.count)
-        self.quantity_names, self._reward_fn = self._program.quantity_names, task.settings.reward_fn
+        self.task, self.count, self.reward_fn = task, int(count), task.settings.reward_fn
         self._action_shape = (self.count,) if task.discrete else (self.count, len(task.controls))
-        self._chart = Chart(task, self.count) if driver.checked_render_mode(render_mode) else None
-        self._seeds: np.ndarray | None = None
-        self._step, self.finished = 0, False
-        # The state changes in place, so Ctrl-C can leave it half changed.
-        self._whole = False
+        self.chart = Chart(task, self.count) if driver.checked_render_mode(render_mode) else None
+        self._programs: dict[Any, tuple[Task, Program]] = {}
+        self._episodes: Episodes | None = None
+        self.steps_taken = 0
+        # Steps may be taken up to this one. The state changes in place, so Ctrl-C can leave it half changed.
+        self.last_step = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.steps_taken == self.task.episode_steps
 
     @property
     def progress(self) -> driver.Progress | None:
-        return None if self._seeds is None else driver.Progress(self._seeds, self._draws, self._step)
+        if (episodes := self._episodes) is None:
+            return None
+        task = self._prepared(episodes.start, episodes.forked)[0]
+        episode = episode_of(NUMPY, task, episodes.given)
+        return driver.Progress(episodes.seeds, episodes.draws, self.steps_taken, task, episode, episodes.as_seeded)
 
     @property
     def state(self) -> dict[str, np.ndarray]:
-        return self._program.state
+        self._started()
+        rows = self.program.state
+        rows.flags.writeable = False
+        return dict(zip(self.program.state_names, rows, strict=True))
 
-    def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        pinned = driver.pinned_draw(self.task, options, self.count)
-        self._seeds, self._whole = self._seeds_from(seed), False
-        keys, self._draws = driver.keys_and_draws(self.task, self._seeds, pinned)
-        observations = self._program.start(keys, self._draws)
-        self._step, self._whole, self.finished = 0, True, False
-        if self._chart:
-            self._chart.clear()
-        return observations.T, {"draw": self._draws.copy(), "seed": self._seeds.astype(np.int64)}
+    def reset(
+        self, seed: Seeds = None, options: Any = None, rng: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        asked = read_options(self.task, options, self.count)
+        task, program = self._prepared(asked.start, False)
+        seeds = self._seeds_from(seed, task, rng)
+        keys, draws = driver.keys_and_draws(task, seeds, asked.draws)
+        given = np.vstack([task.parameters.rows(keys, draws, asked.changes), keys])
+        if asked.temps:
+            first = task.start(NUMPY, episode_of(NUMPY, task, given), asked.temps)
+            state = np.array(np.broadcast_arrays(*first.values(), keys)[:-1], float)
+        else:
+            state = program.first_state(given)
+        as_seeded = not (asked.temps or asked.start or _differ(asked.changes, task))
+        observations = self._resume(program, Episodes(seeds, draws, given, asked.start, False, as_seeded), state, 0)
+        params = dict(zip(task.draws, given.copy(), strict=False))
+        info = {"draw": draws.copy(), "seed": seeds.astype(np.int64)}
+        return observations, info | {"params": {name: params[name] for name in program.parameter_names}}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The observations, the rewards, and a row for each of `quantity_names`."""
-        if self.finished or not self._whole:
-            raise ResetNeeded(self._why_stopped())
-        program, count = self._program, self.count
+        """The observations, the rewards, and a row for each of the program's `quantity_names`."""
+        if (step := self.steps_taken) >= (last_step := self.last_step):
+            raise self.stopped()
+        program, count = self.program, self.count
         if type(actions) is not np.ndarray or actions.shape != self._action_shape or actions.dtype.kind not in "fi":
             program.commands[...] = driver.checked_actions(self.task, actions, (count,))
         else:
             program.commands[...] = actions[:, None] if self.task.discrete else actions
         observations, rewards, quantities = program.new_results()
-        self._whole = False
-        if not program.step(self._step, program.memory, program.actions, observations, rewards, quantities):
-            self._whole = True
+        self.last_step = 0
+        if not program.step(step, program.memory, program.actions, observations, rewards, quantities):
+            self.last_step = last_step
             driver.checked_actions(self.task, np.asarray(actions, float), (count,))
-        self._step += 1
-        self._whole, self.finished = True, self._step == self.task.episode_steps
+        self.steps_taken, self.last_step = step + 1, last_step
         if program.padded != count:
             observations, rewards, quantities = observations[:, :count], rewards[:, :count], quantities[:, :count]
-        if self._chart:
-            self._chart.record(self.named(quantities))
-        reward = rewards[0] if self._reward_fn is None else self._own_reward(rewards, quantities)
+        if self.chart:
+            self.chart.record(self.named(quantities))
+        reward = rewards[0] if self.reward_fn is None else self._own_reward(rewards, quantities)
         return observations.T, reward, quantities
 
+    def snapshot(self) -> Snapshot:
+        if not self.last_step:
+            raise self.stopped()
+        return Snapshot(self._started(), self.steps_taken, self.program.state, self._form(self.program))
+
+    def restore(self, snapshot: Snapshot, seed: Seeds = None) -> np.ndarray:
+        """The observations. One environment's snapshot serves for all."""
+        if not isinstance(snapshot, Snapshot):
+            raise InputError(f"set_state takes what get_state returned, not {snapshot!r:.60}.")
+        episodes = snapshot.episodes
+        if (count := len(episodes.seeds)) not in (1, self.count):
+            raise InputError(f"That is the state of {count} environments, but there are {self.count} here.")
+        forked = episodes.forked or seed is not None
+        task, program = self._prepared(episodes.start, forked)
+        if snapshot.form != self._form(program):
+            raise InputError(
+                "That state comes from an environment with another model, step or length, or other faults."
+            )
+        if count < self.count:
+            seeds, draws, given = (np.repeat(each, self.count, axis=-1) for each in episodes[:3])
+            episodes = episodes._replace(seeds=seeds, draws=draws, given=given)
+        if seed is not None:
+            seeds = self._seeds_from(seed, task)
+            # Apart from the episodes that these seeds would start, or seed=n could replay the future of reset(seed=n).
+            given = program.forked(episodes.given, noise.episode_key(np, noise.next_seed(~seeds)), snapshot.step)
+            episodes = episodes._replace(given=given, forked=True, as_seeded=False)
+        return self._resume(program, episodes, snapshot.state, snapshot.step)
+
     def named(self, quantities: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(self.quantity_names, quantities, strict=True))
+        return dict(zip(self.program.quantity_names, quantities, strict=True))
+
+    def kpis(self) -> dict[str, np.ndarray]:
+        return self.task.kpis(dict(zip(self.program.state_names, self.program.state, strict=True)))
+
+    def render(self) -> list[np.ndarray] | None:
+        """Each environment's chart."""
+        return [self.chart.draw(index) for index in range(self.count)] if self.chart else None
+
+    def stopped(self) -> ResetNeeded:
+        if self._episodes is None:
+            return ResetNeeded("Call reset before step.")
+        ended = f"The episode{'s' * (self.count > 1)} ended after {self.steps_taken} steps"
+        cause = ended if self.last_step else "The last step or reset was interrupted"
+        return ResetNeeded(f"{cause}. Call reset before the next step.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy compiles its own code, perhaps for another processor."""
+        kept = {name: value for name, value in vars(self).items() if name != "program"}
+        return kept | {"_programs": {}, "snapshot": self.snapshot() if self.last_step else None}
+
+    def __setstate__(self, copied: dict[str, Any]) -> None:
+        snapshot = copied.pop("snapshot")
+        vars(self).update(copied)
+        if snapshot:
+            self.restore(snapshot)
+
+    def _started(self) -> Episodes:
+        if self._episodes is None:
+            raise ResetNeeded("Call reset first.")
+        return self._episodes
+
+    def _prepared(self, start: tuple[tuple[str, Any], ...], forked: bool) -> tuple[Task, Program]:
+        """It is compiled when first needed, so an environment that is only inspected costs little."""
+        if (found := self._programs.pop((start, forked), None)) is None:
+            task = self.task
+            if start:
+                task = make_task(task.env_id, **driver.keywords_of(task) | dict(start))
+            found = task, Program(task, self.count, forked)
+            if len(self._programs) == KEPT_PROGRAMS:
+                del self._programs[next(iter(self._programs))]
+        self._programs[start, forked] = found
+        return found
+
+    def _resume(self, program: Program, episodes: Episodes, state: np.ndarray, step: int) -> np.ndarray:
+        self.last_step = 0
+        observations, self.quantities_at_rest = program.resume(episodes.given, state, step)
+        self.program, self._episodes, self.steps_taken, self.last_step = (
+            program,
+            episodes,
+            step,
+            self.task.episode_steps,
+        )
+        if self.chart:
+            self.chart.rewind(step)
+        return observations.T
+
+    def _form(self, program: Program) -> tuple[Any, ...]:
+        return program.state_names, self.task.parameters.names, self.task.step_s, self.task.episode_steps
 
     def _own_reward(self, rewards: np.ndarray, quantities: np.ndarray) -> np.ndarray:
-        if self._program.reward_is_compiled():
+        if self.program.reward_is_compiled():
             reward = rewards[1]
         else:
             reward = np.full(self.count, self.task.own_reward(self.named(quantities), rewards[0]), float)
@@ -85,27 +217,23 @@ class Batch:
             raise InputError("reward_fn returned NaN or an infinity.")
         return reward
 
-    def _why_stopped(self) -> str:
-        if self._seeds is None:
-            return "Call reset before step."
-        cause = (
-            f"The episodes ended after {self._step} steps" if self._whole else "The last step or reset was interrupted"
-        )
-        return f"{cause}. Call reset before the next step."
-
-    def kpis(self) -> dict[str, np.ndarray]:
-        return self.task.kpis(self._program.state)
-
-    def render(self) -> list[np.ndarray] | None:
-        """Each environment's chart."""
-        return [self._chart.draw(index) for index in range(self.count)] if self._chart else None
-
-    def _seeds_from(self, seed: Any) -> np.ndarray:
-        if seed is None:
-            seed = [None] * self.count
-        elif np.ndim(seed) == 0:
-            noise.checked_seed(seed)
+    def _seeds_from(self, seed: Any, task: Task, rng: np.random.Generator | None = None) -> np.ndarray:
+        if seed is not None and np.ndim(seed) == 0:
+            if noise.checked_seed(seed) == seed < 2**32 - self.count:
+                return np.arange(seed, int(seed) + self.count, dtype=np.uint32)
             seed = range(int(seed), int(seed) + self.count)
-        if len(seed) != self.count:
+        if seed is not None and len(seed) != self.count:
             raise InputError(f"Give one seed, or one for each of the {self.count} environments, not {len(seed)}.")
-        return driver.episode_seeds(self.task, seed, self._seeds, np.random.default_rng())
+        if self._episodes is None:
+            drawn = (rng or np.random.default_rng()).integers(2**32, size=self.count, dtype=np.uint32)
+            seeds = task.clock.seed_like(drawn)
+        else:
+            seeds = task.clock.seed_like(noise.next_seed(self._episodes.seeds), self._episodes.seeds)
+        for index, each in enumerate(() if seed is None else seed):
+            if each is not None:
+                seeds[index] = driver.chosen_seed(task, each)
+        return seeds
+
+
+def _differ(changes: dict[str, Any], task: Task) -> bool:
+    return any(change is not task.parameters.changes.get(name) for name, change in changes.items())

@@ -1,12 +1,12 @@
 """What the drivers share."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from thermogym.envs.options import UNPINNED
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics import noise
 from thermogym.physics.namespace import NUMPY
@@ -14,12 +14,11 @@ from thermogym.physics.values import Value
 from thermogym.plant import find_plant
 from thermogym.tasks import make_task
 from thermogym.tasks.episode import Episode
-from thermogym.tasks.keywords import merged
+from thermogym.tasks.research.parameters import Parameter
 from thermogym.tasks.sensors import OBSERVATION_LIMIT
 from thermogym.tasks.task import Task
 
 RENDER_MODES = ["rgb_array"]
-UNPINNED = -1
 
 
 class Driver:
@@ -33,6 +32,16 @@ class Driver:
     def readings(self, observation: ArrayLike) -> dict[str, Value]:
         """An observation, or a batch of them, by name and in physical units."""
         return self.task.readings(observation)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The physical parameters, which `params` and `param_scale` can change."""
+        return dict(self.task.parameters.described)
+
+
+def keywords_of(task: Task) -> dict[str, Any]:
+    """The keywords that build this task again on any driver."""
+    return {"model": task.model, **vars(task.settings)}
 
 
 def observation_space(task: Task) -> spaces.Box:
@@ -70,53 +79,24 @@ def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndar
     return array[..., None]
 
 
-def episode_seeds(task: Task, given: Sequence[Any], earlier: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """Each environment's seed. None goes on from its `earlier` episode, or else starts at random."""
-    if earlier is None:
-        seeds = task.clock.seed_like(rng.integers(2**32, size=len(given), dtype=np.uint32))
-    else:
-        seeds = task.clock.seed_like(noise.next_seed(earlier), earlier)
-    for index, seed in enumerate(given):
-        if seed is not None:
-            seeds[index] = chosen_seed(task, seed)
-    return seeds
-
-
 def chosen_seed(task: Task, seed: Any) -> int:
     """One over 32 bits, such as Minari makes up, is hashed, and that must not take it to the test days."""
     short = noise.checked_seed(seed)
     return short if short == seed else int(task.clock.seed_like(np.uint32(short)))
 
 
-def pinned_draw(task: Task, options: dict[str, Any] | None, count: int) -> np.ndarray | None:
-    """The draw for each of `count` environments, if `reset`'s options pin any. The others get `UNPINNED`."""
-    if not options:
-        return None
-    # Minari's DataCollector passes its own option on.
-    ours = {name: value for name, value in options.items() if name != "minari_autoseed"}
-    if (draw := merged("options", ours, {"draw": None})["draw"]) is None:
-        return None
-    if isinstance(draw, list | tuple):
-        pinned = [each is not None for each in draw]
-        draws = np.full(len(draw), UNPINNED)
-        if any(pinned):
-            chosen = task.checked_draw([each for each in draw if each is not None])
-            if chosen.ndim > 1:
-                raise InputError(f"An environment has one draw, not {draw!r:.60}.")
-            draws[pinned] = chosen
-    else:
-        draws = task.checked_draw(draw)
-    if draws.shape not in ((), (count,)):
-        raise InputError(f"Give one draw, or one for each of the {count} environments, not shape {draws.shape}.")
-    return np.broadcast_to(draws, count).astype(int)
-
-
 class Progress(NamedTuple):
-    """The episodes under way, and their steps so far. A controller that reads this is an oracle."""
+    """The episodes under way, and their steps so far. A controller that reads this is an oracle.
+
+    `task` has the start that `reset`'s options asked for. They are `as_seeded` if seeds and draws alone decide them.
+    """
 
     seeds: np.ndarray
     draws: np.ndarray
     step: int
+    task: Task
+    episode: Episode
+    as_seeded: bool
 
 
 def keys_and_draws(task: Task, seeds: np.ndarray, pinned: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -129,4 +109,5 @@ def keys_and_draws(task: Task, seeds: np.ndarray, pinned: np.ndarray | None) -> 
 def begin(task: Task, seeds: np.ndarray, pinned: np.ndarray | None) -> tuple[Episode, np.ndarray]:
     """The episodes of these seeds on NumPy, and the draw that each uses."""
     key, draws = keys_and_draws(task, seeds, pinned)
-    return Episode(NUMPY, {name: values[draws] for name, values in task.draws.items()}, key), draws
+    rows = task.parameters.rows(key, draws, task.parameters.changes)
+    return Episode(NUMPY, dict(zip(task.draws, rows, strict=True)), key), draws

@@ -10,13 +10,15 @@ import numpy as np
 
 from thermogym.compiler.tracing import CONDITIONS, Node, Stage
 from thermogym.envs import driver
+from thermogym.envs.options import read_options
 from thermogym.envs.trace import Trace
 from thermogym.errors import InputError, require_known
 from thermogym.physics import noise
 from thermogym.physics.namespace import Arrays
-from thermogym.physics.values import Value
+from thermogym.physics.values import Value, Values
 from thermogym.tasks.episode import Episode
-from thermogym.tasks.keywords import number
+from thermogym.tasks.keywords import merged, number
+from thermogym.tasks.research.parameters import KEYWORDS, Changes, by_name
 from thermogym.tasks.task import Task
 
 MOST_REPEATED_OPERATIONS = 12
@@ -67,11 +69,18 @@ class FunctionalEnv(driver.Driver):
     def _xp(self) -> Arrays:
         return _Relaxed(*self._relaxation) if self._relaxation else Arrays(jnp)
 
-    def reset(self, key: Any, draw: Any = None) -> tuple[jax.Array, State]:
-        """Start an episode from a JAX key, or from an integer: the seed that gives the same episode in any driver."""
+    def reset(self, key: Any, draw: Any = None, options: Any = None) -> tuple[jax.Array, State]:
+        """Start an episode from a JAX key, or from an integer: the seed that gives the same episode in any driver.
+
+        `options` may have `params`, `param_scale` and `state`, whose values can be traced and differentiated.
+        """
+        given = merged(
+            "options, whose start is a keyword here,", options or {}, dict.fromkeys(("draw", *KEYWORDS, "state"))
+        )
+        draw = given["draw"] if draw is None else draw
         if draw is not None and not isinstance(draw, jax.core.Tracer):
             draw = self.task.checked_draw(draw)
-        return self._reset(_seed_of(key, self.task), draw)
+        return self._reset(_seed_of(key, self.task), draw, *_changes_and_temps(self.task, given))
 
     def step(
         self, state: State, action: Any
@@ -90,21 +99,40 @@ class FunctionalEnv(driver.Driver):
         return self._step(state, action)
 
     @partial(jax.jit, static_argnums=0)
-    def _reset(self, seed: jax.Array, draw: jax.Array | None) -> tuple[jax.Array, State]:
+    def _reset(
+        self, seed: jax.Array, draw: jax.Array | None, changes: Changes, temps: Values
+    ) -> tuple[jax.Array, State]:
         xp, task, key = self._xp, self.task, noise.episode_key(jnp, seed)
         draw = jnp.asarray(task.pick_draw(xp, key) if draw is None else draw, jnp.int32)
         # A traced draw can't be refused, so one out of range gives NaN and not some other draw's results.
         row = jnp.asarray(np.column_stack(list(task.draws.values()))).at[draw].get(mode="fill")
-        episode = Episode(xp, dict(zip(task.draws, row, strict=True)), key)
-        values, step = _floats(task.start(xp, episode)), jnp.zeros((), jnp.int32)
+        episode = task.parameters.applied(Episode(xp, dict(zip(task.draws, row, strict=True)), key), changes)
+        values, step = _floats(task.start(xp, episode, temps)), jnp.zeros((), jnp.int32)
         observation = _vector(task.observation(xp, episode, values, step.astype(float)))
         return observation, State(values, dict(episode.params), step, key, draw)
 
     @partial(jax.jit, static_argnums=0)
     def _step(self, state: State, action: jax.Array) -> tuple[Any, ...]:
         task = self.task
-        values, observation, reward, quantities = _replay(self._xp, Trace(task), state, action)
-        quantities = _floats(quantities)
+        trace, first = Trace(task), state.step * task.repeats
+
+        def held(offset: Value, results: Any) -> Any:
+            values, seen, reward, quantities = _replay(
+                self._xp, trace, state._replace(values=results[0], step=first + offset), action
+            )
+            return (
+                _floats(values),
+                [jnp.asarray(each, float) for each in seen],
+                jnp.asarray(reward, float),
+                _floats(quantities),
+            )
+
+        if task.repeats == 1:
+            results = held(0, [state.values])
+        else:
+            blank = jax.tree.map(lambda _: jnp.zeros(()), (trace.observation, trace.reward, trace.quantities))
+            results = jax.lax.fori_loop(0, task.repeats, held, (state.values, *blank))
+        values, observation, reward, quantities = results
         if task.settings.reward_fn is not None:
             reward = task.own_reward(quantities, reward)
         # Traced actions can't be refused either, and NaN would otherwise pass for "off".
@@ -112,7 +140,7 @@ class FunctionalEnv(driver.Driver):
         if task.discrete:
             valid = action == jnp.clip(jnp.floor(action), 0, task.action_count - 1)
         reward = jnp.where(valid, reward, jnp.nan).astype(float)
-        state = state._replace(values=_floats(values), step=state.step + 1)
+        state = state._replace(values=values, step=state.step + 1)
         info = {**quantities, "kpis": task.kpis(state.values)}
         return _vector(observation), state, reward, jnp.zeros((), bool), state.step >= task.episode_steps, info
 
@@ -147,6 +175,21 @@ def work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Va
                 known[node] = known[node] / one
             else:
                 repeated[node] = work
+
+
+def _changes_and_temps(task: Task, options: dict[str, Any]) -> tuple[Changes, Values]:
+    """A traced value can't be checked, so a usual one stands in for it while the rest are."""
+    checkable, traced = {}, {}
+    for option in (*KEYWORDS, "state"):
+        given = by_name(option, options[option], None)
+        traced[option] = {name: value for name, value in given.items() if isinstance(value, jax.core.Tracer)}
+        usual = {name: task.draws.get(name, [1.0])[0] if option == "params" else 1.0 for name in traced[option]}
+        checkable[option] = jax.tree.map(lambda v: np.asarray(v) if isinstance(v, jax.Array) else v, {**given, **usual})
+    asked = read_options(task, checkable, 1)
+    changes = {name: tuple(change[:, 0]) for name, change in asked.changes.items()}
+    changes |= {name: (0.0, 0.0, value, value) for name, value in traced["params"].items()}
+    changes |= {name: (value, value, 0.0, 0.0) for name, value in traced["param_scale"].items()}
+    return changes, {name: values[0] for name, values in asked.temps.items()} | traced["state"]
 
 
 def _seed_of(key: Any, task: Task) -> jax.Array:

@@ -31,11 +31,15 @@ def make_gymnax(env_id: str, single_done: bool = False, **keywords: Any) -> "Gym
 def make_sb3(
     env_id: str, num_envs: int = 1, seed: int | None = None, stagger: bool = False, **keywords: Any
 ) -> "NativeVecEnv":
-    """A native Stable-Baselines3 `VecEnv`. With `stagger`, each episode starts at a random time of day."""
+    """A native Stable-Baselines3 `VecEnv`. With `stagger`, each episode starts at a random time of day.
+
+    With `constraint=True`, every step's infos have its `constraint`.
+    """
     with needing("make_sb3", "stable-baselines3"):
         from thermogym.envs.sb3 import NativeVecEnv
 
-    venv = NativeVecEnv(env_id, num_envs, **({"start_hour": "random"} if stagger else {}), **keywords)
+    staggered: dict[str, Any] = {"start_hour": "random"} if stagger else {}
+    venv = NativeVecEnv(env_id, num_envs, **staggered, **keywords)
     if seed is not None:
         venv.seed(seed)
     return venv

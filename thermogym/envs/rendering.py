@@ -21,14 +21,16 @@ class Chart:
         self._task, self._count = task, count
         self._panels = task.chart_panels()
         self._figure: Any = None
-        self.clear()
+        self._history: dict[str, list[np.ndarray]] = {name: [] for names in self._panels.values() for name in names}
+        self._tops: dict[str, list[np.ndarray]] = {role: [] for role in task.bands}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_figure": None}
 
-    def clear(self) -> None:
-        self._history: dict[str, list[np.ndarray]] = {name: [] for names in self._panels.values() for name in names}
-        self._tops: dict[str, list[np.ndarray]] = {role: [] for role in self._task.bands}
+    def rewind(self, step: int) -> None:
+        """Keep the steps before this one. Any that it never saw are left blank."""
+        for rows in (*self._history.values(), *self._tops.values()):
+            rows[step:] = [np.full(self._count, np.nan)] * (step - len(rows))
 
     def record(self, quantities: Values) -> None:
         for name, values in self._history.items():
@@ -47,7 +49,7 @@ class Chart:
                 line.set_data(
                     np.arange(len(values) + 1) * (self._task.step_s / HOUR_S), (values[:1] or [np.nan]) + values
                 )
-            shown = [value for name in names for value in (*history[name], *tops.get(name, ()))]
+            shown = [value for name in names for value in (*history[name], *tops.get(name, ())) if np.isfinite(value)]
             shown += [value for name in names for value in self._task.bands.get(name, ())]
             shown += [] if shown and names[0].endswith(READINGS) else [0.0]
             for shade, role in zip(axes.patches, [name for name in names if name in tops], strict=True):

@@ -10,21 +10,20 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from thermogym.envs import driver
 from thermogym.envs.batch import Batch
+from thermogym.envs.stateful import StatefulDriver
 
 
-class NativeVecEnv(driver.Driver, VecEnv):
-    """What `thermogym.make_sb3` builds. Infos are empty until an episode's last step."""
+class NativeVecEnv(StatefulDriver, VecEnv):
+    """What `thermogym.make_sb3` builds. Until an episode's last step, infos hold only any `constraint`."""
 
-    def __init__(self, env_id: str, num_envs: int, render_mode: str | None = None, **keywords: Any) -> None:
+    def __init__(
+        self, env_id: str, num_envs: int, render_mode: str | None = None, constraint: bool = False, **keywords: Any
+    ) -> None:
         super().__init__(env_id, keywords)
         self._batch = Batch(self.task, num_envs, render_mode)
-        self.num_envs, self.render_mode = num_envs, render_mode
+        self.num_envs, self.render_mode, self._constraint = num_envs, render_mode, constraint
         VecEnv.__init__(self, num_envs, driver.observation_space(self.task), driver.action_space(self.task))
         self._returns, self._began = np.zeros(num_envs), time.monotonic()
-
-    @property
-    def progress(self) -> driver.Progress | None:
-        return self._batch.progress
 
     def reset(self) -> np.ndarray:
         options = {key: [each.get(key) for each in self._options] for key in set().union(*self._options)}
@@ -38,22 +37,26 @@ class NativeVecEnv(driver.Driver, VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, _ = self._batch.step(self._actions)
+        observations, rewards, quantities = self._batch.step(self._actions)
         observations = np.ascontiguousarray(observations)
         self._returns += rewards
         dones = np.zeros(self.num_envs, bool)
+        if self._constraint:
+            infos = [{"constraint": each} for each in self._batch.named(quantities)["constraint"].tolist()]
+        else:
+            infos = [{} for _ in range(self.num_envs)]
         if not self._batch.finished:
-            return observations, rewards.astype(np.float32), dones, [{} for _ in range(self.num_envs)]
+            return observations, rewards.astype(np.float32), dones, infos
         episode = {"l": self.task.episode_steps, "t": time.monotonic() - self._began}
-        infos = [
-            {
+        for info, last, total, kpis in zip(
+            infos, observations, self._returns.tolist(), _split(self._batch.kpis()), strict=True
+        ):
+            info |= {
                 "terminal_observation": last,
                 "TimeLimit.truncated": True,
                 "episode": {"r": total, **episode},
                 "kpis": kpis,
             }
-            for last, total, kpis in zip(observations, self._returns.tolist(), _split(self._batch.kpis()), strict=True)
-        ]
         observations, info = self._batch.reset()
         self.reset_infos, self._returns = _split(info), np.zeros(self.num_envs)
         return np.ascontiguousarray(observations), rewards.astype(np.float32), ~dones, infos
@@ -79,6 +82,8 @@ class NativeVecEnv(driver.Driver, VecEnv):
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
 
-def _split(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+def _split(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    rows = zip(
+        *(_split(column) if isinstance(column, dict) else column.tolist() for column in columns.values()), strict=True
+    )
     return [dict(zip(columns, row, strict=True)) for row in rows]

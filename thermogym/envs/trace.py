@@ -1,22 +1,37 @@
 """A task's start and step as one graph, which every driver runs."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from thermogym.compiler.tracing import CONDITIONS, Node, Stage, Tracer, cut, evaluate, stage_of
 from thermogym.physics.namespace import NUMPY
-from thermogym.physics.values import Value, Values
-from thermogym.tasks.episode import Episode
+from thermogym.physics.values import Namespace, Value, Values
+from thermogym.tasks.episode import Episode, Fork
 from thermogym.tasks.task import Task
+
+
+def episode_of(xp: Namespace, task: Task, given: Any) -> Episode:
+    """`given` has the parameters and the noise key, and then the parts of any `Fork`."""
+    params, (key, *fork) = dict(zip(task.draws, given, strict=False)), given[len(task.draws) :]
+    keys = [each.astype(np.uint32) if xp is NUMPY else each for each in (key, *fork[:1])]
+    forked = Fork(keys[1], fork[1], dict(zip(_lasting(task), fork[2:], strict=True))) if fork else None
+    return Episode(xp, params, keys[0], forked)
+
+
+def _lasting(task: Task) -> list[str]:
+    return [name for name, each in task.disturbances.items() if each.follows]
 
 
 class Trace:
     """One step of a task: the graph's inputs, and its results."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, forked: bool = False) -> None:
         self.xp = xp = Tracer()
-        self.params = {name: xp.input(Stage.EPISODE) for name in task.draws}
-        self.key, self.step = xp.input(Stage.EPISODE), xp.input(Stage.TIME)
-        self.episode = Episode(xp, self.params, self.key)
+        self.given = [xp.input(Stage.EPISODE) for _ in range(len(task.draws) + 1 + forked * (2 + len(_lasting(task))))]
+        self.episode, self.step = episode_of(xp, task, self.given), xp.input(Stage.TIME)
+        self.params, self.key = self.episode.params, self.episode.key
         self.first = task.start(xp, self.episode)
         self.state = {name: xp.input(Stage.STEP) for name in self.first}
         self.action = [xp.input(Stage.STEP) for _ in range(1 if task.discrete else len(task.controls))]

@@ -8,10 +8,11 @@ from gymnasium.vector.utils import batch_space
 
 from thermogym.envs import driver
 from thermogym.envs.batch import Batch, Seeds
+from thermogym.envs.stateful import StatefulDriver
 from thermogym.errors import InputError, unknown_name
 
 
-class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
+class NativeVectorEnv(StatefulDriver, VectorEnv[np.ndarray, Any, np.ndarray]):
     """What `gymnasium.make_vec` builds. See docs/environments.md."""
 
     metadata = {"render_modes": driver.RENDER_MODES, "render_fps": 30}  # noqa: RUF012
@@ -41,16 +42,7 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         self._nowhere, self._everywhere = np.zeros(num_envs, bool), np.ones(num_envs, bool)
         # All steps' infos share it.
         self._everywhere.flags.writeable = False
-        self._step_masks = self._masked(dict.fromkeys(self._batch.quantity_names))
-
-    @property
-    def progress(self) -> driver.Progress | None:
-        return self._batch.progress
-
-    @property
-    def hidden_state(self) -> dict[str, np.ndarray]:
-        """The true state, for tests and plots. A controller that reads it is an oracle."""
-        return self._batch.state
+        self._step_masks: dict[str, Any] = {}
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         """Environment i plays the episode of seed + i, or of the i-th seed in a list, where None goes on unseeded."""
@@ -66,17 +58,22 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
         batch, terminated, truncated = self._batch, self._nowhere.copy(), self._nowhere.copy()
         if batch.finished and self.autoreset_mode == AutoresetMode.NEXT_STEP:
             observations, info = self.reset()
+            info |= self._masked(batch.named(batch.quantities_at_rest))
             return observations, np.zeros(self.num_envs), terminated, truncated, info
         observations, rewards, quantities = batch.step(actions)
+        if not self._step_masks:
+            self._step_masks = self._masked(dict.fromkeys(batch.program.quantity_names))
         info = self._step_masks.copy()
-        info.update(zip(batch.quantity_names, quantities))  # noqa: B905
+        info.update(zip(batch.program.quantity_names, quantities))  # noqa: B905
         if not batch.finished:
             return observations, rewards, terminated, truncated, info
-        info |= self._masked({"kpis": self._masked(batch.kpis())})
+        info |= self._masked({"kpis": batch.kpis()})
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             final = {"final_obs": np.fromiter(observations, object, self.num_envs), "final_info": info}
             observations, info = self.reset()
-            info |= self._masked(final)
+            info |= (
+                self._masked(batch.named(quantities.copy())) | final | {f"_{name}": self._everywhere for name in final}
+            )
         return observations, rewards, terminated, ~truncated, info
 
     def render(self) -> Any:
@@ -85,4 +82,5 @@ class NativeVectorEnv(driver.Driver, VectorEnv[np.ndarray, Any, np.ndarray]):
 
     def _masked(self, info: dict[str, Any]) -> dict[str, Any]:
         """Gymnasium pairs each key with `_key`, the environments that have it."""
-        return info | {f"_{name}": self._everywhere for name in info}
+        nested = {name: self._masked(each) for name, each in info.items() if isinstance(each, dict)}
+        return info | nested | {f"_{name}": self._everywhere for name in info}

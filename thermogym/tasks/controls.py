@@ -27,6 +27,11 @@ class Control:
     high: float
     discrete_steps: int = 3
 
+    @property
+    def usual(self) -> float:
+        """Its level where none is given."""
+        return 0.0
+
     @staticmethod
     def within(logged: Mapping[str, Any], given: Any) -> "Control":
         """A model's control. Its levels may be narrowed, but not widened: the log says nothing about others."""
@@ -102,3 +107,26 @@ class SteppedControl(Control):
     def command(self, level: ArrayLike) -> np.ndarray:
         choice = self.choice(level)
         return np.where(choice > 0, self.threshold + (choice - 0.5) * self._width, -1.0)
+
+
+@dataclass(frozen=True)
+class SetPoint(Control):
+    """A thermostat's set point, which the action moves from `low` at −1 to `high` at 1.
+
+    It holds the sensor `role`, by heating if `sign` is 1 and by cooling if that is −1.
+    """
+
+    role: str = ""
+    sign: float = -1.0
+    usual_temp: float = 0.0
+
+    @property
+    def usual(self) -> float:
+        return self.usual_temp
+
+    @property
+    def threshold(self) -> float:
+        return -1.0
+
+    def command(self, level: ArrayLike) -> np.ndarray:
+        return np.clip((np.multiply(level, np.float64(1.0)) - self.low) * (2 / (self.high - self.low)) - 1, -1.0, 1.0)

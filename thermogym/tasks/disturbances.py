@@ -13,6 +13,7 @@ from thermogym.tasks.episode import Now, Signal, Signals
 from thermogym.tasks.keywords import merged, number
 
 _WEEKDAY_OF_1970 = 3  # it began on a Thursday
+_LARGEST_RATIO = 10.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,18 @@ class Disturbance:
     follows: str | None = None
     memory_h: float = 48.0
     proportional: bool = False
+
+    def gap(self, now: Now, value: Value) -> Value:
+        """How far another value is from its own, as a departure."""
+        xp, own = now.xp, self.value(now)
+        if not self.proportional:
+            return value - own
+        return xp.where(own > 1e-9, xp.minimum(value / xp.maximum(own, 1e-9), _LARGEST_RATIO) - 1, 0.0)
+
+    def bridged(self, now: Now, gap: Value, hours: Value) -> Value:
+        """Its value with what is left of a departure of this many hours ago."""
+        left = gap * now.xp.exp(now.xp.maximum(hours, 0.0) * (-1 / self.memory_h))
+        return self.value(now) * (1 + left) if self.proportional else self.value(now) + left
 
 
 @dataclass(frozen=True)

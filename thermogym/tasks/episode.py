@@ -1,11 +1,12 @@
 """One episode's draw and noise, and all that a task can know of one of its steps."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from thermogym.data.series import HOUR_S
 from thermogym.physics import noise
 from thermogym.physics.values import Namespace, Value, Values
 
@@ -19,19 +20,37 @@ def at(xp: Namespace, table: np.ndarray, index: Value) -> Value:
     return float(table[0]) if len(table) == 1 else xp.lookup(table, index)
 
 
+class Fork(NamedTuple):
+    """From `step` on, chance follows another `key`. `gaps` keep the disturbances that last from jumping there."""
+
+    key: Value
+    step: Value
+    gaps: Values
+
+
 class Episode(NamedTuple):
     """What stays fixed through an episode: a draw of the parameters, and the key to its noise."""
 
     xp: Namespace
     params: Values
     key: Value
+    fork: Fork | None = None
 
-    def uniform(self, stream: str, counter: Value = 0) -> Value:
+    def uniform(self, stream: str, counter: Value = None) -> Value:
         """A number in [0, 1). The counter, a step or a day, must not depend on actions."""
-        return self.xp.uniform(self.key, noise.stream_number(stream), counter)
+        return self.xp.uniform(*self._hashed(stream, counter))
 
-    def normal(self, stream: str, counter: Value = 0) -> Value:
-        return self.xp.normal(self.key, noise.stream_number(stream), counter)
+    def normal(self, stream: str, counter: Value = None) -> Value:
+        return self.xp.normal(*self._hashed(stream, counter))
+
+    def entry(self, stream: str, count: int) -> Value:
+        """As `integer`, for the place at which the episode enters a stored random signal."""
+        return self.xp.integer(*self._hashed(stream, count))
+
+    def _hashed(self, stream: str, counter: Value) -> tuple[Value, int, Value]:
+        """What is drawn once, with no counter, is part of the episode. The rest is chance, which a fork changes."""
+        key = self.fork.key if self.fork and counter is not None else self.key
+        return key, noise.stream_number(stream), 0 if counter is None else counter
 
     def integer(self, stream: str, count: int) -> Value:
         """One of 0 … count − 1, once an episode."""
@@ -59,12 +78,15 @@ class Now:
     def __init__(self, task: Any, episode: Episode, step: Value, given: Values | None = None) -> None:
         """A planner has its own idea of the disturbances, which is `given`."""
         self.xp, self.params, self.episode, self.step = episode.xp, episode.params, episode, step
-        self._task, self._given, self._known = task, given, dict(given or {})
+        self._task, self._given, self._known = task.plant, given, dict(given or {})
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._known:
             task = self._task
             signal = task.disturbances[name].value if name in task.disturbances else task.signals[name]
+            if name in task.disturbances and (fork := self.episode.fork) and name in fork.gaps:
+                hours = (self.step - fork.step) * (task.step_s / HOUR_S)
+                signal = partial(task.disturbances[name].bridged, gap=fork.gaps[name], hours=hours)
             self._known[name] = self.at(signal) if isinstance(signal, np.ndarray) else signal(self)
         return self._known[name]
 

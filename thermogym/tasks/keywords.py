@@ -1,7 +1,7 @@
 """The keywords that every environment takes, and the checks on them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from os import PathLike
@@ -15,7 +15,16 @@ from thermogym.physics.values import Value, Values
 
 FLAT_PRICE = 0.20
 TIME_OF_USE = Series.daily({0: 0.12, 16: 0.36, 21: 0.12})
-SCENARIOS: dict[str, dict[str, Any]] = {"default": {}, "time-of-use": {"prices": TIME_OF_USE}}
+# Assumed: a thermometer that has lost its calibration, a bus that drops readings, and a slow leak of refrigerant.
+FAULTS = {
+    "sensors": [{"bias": {"uniform": [-1.0, 1.0]}, "start_h": "random"}, {"dropout": 0.1}],
+    "machines": {"capacity": {"uniform": [0.6, 0.9]}, "start_h": "random"},
+}
+SCENARIOS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "time-of-use": {"prices": TIME_OF_USE},
+    "faulty": {"faults": FAULTS},
+}
 SERIES_ROLES = {"prices": "price", "carbon": "carbon"}
 LARGEST_NUMBER: Any = 1e15
 
@@ -41,6 +50,11 @@ class Keywords:
     violation_weight: float = 5.0
     start_charge_s: float = 30.0
     reward_fn: Callable[[Values], Value] | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    param_scale: dict[str, Any] = field(default_factory=dict)
+    observe_params: Sequence[str] = ()
+    faults: dict[str, Any] = field(default_factory=dict)
+    decision_s: float | None = None
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -63,6 +77,19 @@ def interval(name: str, value: Any, low: float, high: float) -> tuple[float, flo
     if first > last:
         raise InputError(f"{name} must give its lowest value first, not {value!r}.")
     return first, last
+
+
+def span(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> tuple[float, float]:
+    """The ends of a value that is drawn for each episode. They are equal for a number.
+
+    >>> span("size", {"uniform": [1, 2]}), span("size", 3)
+    ((1.0, 2.0), (3.0, 3.0))
+    """
+    if isinstance(value, Mapping) and list(value) == ["uniform"]:
+        return interval(name, value["uniform"], low, high)
+    if isinstance(value, Mapping | list | tuple):
+        raise InputError(f"{name} must be a number or {{'uniform': [low, high]}}, not {value!r:.60}.")
+    return (number(name, value, low, high),) * 2
 
 
 def merged(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:

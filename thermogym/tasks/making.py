@@ -11,6 +11,7 @@ from thermogym.local_clock import on_local_clock
 from thermogym.model import load_model
 from thermogym.plant import find_plant
 from thermogym.tasks.keywords import SERIES_ROLES
+from thermogym.tasks.research.supervision import supervised
 from thermogym.tasks.task import Task
 
 
@@ -30,7 +31,7 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
             "whose hours are local. Name the plant's zone, as in timezone='Europe/Berlin' or --set "
             "timezone=Europe/Berlin (timezone=UTC if that is the local time)."
         )
-    return task
+    return supervised(task)
 
 
 def _scenario(task_type: type[Task], scenario: Any) -> dict[str, Any]:

@@ -133,7 +133,7 @@ class Outdoors:
         """A signal that each episode enters at a point of its own. `values` hold two laps, so a step needn't wrap."""
         middles_s = (np.arange(len(self._clock.times_s)) + 0.5) * self._clock.step_s + lead_s
         places = middles_s // GRID_S % LOOP_LENGTH
-        return lambda now: now.xp.lookup(values, now.at(places) + now.episode.integer(stream, LOOP_LENGTH))
+        return lambda now: now.xp.lookup(values, now.at(places) + now.episode.entry(stream, LOOP_LENGTH))
 
 
 @cache

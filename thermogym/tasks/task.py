@@ -1,13 +1,11 @@
 """A task declares its machines, sensors, disturbances, limits and stored heat. The code here acts on them."""
 
-import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError, require_known
@@ -22,16 +20,18 @@ from thermogym.tasks.clock import Clock
 from thermogym.tasks.controls import Control
 from thermogym.tasks.disturbances import Disturbance, Timer, weekends
 from thermogym.tasks.episode import Episode, Now
+from thermogym.tasks.interface import Interface, State
 from thermogym.tasks.keywords import SCENARIOS, Keywords, interval, merged, number, series
 from thermogym.tasks.limits import Excess, PowerCap
 from thermogym.tasks.machines import Machine, Run
+from thermogym.tasks.research.faults import Faults
+from thermogym.tasks.research.parameters import Parameters
+from thermogym.tasks.research.starting import started_from
 from thermogym.tasks.sensors import Reading, Sensor
 from thermogym.tasks.settlement import StoredHeat
 
-State = dict[str, Value]
 
-
-class Task(ABC):
+class Task(Interface):
     """A plant in its surroundings, as an environment runs it.
 
     A subclass names its `structures`, and writes `scales` and `declare`. If its equations are a thermal network, that
@@ -43,6 +43,7 @@ class Task(ABC):
         keywords_type: A subclass of `Keywords`, if the environment has keywords of its own.
         record_type: A subclass of `TaskRecord`, if a model's `task` has entries of its own.
         scenarios: Sets of keywords, by name.
+        meanings: What its own parameters mean, by name. In a name, `*` stands for anything, which `{}` repeats.
         machines: What the controller switches. Each is one action.
         sensors: What it observes first. A `Sensor` is noisy, and a plain `Reading` is a signal or a state as it is.
         further_observations: What it observes after the machines, and before the time and the prices.
@@ -62,6 +63,7 @@ class Task(ABC):
     keywords_type: ClassVar[type[Keywords]] = Keywords
     record_type: ClassVar[type] = TaskRecord
     scenarios: ClassVar[Mapping[str, dict[str, Any]]] = SCENARIOS
+    meanings: ClassVar[Mapping[str, str]] = {}
 
     machines: Sequence[Machine]
     sensors: Sequence[Reading]
@@ -77,7 +79,7 @@ class Task(ABC):
     def __init__(self, model: Model, **keywords: Any) -> None:
         self.model, self.draws, self.equations = model, dict(model.draws), model.equations
         self.settings: Any = self.keywords_type(**self.model_keywords(model) | keywords)
-        require_known("kind of actions", self.settings.actions, among=("continuous", "discrete"))
+        require_known("kind of actions", self.settings.actions, among=("continuous", "discrete", "setpoint"))
         if (reward_fn := self.settings.reward_fn) is not None and not callable(reward_fn):
             raise InputError(f"reward_fn must be a function of a step's quantities, not {reward_fn!r}.")
         self.discrete, self.typical_power_w = self.settings.actions == "discrete", model.task["typical_power_w"]
@@ -100,18 +102,17 @@ class Task(ABC):
         self.controls = tuple(machine.control for machine in self.machines)
         levels = [machine.level_reading for machine in self.machines]
         waits = filter(None, (machine.wait_reading(self.step_s) for machine in self.machines))
-        self.observations = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
+        self.faults, self.parameters = Faults(self), Parameters(self)
+        observed = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
+        self.observations = (*observed, *self.parameters.readings())
         self.observation_names = tuple(reading.name for reading in self.observations)
         self.action_names = tuple(control.name for control in self.controls)
+        self.parameters.read_keywords()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Signals may be closures, which can't be pickled, so a copy is built again from the series already read."""
         as_given = {"settings": self.settings, "assumptions": self.assumptions}
         return partial(type(self), **vars(self.settings) | dict(self.clock.sources)), (self.model,), as_given
-
-    def __deepcopy__(self, memo: Any) -> "Task":
-        """It never changes, so copies of an environment share it."""
-        return self
 
     @classmethod
     @abstractmethod
@@ -193,10 +194,14 @@ class Task(ABC):
         after, outputs = self.equations.step(now.xp, now.params, state, inputs, around, self.step_s)
         return after, {"gained_j": (outputs.pop("heat_in_w") - outputs.pop("cooling_w")) * self.step_s, **outputs}
 
-    def start(self, xp: Namespace, episode: Episode) -> State:
-        state = self.first_state(Now(self, episode, 0.0)) | {"heat_gained_j": 0.0}
-        idle = {f"idle_{name}": state[name] for name in self._idle_states}
-        return state | idle | {n: 0.0 for machine in self.machines for n in machine.state_names} | self.accounts.start()
+    def start(self, xp: Namespace, episode: Episode, temps: Values | None = None) -> State:
+        now = Now(self, episode, 0.0)
+        state = self.first_state(now) | {"heat_gained_j": 0.0}
+        state = started_from(self, xp, state, temps) if temps else state
+        state |= {f"idle_{name}": state[name] for name in self._idle_states}
+        state |= {name: 0.0 for machine in self.machines for name in machine.state_names} | self.accounts.start()
+        state |= self.faults.machines_at_start()
+        return state | (self.faults.sensed(now, self._healthy(now, state)) if self.faults.of_sensors else {})
 
     def evolve(self, now: Now, state: Values, controls: Sequence[Control], commands: Values) -> tuple[State, State]:
         """The next state of the machines and the plant, and all that the step measures but its accounts."""
@@ -206,15 +211,28 @@ class Task(ABC):
                 control.wanted(xp, commands[machine.name]),
                 control.running_level(xp, commands[machine.name]),
             )
+            remembered, wanted, level = self.faults.obeyed(now, machine, state, wanted, level)
             changed, runs[machine.name] = machine.step(now, state, wanted, level, self.step_s)
-            after |= changed
-        changed, outputs = self.advance(now, state, runs)
+            after |= changed | remembered
+        changed, outputs = self._weakened(now, state, runs) if self.faults.weakens else self.advance(now, state, runs)
         # Summing flows keeps float32 accurate where the stored heat is huge beside one step's change in it.
         after |= changed | {"heat_gained_j": state["heat_gained_j"] + outputs["gained_j"]}
         edges = [edge for role in self.bands for edge in (f"{role}_low", f"{role}_high") if edge in self.signals]
         levels = {name: run.mean_level for name, run in runs.items()}
         starts = sum(runs[machine.name].starts for machine in self.machines if machine.counts_starts)
         return after, self.sense(now.later(), after) | now.pick(*edges) | levels | outputs | {"starts": starts}
+
+    def _weakened(self, now: Now, state: Values, runs: Mapping[str, Run]) -> tuple[State, State]:
+        """`advance` with machines that use their usual electricity, but give only a share of their heat or cold."""
+        shares = {name: self.faults.capacity(now, name) for name in runs}
+        weak = {
+            n: run._replace(running=run.running * shares[n], starts=run.starts * shares[n]) for n, run in runs.items()
+        }
+        after, outputs = self.advance(now, state, weak)
+        return after, outputs | {
+            "power_w": self.advance(now, state, runs)[1]["power_w"],
+            "gained_j": outputs["gained_j"] / self.faults.settling_capacity(now),
+        }
 
     def excesses(self, now: Now, measured: Values) -> list[Excess]:
         """How far the step is beyond each band, top first, and then any cap."""
@@ -232,7 +250,6 @@ class Task(ABC):
     def step(
         self, xp: Namespace, episode: Episode, state: Values, step: Value, commands: Values
     ) -> tuple[State, Value, State]:
-        """The next state, the reward and the step's named quantities, given each control's continuous action."""
         now = Now(self, episode, step)
         after, measured = self.evolve(now, state, self.controls, commands)
         owed_kwh = partial(self.stored_heat.owed_kwh, xp, {**episode.params, **state})
@@ -244,12 +261,15 @@ class Task(ABC):
             was_free_kwh, free_kwh = (xp.maximum(-owed_kwh(each["idle_heat_gained_j"]), 0.0) for each in (state, after))
             settlement_kwh = settlement_kwh + (free_kwh - was_free_kwh)
         quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh})
-        quantities["violation_kh"] = 0.0
+        quantities["violation_kh"], constraint = 0.0, 0.0
         for excess in self.excesses(now, measured):
             beyond = reduce(xp.maximum, (*excess.sides, 0.0))
             quantities[excess.kpi] = quantities.get(excess.kpi, 0.0) + beyond * excess.per_unit
             reward = reward - beyond * excess.weight
-        return after | self.accounts.added_up(xp, state, quantities), reward, quantities
+            constraint = constraint + beyond * xp.where(excess.per_unit > 0, self.step_s / HOUR_S, 0.0)
+        if self.faults.of_sensors:
+            after |= self.faults.sensed(now.later(), self._healthy(now.later(), after), state)
+        return after | self.accounts.added_up(xp, state, quantities), reward, quantities | {"constraint": constraint}
 
     def measure(self, now: Now, state: Values) -> State:
         """What each `Sensor` reads, with its noise."""
@@ -257,9 +277,15 @@ class Task(ABC):
         return {each.name: true[each.name] + each.error(now) for each in self.sensors if isinstance(each, Sensor)}
 
     def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> State:
-        """Each of `observations` before this step, in physical units."""
-        now = Now(self, episode, step)
-        known = {**state, **self.measure(now, state)}
+        faulty = {name: state[f"{name}_reading"] for name in self.faults.of_sensors}
+        return self._healthy(Now(self, episode, step), state) | faulty
+
+    def _healthy(self, now: Now, state: Values) -> State:
+        known = {
+            **{name: now.params[name] for name in self.settings.observe_params},
+            **state,
+            **self.measure(now, state),
+        }
         for name in self.action_names:
             known |= {name: state[f"{name}_level"], f"{name}_wait_s": state.get(f"{name}_wait", 0.0) * self.step_s}
         return {name: known[name] if name in known else now[name] for name in self.observation_names}
@@ -268,14 +294,32 @@ class Task(ABC):
     def try_out(cls, model: Model) -> None:
         """Take a step with every draw: the structure, the parameters and the controls must fit together."""
         task = cls(model, episode_hours=model.task["step_s"] / HOUR_S, typical_power_w=1.0)
-        episode, full = Episode(NUMPY, task.draws, np.zeros(1, np.uint32)), dict.fromkeys(task.action_names, 1.0)
         if inputs := getattr(task.equations, "inputs", None):
             require_known("input", *(name for machine in task.machines for name in machine.drives), among=inputs)
-        with np.errstate(all="ignore"):
-            after, _, quantities = task.step(NUMPY, episode, task.start(NUMPY, episode), 0.0, full)
-            for name, values in (after | quantities | task.observe(NUMPY, episode, after, 1.0)).items():
+        task.require_finite(task.draws)
+
+    def require_finite(self, params: Values) -> None:
+        for command in (1.0, -1.0):
+            after, quantities, seen = self._first_step(params, command)
+            for name, values in (after | quantities | seen).items():
                 if not np.isfinite(values).all():
                     raise InputError(f"its parameters give no finite {name}")
+
+    @cached_property
+    def quantity_names(self) -> tuple[str, ...]:
+        """The keys of a step's `info`."""
+        return tuple(self._first_step({name: values[0] for name, values in self.draws.items()}, 1.0)[1])
+
+    def _first_step(self, params: Values, command: float) -> tuple[State, State, State]:
+        episode, commands = Episode(NUMPY, params, np.zeros(1, np.uint32)), dict.fromkeys(self.action_names, command)
+        with np.errstate(all="ignore"):
+            after, _, quantities = self.step(NUMPY, episode, self.start(NUMPY, episode), 0.0, commands)
+            return after, quantities, self.observe(NUMPY, episode, after, 1.0)
+
+    @property
+    def plant(self) -> "Task":
+        """The task at the plant's own steps, with its machines as actions, under any `actions` and `decision_s`."""
+        return self
 
     @property
     def _idle_states(self) -> tuple[str, ...]:
@@ -310,34 +354,6 @@ class Task(ABC):
     def env_id(self) -> str:
         return find_plant(self.model.plant).env_id
 
-    @cached_property
-    def action_count(self) -> int:
-        """The number of discrete actions: every combination of the controls' levels."""
-        return math.prod(len(control.levels) for control in self.controls)
-
-    def readings(self, observation: Any) -> dict[str, Value]:
-        """An observation, or a batch of them, in physical units."""
-        if np.shape(observation)[-1:] != (len(self.observations),):
-            raise InputError(f"An observation has {len(self.observations)} entries, not shape {np.shape(observation)}.")
-        if isinstance(observation, np.ndarray | list | tuple):
-            array = np.asarray(observation, dtype=float)
-            columns = array.tolist() if array.ndim == 1 else np.moveaxis(array, -1, 0)
-        else:
-            columns = [observation[..., index] for index in range(len(self.observations))]
-        return {r.name: column * r.scale + r.centre for r, column in zip(self.observations, columns, strict=True)}
-
-    def action(self, levels: Mapping[str, ArrayLike]) -> np.ndarray:
-        """The action, or batch of them, that runs each control at its level. 0, or leaving it out, means off."""
-        require_known("control", *levels, among=self.action_names)
-        wanted = np.broadcast_arrays(*(levels.get(name, 0.0) for name in self.action_names))
-        if not np.isfinite(wanted).all():
-            raise InputError(f"Levels must be finite numbers, not {levels!r:.200}.")
-        pairs = list(zip(self.controls, wanted, strict=True))
-        if self.discrete:
-            sizes = [len(control.levels) for control in self.controls]
-            return np.asarray(np.ravel_multi_index([control.choice(level) for control, level in pairs], sizes))
-        return np.stack([control.command(level) for control, level in pairs], axis=-1).astype(np.float32)
-
     def pick_draw(self, xp: Namespace, key: Value) -> Value:
         return xp.integer(key, noise.stream_number("draw"), self.model.draw_count).astype(int)
 
@@ -346,24 +362,3 @@ class Task(ABC):
         if draws.dtype.kind not in "iu" or (draws < 0).any() or (draws >= count).any():
             raise InputError(f"draw must be a whole number from 0 to {count - 1}, not {draw!r:.60}.")
         return draws
-
-    def observation(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> list[Value]:
-        seen = self.observe(xp, episode, state, step)
-        return [(seen[reading.name] - reading.centre) / reading.scale for reading in self.observations]
-
-    def transition(
-        self, xp: Namespace, episode: Episode, state: Values, step: Value, action: Sequence[Value]
-    ) -> tuple[dict[str, Value], list[Value], Value, dict[str, Value]]:
-        """One whole step, as every driver runs it. A discrete action is a sequence of one index."""
-        commands = self._decoded(xp, action[0]) if self.discrete else dict(zip(self.action_names, action, strict=True))
-        after, reward, quantities = self.step(xp, episode, state, step, commands)
-        return after, self.observation(xp, episode, after, step + 1), reward, quantities
-
-    def _decoded(self, xp: Namespace, index: Value) -> dict[str, Value]:
-        commands = {}
-        for control in reversed(self.controls):
-            size = len(control.levels)
-            rest = xp.floor((index + 0.5) / size)
-            commands[control.name] = xp.lookup(control.command(control.levels), index - rest * size)
-            index = rest
-        return commands

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from thermogym.agents.rollout import keywords_of
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.functional import FunctionalEnv, State
 from thermogym.tasks.controls import Control, SteppedControl
 from thermogym.tasks.task import Task

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from thermogym.agents.learning.features import CountdownFeatures
-from thermogym.agents.rollout import keywords_of
 from thermogym.envs.batch import Batch
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.sb3 import NativeVecEnv
 from thermogym.errors import InputError
 from thermogym.seeds import training_block

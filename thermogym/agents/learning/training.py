@@ -20,8 +20,9 @@ from thermogym.agents.catalog import rules_of
 from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.learning.checkpoint import Checkpoint
 from thermogym.agents.network import Layers, Network, first_difference, interface
-from thermogym.agents.rollout import keywords_of, play
+from thermogym.agents.rollout import play
 from thermogym.agents.rules.tuning import search
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, blamed_on, needing, require_known, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among

@@ -9,8 +9,8 @@ from thermogym.agents.planning.descent import Problem
 from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import random_perturbations, stepped
-from thermogym.agents.rollout import keywords_of
 from thermogym.envs import driver
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
@@ -63,6 +63,10 @@ class Oracle(Agent):
         progress = self._env.progress
         if progress is None or len(progress.seeds) != len(observations):
             raise InputError("The oracle acts only in the environment that it was made with, once that is reset.")
+        if not progress.as_seeded:
+            raise InputError(
+                "The oracle plans from seeds and draws, so reset's other options and new noise rule it out."
+            )
         episodes = progress.seeds.tobytes() + progress.draws.tobytes()
         if self._planned is None or self._planned[0] != episodes:
             self._planned = episodes, self.plan(progress.seeds, progress.draws)

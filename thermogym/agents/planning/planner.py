@@ -10,8 +10,8 @@ from thermogym.agents.fingerprint import frozen
 from thermogym.agents.planning.descent import Descent, Guide, Problem
 from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.search import Search
-from thermogym.agents.rollout import keywords_of
 from thermogym.compiler.broadcasting import stacked
+from thermogym.envs.driver import keywords_of
 from thermogym.physics.values import Values
 from thermogym.tasks.task import Task
 

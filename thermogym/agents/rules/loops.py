@@ -39,6 +39,25 @@ class LoopRule(TunedRule):
         """Each loop's name, and the band that it holds."""
 
     @classmethod
+    def usual(cls, task: Any) -> dict[str, float]:
+        """The settings with which it runs inside the plant, under `actions="setpoint"`."""
+        return {name: float(knob.value(np.array(0.5))) for name, knob in cls.knobs(task).items()}
+
+    @classmethod
+    def setpoints(cls, task: Any) -> dict[str, tuple[str, float, list[str]]]:
+        """The actions in that mode: the sensor that each holds, 1 if it heats or else −1, and the settings it moves."""
+        loops, found = cls.loops(task), {}
+        knobs = [name for name in cls.knobs(task) if name.endswith("_setpoint")]
+        for loop, band in loops.items():
+            heats = loop == "heating" or any(each.name == loop and each.heats for each in task.machines)
+            role = (
+                f"{loop}_temp" if f"{loop}_temp" in task.bands else next(r for r in task.bands if task.bands[r] == band)
+            )
+            own = [name for name in knobs if name in (f"{loop}_setpoint", f"{loop}_idle_setpoint")]
+            found[loop if own else "heating" if heats else "cooling"] = role, 1.0 if heats else -1.0, own or knobs
+        return found
+
+    @classmethod
     def moves(cls, task: Any, mode: str, name: str) -> bool:
         """Whether `schedule` gives this setting a second value for this mode."""
         return any(part in name for part in cls.scheduled[mode])

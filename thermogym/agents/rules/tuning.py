@@ -11,8 +11,9 @@ import numpy as np
 
 from thermogym.agents.base import Agent, Memory
 from thermogym.agents.fingerprint import frozen
-from thermogym.agents.rollout import keywords_of, play
+from thermogym.agents.rollout import play
 from thermogym.agents.rules.closed_loop import ClosedLoop
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
 from thermogym.physics.values import Value, Values

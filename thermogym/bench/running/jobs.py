@@ -14,12 +14,13 @@ from typing import Any
 from thermogym.agents import Agent, catalog
 from thermogym.agents.learning.training import train_by_default
 from thermogym.agents.network import Misfit
-from thermogym.agents.rollout import Rollout, keywords_of, play, play_in_turn
+from thermogym.agents.rollout import Rollout, play, play_in_turn
 from thermogym.agents.rules.tuning import TunedRule
 from thermogym.bench.running.entrants import BASELINE, Entrant
 from thermogym.bench.running.extrapolation import Watched
 from thermogym.bench.running.factories import Factory
 from thermogym.bench.running.leakage import check_unseen
+from thermogym.envs.driver import keywords_of
 from thermogym.envs.single import SingleEnv
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.plant import Plant, find_plant, register

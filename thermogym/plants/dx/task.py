@@ -22,9 +22,9 @@ from thermogym.tasks import SCENARIOS, Disturbance, Now, PowerCap, Reading, Run,
 from thermogym.tasks.clock import Clock
 from thermogym.tasks.days import season_of
 from thermogym.tasks.disturbances import door_openings
+from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import hours_in_words, merged, number
 from thermogym.tasks.outdoors import Outdoors, WeatherKeywords, weather_of
-from thermogym.tasks.task import State
 
 MOST_UNITS = 6
 BAND, START_RH = (20.0, 26.0), (30.0, 40.0)
@@ -111,6 +111,7 @@ class DXTask(Task):
         sized = factory.sized(size, outdoors.pressure_pa)
         given = merged("factory", settings.factory, sized)
         self.building = {name: number(f"factory {name}", given[name], sized[name] / 1000) for name in sized}
+        self.draws |= {name: np.full(self.model.draw_count, value) for name, value in self.building.items()}
         self.shifts = shifts = Shifts(
             clock, settings.shift_hours, size * number("load_scale", settings.load_scale, 0, 3)
         )
@@ -158,7 +159,7 @@ class DXTask(Task):
         around["process_kg_s"] = self.shifts.latent_w(now["process_w"]) * self._kg_per_latent_j
         units = [(run.level, run.running, run.output_share) for run in runs.values()]
         cooling = factory.run_units(xp, self.equations, now.params, {**state, **around}, units)
-        after, flows = factory.step(xp, self.building, state, cooling, around, self.step_s)
+        after, flows = factory.step(xp, now.params, state, cooling, around, self.step_s)
         water_kg_s = flows["water_in_kg_s"] - flows["drying_kg_s"] - flows["condensed_kg_s"]
         rh = self.sense(now, after)["indoor_rh"]
         return after, {
@@ -175,8 +176,8 @@ class DXTask(Task):
         return {"indoor_temp": temp, "indoor_rh": self.outdoors.rh(now.xp, temp, state["indoor_humidity_ratio"])}
 
     def stored_heat_j(self, params: Values, state: Values) -> Value:
-        water_kg = state["indoor_humidity_ratio"] * self.building["moist_air_kg"]
-        return factory.stored_heat_j(self.building, state) + water_kg * VAPORISATION_J_PER_KG
+        water_kg = state["indoor_humidity_ratio"] * params["moist_air_kg"]
+        return factory.stored_heat_j(params, state) + water_kg * VAPORISATION_J_PER_KG
 
     def chart_panels(self) -> dict[str, tuple[str, ...]]:
         return {

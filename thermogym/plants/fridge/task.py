@@ -19,8 +19,8 @@ from thermogym.records import DailyWave, EachHour, TaskRecord
 from thermogym.tasks import SCENARIOS, Keywords, Now, Reading, Run, Sensor, Task, Timer, ambient_air, random_events
 from thermogym.tasks.clock import Clock
 from thermogym.tasks.disturbances import door_openings
+from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import merged, number, pair
-from thermogym.tasks.task import State
 
 STRUCTURES = {"network": Fridge, "paper": PaperFridge}
 # Assumed: quiet nights, and peaks at the three meals.

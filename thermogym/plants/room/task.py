@@ -1,6 +1,5 @@
 """The task of `thermogym/PCMRoom-v0`: keep a room comfortable while it is occupied, at the lowest cost."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NotRequired, TypedDict
@@ -23,9 +22,9 @@ from thermogym.tasks import SCENARIOS, Now, Reading, Run, Sensor, Task
 from thermogym.tasks.clock import Clock
 from thermogym.tasks.days import season_of
 from thermogym.tasks.episode import compact
+from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import hours_in_words, interval, number, pair
 from thermogym.tasks.outdoors import Outdoors, WeatherKeywords, weather_of
-from thermogym.tasks.task import State
 
 BAND, IDLE_TOP_TEMP, OCCUPIED_HOURS = (22.0, 26.0), 30.0, (17.0, 9.0)
 TYPICAL_DUTY = 0.3
@@ -141,7 +140,7 @@ class RoomTask(Task):
         after, outputs = self.zone.advance(now, state, runs)
         inside, step_h = self.sense(now.later(), after), self.step_s / HOUR_S
         uncomfortable = discomfort_index(inside["indoor_temp"], inside["indoor_rh"]) >= self._discomfort_limit
-        outputs["ac_hours"] = (1 - math.prod(1 - run.running for run in runs.values())) * step_h
+        outputs["ac_hours"] = now.xp.where(sum(run.running for run in runs.values()) > 0, step_h, 0.0)
         outputs["discomfort_h"] = now.xp.where(uncomfortable, now["occupied"] * step_h, 0.0)
         return after, outputs | now.pick("occupied", "outdoor_temp")
 

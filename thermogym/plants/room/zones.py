@@ -6,8 +6,8 @@ from thermogym.physics.moist_air import VAPORISATION_J_PER_KG
 from thermogym.physics.values import Value, Values
 from thermogym.plants.room.physics.conditioner import best_cop
 from thermogym.tasks import Now, Run, StoredHeat, Task
+from thermogym.tasks.interface import State
 from thermogym.tasks.outdoors import Outdoors
-from thermogym.tasks.task import State
 
 START_RH = (50.0, 65.0)
 

@@ -1,0 +1,31 @@
+"""Safety-Gymnasium's interface, whose `step` returns a cost beside the reward."""
+
+from typing import Any
+
+import gymnasium
+from gymnasium.vector import VectorEnv, VectorWrapper
+
+
+class _WithCost:
+    env: Any
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, info["constraint"], terminated, truncated, info
+
+
+class SafetyEnv(_WithCost, gymnasium.Wrapper[Any, Any, Any, Any]):
+    """`as_safety_env` of one environment."""
+
+
+class SafetyVectorEnv(_WithCost, VectorWrapper):
+    """`as_safety_env` of a batch."""
+
+
+def as_safety_env(env: Any) -> SafetyEnv | SafetyVectorEnv:
+    """Wrap an environment or a batch, so that `step` returns `observation, reward, cost, terminated, truncated, info`.
+
+    That cost is `info["constraint"]`, and not money. Make the environment with `violation_weight=0` if the reward is
+    not to count the bands as well.
+    """
+    return SafetyVectorEnv(env) if isinstance(env, VectorEnv) else SafetyEnv(env)
