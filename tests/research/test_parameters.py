@@ -70,8 +70,8 @@ def test_a_weaker_machine_settles_at_a_lower_cop_unless_that_is_given():
     def cop(**keywords):
         return gym.make(FRIDGE, model="kegerator", **keywords).reset(seed=0)[1]["params"]["nominal_cop"]
 
-    assert cop(param_scale={"cooling_w": 0.5}) / cop() == pytest.approx(0.5, rel=0.03)
-    assert cop(param_scale={"fresh_wall_w_per_k": 2}) / cop() == pytest.approx(1, rel=0.01)
+    assert cop(param_scale={"cooling_w": 0.5}) / cop() == pytest.approx(0.5)
+    assert cop(param_scale={"fresh_wall_w_per_k": 2, "evaporator_j_per_k": 0.1}) == pytest.approx(cop())
     assert cop(param_scale={"cooling_w": 0.5}, params={"nominal_cop": 2}) == 2
 
 

@@ -13,6 +13,7 @@ from thermogym.model import Model
 from thermogym.physics import moist_air
 from thermogym.physics.moist_air import VAPORISATION_J_PER_KG
 from thermogym.physics.values import NotNegative, Positive, Value, Values
+from thermogym.plants.dx.meanings import MEANINGS
 from thermogym.plants.dx.physics import factory
 from thermogym.plants.dx.physics.fitted_unit import FittedUnit
 from thermogym.plants.dx.physics.unit import PaperUnit
@@ -67,6 +68,7 @@ class DXTask(Task):
         "demand-response": {"demand_cap": {"share": 0.4, "hours": (14, 17)}},
         "heat-wave": {"weather": "heat-wave"},
     }
+    meanings = MEANINGS
     stored_heat = StoredHeat(cooling_cop="settlement_cop")
     extra_kpis = {  # noqa: RUF012
         "humid_h": "Humid, h",

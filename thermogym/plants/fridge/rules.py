@@ -53,6 +53,15 @@ class FridgeThermostat(Thermostat):
                 knobs[f"{name}_idle"] = Knob(*span, off_share=0.5)
         return knobs
 
+    @classmethod
+    def usual(cls, task: Any) -> dict[str, float]:
+        """Fans run, and the valve opens, only while their compartment calls."""
+        knobs, duties = super().usual(task), _duties(task)
+        for control in (each for each in task.controls if f"{each.name}_called" in knobs):
+            on = duties[control.name] != "valve" or _valve_opens_at_1(task)
+            knobs |= {f"{control.name}_called": control.high * on, f"{control.name}_idle": control.high * (not on)}
+        return knobs
+
     def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
         zones, controls = self._zones, {self._duties[control.name]: control for control in self.task.controls}
 
@@ -95,8 +104,7 @@ class PaperAppliance(Agent):
         for zone in self._zones:
             low, high = task.bands[f"{zone}_temp"]
             self._switches[zone] = (low + 3 * high) / 4, min(PAPER_DEADBAND_K[zone], (high - low) / 2)
-        opened = task.model.draws.get(f"{self._zones[0]}_valve_share", 1.0)
-        self._valve_opens_at_1 = bool(np.median(opened) >= 0.5)
+        self._valve_opens_at_1 = _valve_opens_at_1(task)
 
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         seen, first = self.task.readings(observations), self._zones[0]
@@ -117,6 +125,10 @@ class PaperAppliance(Agent):
 def _zones(task: Any) -> list[str]:
     """The compartments, warmest first."""
     return list(task.equations.compartments)
+
+
+def _valve_opens_at_1(task: Any) -> bool:
+    return bool(np.median(task.model.draws.get(f"{_zones(task)[0]}_valve_share", 1.0)) >= 0.5)
 
 
 def _duties(task: Any) -> dict[str, str]:

@@ -12,6 +12,7 @@ from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError
 from thermogym.model import Model
 from thermogym.physics.values import NotNegative, Positive, Values
+from thermogym.plants.fridge.meanings import MEANINGS
 from thermogym.plants.fridge.paper_physics import PaperFridge
 from thermogym.plants.fridge.physics import Fridge
 from thermogym.plants.fridge.scales import STOPPED_BY_DEFROST, fridge_scales, start_range, stored_heat
@@ -69,6 +70,7 @@ class FridgeTask(Task):
 
     structures, keywords_type, record_type = STRUCTURES, FridgeKeywords, FridgeRecord
     scenarios: ClassVar = SCENARIOS | {"heavy-use": {"extra_doors_per_day": 30, "warm_food_per_day": 3}}
+    meanings = MEANINGS
     scales = staticmethod(fridge_scales)
 
     @classmethod

@@ -13,6 +13,7 @@ from thermogym.physics.values import NotNegative, Value, Values
 from thermogym.plants.room.exposure import exposure, sunlit_faces
 from thermogym.plants.room.logged_weather import logged_climate
 from thermogym.plants.room.materials import changed
+from thermogym.plants.room.meanings import MEANINGS
 from thermogym.plants.room.physics.comfort import discomfort_index
 from thermogym.plants.room.physics.fitted import FittedRoom
 from thermogym.plants.room.physics.layered import LayeredRoom
@@ -61,6 +62,7 @@ class RoomTask(Task):
     structures: ClassVar = {"layered": LayeredRoom, "fitted": FittedRoom}
     keywords_type, record_type = RoomKeywords, RoomRecord
     scenarios: ClassVar = SCENARIOS | {"mild": {"weather": "mild"}}
+    meanings = MEANINGS
     extra_kpis = {"ac_hours": "Running, h", "discomfort_h": "Discomfort, h"}  # noqa: RUF012
 
     def __init__(self, model: Model, **keywords: Any) -> None:

@@ -32,7 +32,7 @@ MEANINGS = {
     "*_noise_k": "standard deviation of the noise in {}",
     "*_wall_w_per_k": "conductance between the {} node and the surroundings",
     "*_j_per_k": "heat capacity of the {} node",
-    "*_w_per_k": "conductance of the {} link",
+    "*_w_per_k": "conductance that ties the {} node to its neighbour",
     "*_load_w": "mean heat that nobody logged, into {}",
     "*_daily_????_w": "a wave of the daily pattern of the heat into {}",
     "*_weekend*_w": "part of what differs at weekends in the heat into {}",
@@ -43,6 +43,7 @@ MEANINGS = {
     "*_busy_???": "a wave of the daily pattern in the size of the random load {}",
     "cooling_w": "cooling at full level",
     "heating_w": "heating at full level",
+    "heater_w": "heat that the heater gives at full level",
 }
 # A settlement's COP follows a change in the equipment by at most this factor, so a dead machine gives no infinity.
 _MOST_COP_FACTOR = 20.0
@@ -88,7 +89,7 @@ class Parameters:
 
     @cached_property
     def described(self) -> dict[str, Parameter]:
-        meanings, draws = {**self._task.meanings, **MEANINGS} | self._task.meanings, self._task.draws
+        meanings, draws = [*self._task.meanings.items(), *MEANINGS.items()], self._task.draws
         return {
             name: Parameter(
                 self._task.model.units.get(name) or unit_of(name),
@@ -174,7 +175,9 @@ class Parameters:
     def _efficiencies(self, episode: Episode) -> list[Value]:
         """For each of `_cops`, the heat that the machines move in the first step, over their electricity."""
         task, xp = self._task, episode.xp
-        state, now = task.start(xp, episode), Now(task, episode, 0.0)
+        # With such capacities no temperature moves, so only the equipment counts.
+        still = {name: value * (1e9 if name.endswith("_j_per_k") else 1.0) for name, value in episode.params.items()}
+        state, now = task.start(xp, episode), Now(task, episode._replace(params=still), 0.0)
 
         def outputs(running: Any) -> Values:
             runs = {each.name: Run(1.0 * (each is running), each.control.high) for each in task.machines}
@@ -257,8 +260,8 @@ def _is_changed(changes: Changes, name: str) -> Value:
     return (least_factor != 1) | (most_factor != 1)
 
 
-def _meaning(name: str, meanings: Mapping[str, str]) -> str:
-    for pattern, meaning in meanings.items():
+def _meaning(name: str, meanings: Sequence[tuple[str, str]]) -> str:
+    for pattern, meaning in meanings:
         if fnmatchcase(name, pattern):
             start, _, rest = pattern.partition("*")
             mark = rest.replace("*", "?").partition("?")[0]

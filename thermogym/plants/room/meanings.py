@@ -1,0 +1,25 @@
+"""What the room's own parameters mean."""
+
+MEANINGS = {
+    "absorptance": "share of the sun that the outer surfaces absorb",
+    "outside_w_per_m2_k": "heat transfer at the outer surfaces",
+    "inside_w_per_m2_k": "heat transfer at the inner surfaces",
+    "window_w_per_m2_k": "the window's U-value",
+    "window_gain": "share of the sun on the window that comes in",
+    "leak_kg_s": "outdoor air that leaks in",
+    "gain_w": "heat from appliances, at all hours",
+    "people_w": "heat from people while they are in",
+    "people_kg_s": "water from people while they are in",
+    "moist_air_kg": "mass of air that would hold as much water as the air and the furnishings do",
+    "rated_cop": "cooling for each unit of electricity, at full level and 35 °C outdoors",
+    "nominal_cop": "heat moved for each unit of electricity. It gives the power too, unless that was metered",
+    "melt*_temp": "middle of the range over which the phase-change material melts",
+    "melt*_range_k": "width of the range over which it melts",
+    "latent_j_per_m3": "latent heat of the wall's melting layer",
+    "capacity_j_per_m3_k": "sensible heat capacity of that layer",
+    "conductivity_w_per_m_k": "thermal conductivity of that layer",
+    "latent_heat_k": "latent heat of the mass, over its sensible heat capacity",
+    "mean_outdoor_temp": "the log's mean outdoor temperature, at which the equipment has its usual capacity",
+    "*_fade_per_k": "share of the {} that is lost for each kelvin of harsher weather",
+    "*_aperture_m2": "area over which the {} node takes in the sun on level ground",
+}
