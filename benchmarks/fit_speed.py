@@ -1,39 +1,69 @@
-"""Time `thermogym fit fridge` and `thermogym demo` as a user runs them, start-up and compiling included.
+"""Time `thermogym fit` as a user runs it, start-up and compiling included, and show how good each fit is.
 
-    python benchmarks/fit_speed.py [--only fit|demo] [--growth] [--seed 0]
+    python benchmarks/fit_speed.py [--beside CHECKOUT] [--plant fridge|room] [--rows N] [--demo] [--seed 0]
 
-The log is simulated, and making it is not timed. Each command runs once, with its default options. CPU time and memory
-are summed over its processes, which are polled five times a second; memory is the peak of their resident sizes.
+The logs are simulated, with a row a minute: a two-compartment fridge and a cooled room, each for a week and for 84,960
+rows. Making them is not timed. CHECKOUT is another version, which gets the same logs. Each command runs once, with its
+default options. CPU time and memory are summed over its processes, which are polled five times a second; memory is the
+peak of their resident sizes. The error and the coverage are the fit's own, open loop on the 15% that it held out.
 """
 
 import argparse
 import json
+import math
 import os
 import platform
 import subprocess
 import sys
-import sysconfig
 import time
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
 import psutil
 
+import thermogym
 from thermogym.data.csv_out import write_csv
 from thermogym.model_zoo import simulate_household
 
-ROWS = 84_960
+ROWS = (10_080, 84_960)
 POLL_S = 0.2
-THERMOGYM = Path(sysconfig.get_path("scripts")) / "thermogym"
+THIS = Path(thermogym.__file__).parents[1]
 
 
-def measured(arguments: list[str], folder: Path) -> tuple[float, float, float]:
+def simulate_room(rows: int, seed: int) -> pd.DataFrame:
+    """Air, a wall and a coil under a thermostat with a setback, sun and a random load."""
+    rng, found = np.random.default_rng(seed), []
+    air, wall, coil_w, load_w, weather_k, cooling = 24.0, 24.0, 0.0, 0.0, 0.0, 0
+    for minute, (gust, front, noise) in enumerate(rng.normal(size=(rows, 3)).tolist()):
+        hour = minute / 60 % 24
+        load_w, weather_k = 0.98 * load_w + 15 * gust, 0.9997 * weather_k + 0.05 * front
+        outdoor = 28 + weather_k + 5 * math.cos((hour - 15) * math.pi / 12)
+        solar = max(700 * math.cos((hour - 12) * math.pi / 12), 0.0)
+        reading = air + 0.05 * noise
+        cooling = int(reading > (26 if 9 <= hour < 17 else 24) + (-0.5 if cooling else 0.5))
+        found.append((round(reading, 2), round(outdoor, 1), round(solar), cooling))
+        coil_w += (2500 * cooling - coil_w) / 4
+        into_wall_w = 450 * (air - wall)
+        air += 60 * (200 + load_w + 0.4 * solar - coil_w - into_wall_w + 45 * (outdoor - air)) / 7e5
+        wall += 60 * (into_wall_w + 0.5 * solar + 35 * (outdoor - wall)) / 8e6
+    table = pd.DataFrame(found, columns=["indoor_temp", "outdoor_temp", "solar", "cooling"])
+    table.insert(0, "time", pd.date_range("2023-06-05", periods=rows, freq="min"))
+    return table
+
+
+LOGS = {"fridge": simulate_household, "room": simulate_room}
+
+
+def measured(checkout: Path, arguments: list[str], folder: Path) -> tuple[float, float, float]:
     """The command's seconds by the clock, its CPU seconds, and its peak GiB."""
     cpu_s, peak_bytes, began, output = {}, 0, time.perf_counter(), folder / "output.txt"
+    words = [sys.executable, "-c", "from thermogym.cli import main; main()", *arguments]
+    settings = os.environ | {"PYTHONPATH": str(checkout.resolve())}
     with output.open("w") as stream:
-        command = psutil.Popen([THERMOGYM, *arguments], cwd=folder, stdout=stream, stderr=subprocess.STDOUT)
+        command = psutil.Popen(words, cwd=folder, env=settings, stdout=stream, stderr=subprocess.STDOUT)
         while command.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 processes = [command, *command.children(recursive=True)]
@@ -41,49 +71,58 @@ def measured(arguments: list[str], folder: Path) -> tuple[float, float, float]:
                 peak_bytes = max(peak_bytes, sum(process.memory_info().rss for process in processes))
             time.sleep(POLL_S)
     if command.returncode:
-        sys.exit(f"thermogym {' '.join(arguments)} failed:\n{output.read_text()[-2000:]}")
+        sys.exit(f"thermogym {' '.join(arguments)} failed in {checkout}:\n{output.read_text()[-2000:]}")
     return time.perf_counter() - began, sum(cpu_s.values()), peak_bytes / 2**30
 
 
-def report(label: str, cost: tuple[float, float, float], model: Path) -> None:
+def report(job: str, version: str, cost: tuple[float, float, float], model: Path) -> None:
     found = json.loads((model / "model.json").read_text())["diagnostics"]
+    errors = ", ".join(f"{each['rmse_k']['this model']:.3f}" for each in found["held_out"].values())
+    covered = ", ".join(f"{each['coverage']:.0%}" for each in found["held_out"].values())
     print(
-        f"| {label} | {cost[0]:.0f} | {cost[1]:.0f} | {cost[2]:.1f} "
+        f"| {job} | {version} | {cost[0]:.1f} | {cost[1]:.0f} | {cost[2]:.1f} | {errors} | {covered} "
         f"| {found['worst_r_hat']:.3f} | {found['least_effective_draws']} |",
         flush=True,
     )
 
 
-def fit(rows: int, seed: int, folder: Path) -> tuple[float, float, float]:
-    write_csv(simulate_household(rows, seed), folder / f"{rows}.csv")
-    cost = measured(["fit", "fridge", f"{rows}.csv", "--out", f"fit-{rows}", "--seed", str(seed)], folder)
-    report(f"`fit fridge`, {rows:,} rows to 1,500 draws", cost, folder / f"fit-{rows}")
-    return cost
+def compare(plant: str, rows: int, checkouts: dict[str, Path], seed: int, folder: Path) -> None:
+    log, clock_s = f"{plant}-{rows}.csv", []
+    write_csv(LOGS[plant](rows, seed), folder / log, force=True)
+    for number, (version, checkout) in enumerate(checkouts.items()):
+        model = f"{plant}-{rows}-{number}"
+        cost = measured(checkout, ["fit", plant, log, "--out", model, "--seed", str(seed), "--force"], folder)
+        report(f"`fit {plant}`, {rows:,} rows", version, cost, folder / model)
+        clock_s.append(cost[0])
+    if len(clock_s) > 1:
+        print(f"| | this is faster by | {clock_s[1] / clock_s[0]:.1f}× | | | | | | |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", choices=["fit", "demo"])
-    parser.add_argument("--growth", action="store_true", help="after the fit, fit ten times as many rows")
-    parser.add_argument("--seed", type=int, default=0, help="of the fit and its log")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--plant", choices=list(LOGS), action="append", help="only this one")
+    parser.add_argument("--rows", type=int, action="append", help="in place of the two usual lengths; may be repeated")
+    parser.add_argument("--demo", action="store_true", help="time `thermogym demo` too")
+    parser.add_argument("--seed", type=int, default=0, help="of the fits and their logs")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this folder, and leave the outputs there")
     options = parser.parse_args()
-    versions = f"Python {platform.python_version()}, JAX {version('jax')}, BlackJAX {version('blackjax')}"
-    print(f"{platform.machine()}, {os.cpu_count()} cores; {versions}\n")
-    print("| command | clock, s | CPU, s | memory, GiB | worst R-hat | fewest effective draws |")
-    print("|---|---|---|---|---|---|", flush=True)
+    if options.beside and not (options.beside / "thermogym" / "__init__.py").is_file():
+        parser.error(f"{options.beside} is not a checkout of thermogym")
+    checkouts = {"this": THIS} | ({"beside": options.beside} if options.beside else {})
+    print(f"{platform.machine()}, {os.cpu_count()} cores; Python {platform.python_version()}\n")
+    print(
+        "| job | version | clock, s | CPU, s | memory, GiB | RMSE, K | covered | worst R-hat | fewest effective draws |"
+    )
+    print("|---" * 9 + "|", flush=True)
     with TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        if options.only != "demo":
-            usual = fit(ROWS, options.seed, folder)
-            if options.growth:
-                ratios = (
-                    large / small for large, small in zip(fit(10 * ROWS, options.seed, folder), usual, strict=True)
-                )
-                print(f"| ten times the rows, as a ratio | {' | '.join(f'{ratio:.1f}×' for ratio in ratios)} | | |")
-        if options.only != "fit":
-            report("`demo`", measured(["demo", "--out", "demo"], folder), folder / "demo" / "model")
+        for plant in options.plant or LOGS:
+            for rows in options.rows or ROWS:
+                compare(plant, rows, checkouts, options.seed, folder)
+        if options.demo:
+            report("`demo`", "this", measured(THIS, ["demo", "--out", "demo"], folder), folder / "demo" / "model")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def shared_data():
 
 @pytest.fixture(scope="module")
 def near_the_mode():
-    """For the rest of the module, draws around the mode stand in for NUTS."""
+    """For the rest of the module, draws around the mode stand in for the sampler."""
 
     def sample(landscape, data, mode, axes, draws, *_):
         chains = mode + np.random.default_rng(0).normal(0, 0.1, (4, draws // 4, len(mode))) @ axes.T
@@ -65,7 +65,7 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture
 def chains_apart(monkeypatch):
-    """In place of NUTS, chains that each stay in a place of their own."""
+    """In place of the sampler, chains that each stay in a place of their own."""
 
     def sample(landscape, data, mode, axes, draws, *_):
         steps = np.random.default_rng(0).normal(0, 0.01, (4, draws // 4, len(mode))) + np.arange(4)[:, None, None] / 10

@@ -95,7 +95,7 @@ def stand_ins(tmp_path_factory):
 
 @pytest.fixture
 def reader(stand_ins, near_the_mode, tmp_path, monkeypatch):
-    """A folder with the files that the manual speaks of, in which every job is small. NUTS has tests of its own."""
+    """A folder with the files that the manual speaks of, in which every job is small. Sampling has its own tests."""
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     fit, study, run = fitting.fit, studies.study, runner.run
     few = {"fridge": {"draws": 40, "trees": 2, "candidates": 1}}

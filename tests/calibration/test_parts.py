@@ -4,7 +4,7 @@ from scipy.linalg import solve_discrete_are
 from scipy.signal import lfilter
 from scipy.special import digamma, polygamma
 
-from thermogym.calibration.inference import bands, linear, nuts
+from thermogym.calibration.inference import bands, linear, sampler
 from thermogym.calibration.inference.forecast import Forecast
 from thermogym.calibration.inference.landscape import Landscape
 from thermogym.calibration.inference.mixing import effective_draws, split_r_hat
@@ -42,11 +42,11 @@ def test_mixing_is_that_of_known_chains():
 def test_slopes_give_a_normals_axes_from_points_that_have_not_mixed():
     covariance = np.array([[4.0, 1.2], [1.2, 0.5]])
     points = np.random.default_rng(0).normal(size=(4, 500, 2)) * [3, 8] + 1
-    axes = nuts.rounder_axes(np.eye(2), points, points @ np.linalg.inv(covariance))
+    axes = sampler.rounder_axes(np.eye(2), points, points @ np.linalg.inv(covariance))
     np.testing.assert_allclose(axes @ axes.T, covariance, rtol=0.01)
 
 
-def test_nuts_draws_a_badly_scaled_normal():
+def test_the_sampler_draws_a_badly_scaled_normal():
     covariance = np.array([[1e-4, 0.0045], [0.0045, 0.25]])
 
     def potential(z, centre):
@@ -55,35 +55,37 @@ def test_nuts_draws_a_badly_scaled_normal():
 
     landscape, centre = Landscape(potential), np.array([1.0, -2.0])
     mode = landscape.mode([np.zeros(2)], centre)
-    chains, divergences, _ = nuts.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
+    chains, divergences, _ = sampler.sample(landscape, centre, mode, landscape.axes(mode, centre), 3000, 0, False)
     assert (chains.shape, divergences) == ((4, 750, 2), 0)
     np.testing.assert_allclose(chains.mean((0, 1)), centre, rtol=0.03)
     np.testing.assert_allclose(np.cov(chains.reshape(-1, 2).T), covariance, rtol=0.15)
 
 
-def test_nuts_draws_a_skewed_distribution():
+def test_the_sampler_draws_a_skewed_distribution():
     """The logarithms of gamma variables, whose moments are known."""
     shapes = np.array([1.0, 2.0, 8.0])
     landscape = Landscape(lambda z, _: (np.exp(z).sum() - shapes @ z, np.exp(z) - shapes, None))
-    draws = nuts.sample(landscape, None, np.log(shapes), np.eye(3), 20_000, 0, False).kept.reshape(-1, 3)
+    draws = sampler.sample(landscape, None, np.log(shapes), np.eye(3), 20_000, 0, False).kept.reshape(-1, 3)
     np.testing.assert_allclose(draws.mean(axis=0), digamma(shapes), atol=0.04)
     np.testing.assert_allclose(draws.var(axis=0), polygamma(1, shapes), rtol=0.08)
 
 
-def test_nuts_gives_the_same_draws_on_any_number_of_threads(monkeypatch):
+def test_the_sampler_gives_the_same_draws_on_any_number_of_threads(monkeypatch):
     landscape, found = Landscape(lambda z, _: (z @ z / 2, z, None)), []
     for threads in ("1", "2"):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        found.append(nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False).kept)
+        found.append(sampler.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False).kept)
     np.testing.assert_array_equal(*found)
 
 
 def test_chains_that_have_not_mixed_go_on_for_longer_and_are_thinned(monkeypatch):
-    judged, landscape = [], Landscape(lambda z, _: (z @ z / 2, z, None))
-    monkeypatch.setattr(nuts, "split_r_hat", lambda chains: judged.append(chains) or np.array([2 / len(judged)]))
-    chains, *_ = nuts.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False)
-    assert [each.shape for each in judged] == [(4, 100, 3)] * 2
-    np.testing.assert_array_equal(chains, judged[1])
+    judged, r_hats, landscape = [], iter([2.0, 1.1, 1.0]), Landscape(lambda z, _: (z @ z / 2, z, None))
+    monkeypatch.setattr(sampler, "split_r_hat", lambda chains: judged.append(chains) or np.array([next(r_hats)]))
+    chains, *_ = sampler.sample(landscape, None, np.zeros(3), np.eye(3), 400, 0, False)
+    assert [each.shape for each in judged] == [(4, 100, 3)] * 3
+    np.testing.assert_array_equal(chains, judged[2])
+    # The draws of chains that were far apart are dropped, and the later ones are pooled.
+    np.testing.assert_array_equal(chains[:, :50], judged[1][:, 1::2])
     assert chains.std() == pytest.approx(1, rel=0.1)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from thermogym.calibration.holdout import FORECASTERS
-from thermogym.calibration.inference.nuts import GOOD_R_HAT
 from thermogym.calibration.inference.posterior import Posterior
+from thermogym.calibration.inference.sampler import GOOD_R_HAT
 from thermogym.calibration.network_fit import Remarks
 from thermogym.calibration.operation import LONGEST_MINIMUM_S
 from thermogym.calibration.replay import advice

@@ -20,7 +20,7 @@ _LOG_2_LEADING, _LOG_2_REST = 0.693359375, -2.1219444005469057e-4
 def _shortened(series: list[float], terms: int, low: float, high: float) -> list[float]:
     """Fewer terms that do as well between these ends, by Chebyshev's economisation."""
     tail = Polynomial([0.0] * terms + series[terms:]).convert([low, high], Chebyshev).truncate(terms)
-    return (tail.convert(kind=Polynomial).coef + series[:terms]).tolist()
+    return (tail.convert(kind=Polynomial).coef + np.array(series[:terms])).tolist()
 
 
 class _Format(NamedTuple):

@@ -4,13 +4,15 @@ The errors of a Kalman filter with a settled gain, and those of open-loop runs, 
 scale is the plant's own forecast spread at that lead.
 """
 
+import json
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from thermogym.calibration.inference import linear
-from thermogym.calibration.inference.priors import NetworkPriors, at_rest
+from thermogym.calibration.inference.priors import NetworkPriors, Sum, at_rest
 from thermogym.calibration.inference.windows import Windows
 from thermogym.compiler.loops import Named
 from thermogym.compiler.tape import Cells, Tape
@@ -26,12 +28,12 @@ class Scores(NamedTuple):
 
 
 class Likelihood:
-    """A candidate on a log's windows, compiled with its gradient."""
+    """A candidate on a log's windows, compiled with its gradient. Its coordinates are bent around any `sums`."""
 
-    def __init__(self, priors: NetworkPriors, windows: Windows) -> None:
-        self.priors, self.windows, tape = priors, windows, Tape()
+    def __init__(self, priors: NetworkPriors, windows: Windows, sums: Sequence[Sum] = ()) -> None:
+        self.priors, self.windows, self.sums, tape = priors, windows, sums, Tape()
         self._tape, self._z, self._weights = tape, tape.inputs(len(priors.all_priors)), tape.inputs(len(windows.fold))
-        params = _once(tape, _parameters, [priors], dict(enumerate(self._z)))
+        params = tape.loop(_parameters, [priors, json.dumps(sums)], dict(enumerate(self._z)), {}, {}, summed=True)[1]
         implausibility = params.pop(_IMPLAUSIBILITY)
         scores = _scores(tape, priors, params, windows)
         self._scores = np.stack(scores)["place"]
@@ -39,7 +41,7 @@ class Likelihood:
         self._total = tape.product(self._weights[None], scores.log_likelihood[:, None], implausibility[None])[0, 0]
 
     def at(self, z: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """Minus the weighted log likelihood, plus the priors' `implausibility`; its slope; and the rows of `Scores`."""
+        """Minus the weighted log likelihood, plus what the priors add to z·z/2; its slope; and the rows of `Scores`."""
         values, slopes = self._tape.run([(self._z, z), (self._weights, -weights)], self._total)
         return values[self._total["place"]], slopes[self._z["place"]], values[self._scores]
 
@@ -47,13 +49,11 @@ class Likelihood:
 _IMPLAUSIBILITY = ("implausibility",)
 
 
-def _once(tape: Tape, body: Any, static: list[Any], given: Named) -> dict[Any, Cells]:
-    return tape.loop(body, static, given, {}, {}, summed=True)[1]
-
-
-def _parameters(priors: NetworkPriors, xp: Namespace, z: Named, *_: Any) -> tuple[Named, Named]:
+def _parameters(priors: NetworkPriors, sums: str, xp: Namespace, given: Named, *_: Any) -> tuple[Named, Named]:
+    z = priors.bent(xp, given, json.loads(sums))
     params = priors.all_parameters(xp, z)
-    return {}, params | {_IMPLAUSIBILITY: priors.implausibility(xp, params)}
+    bending = sum((z[index] - straight) * (z[index] + straight) for index, straight in given.items()) / 2
+    return {}, params | {_IMPLAUSIBILITY: priors.implausibility(xp, params) + bending}
 
 
 def _scores(tape: Tape, priors: NetworkPriors, params: Named, windows: Windows) -> Scores:

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from thermogym.calibration.inference.landscape import Landscape, axes_of
 from thermogym.calibration.inference.likelihood import Likelihood, Scores
-from thermogym.calibration.inference.nuts import sample
-from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior
+from thermogym.calibration.inference.priors import NetworkPriors, Part, Prior, Sum
+from thermogym.calibration.inference.sampler import sample
 from thermogym.calibration.inference.windows import FOLDS, cut_windows
 from thermogym.calibration.timeline import Timeline
 from thermogym.compiler.threads import side_by_side
@@ -19,7 +20,8 @@ from thermogym.errors import InputError
 # Neighbouring errors aren't independent, so a window's long forecast counts as this many observations. Unless they are
 # trusted, its one-step errors count for little more, or a log with short rows would be fitted to nothing else.
 WINDOW_WEIGHT, ONE_STEP_SHARE = 6.0, 1.5
-LONG_LOG_POINTS = 8000
+LONG_LOG_POINTS = 50_000
+_NUDGE = 1e-3
 # A search starts without heavy tails, or it would write off as outliers the rare events that it has yet to explain.
 _LIGHT_TAILS = Part("heavy tails", {"extra_tail_dof": 50.0})
 
@@ -156,31 +158,44 @@ class Calibration:
         return blind.potential - self.fit.potential
 
     def posteriors(self, draws: int, seed: int, progress: bool) -> tuple[Posterior, Posterior]:
-        """Given all the rows; and, with fewer draws, given those before the held-out end. Any misfit widens both."""
+        """Given all the rows; and, with fewer draws, given those before the held-out end. Any misfit widens both.
+
+        The chains run on the equations without the parts that were left out, and on the coordinates that are free.
+        """
         tempering, (evidence, mode, _) = max(self.misfit, 1.0), self.fit
-        decided = np.isin(list(self.priors.all_priors), self.priors.decided) & np.isnan(evidence.held)
-        held = np.where(decided, mode, evidence.held)
-        earlier = Fit(evidence, mode, self._axes * tempering**0.5).again(
-            held=held, weights=evidence.weights / tempering
-        )
-        whole, weights = _weighted(self.priors, self.timeline, 0.0, self.trusted)
-        evidence = Evidence(whole, weights / tempering, held)
-        depth = _tree_depth(evidence)
-        found = sample(_LANDSCAPE, evidence, earlier.mode, earlier.axes, draws, seed, progress, earlier.evidence, depth)
+        names, priors = list(self.priors.all_priors), replace(self.priors, equations=self.equations)
+        held = np.where(np.isin(names, self.priors.decided) & np.isnan(evidence.held), mode, evidence.held)
+        start = Fit(evidence, mode, self._axes * tempering**0.5).again(held=held, weights=evidence.weights / tempering)
+        kept = [names.index(name) for name in priors.all_priors]
+        held, free = held[kept], np.isnan(held[kept])
+        sampled = set(compress(priors.all_priors, free))
+        sums = [[term for term in terms if term.keys() <= sampled] for terms in priors.sums()]
+        sums = [terms for terms in sums if len(terms) > 1]
+
+        def evidence_without(end: float) -> Evidence:
+            likelihood, weights = _weighted(priors, self.timeline, end, self.trusted, sums)
+            return Evidence(likelihood, weights / tempering, held)
+
+        earlier, whole = evidence_without(self.hold_out), evidence_without(0.0)
+        nearby = start.mode[kept, None] + _NUDGE * np.pad(start.axes[kept], ((0, 0), (1, 0)))
+        mode, moved = np.hsplit(np.array(priors.bent(np, nearby, sums, -1))[free], [1])
+        axes = np.linalg.cholesky((moved - mode) @ (moved - mode).T) / _NUDGE
+        found = sample(_ON_THE_FREE, whole, mode[:, 0], axes, draws, seed, progress, earlier, _path_steps(whole))
         likelihood = "exact" if self.trusted else "both horizons"
         method = {"likelihood": likelihood, "tempering": tempering, "divergences": found.divergences}
-        return self._posterior(found.kept, evidence, method), self._posterior(found.early, evidence, method)
+        return self._posterior(found.kept, whole, method), self._posterior(found.early, whole, method)
 
     @cached_property
     def _axes(self) -> np.ndarray:
         return _LANDSCAPE.axes(self.fit.mode, self.fit.evidence, self.fit.axes)
 
     def _posterior(self, chains: np.ndarray, evidence: Evidence, method: dict[str, Any]) -> Posterior:
-        """The quantities and parameters of `equations` at these coordinates."""
-        names, free = list(self.priors.all_priors), np.isnan(evidence.held)
-        priors = replace(self.priors, equations=self.equations)
-        z = np.moveaxis(np.where(free, chains, evidence.held), -1, 0)[[names.index(each) for each in priors.all_priors]]
-        sampled = {name: values for name, values in priors.sampled(np, z).items() if free[names.index(name)]}
+        """The quantities and parameters at these free coordinates."""
+        priors, free = evidence.likelihood.priors, np.isnan(evidence.held)
+        z = np.tile(evidence.held[:, None, None], (1, *chains.shape[:2]))
+        z[free] = np.moveaxis(chains, -1, 0)
+        z = np.array(priors.bent(np, z, evidence.likelihood.sums))
+        sampled = dict(compress(priors.sampled(np, z).items(), free))
         # A term of a pattern that was left out is zero, and a model needn't store it.
         absent = {f"{name}_w" for part in self.without for name, value in part.absent.items() if value == 0}
         params = {
@@ -189,13 +204,13 @@ class Calibration:
         return Posterior(sampled, params, {name: priors.all_priors[name] for name in sampled}, method)
 
 
-def _tree_depth(evidence: Evidence) -> int:
+def _path_steps(evidence: Evidence) -> int:
     """A longer log's posterior is dearer to explore, but also rounder, so that shorter trajectories do."""
-    return 5 if evidence.likelihood.windows.scored.size < LONG_LOG_POINTS else 4
+    return 21 if evidence.likelihood.windows.scored.size < LONG_LOG_POINTS else 12
 
 
 def _weighted(
-    priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool
+    priors: NetworkPriors, timeline: Timeline, hold_out: float, trusted: bool, sums: Sequence[Sum] = ()
 ) -> tuple[Likelihood, np.ndarray]:
     windows = cut_windows(timeline, hold_out)
     unaided, filtered = ((windows.scored & kind).sum() for kind in (windows.open_loop, ~windows.open_loop))
@@ -204,7 +219,7 @@ def _weighted(
     far = WINDOW_WEIGHT / windows.lead.max()
     # The filtered sample stands for the whole log.
     near = 1.0 if trusted else min(ONE_STEP_SHARE * far * unaided / filtered, 1.0)
-    return Likelihood(priors, windows), np.where(windows.open_loop, far, near)
+    return Likelihood(priors, windows, sums), np.where(windows.open_loop, far, near)
 
 
 def _held(priors: NetworkPriors, without: Sequence[Part]) -> np.ndarray:
@@ -220,4 +235,11 @@ def _potential(z: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray, np
     return z.dot(z) / 2 + misfit, z + free * slope, scores
 
 
-_LANDSCAPE = Landscape(_potential)
+def _potential_of_the_free(z: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray, None]:
+    free, every = np.isnan(evidence.held), evidence.held.copy()
+    every[free] = z
+    misfit, slope, _ = evidence.likelihood.at(every, evidence.weights)
+    return z.dot(z) / 2 + misfit, z + slope[free], None
+
+
+_LANDSCAPE, _ON_THE_FREE = Landscape(_potential), Landscape(_potential_of_the_free)

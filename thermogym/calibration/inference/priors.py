@@ -1,5 +1,6 @@
 """What is believed of a plant before its log is seen."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from thermogym.physics.values import Namespace, Value, Values
 
 # How long a random load is expected to last, by the end of its name.
 _MEMORIES_S = {"slow_drift": 7 * 86_400, "drift": 43_200}
+Sum = Sequence[Mapping[str, float]]
+"""Each term is a product of quantities with `log` priors, to these powers."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,34 @@ class NetworkPriors:
         loads = self.equations.daily_loads
         found = (Part(name, {f"{load}_{t[:-2]}": 0.0 for load in loads for t in each}) for name, each in terms.items())
         return [part for part in found if part.absent and part.absent.keys() <= self.all_priors.keys()]
+
+    def sums(self) -> list[Sum]:
+        """The sums that a log shows far better than their terms. They change no prior, and help the chains to mix.
+
+        Random loads into one node add up the variance that they give it in a short time.
+        """
+        loads = self.equations.random_loads
+        return [
+            [{f"{load}_size": 2, f"{load}_memory_s": -1} for load in loads if loads[load] == node]
+            for node in dict.fromkeys(loads.values())
+        ]
+
+    def bent(self, xp: Namespace, z: Value, sums: Sequence[Sum], sign: int = 1) -> list[Value]:
+        """Coordinates that are moved so that the logarithm of each sum is linear in `z`. A `sign` of −1 undoes that.
+
+        All of a sum's terms are scaled by one factor, which depends only on their ratios, so volumes don't change.
+        """
+        priors = self.all_priors
+        moved = {name: z[index] for index, name in enumerate(priors)}
+        for terms in sums:
+            logs = [
+                sum(power * (math.log(priors[n].centre) + priors[n].spread * moved[n]) for n, power in term.items())
+                for term in terms
+            ]
+            excess = xp.log(sum(xp.exp(each - sum(logs) / len(logs)) for each in logs))
+            for name, power in (next(iter(term.items())) for term in terms):
+                moved[name] = moved[name] - excess * (sign / power / priors[name].spread)
+        return list(moved.values())
 
     @property
     def guesses(self) -> list[dict[str, float]]:

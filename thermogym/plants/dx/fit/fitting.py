@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from thermogym.calibration.inference.nuts import CHAINS
 from thermogym.calibration.inference.posterior import Posterior
 from thermogym.calibration.inference.priors import Prior
+from thermogym.calibration.inference.sampler import CHAINS
 from thermogym.calibration.method import Calibrated, Job
 from thermogym.data.logs.log import Log
 from thermogym.errors import InputError

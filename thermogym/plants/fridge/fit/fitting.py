@@ -20,7 +20,6 @@ from thermogym.plants.fridge.fit.log_task import (
     stops_only_for_doors,
     stops_outside_defrosts,
 )
-from thermogym.plants.fridge.fit.paper import fit_paper, paper_evidence_for
 from thermogym.plants.fridge.fit.priors import FridgePriors
 from thermogym.plants.fridge.fit.thermometer import compressor_runs
 from thermogym.plants.fridge.paper_physics import PaperFridge
@@ -91,6 +90,9 @@ class FridgeFit(NetworkFit):
     def own_posterior(self, log: TrainingLog, priors: Any, timeline: Any, job: Any) -> tuple[Posterior, float] | None:
         if not isinstance(equations := priors.equations, PaperFridge):
             return None
+        # Only this structure needs JAX, which takes a second to import.
+        from thermogym.plants.fridge.fit.paper import fit_paper, paper_evidence_for
+
         likelihood = log.options.likelihood or "one-step"
         given = {"cooling_w": priors.full_heat_w, "compressor_power_w": priors.full_heat_w / log.options.nominal_cop}
         found = fit_paper(equations, timeline, given, job.draws, job.seed, job.progress, likelihood)

@@ -18,7 +18,7 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import nnls
 
 from thermogym.calibration.inference.landscape import Landscape
-from thermogym.calibration.inference.nuts import sample
+from thermogym.calibration.inference.sampler import sample
 from thermogym.calibration.timeline import Timeline
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics.values import Value, Values
@@ -55,7 +55,7 @@ class PaperFit:
 def fit_paper(
     plant: PaperFridge, timeline: Timeline, fixed: Values, draws: int, seed: int, progress: bool, likelihood: str
 ) -> PaperFit:
-    """Run four NUTS chains to `draws` in all. `fixed` has `cooling_w` and `compressor_power_w`.
+    """Run four chains to `draws` in all. `fixed` has `cooling_w` and `compressor_power_w`.
 
     The errors are Gaussian and independent: those of each reading given the one before, or with `open-loop` those of
     1,000-minute runs from a reading. Real errors are autocorrelated, so both posteriors are too narrow.
@@ -288,7 +288,7 @@ class _Posterior(NamedTuple):
     """One compartment's posterior, over a standard normal coordinate for each coefficient, γ last, and then for σ.
 
     A fan that switches with the compressor leaves a thin ridge in α and β, which bounding each by itself would bend
-    beyond what NUTS can follow. So their coordinates are their joint effect and the fan's share of it.
+    beyond what the chains can follow. So their coordinates are their joint effect and the fan's share of it.
     """
 
     cubics: Value

@@ -1,7 +1,7 @@
 """Priors of the fridge network. All are relative to the cooling capacity, so they suit a cabinet and a cold room."""
 
 from thermogym.calibration import NetworkPriors, Part, Prior
-from thermogym.calibration.inference.priors import steep_above
+from thermogym.calibration.inference.priors import Sum, steep_above
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.plants.fridge.physics import Fridge
 
@@ -48,6 +48,12 @@ class FridgePriors(NetworkPriors):
             ),
             *[Part("shelter from the logged ambient air", {"ambient_share": 1 - 1e-5})] * self.ambient_is_logged,
         ]
+
+    def sums(self) -> list[Sum]:
+        """The conductances to the two stores of heat."""
+        zones = self.equations.compartments * self.equations.shelves
+        stores = ([{f"{zone}_{mass}_resistance_k": -1} for mass in ("contents", "shelves")] for zone in zones)
+        return [*super().sums(), *stores]
 
     def priors(self) -> dict[str, Prior]:
         plant = self.equations
