@@ -11,6 +11,7 @@ from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.estimator import Estimator
 from thermogym.agents.planning.forecast import Forecaster
 from thermogym.agents.planning.oracle import true_inputs
+from thermogym.agents.planning.planner import Planner
 from thermogym.data.series import Series
 from thermogym.envs import driver
 from thermogym.physics.namespace import NUMPY
@@ -131,3 +132,15 @@ def test_the_filter_beats_the_sensor_or_the_prior(plant, hours, hidden):
 def test_every_observed_disturbance_is_an_observation():
     for task in map(make_task, ("fridge", "dx", "room")):
         assert {each.follows for each in task.disturbances.values()} - {None} <= set(task.observation_names)
+
+
+def test_a_plant_with_many_states_descends_alike_on_numpy(monkeypatch):
+    task = make_task("room", episode_hours=3, start_hour=12)
+    episode, guides = episodes(task, VALIDATION[:3]), []
+    for most in (16, 0):
+        monkeypatch.setattr("thermogym.agents.planning.descent.MOST_COMPILED_STATES", most)
+        planner = Planner(task)
+        problem = planner.relaxed(true_inputs(planner.dynamics, episode), task.start(NUMPY, episode), softness=0.1)
+        guides.append(np.vstack(planner.descend(problem, planner.blind_guide(np.full((1, 18, 3), 0.3)), [0.01] * 5)))
+    assert np.ptp(guides[0][len(planner.dynamics.steered)]) > 0.1
+    np.testing.assert_allclose(*guides, rtol=1e-6, atol=1e-8)

@@ -14,11 +14,14 @@ from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.compiler.broadcasting import Compiled
 from thermogym.compiler.derivatives import moved_by, pulled_back
 from thermogym.compiler.tracing import cut
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value
 
 STRIDES = np.array([1.0, 0.5, 0.2, 0.05, 0.0])
 LEAST_DAMPING, GUIDE_DAMPING = 0.03, 0.3
 _EDGE = 1e-4
+# Written out number by number, products of larger matrices take too long to compile.
+MOST_COMPILED_STATES = 16
 
 
 class Problem(NamedTuple):
@@ -68,7 +71,13 @@ def steered_to(dynamics: Dynamics, state: Any, states: Any, shares: Any, gains: 
 
 class Descent:
     def __init__(self, dynamics: Dynamics) -> None:
-        self._forward, self._backward = (Compiled(partial(each, dynamics)) for each in (_forward, _backward))
+        self._forward, self._backward, self._sloped = (
+            Compiled(partial(each, dynamics)) for each in (_forward, _backward, _sloped)
+        )
+        self._scan_back = (
+            self._backward.scan if len(dynamics.steered) <= MOST_COMPILED_STATES else self._scan_back_on_numpy
+        )
+        self._places, self._results = dynamics.steered_places, len(dynamics.steered) + len(dynamics.excesses) + 1
 
     def __call__(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any) -> Guide:
         """Start from a guide's states, shares and gains. Each round has its barrier, and multiplies the softness."""
@@ -84,7 +93,7 @@ class Descent:
             settings = np.array(np.broadcast_arrays(barrier, GUIDE_DAMPING if index == len(barriers) - 1 else damping))
             last = np.zeros((len(guide.slope) + len(guide.curvature), 1))
             backwards = (part[:, ::-1] if part.ndim == 3 else part for part in (states, shares, *eased))
-            found = self._backward.scan(last, settings.reshape(2, -1), *backwards)[1:]
+            found = self._scan_back(last, settings.reshape(2, -1), *backwards)[1:]
             steered, gains, after, slope, curvature, shifts = (part[:, ::-1] for part in found)
             guide = Guide(steered, shares, gains, after, slope, curvature)
         return guide
@@ -94,6 +103,23 @@ class Descent:
         first = np.vstack([problem.first, np.zeros(problem.first.shape[-1])])
         given = (part[:, :, None] if part.ndim == 3 else part for part in (shifts, *guide[:3], *problem))
         return self._forward.scan(first, strides[None], np.full((1, 1), barrier), *given, every_step=len(strides) == 1)
+
+    def _scan_back_on_numpy(self, last: np.ndarray, *given: np.ndarray) -> list[np.ndarray]:
+        """As a scan of `_backward`, for which only the plant's step and its slopes are compiled."""
+        (settings, states, shares, *problem), episodes = given, []
+        for at in range(shares.shape[-1]):
+            own = [part[..., min(at, part.shape[-1] - 1), None] for part in (states, shares, *problem)]
+            own = [part.swapaxes(1, 2) if part.ndim == 3 else part for part in own]
+            slopes, *values = self._sloped(np.arange(self._results, dtype=float)[None, :, None], *own)
+            later, steps, limits = last[:, 0], [], Problem(*own[2:])
+            for step in range(shares.shape[1]):
+                now = limits._replace(active=limits.active[:, 0, step], softness=limits.softness[:, 0])
+                found = (*(part[:, 0, step] for part in values), np.ascontiguousarray(slopes[..., step].T))
+                point = states[self._places, step, at], shares[:, step, at]
+                later, *guide = _earlier(NUMPY, later, settings[:, at % settings.shape[1]], *point, now, *found)
+                steps.append(guide)
+            episodes.append([np.transpose(part) for part in zip(*steps, strict=True)])
+        return [last, *(np.stack(part, axis=-1) for part in zip(*episodes, strict=True))]
 
 
 def _root(xp: Namespace, excess: Value, softness: Value) -> Value:
@@ -127,12 +153,29 @@ def _forward(dynamics: Dynamics, xp: Namespace, carried: Any, stride: Any, barri
 
 
 def _backward(dynamics: Dynamics, xp: Namespace, later: Any, settings: Any, state: Any, shares: Any, *rest: Any) -> Any:
-    """It carries the slope and curvature of the later cost, and gives the guide and the shifts that improve it."""
-    problem, (barrier, damping), n = Problem(*rest), settings, len(dynamics.steered)
-    slope, curvature, active = later[:n], _symmetric(later[n:].reshape(n, n)), problem.active[0]
+    problem, places = Problem(*rest), dynamics.steered_places
     after, reward, excesses, weights = _step(dynamics, xp, problem, state, shares)
-    after, point = after[dynamics.steered_places], [*state[dynamics.steered_places], *shares]
-    moves, rises, (gains,) = (_jacobian(each, point) for each in (after, excesses, [reward]))
+    jacobian = _jacobian([*after[places], *excesses, reward], [*state[places], *shares])
+    return _earlier(xp, later, settings, state[places], shares, problem, after[places], excesses, weights, jacobian)
+
+
+def _sloped(dynamics: Dynamics, xp: Namespace, row: Any, state: Any, shares: Any, *rest: Any) -> Any:
+    """One row of the Jacobian that `_earlier` takes, and the step's results."""
+    places = dynamics.steered_places
+    after, reward, excesses, weights = _step(dynamics, xp, Problem(*rest), state, shares)
+    results = enumerate([*after[places], *excesses, reward])
+    picked = sum(xp.where(abs(row[0] - index) < 0.5, result, 0.0) for index, result in results)
+    return _jacobian([picked], [*state[places], *shares])[0], after[places], excesses, weights
+
+
+def _earlier(xp: Namespace, later: Any, settings: Any, states: Any, shares: Any, problem: Problem, *found: Any) -> Any:
+    """From the slope and curvature of the later cost: those a step earlier, the guide, and the shifts that improve it.
+
+    The Jacobian is that of the steered states, the excesses and the reward, on the steered states and the shares.
+    """
+    (after, excesses, weights, jacobian), (barrier, damping), n = found, settings, len(states)
+    slope, curvature, active = later[:n], _symmetric(later[n:].reshape(n, n)), problem.active[0]
+    moves, rises, gains = jacobian[:n], jacobian[n:-1], jacobian[-1]
     pushes, bends = [], []
     for excess, weight, softness in zip(excesses, weights, problem.softness, strict=True):
         root = _root(xp, excess, softness)
@@ -151,8 +194,8 @@ def _backward(dynamics: Dynamics, xp: Namespace, later: Any, settings: Any, stat
         pivot = table[j] * [1 / xp.maximum(table[j, j], least)]
         table = table - table[:, j, None] * pivot
         table[j] = pivot
-    earlier = [*table[:n, -1], *_symmetric(table[:n, :n]).ravel()]
-    return earlier, point[:n], -table[n:, :n].ravel(), after, slope, curvature.ravel(), -table[n:, -1]
+    earlier = np.append(table[:n, -1], _symmetric(table[:n, :n]))
+    return earlier, states, -table[n:, :n].ravel(), after, slope, curvature.ravel(), -table[n:, -1]
 
 
 def _jacobian(results: Any, point: list[Value]) -> np.ndarray:
