@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from thermogym.data.series import Series
 from thermogym.physics.namespace import NUMPY
 from thermogym.tasks.accounts import Accounts, PeakMeter
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.keywords import TIME_OF_USE, Keywords
+from thermogym.tasks.timing.clock import Clock
 
 
 def test_a_square_wave_worked_by_hand():

@@ -120,6 +120,12 @@ def assert_same(ours, theirs):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
 
 
+def stepped(native, looped, action):
+    """Only the native batch has a step's quantities on the step that resets."""
+    (*ours, info), theirs = native.step(action), looped.step(action)
+    return (*ours, {key: info[key] for key in theirs[-1]} if "seed" in info else info), theirs
+
+
 @each_model
 @pytest.mark.parametrize(
     ("actions", "mode"), [("continuous", AutoresetMode.NEXT_STEP), ("discrete", AutoresetMode.SAME_STEP)]
@@ -132,7 +138,7 @@ def test_native_vector_matches_sync_across_autoreset(env_id, model, actions, mod
     assert not isinstance(native, gym.vector.SyncVectorEnv)
     assert_same(native.reset(seed=0), looped.reset(seed=0))
     for action in sampled(native.action_space, 40):
-        assert_same(native.step(action), looped.step(action))
+        assert_same(*stepped(native, looped, action))
 
 
 @each_plant
@@ -149,13 +155,13 @@ def test_threads_and_lanes_leave_no_seam(env_id, start_hour, monkeypatch):
     with pytest.raises(InputError, match="finite"):
         native.step(spoilt)
     # Compared afterwards, so that a later step that overwrote an earlier result would show.
-    assert_same(*(tuple(envs.step(action) for action in actions) for envs in (native, looped)))
+    assert_same(*zip(*(stepped(native, looped, action) for action in actions), strict=True))
 
 
 def test_an_interrupted_batch_refuses_to_go_on_and_resets_cleanly():
     envs, untouched = (gym.make_vec("thermogym/Fridge-v0", 2) for _ in range(2))
-    program, action = envs._batch._program, sampled(envs.action_space, 1)[0]
     envs.reset(seed=0)
+    program, action = envs._batch.program, sampled(envs.action_space, 1)[0]
     with patch.object(program, "step", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
         envs.step(action)
     with pytest.raises(ResetNeeded, match="interrupted"):

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from thermogym.envs.program import Program
+from thermogym.envs.compile.program import Program
 from thermogym.errors import InputError
 from thermogym.tasks import make_task
 
@@ -34,7 +34,7 @@ CALLED = [
     with_a_branch,
     with_a_rescue,
     lambda step: step["reward"] - np.mean(step["power_w"]),
-    lambda step: step["reward"] + np.sign(step["fresh_temp"] - 3),
+    lambda step: step["reward"] + np.cbrt(step["fresh_temp"] - 3),
 ]
 
 

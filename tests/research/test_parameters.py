@@ -13,7 +13,7 @@ STRENGTH = {FRIDGE: "cooling_w", ROOM: "cooling_w", DX: "capacity_scale"}
 
 
 def played(env, steps=40, seed=3, **options):
-    first, _ = env.reset(seed=seed, options=options)
+    env.reset(seed=seed, options=options)
     action = np.full(env.action_space.shape, 0.8, np.float32)
     return np.array([[*observation, reward] for observation, reward, *_ in (env.step(action) for _ in range(steps))])
 

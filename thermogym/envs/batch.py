@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from thermogym.envs import driver
+from thermogym.envs.compile.program import Program
+from thermogym.envs.compile.trace import episode_of
 from thermogym.envs.options import read_options
-from thermogym.envs.program import Program
 from thermogym.envs.rendering import Chart
-from thermogym.envs.trace import episode_of
 from thermogym.errors import InputError
 from thermogym.physics import noise
 from thermogym.physics.namespace import NUMPY

@@ -10,8 +10,8 @@ import numpy as np
 
 from thermogym.compiler.tracing import CONDITIONS, Node, Stage
 from thermogym.envs import driver
+from thermogym.envs.compile.trace import Trace
 from thermogym.envs.options import read_options
-from thermogym.envs.trace import Trace
 from thermogym.errors import InputError, require_known
 from thermogym.physics import noise
 from thermogym.physics.namespace import Arrays

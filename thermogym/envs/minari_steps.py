@@ -5,7 +5,7 @@ from typing import Any
 
 from minari import StepDataCallback
 
-from thermogym.envs.trace import Trace
+from thermogym.envs.compile.trace import Trace
 
 
 class MinariSteps(StepDataCallback):

@@ -9,11 +9,11 @@ import numpy as np
 from thermogym.data.series import HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.episode import Now, at
 from thermogym.tasks.keywords import FLAT_PRICE, TIME_OF_USE, Keywords, number
 from thermogym.tasks.sensors import Reading
 from thermogym.tasks.settlement import J_PER_KWH
+from thermogym.tasks.timing.clock import Clock
 
 PEAK_WINDOW_S = 900.0
 LOOK_AHEAD_HOURS = (1, 3, 6)

@@ -8,9 +8,9 @@ import numpy as np
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Value
-from thermogym.tasks.clock import Clock, is_dated
 from thermogym.tasks.episode import Now, Signal, Signals
 from thermogym.tasks.keywords import merged, number
+from thermogym.tasks.timing.clock import Clock, is_dated
 
 _WEEKDAY_OF_1970 = 3  # it began on a Thursday
 _LARGEST_RATIO = 10.0

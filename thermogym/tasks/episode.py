@@ -78,7 +78,7 @@ class Now:
     def __init__(self, task: Any, episode: Episode, step: Value, given: Values | None = None) -> None:
         """A planner has its own idea of the disturbances, which is `given`."""
         self.xp, self.params, self.episode, self.step = episode.xp, episode.params, episode, step
-        self._task, self._given, self._known = task.plant, given, dict(given or {})
+        self._task, self._given, self._known = task, given, dict(given or {})
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._known:

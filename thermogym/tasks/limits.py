@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from thermogym.data.series import HOUR_S, Series
 from thermogym.physics.values import Value
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.episode import Now
 from thermogym.tasks.keywords import daily_window, merged, number
 from thermogym.tasks.sensors import Reading
+from thermogym.tasks.timing.clock import Clock
 
 CAP_NOTICE_H = 2
 

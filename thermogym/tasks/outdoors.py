@@ -17,11 +17,11 @@ from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics import moist_air
 from thermogym.physics.values import Namespace, Value
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.disturbances import Disturbance
 from thermogym.tasks.episode import Now, Signal, compact
 from thermogym.tasks.keywords import Keywords, number
 from thermogym.tasks.sensors import Reading
+from thermogym.tasks.timing.clock import Clock
 
 ROOF = {Face(): 1.0}
 SCALES = {"outdoor_temp": ("°C", 25.0, 10.0), "outdoor_dew_point": ("°C", 15.0, 10.0), "solar": ("W/m²", 0.0, 800.0)}

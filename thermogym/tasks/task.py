@@ -16,7 +16,6 @@ from thermogym.physics.values import Namespace, Value, Values
 from thermogym.plant import find_plant
 from thermogym.records import TaskRecord
 from thermogym.tasks.accounts import Accounts
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.controls import Control
 from thermogym.tasks.disturbances import Disturbance, Timer, weekends
 from thermogym.tasks.episode import Episode, Now
@@ -29,6 +28,7 @@ from thermogym.tasks.research.parameters import Parameters
 from thermogym.tasks.research.starting import started_from
 from thermogym.tasks.sensors import Reading, Sensor
 from thermogym.tasks.settlement import StoredHeat
+from thermogym.tasks.timing.clock import Clock
 
 
 class Task(Interface):

@@ -10,7 +10,7 @@ from thermogym.compiler.broadcasting import Compiled, stacked
 from thermogym.compiler.quantities import Quantity, value_of
 from thermogym.compiler.tracing import Stage, Tracer
 from thermogym.envs import driver
-from thermogym.envs.own_reward import traced_reward
+from thermogym.envs.compile.own_reward import traced_reward
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value
 from thermogym.tasks.episode import Episode

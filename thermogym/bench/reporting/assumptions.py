@@ -1,7 +1,7 @@
 """What a benchmark assumed around its model, in plain lines. Each names the keywords that change it."""
 
 from thermogym.tasks import Task
-from thermogym.tasks.days import TEST
+from thermogym.tasks.timing.days import TEST
 
 
 def assumptions(task: Task) -> list[str]:

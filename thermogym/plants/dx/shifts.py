@@ -6,9 +6,9 @@ import numpy as np
 
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.physics.values import Value
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.episode import Now
 from thermogym.tasks.keywords import daily_window
+from thermogym.tasks.timing.clock import Clock
 
 # Assumed, for three of the paper's units. Each shift of each day has a level of its own within its range.
 IDLE_LOAD_W, FIRST_SHIFT_W, SECOND_SHIFT_W = 20e3, (55e3, 82e3), (40e3, 65e3)

@@ -20,12 +20,12 @@ from thermogym.plants.dx.physics.unit import PaperUnit
 from thermogym.plants.dx.shifts import IDLE_LATENT_W, IDLE_LOAD_W, Shifts
 from thermogym.records import TaskRecord
 from thermogym.tasks import SCENARIOS, Disturbance, Now, PowerCap, Reading, Run, Sensor, StoredHeat, Task
-from thermogym.tasks.clock import Clock
-from thermogym.tasks.days import season_of
 from thermogym.tasks.disturbances import door_openings
 from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import hours_in_words, merged, number
 from thermogym.tasks.outdoors import Outdoors, WeatherKeywords, weather_of
+from thermogym.tasks.timing.clock import Clock
+from thermogym.tasks.timing.days import season_of
 
 MOST_UNITS = 6
 BAND, START_RH = (20.0, 26.0), (30.0, 40.0)

@@ -18,10 +18,10 @@ from thermogym.plants.fridge.physics import Fridge
 from thermogym.plants.fridge.scales import STOPPED_BY_DEFROST, fridge_scales, start_range, stored_heat
 from thermogym.records import DailyWave, EachHour, TaskRecord
 from thermogym.tasks import SCENARIOS, Keywords, Now, Reading, Run, Sensor, Task, Timer, ambient_air, random_events
-from thermogym.tasks.clock import Clock
 from thermogym.tasks.disturbances import door_openings
 from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import merged, number, pair
+from thermogym.tasks.timing.clock import Clock
 
 STRUCTURES = {"network": Fridge, "paper": PaperFridge}
 # Assumed: quiet nights, and peaks at the three meals.

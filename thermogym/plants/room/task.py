@@ -20,12 +20,12 @@ from thermogym.plants.room.physics.layered import LayeredRoom
 from thermogym.plants.room.zones import FittedZone, LayeredZone
 from thermogym.records import DailyWave, EachHour, Pair, TaskRecord
 from thermogym.tasks import SCENARIOS, Now, Reading, Run, Sensor, Task
-from thermogym.tasks.clock import Clock
-from thermogym.tasks.days import season_of
 from thermogym.tasks.episode import compact
 from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import hours_in_words, interval, number, pair
 from thermogym.tasks.outdoors import Outdoors, WeatherKeywords, weather_of
+from thermogym.tasks.timing.clock import Clock
+from thermogym.tasks.timing.days import season_of
 
 BAND, IDLE_TOP_TEMP, OCCUPIED_HOURS = (22.0, 26.0), 30.0, (17.0, 9.0)
 TYPICAL_DUTY = 0.3

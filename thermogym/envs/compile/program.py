@@ -9,8 +9,8 @@ import numpy as np
 from thermogym.compiler.kernel import MANY_ELEMENTS, Argument, Kernel, Layout, aligned_empty, lanes_for
 from thermogym.compiler.threads import in_parallel
 from thermogym.compiler.tracing import Node, Stage, cut
-from thermogym.envs.own_reward import traced_reward
-from thermogym.envs.trace import Trace
+from thermogym.envs.compile.own_reward import traced_reward
+from thermogym.envs.compile.trace import Trace
 from thermogym.physics.values import Value
 from thermogym.tasks.episode import Fork, Now
 from thermogym.tasks.research.parameters import used_in
@@ -109,7 +109,7 @@ class Program:
 
     @cached_property
     def _fork(self) -> Callable[..., bool]:
-        task, trace = self._task, self._trace
+        task, trace = self._task.plant, self._trace
         key, before = trace.xp.input(Stage.EPISODE), Now(task, trace.episode, trace.step)
         after = Now(task, trace.episode._replace(fork=Fork(key, trace.step, {})), trace.step)
         gaps = [each.gap(after, before[name]) for name, each in task.disturbances.items() if each.follows]
@@ -141,7 +141,7 @@ def _repeated(run: Callable[..., bool], repeats: int) -> Callable[..., bool]:
 
 def _at_rest(task: Task, trace: Trace) -> list[Value]:
     """Temperatures, prices and the like are as they stand. Nothing runs, and nothing is used."""
-    now = Now(task, trace.episode, trace.step)
+    now = Now(task.plant, trace.episode, trace.step)
     true, timed = task.sense(now, trace.state), {*task.signals, *task.disturbances} - {*task.accounts.summed}
     return [true[name] if name in true else now[name] if name in timed else 0.0 for name in trace.quantities]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.compiler.quantities import Quantity
-from thermogym.envs.trace import Trace
+from thermogym.envs.compile.trace import Trace
 from thermogym.physics.values import Value
 from thermogym.tasks.task import Task
 

@@ -11,9 +11,9 @@ from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
 from thermogym.seeds import MILLION, USE_OF_EACH_MILLION, USES
-from thermogym.tasks.days import TEST, Days, Season, series_of
 from thermogym.tasks.episode import Episode, at, compact
 from thermogym.tasks.keywords import Keywords, interval, number
+from thermogym.tasks.timing.days import TEST, Days, Season, series_of
 
 # float32 counts exactly up to 2**24, and a table of this many ticks takes 80 MB.
 MOST_TICKS = 10_000_000

@@ -1,0 +1,1 @@
+"""A task, traced and compiled."""
