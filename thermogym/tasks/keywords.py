@@ -18,7 +18,7 @@ TIME_OF_USE = Series.daily({0: 0.12, 16: 0.36, 21: 0.12})
 # Assumed: a thermometer that has lost its calibration, a bus that drops readings, and a slow leak of refrigerant.
 FAULTS = {
     "sensors": [{"bias": {"uniform": [-1.0, 1.0]}, "start_h": "random"}, {"dropout": 0.1}],
-    "machines": {"capacity": {"uniform": [0.75, 0.95]}, "start_h": "random"},
+    "machines": {"capacity": {"uniform": [0.8, 0.95]}, "start_h": "random"},
 }
 SCENARIOS: dict[str, dict[str, Any]] = {
     "default": {},
