@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from tqdm import tqdm
 
 from thermogym.data.logs.log import Log
 from thermogym.errors import InputError
-from thermogym.plants.dx.fit import curves
 from thermogym.plants.dx.fit.filters import cooling_column
 from thermogym.plants.dx.fit.measurements import with_capacities
 from thermogym.plants.dx.fit.prepare import Prepared, prepare
@@ -93,7 +91,7 @@ def analyse(log: Log, options: DxStudyOptions, seed: int, progress: bool) -> DxF
 def _contest(rows: pd.DataFrame, split: Split, candidates: Iterable[Candidate]) -> Contest | None:
     """Selection sees only cross-validation within the training rows."""
     parts = {"training": rows[split.training], "test": rows[~split.training]}
-    target, folds = parts["training"]["target_kw"].to_numpy(), PredefinedSplit(split.folds[split.training])
+    target, folds = parts["training"]["target_kw"].to_numpy(), split.folds[split.training]
     fitted, squares, table = {}, {}, []
     for candidate in candidates:
         row: dict[str, Any] = {"model": candidate.name, "form": candidate.form}
@@ -102,7 +100,7 @@ def _contest(rows: pd.DataFrame, split: Split, candidates: Iterable[Candidate]) 
         if not row["skipped"]:
             design = candidate.design(parts["training"])
             fit = fitted[candidate] = Regression(candidate, models.least_squares(design, target))
-            squares[candidate] = (cross_val_predict(curves.least_squares(), design, target, cv=folds) - target) ** 2
+            squares[candidate] = (models.cross_validated(design, target, folds) - target) ** 2
             row |= {"equation": fit.equation(), "cv_rmse_kw": np.sqrt(squares[candidate].mean())}
             for part, inside in parts.items():
                 row |= {f"{part}_{name}": value for name, value in models.scores(fit, inside).items()}

@@ -83,9 +83,19 @@ class Regression(NamedTuple):
 
 def least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The constant, then a coefficient for each column."""
-    scaler, regression = curves.least_squares().fit(design, target)
+    # By columns, sums over many rows are several times as quick.
+    scaler, regression = curves.least_squares().fit(np.asfortranarray(design), target)
     slopes = regression.coef_ / scaler.scale_
     return np.append(regression.intercept_ - slopes @ scaler.mean_, slopes)
+
+
+def cross_validated(design: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each row's prediction by a fit to the other folds."""
+    predicted = np.empty(len(target))
+    for inside in (folds == fold for fold in np.unique(folds)):
+        constant, *slopes = least_squares(design[~inside], target[~inside])
+        predicted[inside] = constant + design[inside] @ slopes
+    return predicted
 
 
 def scores(fitted: Regression, rows: pd.DataFrame) -> dict[str, float]:
