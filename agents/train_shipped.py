@@ -1,4 +1,4 @@
-"""Train an agent on the even mix of a plant's scenarios, with the default model, steps and settings.
+"""Train an agent on the even mix of scenarios in MIXES, with the default model, steps and settings.
 
     python agents/train_shipped.py fridge ppo --seed 1    # into build/agents/fridge/ppo-1
     python agents/train_shipped.py fridge ppo --ship      # seed 0, and then into the package
@@ -15,14 +15,19 @@ import thermogym
 from thermogym.agents.learning.training import ALGORITHMS
 from thermogym.errors import ThermogymError
 from thermogym.outputs import MANIFEST
-from thermogym.plant import find_plant
 
 ROOT = Path(__file__).resolve().parents[1]
+# Named one by one, so that a new scenario doesn't change what the shipped agents learn.
+MIXES = {
+    "fridge": ("default", "time-of-use", "heavy-use"),
+    "dx": ("default", "time-of-use", "demand-response", "heat-wave"),
+    "room": ("default", "time-of-use", "mild"),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("plant", choices=list(thermogym.registered_plants()))
+    parser.add_argument("plant", choices=list(MIXES))
     parser.add_argument("algo", choices=list(ALGORITHMS))
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default, build/agents/PLANT/ALGO-SEED")
@@ -31,7 +36,7 @@ def main() -> None:
     if given.ship and given.seed != 0:
         parser.error("only seed 0 ships, so that no seed is picked for its score")
     out = given.out or ROOT / "build" / "agents" / given.plant / f"{given.algo}-{given.seed}"
-    scenarios = find_plant(given.plant).load("task").scenarios
+    scenarios = MIXES[given.plant]
     try:
         thermogym.agents.train(given.plant, out, algo=given.algo, scenario=scenarios, seed=given.seed, progress=True)
     except ThermogymError as error:

@@ -27,7 +27,7 @@ class Interface(msgspec.Struct):
     id: str
     observations: dict[str, dict[str, float]]
     actions: dict[str, dict[str, float]]
-    action_kind: Literal["continuous", "discrete"]
+    action_kind: Literal["continuous", "discrete", "setpoint"]
     step_s: float
 
 
@@ -37,13 +37,14 @@ class Shape(msgspec.Struct):
     output: Literal["clip", "tanh", "choice"]
 
 
-class AgentRecord(msgspec.Struct):
-    """`agent.json`. `training` is a record for people, which is kept whole."""
+class AgentRecord(msgspec.Struct, omit_defaults=True):
+    """`agent.json`. `training` is a record for people, which is kept whole. `other_envs` are its further models'."""
 
     format_version: int
     env: Interface
     network: Shape
     training: dict[str, Any]
+    other_envs: list[Interface] = []
 
 
 class Misfit(InputError):
@@ -55,23 +56,41 @@ class Network(Agent):
 
     Its `output` is `clip`, `tanh` or `choice`: the largest picks a discrete action. That suits continuous
     environments too, as each of its levels is a continuous action.
+
+    `trained_for` has an interface for each of its models. It reads each model's observations on that model's scale,
+    on which a band's edges are alike for all. Only `observe_params` are put on the first's, to tell the models apart.
     """
 
     def __init__(
-        self, task: Task, layers: Layers, activation: str, training: dict[str, Any], output: str = "clip"
+        self,
+        task: Task,
+        layers: Layers,
+        activation: str,
+        training: dict[str, Any],
+        output: str = "clip",
+        trained_for: Sequence[Interface] = (),
     ) -> None:
         super().__init__(task)
         self.layers, self.activation, self.training = layers, activation, training
         self.output = "choice" if task.discrete else output
+        self.trained_for = list(trained_for) or [interface(task, self.output == "choice")]
+        self._factor, self._offset = context_scale(task, self.trained_for[0])
         self.train_seed = int(training["seed"])
         self.description = (
             f"{training['algo'].upper()}, trained for {training['steps']:,} steps with seed {self.train_seed} on the "
-            f"model {training['model']}, in {', '.join(training['scenarios'])}."
+            f"model{'s' * (len(self.trained_for) > 1)} {training['model']}, in {', '.join(training['scenarios'])}"
+            f"{_with_keywords(training)}."
         )
+
+    def on(self, task: Task) -> "Network":
+        """The same agent, for another of the environments that it was trained for."""
+        if difference := misfit(self.trained_for, task):
+            raise Misfit(f"This agent was trained for another environment: {difference}.")
+        return Network(task, self.layers, self.activation, self.training, self.output, self.trained_for)
 
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         *hidden, (weights, biases) = self.layers
-        values = observations
+        values = observations * self._factor + self._offset
         for hidden_weights, hidden_biases in hidden:
             values = FUNCTIONS[self.activation](values @ hidden_weights + hidden_biases)
         to_actions = self._chosen if self.output == "choice" else FUNCTIONS[self.output]
@@ -87,7 +106,7 @@ class Network(Agent):
     def write(self, folder: Path) -> None:
         """Write both files into a folder that exists."""
         shape = Shape(len(self.layers), self.activation, self.output)  # type: ignore[arg-type]
-        record = AgentRecord(FORMAT_VERSION, interface(self.task, self.output == "choice"), shape, self.training)
+        record = AgentRecord(FORMAT_VERSION, self.trained_for[0], shape, self.training, self.trained_for[1:])
         (folder / "agent.json").write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
         arrays: dict[str, Any] = {}
         for index, (weights, biases) in enumerate(self.layers):
@@ -103,16 +122,32 @@ def interface(task: Task, discrete: bool = False) -> Interface:
     return Interface(task.env_id, observations, actions, kind, _rounded(task.step_s))
 
 
-def first_difference(theirs: Interface, ours: Interface) -> str | None:
-    """How two interfaces differ, in words."""
-    for part, here in msgspec.structs.asdict(ours).items():
-        there = getattr(theirs, part)
+def context_scale(task: Task, first: Interface) -> tuple[np.ndarray, np.ndarray]:
+    """The factor and the offset that put the task's `observe_params` on the scale of `first`, and leave the rest."""
+    factor, offset = np.ones(len(task.observations), np.float32), np.zeros(len(task.observations), np.float32)
+    for index, (name, own) in enumerate(interface(task).observations.items()):
+        if name in task.settings.observe_params and (other := first.observations.get(name)):
+            factor[index] = own["scale"] / other["scale"]
+            offset[index] = (own["centre"] - other["centre"]) / other["scale"]
+    return factor, offset
+
+
+def misfit(trained_for: Sequence[Interface], task: Task) -> str | None:
+    """How the first differs from the task, unless any of them fits."""
+    differences = [first_difference(each, interface(task, each.action_kind == "discrete")) for each in trained_for]
+    return differences[0] if all(differences) else None
+
+
+def first_difference(theirs: Interface, ours: Interface, scales: bool = True) -> str | None:
+    """How two interfaces differ, in words. Without `scales`, the observations and actions need only the same names."""
+    for part in ("id", "action_kind", "step_s", "observations", "actions"):
+        here, there = getattr(ours, part), getattr(theirs, part)
         if not isinstance(here, dict):
             if there != here:
                 return f"its {part} is {there}, not {here}"
         elif list(there) != list(here):
             return f"its {part} are ({', '.join(there)}), not ({', '.join(here)})"
-        elif changed := [name for name in here if there[name] != here[name]]:
+        elif changed := [name for name in here if scales and there[name] != here[name]]:
             return f"among its {part}, {changed[0]} has {there[changed[0]]}, not {here[changed[0]]}"
     return None
 
@@ -121,12 +156,13 @@ def read(folder: Path, name: str, task: Task) -> Network:
     """The agent in a folder from `train`, which the user called `name`."""
     description, arrays, remedy = folder / "agent.json", folder / "weights.npz", "Restore it, or train the agent again."
     record = msgspec.convert(read_record(description, "agent", FORMAT_VERSION, AgentRecord, remedy), AgentRecord)
+    shape, trained_for = record.network, [record.env, *record.other_envs]
     with blamed_on(description, remedy):
-        agent = Network(task, (), record.network.activation, record.training, record.network.output)
-    if difference := first_difference(record.env, interface(task, record.env.action_kind == "discrete")):
+        agent = Network(task, (), shape.activation, record.training, shape.output, trained_for)
+    if difference := misfit(trained_for, task):
         raise Misfit(
-            f"The agent {name} was trained for another environment (model {record.training['model']}): "
-            f"{difference}. `thermogym train` makes one for this environment."
+            f"The agent {name} was trained for another environment (model {record.training['model']}"
+            f"{_with_keywords(record.training)}): {difference}. `thermogym train` makes one for this environment."
         )
     with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         pairs = ((stored[f"weights_{index}"], stored[f"biases_{index}"]) for index in range(record.network.layers))
@@ -143,6 +179,11 @@ def _check_layers(layers: Layers, task: Task, output: str) -> None:
         width = len(biases)
     if not layers or width != (task.action_count if output == "choice" else len(task.controls)):
         raise ValueError("the last layer doesn't give the actions")
+
+
+def _with_keywords(training: dict[str, Any]) -> str:
+    given = ", ".join(f"{name}={value!s:.100}" for name, value in training.get("keywords", {}).items())
+    return f", with {given}" if given else ""
 
 
 def _rounded(value: float) -> float:

@@ -35,6 +35,8 @@ class ResultsRecord(msgspec.Struct):
     cpu_time: dict[str, dict[str, float | dict[str, float]]]
     command: str | None
     versions: dict[str, str]
+    design_model: str | None = None
+    wrappers: list[str] = []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,6 +105,8 @@ def _record(results: Results) -> ResultsRecord:
         cpu_time={n: {"decision_ms": results.decision_ms(n), "setup_s": entries[n].setup_s} for n in results.rollouts},
         command=results.command,
         versions=versions(),
+        design_model=results.design_model,
+        wrappers=[name for name, _ in results.wrappers],
     )
 
 

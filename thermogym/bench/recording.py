@@ -3,6 +3,8 @@
 import json
 import re
 import tempfile
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,18 +13,19 @@ import gymnasium
 import numpy as np
 import pandas as pd
 
-from thermogym.agents.learning.training import input_paths, model_name
+from thermogym.agents.learning.training import as_json, input_paths, model_name
 from thermogym.agents.rollout import Rollout, joined
 from thermogym.bench.runner import EPISODES, MOST_EPISODES
-from thermogym.bench.running.entrants import BASELINE, entrants
-from thermogym.bench.running.jobs import cut, perform, versions, with_absolute_paths
+from thermogym.bench.running.entrants import BASELINE, ORACLE, Entrant, entrants
+from thermogym.bench.running.jobs import Outcome, cut, perform, versions, with_absolute_paths
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, needing, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
-from thermogym.seeds import LARGEST_SEED, TRAINING
+from thermogym.seeds import LARGEST_SEED, TEST, TRAINING
 
 MOST_STEPS = 2_000_000
 INDEX_BYTES = 6000
+REFERENCES = (BASELINE, ORACLE)
 
 
 @one_run_at_a_time
@@ -35,6 +38,8 @@ def record(
     scenario: StrPath = "default",
     episodes: int = EPISODES,
     seed: int = 0,
+    references: Sequence[Any] | None = REFERENCES,
+    reference_episodes: int = EPISODES,
     force: bool = False,
     **keywords: Any,
 ) -> Any:
@@ -48,6 +53,9 @@ def record(
         scenario: A scenario's name or TOML file.
         episodes: The number of episodes.
         seed: Start at this training episode.
+        references: The two agents whose mean returns Minari's normalised score takes for 0 and 1, or None.
+        reference_episodes: They play this many test episodes, from the first. Score a policy on the same ones, whose
+            seeds are in the metadata's `ref_seeds`, as returns differ more between episodes than between agents.
         force: Replace `out` even if it holds other work.
         **keywords: Keywords of the environment.
 
@@ -64,17 +72,18 @@ def record(
     envs = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords)
     if (steps := episodes * envs.task.episode_steps) > MOST_STEPS:
         raise InputError(f"That is {steps:,} steps, over {MOST_STEPS:,}. Record several sets, and combine them.")
-    label = str(agent) if isinstance(agent, str | PurePath) else type(agent).__name__
-    (entrant,), seeds = entrants(label, [agent], envs), TRAINING[first : first + episodes]
-    check_folder(out, "record", force, keep=input_paths([envs.task], model, scenario) + paths_among(entrant.folder))
+    if references is not None and (not isinstance(references, list | tuple) or len(references) != 2):
+        raise InputError(f"references must be two agents, the worse first, or none, not {references!r:.80}.")
+    seeds = TRAINING[first : first + episodes]
+    test_seeds = TEST[: whole_number("reference_episodes", reference_episodes, 1, MOST_EPISODES)]
+    (label, entrant), *rivals = entered = [_entered(each, envs) for each in (agent, *(references or ()))]
+    folders = paths_among([each.folder for _, each in entered])
+    check_folder(out, "record", force, keep=input_paths([envs.task], model, scenario) + folders)
     if not re.fullmatch(r"[-\w]+-v\d+", name := Path(out).resolve().name):
         example = f"{envs.task.model.plant}-v0"
         raise InputError(f"Minari can't load {name!r}. Use letters, digits, - and _, and a version, as in {example}.")
-    rollouts = []
-    for job in cut(label, entrant, envs, seeds, episodes, transitions=True):
-        if not (outcome := perform(job)).rollout:
-            raise InputError(f"{label} failed, so nothing was recorded. {outcome.failure}")
-        rollouts.append(outcome.rollout)
+    if not (outcome := _played(label, entrant, envs, seeds, transitions=True)).rollout:
+        raise InputError(f"{label} failed, so nothing was recorded. {outcome.failure}")
 
     metadata = {
         "dataset_id": name,
@@ -84,10 +93,43 @@ def record(
         "requirements": [f"thermogym=={versions()['thermogym']}"],
         "observation_names": envs.observation_names,
         "action_names": envs.action_names,
+        "keywords": json.dumps(as_json(keywords)),
+        **(_reference_scores(rivals, envs, test_seeds) if rivals else {}),
     }
     with new_folder(out, "record", force) as folder:
-        _write(folder / "data", envs, seeds, joined(rollouts), metadata)
+        _write(folder / "data", envs, seeds, outcome.rollout, metadata)
     return minari.MinariDataset(Path(out) / "data")
+
+
+def _entered(agent: Any, envs: NativeVectorEnv) -> tuple[str, Entrant]:
+    label = str(agent) if isinstance(agent, str | PurePath) else type(agent).__name__
+    return label, entrants(label, [agent], envs)[0]
+
+
+def _played(label: str, entrant: Entrant, envs: NativeVectorEnv, seeds: range, transitions: bool = False) -> Outcome:
+    rollouts = []
+    for job in cut(label, entrant, envs, seeds, len(seeds) * transitions, transitions):
+        if not (outcome := perform(job)).rollout:
+            return outcome
+        rollouts.append(outcome.rollout)
+    return replace(outcome, rollout=joined(rollouts))
+
+
+def _reference_scores(rivals: list[tuple[str, Entrant]], envs: NativeVectorEnv, seeds: range) -> dict[str, Any]:
+    """The episodes are worth keeping even where there is no scale to score on."""
+    labels, returns, why = [label for label, _ in rivals], [], ""
+    for label, entrant in rivals:
+        if rollout := (outcome := _played(label, entrant, envs, seeds)).rollout:
+            returns.append(float(rollout.scores["return"].mean()))
+        else:
+            why = f"{label} failed. {outcome.failure}"
+    if why or returns[1] - returns[0] <= 1e-6 * abs(returns[0]):
+        why = why or f"{labels[1]} does no better than {labels[0]}."
+        # The level is past `record` and `one_run_at_a_time`.
+        warnings.warn(f"The data set has no reference scores, as {why} Choose other references.", stacklevel=4)
+        return {}
+    scores = {"ref_min_score": returns[0], "ref_max_score": returns[1], "num_episodes_average_score": len(seeds)}
+    return scores | {"ref_agents": labels, "ref_seeds": list(seeds)}
 
 
 def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, metadata: dict[str, Any]) -> None:
@@ -119,12 +161,18 @@ def _write(folder: Path, envs: NativeVectorEnv, seeds: range, rollout: Rollout, 
     storage.update_episode_metadata(pd.DataFrame(rollout.scores).to_dict("records"))
 
 
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic | PurePath):
+        raise TypeError
+    return str(value) if isinstance(value, PurePath) else value.tolist()
+
+
 def _spec(envs: NativeVectorEnv) -> gymnasium.envs.registration.EnvSpec | None:
     """What `recover_environment` needs, unless a keyword is a Python object."""
     spec, keywords = gymnasium.spec(envs.env_id), with_absolute_paths(envs.make_kwargs)
     if isinstance(model := keywords["model"], str | PurePath) and (Path(model) / "model.json").exists():
         keywords["model"] = str(Path(model).absolute())
     try:
-        return replace(spec, kwargs=json.loads(json.dumps(spec.kwargs | keywords)))
+        return replace(spec, kwargs=json.loads(json.dumps(spec.kwargs | keywords, default=_plain)))
     except TypeError:
         return None

@@ -51,6 +51,9 @@ class Results:
         keywords: The keywords that went to the environment.
         entries: Each agent's description and episodes.
         command: The command that repeats the run, or None if it was given Python objects.
+        design_model: The name of the model that the agents were made for, if it is another.
+        design_task: The task on that model.
+        wrappers: Each wrapper's name, and whether it changes a space, so that thermogym's agents ran without it.
     """
 
     model: str
@@ -60,6 +63,9 @@ class Results:
     keywords: dict[str, Any]
     entries: dict[str, Entry]
     command: str | None = None
+    design_model: str | None = None
+    design_task: Task | None = None
+    wrappers: list[tuple[str, bool]] = field(default_factory=list)
     _differences: dict[tuple[Any, ...], Difference] = field(default_factory=dict, init=False)
 
     @property
@@ -93,7 +99,7 @@ class Results:
         """The thermostat hardly runs, and not because it coasts on stored heat through a short episode."""
         task, steps = self.task, self.rollouts[BASELINE].steps
         standby_w, hours = 0.0, task.settings.episode_hours
-        if steps and (resting := np.equal(sum(steps[name] for name in task.action_names), 0)).any():
+        if steps and (resting := np.equal(sum(steps[name] for name in task.plant.action_names), 0)).any():
             # Only for the time at rest: a plant that rests just to defrost draws its most then.
             standby_w = steps["power_w"][resting].min() * resting.mean()
         used_w, settled_w = (1000 * self.mean(BASELINE, score) / hours for score in ("energy_kwh", "settlement_kwh"))

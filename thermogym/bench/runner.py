@@ -21,9 +21,13 @@ from thermogym.agents.network import Misfit
 from thermogym.agents.rollout import joined
 from thermogym.bench.running.cache import cache_files, kept_outcomes
 from thermogym.bench.running.entrants import BASELINE, Entrant, entrants, labelled
-from thermogym.bench.running.jobs import Job, Outcome, cut
+from thermogym.bench.running.jobs import Job, Outcome, cut, with_absolute_paths
 from thermogym.bench.running.leakage import check_unseen
+from thermogym.bench.running.transfer import NEVER_DESIGNED, check_alike, same_scales
 from thermogym.bench.running.workers import Workers
+from thermogym.bench.running.wrapping import Wrappers, described
+from thermogym.envs.driver import keywords_of
+from thermogym.envs.single import SingleEnv
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, whole_number
 from thermogym.outputs import StrPath, check_folder, check_writable, new_folder, one_run_at_a_time, paths_among
@@ -47,6 +51,8 @@ def run(
     *,
     agents: Agents = None,
     scenario: StrPath | list[StrPath] = "default",
+    design_model: Any = None,
+    wrappers: Wrappers = (),
     jobs: int = 0,
     scheduler: str | None = None,
     cache: StrPath | None = None,
@@ -64,6 +70,10 @@ def run(
             plant ships no agent of is trained for this run. The default is the shipped agents that fit, less the
             planners, and `as-logged` if the model's log shows a thermostat.
         scenario: A scenario's name or TOML file, or a list of them to run each.
+        design_model: The model on which agents are tuned, trained and plan, if it is not the `model` that scores
+            them. The oracle and `as-logged` stay on that one.
+        wrappers: Functions or classes that each wrap a single environment, innermost first. Every episode gets new
+            ones. Nothing is tuned or cached behind them, and thermogym's agents run without any that change a space.
         jobs: The number of worker processes. With 0, all runs in this process.
         scheduler: The address of a Dask cluster to run on instead.
         cache: A folder that keeps the results of thermogym's own agents for later runs.
@@ -79,6 +89,7 @@ def run(
     if not scenarios or len(set(map(str, scenarios))) < len(scenarios):
         raise InputError(f"Give at least one scenario, and each only once, not {list(map(str, scenarios))}.")
     agents = list(agents) if isinstance(agents, Iterator) else agents
+    keywords |= {"design_model": design_model, "wrappers": wrappers}
     trials = [_Trial(env, agents, scenario=each, **keywords) for each in scenarios]
     unfinished = None if out is None else Path(out).resolve().with_name(f".{Path(out).resolve().name}.unfinished")
     if out is not None:
@@ -104,7 +115,7 @@ def run(
 def cached(env: str, cache: StrPath, *, agents: Agents = None, **keywords: Any) -> "Results | None":
     """As `run`, but with only the agents that `cache` holds in full, and None if the thermostat isn't among them."""
     trial = _Trial(env, agents, **keywords)
-    trial.outcomes = kept_outcomes(cache_files(Path(cache), trial.envs.task, trial.jobs))
+    trial.outcomes = kept_outcomes(trial.cache_files(Path(cache)))
     return trial.results() if trial.jobs[0] in trial.outcomes else None
 
 
@@ -120,6 +131,8 @@ class _Trial:
         episodes: int = EPISODES,
         seed: int = 0,
         trajectories: bool = False,
+        design_model: Any = None,
+        wrappers: Wrappers = (),
         **keywords: Any,
     ) -> None:
         seed = whole_number("seed", seed, 0, LARGEST_SEED)
@@ -130,11 +143,19 @@ class _Trial:
         self.envs, self._keywords = NativeVectorEnv(env, episodes, model=model, scenario=scenario, **keywords), keywords
         if self.envs.task.clock.days.held_out and self.seeds[-1] not in ON_TEST_DAYS:
             raise InputError(f"With dated weather or prices, seed plus episodes can be at most {len(ON_TEST_DAYS):,}.")
+        self._design_model, self._design = design_model, None
+        if design_model is not None:
+            self._design = NativeVectorEnv(env, episodes, model=design_model, scenario=scenario, **keywords)
+            check_alike(self._design.task, self.envs.task)
+        self._wrappers = described(SingleEnv(env, **keywords_of(self.envs.task)), wrappers) if wrappers else []
+        reshaping = [name for name, changes_spaces in self._wrappers if changes_spaces]
+        if reshaping and self._design and not same_scales(self._design.task, self.envs.task):
+            raise InputError(f"{reshaping[0]} changes a space, so the two models' scales can't be converted behind it.")
         self.entrants: dict[str, list[Entrant]] = {}
         agents = catalog.names(env, planners=False, model=self.envs.task.model) if agents is None else agents
         for label, sources in labelled(agents).items():
             try:
-                self.entrants[label] = entrants(label, sources, self.envs)
+                self.entrants[label] = entrants(label, sources, self._made_for(sources[0]))
             except Misfit:
                 if not self._only_fitting:
                     raise
@@ -144,14 +165,23 @@ class _Trial:
         if trajectories and len(runs) * episodes * self.envs.task.episode_steps > MOST_TRAJECTORY_ROWS:
             raise InputError(f"The trajectories would have over {MOST_TRAJECTORY_ROWS:,} rows. Run fewer episodes.")
         recorded = episodes if trajectories else 1
-        self.jobs = [job for label, each in runs for job in cut(label, each, self.envs, self.seeds, recorded)]
-        self.inputs = input_paths([self.envs.task], model, scenario) + [each.folder for _, each in runs if each.folder]
+        self.jobs = []
+        for label, each in runs:
+            made_for = self._made_for(each.player)
+            design = None if made_for is self.envs else with_absolute_paths(keywords_of(made_for.task))
+            blocks = cut(label, each, self.envs, self.seeds, recorded)
+            self.jobs += [replace(job, design=design, wrappers=wrappers or ()) for job in blocks]
+        self.inputs = input_paths([self.envs.task], [model, design_model], scenario)
+        self.inputs += [each.folder for _, each in runs if each.folder]
         self.outcomes: dict[Job, Outcome] = {}
         self._failed: dict[str, Outcome] = {}
 
+    def cache_files(self, cache: Path | None) -> dict[Job, Path]:
+        return cache_files(cache, self.envs.task, self.jobs, self._design.task if self._design else None)
+
     def finish(self, workers: Workers, cache: Path | None, progress: bool) -> None:
-        """The thermostat goes first, and hands on its tuning to the agents that start from it."""
-        files = cache_files(cache, self.envs.task, self.jobs)
+        """The thermostat goes first, and hands on its tuning to the agents that start from it on its model."""
+        files = self.cache_files(cache)
         self.outcomes = kept_outcomes(files)
         if progress and (untrained := [job.label for job in self.jobs if job.entrant.trains]):
             print(f"Training {', '.join(untrained)} for this run, as the plant ships no such agent.", file=sys.stderr)
@@ -160,7 +190,11 @@ class _Trial:
             for doing, jobs in (("Tuning the thermostat", self.jobs[:1]), ("Running agents", self.jobs[1:])):
                 bar.set_description(doing)
                 baseline = self.outcomes.get(self.jobs[0], Outcome()).parameters
-                sent = {replace(job, baseline=baseline): job for job in jobs if job not in self.outcomes}
+                sent = {
+                    replace(job, baseline=baseline if job.design or not self._design else None): job
+                    for job in jobs
+                    if job not in self.outcomes
+                }
                 for job, outcome in workers.outcomes(list(sent), self._failed, _import_the_report):
                     self.outcomes[sent[job]] = outcome
                     if outcome.failure:
@@ -176,7 +210,11 @@ class _Trial:
 
         entries = {label: entry for label in self.entrants if (entry := self._entry(label))}
         model, keywords = model_name(self.envs.task, self._model), as_json(self._keywords)
-        return Results(model, self._scenario, self.seeds, self.envs.task, keywords, entries, command)
+        task, design = self.envs.task, self._design.task if self._design else None
+        name = model_name(design, self._design_model) if design else None
+        return Results(
+            model, self._scenario, self.seeds, task, keywords, entries, command, name, design, self._wrappers
+        )
 
     def command(self, scenarios: Iterable[StrPath], out: StrPath | None) -> str | None:
         """The command that runs this in all the scenarios, or None if it can't be typed."""
@@ -187,9 +225,10 @@ class _Trial:
                 if each.typed is None or "," in label + each.typed or ("=" in label and not bare):
                     return None
                 agents.append(label if bare else f"{label}={each.typed}")
-        if not isinstance(self._model, str | PurePath | None):
+        models = [("--model", self._model), ("--design-model", self._design_model)]
+        if self._wrappers or not all(isinstance(model, str | PurePath | None) for _, model in models):
             return None
-        options = [("--model", self._model), *(("--scenario", each) for each in scenarios), *self._given.items()]
+        options = [*models, *(("--scenario", each) for each in scenarios), *self._given.items()]
         options += [("--agents", None if self._only_fitting else ",".join(agents))]
         try:
             options += [
@@ -201,6 +240,9 @@ class _Trial:
         return shlex.join(
             ["thermogym", "bench", self.envs.task.model.plant, *["--trajectories"] * self.trajectories, *words]
         )
+
+    def _made_for(self, player: Any) -> NativeVectorEnv:
+        return self.envs if not self._design or (isinstance(player, str) and player in NEVER_DESIGNED) else self._design
 
     def _entry(self, label: str) -> "Entry | None":
         """One failed training seed fails the agent, since the survivors alone would flatter it."""

@@ -18,6 +18,9 @@ from thermogym.cli.env_options import env_options
     help="Names, folders from `train`, or module:factory. LABEL=runs/ppo-* enters several training seeds as one agent. "
     "An algorithm that the plant ships no agent of is trained first. Default: all that fit, except mpc and oracle.",
 )
+@click.option(
+    "--design-model", metavar="NAME|DIR", help="Tune, train and plan on this model, and score on that of --model."
+)
 @click.option("--episodes", type=int, default=100, show_default=True, metavar="N", help="Test episodes for each agent.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth test episode.")
 @click.option("--trajectories", is_flag=True, help="Also save every step, as trajectories.csv.")

@@ -9,12 +9,13 @@ import click
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def env_options(several_scenarios: str = "") -> Decorator:
+def env_options(several_scenarios: str = "", several_models: str = "") -> Decorator:
     """Add ENV, `--model`, `--scenario` and `--set`. The command receives the last as the dict `settings`.
 
-    `several_scenarios` says what a repeated `--scenario` does, if it is allowed.
+    The arguments say what a repeated `--scenario` or `--model` does, if it is allowed.
     """
-    model = click.option("--model", metavar="NAME|DIR", help="A shipped model, or a folder from `fit`.")
+    meaning = f"A shipped model, or a folder from `fit`. {several_models}".strip()
+    model = click.option("--model", multiple=bool(several_models), metavar="NAME|DIR", help=meaning)
     scenario = click.option(
         "--scenario",
         multiple=bool(several_scenarios),
@@ -37,7 +38,7 @@ def _keywords(context: click.Context, option: click.Parameter, pairs: tuple[str,
             raise click.BadParameter(f"{pair!r} is not of the form KEY=VALUE.")
         names = key.split(".")
         if names[0] in own:
-            raise click.BadParameter(f"{names[0]} has an option of its own: use --{names[0]}.")
+            raise click.BadParameter(f"{names[0]} has an option of its own: use --{names[0].replace('_', '-')}.")
         if names[0] in ("self", "env", "env_id", "num_envs", "progress", "render_mode", "autoreset_mode"):
             raise click.BadParameter(f"{names[0]} is not a setting of the task.")
         place = keywords

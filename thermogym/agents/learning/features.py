@@ -3,7 +3,6 @@
 import numpy as np
 
 from thermogym.agents.network import Layers
-from thermogym.tasks.accounts import LOOK_AHEAD_HOURS
 from thermogym.tasks.task import Task
 
 # The best policies work within tenths of a kelvin of a band's edge, which is a small change in an observation.
@@ -26,7 +25,7 @@ class Features:
             for column, centre in margins:
                 gain = MARGIN_GAIN / temp.scale
                 columns.append((gain * (temp.scale * unit[role] + column), gain * (temp.centre - centre)))
-        columns += [(PRICE_RISE_GAIN * (unit[f"price_next_{h}h"] - unit["price"]), 0.0) for h in LOOK_AHEAD_HOURS]
+        columns += [(PRICE_RISE_GAIN * (unit[n] - unit["price"]), 0.0) for n in unit if n.startswith("price_next_")]
         self.weights = np.stack([column for column, _ in columns], axis=1).astype(np.float32)
         self.biases = np.array([bias for _, bias in columns], np.float32)
 

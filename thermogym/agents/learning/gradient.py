@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,14 +13,16 @@ from thermogym.agents.learning.checkpoint import Arrays
 from thermogym.agents.learning.features import Features
 from thermogym.agents.learning.gradient_rollout import Episodes, Position, Rollouts, boundaries
 from thermogym.agents.learning.gradient_soap import scale_by_soap
-from thermogym.agents.network import Layers
+from thermogym.agents.network import Layers, context_scale, interface
 from thermogym.data.series import DAY_S
 from thermogym.errors import InputError
 from thermogym.seeds import training_block
 from thermogym.tasks.task import Task
 
 STEPS = 8_000_000
-ACTIONS = ("continuous", "discrete")
+# Its work lies in the plant's steps, so with `decision_s` it takes fewer of the environment's.
+COUNTS_PLANT_STEPS = True
+ACTIONS = ("continuous", "discrete", "setpoint")
 ACTIVATION = "tanh"
 LIBRARIES = ("jax", "optax")
 SETTINGS: dict[str, Any] = {
@@ -48,14 +49,17 @@ class _Player:
     turns, each at another age, so that neither a few draws nor the first days fill many updates in a row.
     """
 
-    def __init__(self, task: Task, policy: Callable[[Matrices, jax.Array], jax.Array], seed: int) -> None:
-        rollouts, budget = Rollouts(task, SETTINGS["violation_weight_factor"]), SETTINGS["steps_per_update"]
-        self._stretches = math.ceil(task.episode_steps / max(budget // _LANES, task.clock.whole_steps(DAY_S)))
+    def __init__(self, task: Task, lead: Task, policy: Callable[[Matrices, jax.Array], jax.Array], seed: int) -> None:
+        rollouts = Rollouts(task, SETTINGS["violation_weight_factor"])
+        budget, day_steps = SETTINGS["steps_per_update"] // task.repeats, task.clock.whole_steps(DAY_S)
+        self._stretches = math.ceil(task.episode_steps / max(budget // _LANES, math.ceil(day_steps / task.repeats)))
+        factor, offset = context_scale(task, interface(lead))
         self.task, self.steps = task, task.episode_steps // self._stretches
         self.count = min(max(round(budget / self.steps / _LANES), 1) * _LANES, _MOST_EPISODES)
 
         def play_on(matrices: Matrices, first: Position, noise: jax.Array) -> tuple[Episodes, Position]:
-            return rollouts.play(partial(policy, matrices), first, noise)
+            episodes, last = rollouts.play(lambda seen: policy(matrices, seen * factor + offset), first, noise)
+            return episodes._replace(observations=episodes.observations * factor + offset), last
 
         self._start, self._play_on = jax.jit(rollouts.start), jax.jit(play_on)
         self._play_whole = jax.jit(lambda matrices, seeds, noise: play_on(matrices, rollouts.start(seeds), noise)[0])
@@ -82,7 +86,7 @@ class Learner:
 
     def __init__(self, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self._tasks, self._steps, self._seed, self._features = tasks, steps, seed, Features(tasks[0])
-        self._players = [_Player(task, self._commands, seed) for task in tasks]
+        self._players = [_Player(task, tasks[0], self._commands, seed) for task in tasks]
         self._optimiser, self._improve = scale_by_soap(), jax.jit(self._improved)
         widths = [len(self._features.biases), *SETTINGS["hidden_units"], len(tasks[0].controls)]
         matrices = _first_matrices(np.random.default_rng(seed), widths)

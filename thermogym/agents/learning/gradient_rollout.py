@@ -1,6 +1,7 @@
 """Play episodes on the exact plant, and find how each one's return changes with each of its actions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
+from thermogym.agents.learning.gradient_thermostat import give_slope
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.functional import FunctionalEnv, State
 from thermogym.tasks.controls import Control, SteppedControl
@@ -15,7 +17,7 @@ from thermogym.tasks.task import Task
 
 # A switch's slope distorts that of a variable level beside it. Where there are only switches, theirs must overlap.
 NARROW_SWITCH, WIDE_SWITCH = 0.1, 0.2
-# Slopes are in reward for a unit of action, and a typical step's reward is −1.
+# Slopes are in reward for a unit of action, and the reward of a plant's typical step is −1.
 LARGEST_FED_BACK_SLOPE = 0.5
 
 Position = tuple[jax.Array, State]
@@ -39,12 +41,14 @@ class Rollouts:
         self.task, own_reward = task, task.settings.reward_fn is not None
         self._start_weight = 0.0 if own_reward else task.accounts.start_weight
         changes = {
-            "actions": "continuous",
+            "actions": "continuous" if task.discrete else task.settings.actions,
             "violation_weight": task.accounts.violation_weight * (1.0 if own_reward else caution),
         }
         switched = task.discrete or any(each.on_off or isinstance(each, SteppedControl) for each in task.controls)
         self._width = WIDE_SWITCH if switched else NARROW_SWITCH
         self._env = FunctionalEnv(task.env_id, "straight-through", self._width, **keywords_of(task) | changes)
+        if task.settings.actions == "setpoint":
+            give_slope(self._env.task, task)
 
     def start(self, seeds: jax.Array) -> Position:
         return jax.vmap(self._env.reset, out_axes=(0, self._env.lockstep_axes))(seeds)
@@ -55,13 +59,14 @@ class Rollouts:
         """`noise` is added to the policy's commands, and has an entry for each step to play, episode and control."""
         axes, names = self._env.lockstep_axes, self.task.action_names
         step = jax.vmap(self._env.step, (axes, 0), (0, axes, 0, 0, 0, 0))
-        machines = [machine.name for machine in self.task.machines if machine.counts_starts]
+        machines = [machine.name for machine in self.task.machines if machine.counts_starts and machine.name in names]
         # A control's last level feeds straight back into it, with a gain that has no meaning across a switch.
-        echoes = np.isin(self.task.observation_names, names)
+        echoes = np.isin(self.task.observation_names, self.task.plant.action_names)
 
         def advance(carried: Any, nudge: jax.Array) -> tuple[Any, Any]:
             seen, state = carried
-            commands = _with_limited_slope(policy(jnp.where(echoes, stop_gradient(seen), seen))) + nudge
+            commands = policy(jnp.where(echoes, stop_gradient(seen), seen))
+            commands = _with_limited_slope(commands, LARGEST_FED_BACK_SLOPE * self.task.repeats) + nudge
             observation, after, reward, *_ = step(state, self._rounded(commands) if self.task.discrete else commands)
             equipment = {name: (state.values[f"{name}_running"], state.values[f"{name}_wait"]) for name in machines}
             return (observation, after), (reward, seen, commands, equipment)
@@ -105,13 +110,13 @@ def starts_saved(margin: jax.Array, running: jax.Array, free: jax.Array, width: 
     return free * per_step * soft * (1 - soft) / width
 
 
-@jax.custom_vjp
-def _with_limited_slope(commands: jax.Array) -> jax.Array:
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _with_limited_slope(commands: jax.Array, limit: float) -> jax.Array:
     """A stiff loop that is stable only because its actuators saturate would otherwise blow the gradient up."""
     return commands
 
 
 _with_limited_slope.defvjp(
-    lambda commands: (commands, None),
-    lambda _, slopes: (jnp.clip(slopes, -LARGEST_FED_BACK_SLOPE, LARGEST_FED_BACK_SLOPE),),
+    lambda commands, _: (commands, None),
+    lambda limit, _, slopes: (jnp.clip(slopes, -limit, limit),),
 )

@@ -10,7 +10,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from thermogym.agents.learning.sb3_learner import SB3Learner
 
 STEPS = 8_000_000
-ACTIONS = ("continuous", "discrete")
+ACTIONS = ("continuous", "discrete", "setpoint")
 ACTIVATION = "relu"
 LIBRARIES = ("stable-baselines3", "torch")
 SETTINGS: dict[str, Any] = {

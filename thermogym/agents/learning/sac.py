@@ -9,7 +9,7 @@ from stable_baselines3.common.utils import update_learning_rate
 from thermogym.agents.learning.sb3_learner import REPLAY_SETTINGS, ReplayLearner
 
 STEPS = 900_000
-ACTIONS = ("continuous",)
+ACTIONS = ("continuous", "setpoint")
 ACTIVATION = "relu"
 OUTPUT = "tanh"
 LIBRARIES = ("stable-baselines3", "torch")

@@ -1,4 +1,4 @@
-"""The environments that Stable-Baselines3 trains on: a mix of scenarios, on training seeds only."""
+"""The environments that Stable-Baselines3 trains on: a mix of models and scenarios, on training seeds only."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from thermogym.agents.learning.features import CountdownFeatures
+from thermogym.agents.network import context_scale, interface
 from thermogym.envs.batch import Batch
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.sb3 import NativeVecEnv
@@ -33,11 +34,13 @@ class TrainingEnvs(NativeVecEnv):
     def __init__(self, tasks: Sequence[Task], settings: Mapping[str, Any], seed: int) -> None:
         twins = settings.get("twins", 1)
         if len({task.episode_steps for task in tasks}) > 1:
-            raise InputError("The scenarios of a mix must have episodes of one length. Set episode_hours for them all.")
+            raise InputError("The models and scenarios of a mix must have episodes of one length. Set episode_hours.")
         count = max(settings["envs"] // twins // len(tasks), 1) * twins
         super().__init__(tasks[0].env_id, count * len(tasks), **keywords_of(tasks[0]))
         self.parts = [Batch(_staggered(task, settings["violation_weight_factor"]), count, None) for task in tasks]
         self.features = CountdownFeatures(tasks[0])
+        scales = [context_scale(task, interface(tasks[0])) for task in tasks]
+        self._factors, self._offsets = np.repeat(scales, count, axis=0).swapaxes(0, 1)
         self.observation_space = spaces.Box(-np.inf, np.inf, (self.features.count,), np.float32)
         self.gamma = math.exp(-tasks[0].step_s / (3600 * settings["discount_horizon_h"]))
         self.reward_scale, self._twins, self._seed = 10 * (1 - self.gamma), twins, seed
@@ -58,7 +61,7 @@ class TrainingEnvs(NativeVecEnv):
         shares = np.split(self._taken[-1], len(self.parts))
         results = [part.step(actions)[:2] for part, actions in zip(self.parts, shares, strict=True)]
         observations, rewards = map(np.concatenate, zip(*results, strict=True))
-        rewards = self._centred(rewards.astype(np.float32)) * self.reward_scale
+        rewards = self._centred(rewards.astype(np.float32) / self.task.repeats) * self.reward_scale
         self._show(observations)
         infos: list[dict[str, Any]] = [{}] * self.num_envs
         if finished := self.parts[0].finished:
@@ -87,7 +90,8 @@ class TrainingEnvs(NativeVecEnv):
         sine, cosine = observations[:, self._hour_columns].T
         # The nudge keeps a step that starts on the hour in that hour.
         hours = np.floor(np.arctan2(sine, cosine) * (12 / np.pi) + 1e-3).astype(int) % 24
-        self._slots, self._shown = self._first_slots + hours, self.features(np.ascontiguousarray(observations))
+        observations = np.ascontiguousarray(observations * self._factors + self._offsets)
+        self._slots, self._shown = self._first_slots + hours, self.features(observations)
 
     def _centred(self, rewards: np.ndarray) -> np.ndarray:
         usual = self._usual[self._slots]

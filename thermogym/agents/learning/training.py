@@ -33,7 +33,8 @@ from thermogym.tasks.task import Task
 
 ALGORITHMS = ("gradient", "ppo", "sac", "dqn")
 """Modules beside this one, the default first. Each has STEPS, ACTIVATION, SETTINGS, LIBRARIES and ACTIONS: the kinds of
-action that it learns, its default first. It may name its network's OUTPUT. Its `Learner(tasks, steps, seed)` has:
+action that it learns, its default first. It may name its network's OUTPUT, and say that its STEPS are
+the plant's with COUNTS_PLANT_STEPS. Its `Learner(tasks, steps, seed)` has:
 
 - `update()`, which learns a little more on training seeds, and returns the environment steps so far;
 - `policy()`, a copy of the deterministic policy's layers;
@@ -43,6 +44,7 @@ CHECKPOINTS = 10
 VALIDATION_EPISODES = 128
 # Enough of a search to tell a failed run by, in a fifth of the time that the baseline's takes.
 ROUGH_EFFORT = 0.25
+ALIKE = "They need the same sensors and machines. step_s, min_on_s and min_off_s can be set for both."
 START_ANEW = "Choose another folder, or pass --force to start anew."
 
 
@@ -68,7 +70,7 @@ def train(
         env: The plant's name or Gymnasium id.
         out: The folder for the agent.
         algo: `gradient`, or `ppo`, `sac` or `dqn`, which need Stable-Baselines3.
-        model: A shipped model's name, a folder from `fit`, or a `Model`.
+        model: A shipped model's name, a folder from `fit` or a `Model`, or a list of them for an even mix.
         scenario: A scenario's name or TOML file, or a list of them for an even mix.
         steps: Environment steps to train for. Each algorithm has its default.
         seed: Seeds the network and its training episodes.
@@ -77,20 +79,22 @@ def train(
         **keywords: Keywords of the environment.
 
     Returns:
-        The agent. Its `training` has the settings and the validation returns.
+        The agent, for the first model. Its `training` has the settings and the validation returns.
     """
     algorithm, seed = _algorithm(algo), whole_number("seed", seed, 0, LARGEST_SEED)
-    steps = whole_number("steps", algorithm.STEPS if steps is None else steps, 1, 10**12)
+    models = list(model) if isinstance(model, list | tuple) else [model]
     scenarios: list[StrPath] = [scenario] if isinstance(scenario, str | PathLike) else list(scenario)
     if algorithm.ACTIONS[0] != "continuous":
         keywords = {"actions": algorithm.ACTIONS[0]} | keywords
-    tasks = _tasks(env, model, scenarios, keywords)
-    check_folder(out, "agent", force, keep=input_paths(tasks, model, *scenarios))
+    tasks = _tasks(env, models, scenarios, keywords)
+    usual_steps = algorithm.STEPS // (tasks[0].repeats if hasattr(algorithm, "COUNTS_PLANT_STEPS") else 1)
+    steps = whole_number("steps", usual_steps if steps is None else steps, 1, 10**12)
+    check_folder(out, "agent", force, keep=input_paths(tasks, models, *scenarios))
     if (actions := tasks[0].settings.actions) not in algorithm.ACTIONS:
-        raise InputError(f"{algo} learns {algorithm.ACTIONS[0]} actions, not {actions} ones.")
+        raise InputError(f"{algo} learns {' or '.join(algorithm.ACTIONS)} actions, not {actions} ones.")
     record = {
         "algo": algo,
-        "model": model_name(tasks[0], model),
+        "model": ", ".join(model_name(tasks[0], each) for each in models),
         "scenarios": [str(each) for each in scenarios],
         "keywords": as_json(keywords),
         "steps": steps,
@@ -100,13 +104,15 @@ def train(
     }
     judges = [NativeVectorEnv(task.env_id, VALIDATION_EPISODES, **keywords_of(task)) for task in tasks]
 
-    def network(layers: Layers) -> Network:
+    trained_for = [interface(task) for task in tasks[:: len(scenarios)]]
+
+    def network(layers: Layers, task: Task = tasks[0]) -> Network:
         if not all(np.isfinite(weights + biases).all() for weights, biases in layers):
             raise ThermogymError(f"Training {algo} diverged. Try another seed, or a reward_fn of about −1 a step.")
-        return Network(tasks[0], layers, algorithm.ACTIVATION, record, getattr(algorithm, "OUTPUT", "clip"))
+        return Network(task, layers, algorithm.ACTIVATION, record, getattr(algorithm, "OUTPUT", "clip"), trained_for)
 
     def validate(layers: Layers) -> float:
-        return _validation_return(judges, lambda _: network(layers))
+        return _validation_return(judges, lambda task: network(layers, task))
 
     path, contents = Path(f"{Path(out).resolve()}.checkpoint.npz"), [fingerprint(task) for task in tasks]
     run = Checkpoint({"environment": tasks[0].env_id, **record, "model and scenario contents": contents})
@@ -138,7 +144,7 @@ def train(
 
 def train_by_default(algo: str, task: Task) -> Network:
     """Train an agent for this task with the default settings, and save nothing."""
-    keywords = {name: value for name, value in keywords_of(task).items() if name != "actions" or task.discrete}
+    keywords = {name: value for name, value in keywords_of(task).items() if name != "actions" or value != "continuous"}
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         learnt = train(task.env_id, Path(folder) / "agent", algo=algo, **keywords)
     agent = Network(task, learnt.layers, learnt.activation, learnt.training, learnt.output)
@@ -211,13 +217,24 @@ def _finish(run: Checkpoint, learner: Any, validate: Callable[[Layers], float], 
                     print(f"{title}: {min(done, steps):,} of {steps:,} steps, {found}", file=sys.stderr, flush=True)
 
 
-def _tasks(env: str, model: Any, scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:
-    if not scenarios:
-        raise InputError("Give at least one scenario to train on.")
-    tasks = [make_task(env, model=model, scenario=each, **keywords) for each in scenarios]
-    for scenario, task in zip(scenarios, tasks, strict=True):
-        if difference := first_difference(interface(task), interface(tasks[0])):
-            raise InputError(f"One agent can't train on the scenario {scenario} beside {scenarios[0]}: {difference}.")
+def _tasks(env: str, models: list[Any], scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:
+    """Each model in each scenario."""
+    if not scenarios or not models:
+        raise InputError(f"Give at least one {'model' if scenarios else 'scenario'} to train on.")
+    tasks: list[Task] = []
+    for model in models:
+        own = [make_task(env, model=model, scenario=each, **keywords) for each in scenarios]
+        for scenario, task in zip(scenarios, own, strict=True):
+            if difference := first_difference(interface(task), interface(own[0])):
+                pair = f"the scenario {scenario} beside {scenarios[0]}"
+                raise InputError(f"One agent can't train on {pair}: {difference}.")
+        tasks += own
+        difference = first_difference(interface(own[0]), interface(tasks[0]), scales=False)
+        if own[0].discrete and len({tuple(len(c.levels) for c in each.controls) for each in tasks}) > 1:
+            difference = difference or "its controls have other numbers of levels"
+        if difference:
+            pair = f"the model {model_name(own[0], model)} beside {model_name(tasks[0], models[0])}"
+            raise InputError(f"One agent can't train on {pair}: {difference}. {ALIKE}")
     return tasks
 
 

@@ -1,15 +1,19 @@
 """What a benchmark assumed around its model, in plain lines. Each names the keywords that change it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from thermogym.tasks import Task
 from thermogym.tasks.timing.days import TEST
 
 
 def assumptions(task: Task) -> list[str]:
     bands = " and ".join(f"{role} within {low:g} to {high:g} °C" for role, (low, high) in task.bands.items())
-    lines = [f"The aim is to keep {bands} (bands).", *task.assumptions, *_least_times(task)]
+    lines = [f"The aim is to keep {bands} (bands).", *task.assumptions, *_least_times(task.plant)]
     low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
     lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
+    lines += [*_control(task), *_changes(task)]
     if (days := task.clock.days).seasonal:
         lines.append("Episodes start only in the season that the equipment is for (start_day).")
     if days.held_out:
@@ -25,6 +29,37 @@ def counted_test_days(task: Task) -> str:
     """The number of days on which a test episode may start, in words."""
     count = len(task.clock.days.pools[TEST])
     return f"{count:,} test day{'s' * (count != 1)}"
+
+
+def _control(task: Any) -> list[str]:
+    lines = []
+    if task.settings.actions == "setpoint":
+        whose = "the log's thermostat" if task.model.task.get("thermostat") else "a thermostat with default settings"
+        moved = " and ".join(f"{each.name} from {each.low:.3g} to {each.high:.3g} °C" for each in task.controls)
+        lines.append(f"The machines are switched by {whose}. Agents move {moved} (actions).")
+    if task.repeats > 1:
+        lines.append(f"An action holds for {task.step_s:g} s, which is {task.repeats} steps of the plant (decision_s).")
+    return lines
+
+
+def _changes(task: Task) -> list[str]:
+    """They are read from the task, since a scenario may have set them."""
+    settings = task.settings
+    lines = [f"{name} is {_in_words(value)} (params)." for name, value in settings.params.items()]
+    lines += [f"{name} is multiplied by {_in_words(by)} (param_scale)." for name, by in settings.param_scale.items()]
+    if settings.observe_params:
+        lines.append(f"Agents observe each episode's {', '.join(settings.observe_params)} (observe_params).")
+    for target, entries in settings.faults.items():
+        for entry in entries if isinstance(entries, list | tuple) else [entries]:
+            kinds = ", ".join(f"{kind} is {_in_words(size)}" for kind, size in entry.items())
+            lines.append(f"A fault of the {target}: {kinds} (faults).")
+    return lines
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "a random value from {:g} to {:g}".format(*value["uniform"])
+    return str(value).lower() if isinstance(value, str | bool) else f"{value:g}"
 
 
 def _least_times(task: Task) -> list[str]:

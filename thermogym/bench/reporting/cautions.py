@@ -39,13 +39,27 @@ def cautions(results: Results) -> list[str]:
         "The model was fitted to a simulated log, so it describes no real appliance.": model.provenance["simulated"],
         f"With fewer than {FEW_EPISODES} episodes, the intervals are too narrow.": len(results.seeds) < FEW_EPISODES,
     }
-    found += [*filter(applies.get, applies), *results.task.cautions]
+    found += [*filter(applies.get, applies), *results.task.cautions, *_unequal_terms(results)]
     found += [f"The fit warned: {caution}" for caution in model.diagnostics.get("cautions", ())]
     if days.dated and not days.held_out:
         found.append(
             f"The {' and '.join(days.dated)} cover too few days to hold any out, so the rules were tuned on their test "
             "days. A learner given as an object or a factory can't be checked: it scores too well if it met them."
         )
+    return found
+
+
+def _unequal_terms(results: Results) -> list[str]:
+    found = []
+    if results.design_task and (bands := results.design_task.bands) != results.task.bands:
+        aimed = " and ".join(f"{role} within {low:g} to {high:g} °C" for role, (low, high) in bands.items())
+        found.append(
+            f"Agents aimed for the design model's {aimed}, but were scored on other bands. Set bands for both models."
+        )
+    if results.wrappers:
+        found.append("The rules were tuned without the wrappers, so an agent that learnt behind them has an advantage.")
+    if names := ", ".join(name for name, changes_spaces in results.wrappers if changes_spaces):
+        found.append(f"thermogym's own agents ran without {names}, as they can't read a space that it has changed.")
     return found
 
 

@@ -63,11 +63,11 @@ def episode(results: Results) -> Figure:
     for label, listed in task.chart_panels().items():
         quantities = [quantity for quantity in listed if quantity not in edges]
         panels |= {
-            each: label if len(quantities) == 1 and each not in task.action_names else each for each in quantities
+            each: label if len(quantities) == 1 and each not in task.plant.action_names else each for each in quantities
         }
     if results.nominal_power:
         panels["power_w"] = "nominal power"
-    first = max(task.episode_steps - task.clock.whole_steps(PLOTTED_HOURS * HOUR_S), 0)
+    first = max(task.episode_steps - task.clock.whole_steps(PLOTTED_HOURS * HOUR_S) // task.repeats, 0)
     hours = np.arange(first, task.episode_steps + 1) * task.step_s / HOUR_S
     fig, axes = plots.figure(len(panels), len(agents), 0.8 + 1.15 * len(panels), sharex=True, sharey="row")  # type: ignore[arg-type]
     for column, name in zip(axes.T, agents, strict=True):
@@ -79,6 +79,8 @@ def episode(results: Results) -> Figure:
                 ax.fill_between(
                     hours[1:], steps.get(f"{quantity}_low", low), steps.get(f"{quantity}_high", high), **ALLOWED
                 )
+            for setpoint in (each.name for each in task.controls if getattr(each, "role", None) == quantity):
+                ax.stairs(steps[setpoint], hours, baseline=None, color=plots.INK, linestyle="--", linewidth=0.7)
             if quantity.endswith(READINGS):
                 ax.plot(hours[1:], steps[quantity], color=colour, linewidth=0.9)
             else:

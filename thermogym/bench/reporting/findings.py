@@ -98,6 +98,7 @@ def legend(results: Results) -> list[str]:
     scope = " for their days alone" * results.too_few_days
     return [
         f"Every agent met the same {len(results.seeds):,} simulated episodes. Brackets give 95% intervals{scope}.",
+        *_conditions(results),
         "Saving: the cut in the thermostat's electricity cost. Ending an episode warmer or colder saves nothing.",
         "Savings and the headline's energy count the heat that is left stored. The report's metered figures don't.",
         *[f"Against {AS_LOGGED}: the same cut in the cost of the log's own thermostat, which keeps its own set points."]
@@ -107,6 +108,19 @@ def legend(results: Results) -> list[str]:
     ] + ["% of oracle: the share of the gain in return that the oracle, which knows the future, makes."] * (
         ORACLE in results.rollouts
     )
+
+
+def _conditions(results: Results) -> list[str]:
+    lines = []
+    if results.design_task:
+        kept = [name for name in (ORACLE, AS_LOGGED) if name in results.rollouts]
+        lines.append(
+            f"Agents were tuned and planned on the design model ({results.design_model}), and scored on another "
+            f"({results.model})." + f" Only {' and '.join(kept)} knew that one." * bool(kept)
+        )
+    if names := ", ".join(name for name, _ in results.wrappers):
+        lines.append(f"Episodes ran behind the wrappers {names}. Returns are theirs, and other scores the plant's own.")
+    return lines
 
 
 def levels(results: Results, statistic: Callable[[str, str], float]) -> Rows:

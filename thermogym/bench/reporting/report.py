@@ -44,7 +44,13 @@ def _add_scenario(page: Page, results: Results, prefix: str) -> None:
 
     page.heading(f"{prefix}What was assumed")
     given = {name: f"{value!s:.200}" for name, value in results.keywords.items()}
-    page.facts({"Model": results.model, "Fitted to": task.model.source, "Scenario": results.scenario, **given})
+    models = {"Model": results.model, "Fitted to": task.model.source}
+    if results.design_task:
+        models |= {
+            "Design model": str(results.design_model),
+            "Design model fitted to": results.design_task.model.source,
+        }
+    page.facts({**models, "Scenario": results.scenario, **given})
     page.text("A log doesn't show all that surrounds a plant. To change one of these, --set the keyword in brackets.")
     page.items(assumptions(task))
 
@@ -53,7 +59,9 @@ def _add_scenario(page: Page, results: Results, prefix: str) -> None:
     page.figure(
         figures.episode(results),
         f"The first test episode{ending} under the thermostat and the best other agents. Temperatures are true "
-        "values, not noisy readings, and the allowed band is shaded.",
+        "values, not noisy readings, and the allowed band is shaded."
+        + f" Levels and power are means over each decision of {task.step_s:g} s." * (task.repeats > 1)
+        + " Set points are dashed." * (task.settings.actions == "setpoint"),
     )
 
     page.heading(f"{prefix}Every score")

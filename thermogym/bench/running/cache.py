@@ -14,15 +14,20 @@ from thermogym.bench.running.jobs import Job, Outcome
 from thermogym.tasks.task import Task
 
 
-def cache_files(folder: Path | None, task: Task, jobs: Iterable[Job]) -> dict[Job, Path]:
+def cache_files(folder: Path | None, task: Task, jobs: Iterable[Job], design: Task | None = None) -> dict[Job, Path]:
     """Where each job's outcome is kept. Ask before they run, so that a later edit can't claim an earlier result.
 
     A job that a user's code has a part in gets no file, since what that code depends on can't be known.
     """
-    if folder is None or task.settings.reward_fn is not None or not _is_ours(type(task)):
+    if folder is None or task.settings.reward_fn is not None or not _is_ours(type(task.plant)):
         return {}
     shared = [package_digest(), task.env_id, fingerprint(task)]
-    keys = {job: [shared, job.versions, job.seeds, job.recorded, agent] for job in jobs if (agent := _identity(job))}
+    designed = [*shared, design and fingerprint(design)]
+    keys = {
+        job: [designed if job.design else shared, job.versions, job.seeds, job.recorded, agent]
+        for job in jobs
+        if not job.wrappers and (agent := _identity(job))
+    }
     return {job: folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npz" for job, key in keys.items()}
 
 

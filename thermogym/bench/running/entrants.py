@@ -9,7 +9,7 @@ from typing import Any
 
 from thermogym.agents import Agent, catalog
 from thermogym.agents.learning.training import ALGORITHMS
-from thermogym.agents.network import first_difference, interface
+from thermogym.agents.network import Network, first_difference, interface, misfit
 from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench.running.factories import Factory
 from thermogym.envs.vector import NativeVectorEnv
@@ -112,6 +112,8 @@ def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
         return Entrant(agent, str(source), folder)
     if not callable(getattr(source, "predict", None)) or isinstance(source, type):
         raise InputError(f"The agent {label} must be a name, a folder, module:factory or an object with predict.")
+    if isinstance(source, Network) and len(source.trained_for) > 1 and not misfit(source.trained_for, envs.task):
+        return Entrant(source.on(envs.task))
     if isinstance(source, Agent) and (difference := first_difference(interface(source.task), interface(envs.task))):
         raise InputError(f"The agent {label} was made for another environment: {difference}.")
     return Entrant(source)

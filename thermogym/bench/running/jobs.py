@@ -5,7 +5,7 @@ import platform
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from time import process_time
@@ -20,6 +20,8 @@ from thermogym.bench.running.entrants import BASELINE, Entrant
 from thermogym.bench.running.extrapolation import Watched
 from thermogym.bench.running.factories import Factory
 from thermogym.bench.running.leakage import check_unseen
+from thermogym.bench.running.transfer import Translated, same_scales
+from thermogym.bench.running.wrapping import Wrapped, Wrappers, wrap
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.single import SingleEnv
 from thermogym.envs.vector import NativeVectorEnv
@@ -41,7 +43,8 @@ def versions() -> dict[str, str]:
 @dataclass(frozen=True, eq=False)
 class Job:
     """It records the steps of its first `recorded` episodes. `baseline` has the thermostat's parameters, if they are
-    known, for the agents that start from them."""
+    known, for the agents that start from them. `design` has the keywords of the environment that the agent is made
+    for, if that is not the one that it is scored in."""
 
     label: str
     entrant: Entrant
@@ -52,6 +55,8 @@ class Job:
     transitions: bool = False
     baseline: dict[str, float] | None = None
     versions: dict[str, str] = field(default_factory=versions)
+    design: dict[str, Any] | None = None
+    wrappers: Wrappers = ()
 
 
 @dataclass(frozen=True)
@@ -100,22 +105,34 @@ def _played(job: Job) -> Outcome:
     # A worker knows no plant that a script registered.
     register(job.plant)
     player, envs = job.entrant.player, NativeVectorEnv(job.plant.env_id, len(job.seeds), **job.keywords)
+    scored: Any = SingleEnv(envs.env_id, **job.keywords) if job.wrappers else envs
+    design = scored if job.design is None else NativeVectorEnv(envs.env_id, len(job.seeds), **job.design)
     if job.baseline is not None:
-        catalog.rules_of(job.plant.name)[BASELINE].remember(envs.task, job.baseline)
-    began_s, single = process_time(), partial(SingleEnv, envs.env_id, **job.keywords)
+        catalog.rules_of(job.plant.name)[BASELINE].remember(design.task, job.baseline)
+    began_s = process_time()
     with ExitStack() as imported:
         agent = player
         if isinstance(player, Factory):
             # Not the environment that is scored, whose hidden state would be on show.
-            agent = imported.enter_context(player.making(single()))
+            shown = wrap(SingleEnv(envs.env_id, **(job.design or job.keywords)), job.wrappers)
+            agent = imported.enter_context(player.making(shown))
         elif isinstance(player, str):
-            agent = train_by_default(player, envs.task) if job.entrant.trains else catalog.make(player, envs)
+            agent = train_by_default(player, design.task) if job.entrant.trains else catalog.make(player, design)
+            if job.design and hasattr(agent, "forecasts_from"):
+                agent.forecasts_from(scored)
         setup_s = process_time() - began_s
         if not job.transitions:
             check_unseen(job.label, agent, envs.task)
-        batched = isinstance(agent, Agent)
-        watched: Any = Watched(envs if batched else single())
-        rollout = (play if batched else play_in_turn)(watched, agent, job.seeds, job.recorded, job.transitions)
+        ours = isinstance(agent, Agent)
+        if job.wrappers:
+            scored = Wrapped(scored, job.wrappers, keep_spaces=ours)
+        elif not ours:
+            scored = SingleEnv(envs.env_id, **job.keywords)
+        if job.design and not same_scales(design.task, envs.task):
+            scored = Translated(scored, design.task)
+        watched: Any = Watched(scored)
+        playing = play if ours and not job.wrappers else play_in_turn
+        rollout = playing(watched, agent, job.seeds, job.recorded, job.transitions)
     origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
     description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
     parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None
