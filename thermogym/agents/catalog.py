@@ -8,9 +8,10 @@ from typing import Any
 from thermogym.agents import network
 from thermogym.agents.base import Agent, task_of
 from thermogym.agents.rules.as_logged import AS_LOGGED, AsLogged
-from thermogym.agents.rules.idle import Off, RandomAgent
+from thermogym.agents.rules.idle import Off, OutOfReach, RandomAgent
 from thermogym.agents.rules.pid import PID
 from thermogym.agents.rules.schedule import Schedule
+from thermogym.agents.rules.setpoints import Cascade, SetPoints
 from thermogym.agents.rules.thermostat import Thermostat
 from thermogym.agents.rules.tuning import TunedRule
 from thermogym.errors import InputError, unknown_name
@@ -22,18 +23,28 @@ PLANNERS = ("mpc", "oracle")
 """They suit every plant. They take longer than all the others together, so they run only when asked for by name."""
 
 
-def rules_of(env: str) -> dict[str, Any]:
-    """The classes of a plant's rules, given its name or id."""
+def rules_of(env: str, task: Any = None) -> dict[str, Any]:
+    """The classes of a plant's rules, given its name or id. A `task` whose actions are set points has others."""
+    if task is not None and task.settings.actions == "setpoint":
+        tuned = {"schedule": _combined(Schedule, SetPoints), "pid": _combined(Cascade, SetPoints)}
+        return {"thermostat": SetPoints, **tuned, AS_LOGGED: AsLogged, "random": RandomAgent, "off": OutOfReach}
     own = find_plant(env).load("rules")
     thermostat = own.get("thermostat", Thermostat)
     built_on_it = {"schedule": _combined(Schedule, thermostat), "pid": _combined(PID, thermostat)}
     return {"thermostat": thermostat, **built_on_it, **own, AS_LOGGED: AsLogged, "random": RandomAgent, "off": Off}
 
 
-def names(env: str, planners: bool = True, model: Model | None = None) -> list[str]:
-    """The agents that come with an environment, given its id or its plant. A `model` may add `as-logged`."""
-    rules = [name for name in rules_of(env) if name != AS_LOGGED or (model and model.task.get("thermostat"))]
-    return [*rules, *find_plant(env).trained_agents, *(PLANNERS if planners else ())]
+def names(env: Any, planners: bool = True, model: Model | None = None) -> list[str]:
+    """The agents that come with an environment, given its id or its plant. A `model` may add `as-logged`.
+
+    Given the environment itself, they are those that can run in it, with its model, actions and decisions.
+    """
+    task = None if isinstance(env, str) else task_of(env)
+    env_id, model = (env, model) if task is None else (task.env_id, task.model)
+    rules = rules_of(env_id, task)
+    found = [name for name in rules if name != AS_LOGGED or (model and model.task.get("thermostat"))]
+    found += find_plant(env_id).trained_agents
+    return [name for name in found if task is None or _fits(name, rules, task)] + list(PLANNERS) * planners
 
 
 def make(name: StrPath, env: Any) -> Agent:
@@ -42,8 +53,13 @@ def make(name: StrPath, env: Any) -> Agent:
     A rule's or planner's name means that. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
     """
     task = task_of(env)
-    if rule := rules_of(task.env_id).get(name) if isinstance(name, str) else None:
+    if rule := rules_of(task.env_id, task).get(name) if isinstance(name, str) else None:
         return rule.tuned(task) if issubclass(rule, TunedRule) else rule(task)
+    if isinstance(name, str) and name in rules_of(task.env_id):
+        raise network.Misfit(
+            f'{name} switches the machines itself, so it can\'t run with actions="setpoint". '
+            f"These can: {', '.join(names(env))}."
+        )
     if name == "mpc":
         return resolve_name("thermogym.agents.planning.mpc:MPC")(task)
     if name == "oracle":
@@ -68,6 +84,17 @@ def read(name: StrPath, task: Any) -> tuple[Agent, Path]:
         else:
             raise unknown_name("agent or agent folder", str(name), names(plant.name, model=task.model))
     return network.read(folder, str(name), task), folder
+
+
+def _fits(name: str, rules: dict[str, Any], task: Any) -> bool:
+    try:
+        if name not in rules:
+            network.read(find_plant(task.env_id).trained_agents[name], name, task)
+        elif not issubclass(rules[name], TunedRule):
+            rules[name](task)
+    except network.Misfit:
+        return False
+    return True
 
 
 @cache

@@ -37,6 +37,10 @@ def step(
     return levels, after
 
 
+def setpoint_at(xp: Namespace, loop: Mapping[str, Any], hour: Value) -> Value:
+    return loop["setpoint_temp"] + xp.lookup(loop["schedule_k"], hour * (SLOTS_A_DAY / 24))
+
+
 def _loop(
     xp: Namespace, loop: Mapping[str, Any], memory: list[Value], seen: Values, step_s: Value
 ) -> tuple[Value, tuple[Value, ...]]:
@@ -47,8 +51,7 @@ def _loop(
     the logged one. A machine that modulates keeps running until it is `margin_k` past its set point.
     """
     lagged_k, was_running, wait_s = memory
-    setpoint = loop["setpoint_temp"] + xp.lookup(loop["schedule_k"], seen["hour"] * (SLOTS_A_DAY / 24))
-    short_k = loop["sign"] * (setpoint - seen[loop["reading"]])
+    short_k = loop["sign"] * (setpoint_at(xp, loop, seen["hour"]) - seen[loop["reading"]])
     lagged_k = short_k + (lagged_k - short_k) * xp.exp(-step_s / loop["lag_s"])
     demand_k = short_k + loop["lag_share"] * (lagged_k - short_k)
 

@@ -50,6 +50,10 @@ class Interface(ABC):
     ) -> tuple[State, Value, State]:
         """The next state, the reward and the step's named quantities, given each control's continuous action."""
 
+    def within_decision(self, xp: Namespace, step: Value) -> Value:
+        """Whether this step of the plant goes on with the action of the one before."""
+        return step - self.repeats * xp.floor((step + 0.5) / self.repeats) > 0.5
+
     @cached_property
     def action_count(self) -> int:
         """The number of discrete actions: every combination of the controls' levels."""

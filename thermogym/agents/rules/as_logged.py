@@ -26,8 +26,14 @@ class AsLogged(Agent):
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         seen, step_s = self.task.readings(observations), self.task.step_s
         seen["hour"] = (np.arctan2(seen["hour_sin"], seen["hour_cos"]) * 12 / np.pi + step_s / 7200) % 24
+        if self.task.settings.actions == "setpoint":
+            setpoints = (thermostat.setpoint_at(NUMPY, loop, seen["hour"]) for loop in self._thermostat["loops"])
+            levels = {
+                name: each + 0 * seen["hour"] for name, each in zip(self.task.action_names, setpoints, strict=True)
+            }
+            return self.task.action(levels), memory
         # The environment itself cuts a step short that is a defrost in part.
-        seen["defrost"] = np.floor(seen.get("defrost", 0.0))
+        seen["defrost"] = np.floor(seen.get("defrost", 0.0)) * (self.task.repeats == 1)
         levels, after = thermostat.step(
             NUMPY, self._thermostat, dict(zip(self._names, memory, strict=True)), seen, step_s
         )

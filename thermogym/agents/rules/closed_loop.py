@@ -45,14 +45,24 @@ class ClosedLoop:
         levels, recalled = agent.respond(seen, tuple(Quantity(xp, node) for node in memory.values()))
         commands = {}
         for control in task.controls:
-            level = Quantity(xp, value_of(levels.get(control.name, 0.0)))
+            level = Quantity(xp, value_of(levels.get(control.name, control.usual)))
             command = value_of(control.command(control.nearest(level) if task.discrete else level))
             commands[control.name] = command if task.discrete else xp.single(command)
+        memory_after = dict(zip(memory, map(value_of, recalled), strict=True))
+        if task.repeats > 1:
+            # The loop goes by the plant's steps, so within a decision it keeps the rule's action and memory.
+            held = {f"held {name}": xp.input(Stage.STEP) for name in commands}
+            memory_after |= dict(zip(held, commands.values(), strict=True))
+            memory, goes_on = memory | held, task.within_decision(xp, self._step)
+            memory_after = {name: xp.where(goes_on, memory[name], new) for name, new in memory_after.items()}
+            commands = {name: memory_after[f"held {name}"] for name in commands}
         after, self.reward, self.quantities = task.step(xp, episode, state, self._step, commands)
         reward = self.reward if task.settings.reward_fn is None else traced_reward(task, self)[0]  # type: ignore[arg-type]
         if reward is None:
             raise TypeError("reward_fn can't be traced.")
-        after |= dict(zip(memory, map(value_of, recalled), strict=True))
+        if task.repeats > 1:
+            reward = xp.where(task.within_decision(xp, self._step + 1), 0.0, reward)
+        after |= memory_after
         self._recurrence, self._compiled = Recurrence(xp, state | memory, after, [reward]), Compiled(self._advanced)
 
     def returns(self, settings: Mapping[str, np.ndarray], seeds: Sequence[int]) -> np.ndarray:
@@ -63,8 +73,8 @@ class ClosedLoop:
         first = task.start(NUMPY, episode)
         carried = stacked([*(first.get(name, 0.0) for name in recurrence.after), 0.0], knobs.shape[1:])
         given = {node: episode.params[name] for name, node in self._params.items()} | {self._key: episode.key}
-        for start in range(0, task.episode_steps, STEPS_AT_ONCE):
-            steps = np.arange(start, min(start + STEPS_AT_ONCE, task.episode_steps), dtype=float)[:, None, None]
+        for start in range(0, task.plant.episode_steps, STEPS_AT_ONCE):
+            steps = np.arange(start, min(start + STEPS_AT_ONCE, task.plant.episode_steps), dtype=float)[:, None, None]
             rows = recurrence.replayed(NUMPY, recurrence.row, given | {self._step: steps})
             timed = [value for node, value in zip(recurrence.row, rows, strict=True) if node.stage == Stage.TIME]
             fixed = [value for node, value in zip(recurrence.row, rows, strict=True) if node.stage < Stage.TIME]

@@ -38,3 +38,11 @@ class Off(Agent):
 
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         return self.task.action({self.task.action_names[0]: np.zeros(len(observations))}), memory
+
+
+class OutOfReach(Agent):
+    description = "Each set point is at the idle end of its range, so a machine runs only well outside the band."
+
+    def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        ends = [-control.sign for control in self.task.controls]  # type: ignore[attr-defined]
+        return np.tile(np.array(ends, np.float32), (len(observations), 1)), memory

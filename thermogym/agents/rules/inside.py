@@ -26,7 +26,9 @@ class Inside(ABC):
     memory_names: list[str]
 
     def __init__(self, task: Task) -> None:
-        self._task = task
+        self._task, self._rule = task, rules_of(task.env_id)["thermostat"]
+        wait = self._rule.setback_wait
+        self.setback_wait: str | None = wait if wait and np.any(task.signals.get(wait, True)) else None
 
     @abstractmethod
     def levels(self, now: Now, seen: Values, memory: list[Value], setpoints: Values) -> tuple[Values, list[Value]]:
@@ -36,22 +38,36 @@ class Inside(ABC):
         self, xp: Namespace, episode: Episode, state: Values, step: Value, setpoints: Values
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """Each machine's command, and the thermostat's next state."""
-        task, memory = self._task, [state[name] for name in self.memory_names]
-        levels, memory = self.levels(
-            Now(task, episode, step), task.observe(xp, episode, state, step), memory, setpoints
+        return self.respond(
+            Now(self._task, episode, step), self._task.observe(xp, episode, state, step), state, setpoints
         )
+
+    def respond(
+        self, now: Now, seen: Values, state: Values, setpoints: Values
+    ) -> tuple[dict[str, Value], dict[str, Value]]:
+        """`step`, given its readings."""
+        task, xp = self._task, now.xp
+        levels, memory = self.levels(now, seen, [state[name] for name in self.memory_names], setpoints)
         commands = {each.name: each.command(_as_array(xp, levels.get(each.name, 0.0))) for each in task.controls}
         return {name: _plain(each) for name, each in commands.items()}, dict(
             zip(self.memory_names, memory, strict=True)
         )
 
-    def _setpoint(self, name: str, role: str, sign: float, usual_temp: float) -> SetPoint:
-        """It spans the band at its widest."""
+    def _setpoint(self, name: str, role: str, sign: float, usual_temp: float, shifts_k: Any = 0.0) -> SetPoint:
+        """It spans the band at its widest, and any schedule of shifts from the usual value."""
         task = self._task
         low, high = task.bands.get(role) or next(iter(task.bands.values()))
         reach_k = max(REACH_SHARE * (high - low), 1.0)
         edges = [task.signals.get(f"{role}_{edge}") for edge in ("low", "high")]
-        temps = np.hstack([low, high, usual_temp, *(edge for edge in edges if isinstance(edge, np.ndarray))])
+        temps = np.hstack(
+            [
+                low,
+                high,
+                usual_temp,
+                np.add(usual_temp, shifts_k),
+                *(edge for edge in edges if isinstance(edge, np.ndarray)),
+            ]
+        )
         ends = float(temps.min() - reach_k), float(temps.max() + reach_k)
         return SetPoint(f"{name}_setpoint", *ends, role=role, sign=sign, usual_temp=usual_temp)
 
@@ -62,7 +78,7 @@ class _AsLogged(Inside):
         self._logged, self._names = logged, thermostat.memory_names(logged)
         self.memory_names = [f"thermostat_{name}" for name in self._names]
         self.setpoints = tuple(
-            self._setpoint(loop["control"], loop["reading"], loop["sign"], loop["setpoint_temp"])
+            self._setpoint(loop["control"], loop["reading"], loop["sign"], loop["setpoint_temp"], loop["schedule_k"])
             for loop in logged["loops"]
         )
 
@@ -83,7 +99,7 @@ class _Rule(Inside):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._rule = rule = rules_of(task.env_id)["thermostat"]
+        rule = self._rule
         self._knobs, self._loops = rule.usual(task), rule.setpoints(task)
         self.memory_names = [f"thermostat_memory_{index}" for index in range(rule(task, self._knobs).memory_size)]
         self.setpoints = tuple(

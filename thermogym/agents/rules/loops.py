@@ -27,6 +27,8 @@ class LoopRule(TunedRule):
     own_memory = 0
     scheduled: ClassVar[dict[str, tuple[str, ...]]] = {"coast": ("setpoint",), "charge": ("setpoint",)}
     """Parts of the names of the settings that `schedule` moves, while prices are high and ahead of a rise."""
+    setback_wait: ClassVar[str | None] = None
+    """Where the band widens for part of the day: the observed hours until it narrows, 0 while it is narrow."""
 
     def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
         super().__init__(task, parameters)
@@ -41,7 +43,14 @@ class LoopRule(TunedRule):
     @classmethod
     def usual(cls, task: Any) -> dict[str, float]:
         """The settings with which it runs inside the plant, under `actions="setpoint"`."""
-        return {name: float(knob.value(np.array(0.5))) for name, knob in cls.knobs(task).items()}
+        knobs = {name: float(knob.value(np.array(0.5))) for name, knob in cls.knobs(task).items()}
+        loops = cls.setpoints(task).values()
+        for role, sign, names in loops:
+            # A heater and a cooler of one band each keep to their own half, or they would work against each other.
+            if any(other[:2] == (role, -sign) for other in loops):
+                low, high = task.bands[role]
+                knobs |= dict.fromkeys(names, (low + high) / 2 - sign * (high - low) / 5)
+        return knobs
 
     @classmethod
     def setpoints(cls, task: Any) -> dict[str, tuple[str, float, list[str]]]:

@@ -15,6 +15,13 @@ _REPLACED = ("deadband_k", "gain_per_k", "creep_per_k")
 _FILTER_SHARE = 0.5
 
 
+def filtered(before_k: Value, excess_k: Value) -> tuple[Value, Value]:
+    """The filtered excess, and its change in this step."""
+    # Memory starts at 0, and then there is no slope to see yet.
+    change_k = np.where(before_k == 0, 0.0, _FILTER_SHARE * (excess_k - before_k))
+    return excess_k - change_k * (1 / _FILTER_SHARE - 1), change_k
+
+
 class PID(LoopRule):
     """Goes ahead of a plant's thermostat among a class's bases.
 
@@ -43,8 +50,7 @@ class PID(LoopRule):
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
     ) -> tuple[np.ndarray, Memory]:
         (integral, filtered_k, owed_h, running), step_h = memory, self.task.step_s / 3600
-        # Memory starts at 0, and then there is no slope to see yet.
-        change_k = np.where(filtered_k == 0, 0.0, _FILTER_SHARE * (excess_k - filtered_k))
+        filtered_k, change_k = filtered(filtered_k, excess_k)
         direct = knobs[f"{name}_p_per_k"] * (excess_k + knobs[f"{name}_d_h"] * change_k / step_h)
         # Anti-windup: the integral moves only until the output reaches its limit.
         lowest, highest = np.minimum(integral, -direct), np.maximum(integral, 1 - direct)
@@ -53,5 +59,4 @@ class PID(LoopRule):
         share = np.maximum(demand, least / most)
         owed_h = owed_h + demand * step_h
         running = calls(owed_h - share * step_h / 2, cycle_h, running)
-        filtered_k = excess_k - change_k * (1 / _FILTER_SHARE - 1)
         return running * share * most, (integral, filtered_k, owed_h - running * share * step_h, running)

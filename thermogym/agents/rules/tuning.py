@@ -125,7 +125,7 @@ def search(rule: type[TunedRule], task: Task, effort: float = 1, seed: int = 0) 
         if tuned.keys() == knobs.keys():
             return tuned
         guess = rule.first_guess(task, tuned)
-        effort = effort / 2 if task.episode_steps > LONG_EPISODE_STEPS else effort
+        effort = effort / 2 if task.plant.episode_steps > LONG_EPISODE_STEPS else effort
     trials = _Trials(rule, task, round(EPISODES_AT_ONCE * effort))
     # Starting wide would spread the search thin on the many plants that don't need it.
     wide = {name: knob.widened() for name, knob in knobs.items()}

@@ -61,7 +61,7 @@ class Sequencer(LoopRule):
     """
 
     summary = "Lead/lag staging with a deadband, whose units share the airflow in fan steps."
-    own_memory = 1
+    own_memory, setback_wait = 1, "next_shift_h"
     scheduled: ClassVar = {"coast": ("shift_setpoint", "_per_k"), "charge": ("shift_setpoint",)}
 
     @classmethod

@@ -21,7 +21,7 @@ class RoomThermostat(LoopRule):
     """
 
     summary = "A thermostat with an early start, and a second set point, higher or lower, for the empty room."
-    loop_memory = 2
+    loop_memory, setback_wait = 2, "next_arrival_h"
     scheduled: ClassVar = {"coast": ("_setpoint",), "charge": ("_setpoint", "least_level")}
 
     @classmethod

@@ -60,7 +60,7 @@ class Supervised(Interface):
             commands, memory = self.thermostat.step(xp, episode, state, step, setpoints)
         after, reward, quantities = self.plant.step(xp, episode, state, step, commands)
         found = quantities | {"reward": reward}
-        goes_on = step - self.repeats * xp.floor((step + 0.5) / self.repeats) > 0.5
+        goes_on = self.within_decision(xp, step)
         for name, share in self._shares.items():
             found[name] = memory[_so_far(name)] = xp.where(goes_on, state[_so_far(name)], 0.0) + found[name] * share
         return after | memory, found.pop("reward"), found
