@@ -30,7 +30,8 @@ def record(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     Path("eager.py").write_text(EAGER)
-    return lambda arguments: CliRunner().invoke(main, f"record {arguments} --set episode_hours=1 --out mine-v1")
+    usual = "--set episode_hours=1 --out mine-v1"
+    return lambda arguments: CliRunner().invoke(main, f"record --references none {arguments} {usual}")
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,8 @@ def record(tmp_path, monkeypatch):
         "fridge --agent eager:Eager --scenario heavy-use",
         "dx --agent random --set actions=discrete",
         "room --agent random",
+        "fridge --agent random --scenario faulty --set actions=setpoint --set decision_s=900 "
+        """--set 'param_scale.fresh_j_per_k={"uniform":[0.5,2]}' --set 'observe_params=["fresh_j_per_k"]'""",
     ],
 )
 def test_minari_loads_it_and_its_environment_replays_it(record, arguments):
@@ -52,6 +55,7 @@ def test_minari_loads_it_and_its_environment_replays_it(record, arguments):
         observation, reward, terminated, truncated, info = env.step(action)
         assert (terminated, truncated) == (episode.terminations[step], episode.truncations[step])
         assert info["power_w"] == pytest.approx(episode.infos["power_w"][step + 1])
+        assert info["constraint"] == pytest.approx(episode.infos["constraint"][step + 1])
         observations.append(observation)
         rewards.append(reward)
     np.testing.assert_allclose(episode.observations, observations, atol=1e-6)
@@ -63,6 +67,7 @@ def test_minari_loads_it_and_its_environment_replays_it(record, arguments):
     ("arguments", "message"),
     [
         ("dx --agent eager:Eager --set units=1", "nothing was recorded"),
+        ("fridge --references oracle", "must be two agents"),
         ("fridge --agent papr", "Did you mean 'paper'"),
         ("fridge --episodes 10000 --set step_s=10", "Record several sets"),
     ],
@@ -70,6 +75,21 @@ def test_minari_loads_it_and_its_environment_replays_it(record, arguments):
 def test_mistakes_are_named_and_leave_nothing(record, arguments, message):
     assert message in record(arguments).output
     assert not Path("mine-v1").exists()
+
+
+def test_the_normalised_score_is_the_share_of_the_oracles_gain_that_bench_reports(tmp_path):
+    keywords = {"model": "cold-room", "step_s": 300, "episode_hours": 6, "start_hour": 12, "scenario": "time-of-use"}
+    dataset = thermogym.bench.record("fridge", tmp_path / "a-v0", episodes=1, reference_episodes=8, **keywords)
+    results = thermogym.bench.run("fridge", agents=["oracle", "paper"], episodes=8, **keywords)
+    assert dataset.storage.metadata["ref_seeds"] == list(results.seeds)
+    scores = {name: minari.get_normalized_score(dataset, results.mean(name, "return")) for name in results.rollouts}
+    assert scores == pytest.approx({"thermostat": 0, "oracle": 1, "paper": results.oracle_share("paper").mean / 100})
+
+
+def test_references_that_span_no_gain_are_left_out_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="off does no better than off"):
+        dataset = thermogym.bench.record("dx", tmp_path / "a-v0", agent="off", references=["off", "off"], episodes=1)
+    assert "ref_min_score" not in dataset.storage.metadata
 
 
 def test_a_missing_extra_is_named(record, monkeypatch):

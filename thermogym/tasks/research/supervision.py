@@ -55,11 +55,12 @@ class Supervised(Interface):
     ) -> tuple[State, Value, State]:
         """One of the plant's steps. The reward and the quantities are those of the decision so far."""
         memory: State = {}
+        setpoints: State = {}
         if self.thermostat:
             setpoints = {control.name: control.running_level(xp, commands[control.name]) for control in self.controls}
             commands, memory = self.thermostat.step(xp, episode, state, step, setpoints)
         after, reward, quantities = self.plant.step(xp, episode, state, step, commands)
-        found = quantities | {"reward": reward}
+        found = quantities | setpoints | {"reward": reward}
         goes_on = self.within_decision(xp, step)
         for name, share in self._shares.items():
             found[name] = memory[_so_far(name)] = xp.where(goes_on, state[_so_far(name)], 0.0) + found[name] * share
