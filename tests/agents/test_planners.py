@@ -35,8 +35,9 @@ def envs():
 
 @pytest.fixture(scope="module")
 def played(envs):
-    """What MPC sees and does, as [step, episode]."""
-    agent, observations, state, steps = agents.make("mpc", envs), envs.reset(seed=SEEDS)[0], None, []
+    """What MPC sees and does, as [step, episode], in another environment than it was made with."""
+    agent = agents.make("mpc", gym.make(FRIDGE, **SMALL))
+    observations, state, steps = envs.reset(seed=SEEDS)[0], None, []
     for _ in range(envs.task.episode_steps):
         actions, state = agent.predict(observations, state)
         steps.append((observations, actions))

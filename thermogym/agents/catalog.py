@@ -45,7 +45,7 @@ def make(name: StrPath, env: Any) -> Agent:
     if rule := rules_of(task.env_id).get(name) if isinstance(name, str) else None:
         return rule.tuned(task) if issubclass(rule, TunedRule) else rule(task)
     if name == "mpc":
-        return resolve_name("thermogym.agents.planning.mpc:MPC")(task)
+        return resolve_name("thermogym.agents.planning.mpc:MPC")(task, env)
     if name == "oracle":
         oracle = resolve_name("thermogym.agents.planning.oracle:Oracle")
         return oracle(getattr(env, "unwrapped", env), make("thermostat", env))

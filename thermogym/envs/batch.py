@@ -7,8 +7,10 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from thermogym.envs import driver
+from thermogym.envs.compile.forecast import outlook
 from thermogym.envs.compile.program import Program
 from thermogym.envs.compile.trace import episode_of
+from thermogym.envs.linear import LinearModel, linearized
 from thermogym.envs.options import read_options
 from thermogym.envs.rendering import Chart
 from thermogym.errors import InputError
@@ -146,6 +148,25 @@ class Batch:
             given = program.forked(episodes.given, noise.episode_key(np, noise.next_seed(~seeds)), snapshot.step)
             episodes = episodes._replace(given=given, forked=True, as_seeded=False)
         return self._resume(program, episodes, snapshot.state, snapshot.step)
+
+    def forecast(self, count: int) -> dict[str, np.ndarray]:
+        """For so many of the plant's steps."""
+        episodes = self._started()
+        task = self._prepared(episodes.start, episodes.forked)[0]
+        return outlook(task, count).forecast(episodes.given, self.steps_taken * task.repeats, count)
+
+    def linearized(self, hours: Any, levels: Any, batched: bool) -> LinearModel:
+        episodes = self._started()
+        task = self._prepared(episodes.start, episodes.forked)[0]
+        return linearized(task, episodes.given, self.state, self.steps_taken, hours, levels, batched)
+
+    def start_if_showing(self, observations: np.ndarray, time_s: float) -> tuple[tuple[str, Any], ...] | None:
+        """The episodes' `start`, if they have run for this long and these are their observations."""
+        if not self.last_step or abs(self.steps_taken * self.task.step_s - time_s) > 0.5:
+            return None
+        episodes = self._started()
+        own = self.program.observations(episodes.given, self.steps_taken).T
+        return episodes.start if own.shape == observations.shape and abs(own - observations).max() < 1e-5 else None
 
     def named(self, quantities: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.program.quantity_names, quantities, strict=True))

@@ -10,14 +10,16 @@ import numpy as np
 
 from thermogym.compiler.tracing import CONDITIONS, Node, Stage
 from thermogym.envs import driver
+from thermogym.envs.compile.forecast import leads, outlook
 from thermogym.envs.compile.trace import Trace
 from thermogym.envs.options import read_options
 from thermogym.errors import InputError, require_known
 from thermogym.physics import noise
 from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value, Values
-from thermogym.tasks.episode import Episode
+from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.keywords import merged, number
+from thermogym.tasks.research.forecasts import steps_in
 from thermogym.tasks.research.parameters import KEYWORDS, Changes, by_name
 from thermogym.tasks.task import Task
 
@@ -97,6 +99,20 @@ class FunctionalEnv(driver.Driver):
         if action.shape != self.action_space.shape:
             raise InputError(f"The action must have shape {self.action_space.shape}, not {action.shape}. Use jax.vmap.")
         return self._step(state, action)
+
+    def forecast(self, state: State, hours: float = 24.0) -> dict[str, jax.Array]:
+        """As the other drivers' `forecast`. Under `jit`, `hours` must be static."""
+        if not isinstance(state, State):
+            raise InputError(f"forecast takes the state from reset or the last step, then hours, not {state!r:.60}.")
+        return self._forecast(state, steps_in(self.task, hours))
+
+    @partial(jax.jit, static_argnums=(0, 2))
+    def _forecast(self, state: State, count: int) -> dict[str, jax.Array]:
+        task, repeats = outlook(self.task, count).task, self.task.repeats
+        now = Now(task, Episode(Arrays(jnp), state.params, state.key), (state.step * repeats).astype(float))
+        steps, *weights = jnp.asarray(leads(task.step_s, count))
+        found = _floats(task.forecasts.ahead(now, steps, weights))
+        return task.forecasts.per_decision({name: jnp.broadcast_to(v, count) for name, v in found.items()}, repeats)
 
     @partial(jax.jit, static_argnums=0)
     def _reset(

@@ -20,6 +20,7 @@ class SingleEnv(StatefulDriver, gymnasium.Env[np.ndarray, Any]):
 
     metadata = {"render_modes": driver.RENDER_MODES, "render_fps": 30}  # noqa: RUF012
     _spec: EnvSpec | None = None
+    _batched = False
 
     def __init__(self, env_id: str, render_mode: str | None = None, **keywords: Any) -> None:
         super().__init__(env_id, keywords)

@@ -1,11 +1,14 @@
 """What the drivers that keep their own state share."""
 
-from typing import Any, NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from thermogym.envs import driver
 from thermogym.envs.batch import Batch, Seeds, Snapshot
+from thermogym.envs.linear import LinearModel
+from thermogym.tasks.research.forecasts import steps_in
 
 
 class HiddenState(dict[str, Any]):
@@ -20,8 +23,17 @@ class HiddenState(dict[str, Any]):
         return dict, (dict(self),)
 
 
+class PlannersOutlook(NamedTuple):
+    """`start` has the keywords that `reset`'s options changed. `forecast` takes a number of the plant's steps."""
+
+    step_s: float
+    start: tuple[tuple[str, Any], ...]
+    forecast: Callable[[int], dict[str, np.ndarray]]
+
+
 class StatefulDriver(driver.Driver):
     _batch: Batch
+    _batched = True
 
     @property
     def progress(self) -> driver.Progress | None:
@@ -43,6 +55,27 @@ class StatefulDriver(driver.Driver):
         or the i-th of a list.
         """
         return self._unbatched(self._batch.restore(state, seed))
+
+    def forecast(self, hours: float = 24.0) -> dict[str, np.ndarray]:
+        """Prices, carbon, the bands' edges, the weather and the loads, with a value for each step from the coming one.
+
+        A batch has a row for each environment.
+        """
+        found = self._batch.forecast(steps_in(self.task, hours))
+        return self._unbatched(self.task.forecasts.per_decision(found, self.task.repeats))
+
+    def linearize(self, hours: float | None = None, levels: Mapping[str, float] | None = None) -> LinearModel:
+        """A linear model of the coming step of the healthy plant, at the true draw and state.
+
+        Slopes are taken at these `levels` of the machines, or else at half of their highest. With `hours`, there is a
+        model for each step of `forecast(hours)`, along a first axis. In a batch, the environments come before that.
+        """
+        return self._batch.linearized(hours, levels, self._batched)
+
+    def outlook_if_showing(self, observations: np.ndarray, time_s: float) -> PlannersOutlook | None:
+        """What a planner may know of the future, if it is asked about these episodes at this time into them."""
+        start = self._batch.start_if_showing(observations, time_s)
+        return None if start is None else PlannersOutlook(self.task.plant.step_s, start, self._batch.forecast)
 
     def _unbatched(self, values: Any) -> Any:
         """An array with an entry for each environment, or a dict of them, as this driver shows it."""

@@ -130,3 +130,18 @@ class SetPoint(Control):
 
     def command(self, level: ArrayLike) -> np.ndarray:
         return np.clip((np.multiply(level, np.float64(1.0)) - self.low) * (2 / (self.high - self.low)) - 1, -1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class ByLevel(Control):
+    """Its command is the step's mean level. Between 0 and `low` that is a relaxation: it runs for part of the step."""
+
+    @staticmethod
+    def of(control: Control) -> "ByLevel":
+        return ByLevel(control.name, max(control.low, control.high / 1e4), control.high)
+
+    def wanted(self, xp: Namespace, command: Value) -> Value:
+        return xp.minimum(command / self.low, 1.0)
+
+    def running_level(self, xp: Namespace, command: Value) -> Value:
+        return self.high if self.on_off else xp.maximum(command, self.low)

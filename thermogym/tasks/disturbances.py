@@ -1,36 +1,47 @@
 """What a plant meets by chance. All of it depends on the seed alone."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from thermogym.data.outdoors.generator import LOOP_LENGTH
+from thermogym.data.outdoors.weather import GRID_S
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
-from thermogym.physics.values import Value
+from thermogym.physics.values import Namespace, Value
 from thermogym.tasks.episode import Now, Signal, Signals
 from thermogym.tasks.keywords import merged, number
 from thermogym.tasks.timing.clock import Clock, is_dated
 
 _WEEKDAY_OF_1970 = 3  # it began on a Thursday
 _LARGEST_RATIO = 10.0
+# Assumed: a day ahead, a forecast of the air around a plant misses by half of its spread from day to day.
+_AMBIENT_ERROR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Disturbance:
-    """A value that no controller knows in advance. The oracle is told it, and MPC forecasts it from its daily pattern.
+    """A value that no controller knows in advance. The oracle is told it, and others get a forecast.
+
+    With neither `foreseen` nor `error`, the forecast is its daily pattern, and what will be left of a departure.
 
     Attributes:
         value: A function of `Now`.
         follows: The observation that tells how far it is from that pattern. With none, it comes without warning.
         memory_h: How soon such a departure fades, past the last forecast.
         proportional: Whether the departure is a ratio, and not a difference.
+        foreseen: The part of it that a forecast can tell, if that isn't all. The rest is at its expected value.
+        error: A forecast's standard error one hour ahead, as a departure. It grows as the root of the lead.
     """
 
     value: Signal
     follows: str | None = None
     memory_h: float = 48.0
     proportional: bool = False
+    foreseen: Signal | None = None
+    error: float | None = None
 
     def gap(self, now: Now, value: Value) -> Value:
         """How far another value is from its own, as a departure."""
@@ -39,10 +50,10 @@ class Disturbance:
             return value - own
         return xp.where(own > 1e-9, xp.minimum(value / xp.maximum(own, 1e-9), _LARGEST_RATIO) - 1, 0.0)
 
-    def bridged(self, now: Now, gap: Value, hours: Value) -> Value:
-        """Its value with what is left of a departure of this many hours ago."""
-        left = gap * now.xp.exp(now.xp.maximum(hours, 0.0) * (-1 / self.memory_h))
-        return self.value(now) * (1 + left) if self.proportional else self.value(now) + left
+    def bridged(self, xp: Namespace, value: Value, gap: Value, hours: Value) -> Value:
+        """A value of it, with what is left of a departure of this many hours ago."""
+        left = gap * xp.exp(xp.maximum(hours, 0.0) * (-1 / self.memory_h))
+        return value * (1 + left) if self.proportional else value + left
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,17 @@ class Timer:
         return count - self.period_steps * now.xp.floor((count + 0.5) / self.period_steps)
 
 
+def stored_signal(clock: Clock, stream: str, values: np.ndarray) -> Signal:
+    """A signal that each episode enters at a point of its own. `values` hold two laps, so a step needn't wrap."""
+    places = _places(len(clock.times_s), clock.step_s)
+    return lambda now: now.xp.lookup(values, now.at(places) + now.episode.entry(stream, LOOP_LENGTH))
+
+
+@lru_cache(maxsize=2)
+def _places(ticks: int, step_s: float) -> np.ndarray:
+    return (np.arange(ticks) + 0.5) * step_s // GRID_S % LOOP_LENGTH
+
+
 def ambient_air(clock: Clock, pattern: Any) -> Disturbance:
     """The disturbance `ambient_temp`: a daily wave about a level that wanders from one day to the next.
 
@@ -86,7 +108,7 @@ def ambient_air(clock: Clock, pattern: Any) -> Disturbance:
         levels = (now.at(w) * now.episode.normal("ambient", now.at(days) + ahead) for ahead, w in enumerate(weights))
         return sum(levels, now.at(wave))
 
-    return Disturbance(temp, follows="ambient_temp")
+    return Disturbance(temp, follows="ambient_temp", error=_AMBIENT_ERROR_SHARE * sd_k)
 
 
 def weekends(clock: Clock) -> Disturbance:
@@ -95,7 +117,8 @@ def weekends(clock: Clock) -> Disturbance:
     dated, weekdays = is_dated(clock.times_s[0]), (days + _WEEKDAY_OF_1970) % 7
     is_weekend = 1.0 * (np.arange(14) % 7 >= 5)
     return Disturbance(
-        lambda now: now.xp.lookup(is_weekend, now.at(weekdays) + now.episode.integer("weekday", 1 if dated else 7))
+        lambda now: now.xp.lookup(is_weekend, now.at(weekdays) + now.episode.integer("weekday", 1 if dated else 7)),
+        error=0.0,
     )
 
 
@@ -111,7 +134,7 @@ def random_events(stream: str, clock: Clock, per_day: float, hourly_share: Any, 
         arrives = now.episode.uniform(stream, now.step) < now.at(due)
         return now.xp.where(arrives, now.xp.maximum(now.at(due), 1.0) * size, 0.0)
 
-    return Disturbance(amount if due.any() else lambda now: 0.0)
+    return Disturbance(amount if due.any() else lambda now: 0.0, foreseen=lambda now: now.at(due) * size)
 
 
 def door_openings(clock: Clock, given: Any, usual: dict[str, Any], extra_per_day: Any = 0.0) -> Disturbance:

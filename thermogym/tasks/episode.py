@@ -1,7 +1,7 @@
 """One episode's draw and noise, and all that a task can know of one of its steps."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,13 +82,20 @@ class Now:
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._known:
-            task = self._task
-            signal = task.disturbances[name].value if name in task.disturbances else task.signals[name]
-            if name in task.disturbances and (fork := self.episode.fork) and name in fork.gaps:
-                hours = (self.step - fork.step) * (task.step_s / HOUR_S)
-                signal = partial(task.disturbances[name].bridged, gap=fork.gaps[name], hours=hours)
-            self._known[name] = self.at(signal) if isinstance(signal, np.ndarray) else signal(self)
+            if each := self._task.disturbances.get(name):
+                self._known[name] = self.bridged(name, each.value)
+            else:
+                signal = self._task.signals[name]
+                self._known[name] = self.at(signal) if isinstance(signal, np.ndarray) else signal(self)
         return self._known[name]
+
+    def bridged(self, name: str, signal: "Signal") -> Value:
+        """A disturbance's signal, with what is left of its gap at any fork."""
+        value, fork = self.at(signal) if isinstance(signal, np.ndarray) else signal(self), self.episode.fork
+        if not fork or name not in fork.gaps:
+            return value
+        hours = (self.step - fork.step) * (self._task.step_s / HOUR_S)
+        return self._task.disturbances[name].bridged(self.xp, value, fork.gaps[name], hours)
 
     @cached_property
     def tick(self) -> Value:

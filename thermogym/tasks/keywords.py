@@ -55,6 +55,8 @@ class Keywords:
     observe_params: Sequence[str] = ()
     faults: dict[str, Any] = field(default_factory=dict)
     decision_s: float | None = None
+    forecast_error: float = 1.0
+    forecast_hours: Sequence[float] | None = None
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:

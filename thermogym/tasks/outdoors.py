@@ -1,25 +1,23 @@
-"""The weather that a task meets, and the forecasts that its agents see. All of it depends on the seed alone."""
+"""The weather that a task meets. All of it depends on the seed alone."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from thermogym.data.outdoors.generator import LOOP_LENGTH, Climate, climates, loops, normal_loop
+from thermogym.data.outdoors.generator import Climate, climates, loops
 from thermogym.data.outdoors.solar import Face
-from thermogym.data.outdoors.weather import GRID_S, Weather, sky_temp
-from thermogym.data.series import HOUR_S
+from thermogym.data.outdoors.weather import Weather, sky_temp
 from thermogym.errors import InputError, unknown_name
 from thermogym.physics import moist_air
 from thermogym.physics.values import Namespace, Value
-from thermogym.tasks.disturbances import Disturbance
+from thermogym.tasks.disturbances import Disturbance, stored_signal
 from thermogym.tasks.episode import Now, Signal, compact
-from thermogym.tasks.keywords import Keywords, number
+from thermogym.tasks.keywords import Keywords
 from thermogym.tasks.sensors import Reading
 from thermogym.tasks.timing.clock import Clock
 
@@ -28,7 +26,6 @@ SCALES = {"outdoor_temp": ("°C", 25.0, 10.0), "outdoor_dew_point": ("°C", 15.0
 MEANINGS = {"outdoor_temp": "outdoor air", "outdoor_dew_point": "its dew point", "solar": "sun on level ground"}
 # Assumed: a forecast's standard error one hour ahead, in K or as a share of the sun. It grows as the lead's root.
 FORECAST_ERROR = {"outdoor_temp": 0.4, "outdoor_dew_point": 0.4, "solar": 0.08}
-FORECAST_MEMORY_H = 6.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +33,6 @@ class WeatherKeywords(Keywords):
     """The keywords of an environment that has an outdoors."""
 
     weather: Any = "summer"
-    forecast_error: float = 1.0
 
 
 def weather_of(value: Any, timezone: str | None) -> tuple[Weather | Climate, str]:
@@ -59,17 +55,11 @@ def weather_of(value: Any, timezone: str | None) -> tuple[Weather | Climate, str
 
 
 class Outdoors:
-    """The weather's `disturbances`, and the `signals` and `observations` that follow from them.
+    """The weather's `disturbances`, and the `signals` and `observations` that follow from them."""
 
-    `forecast_hours` gives the leads at which `outdoor_temp`, `outdoor_dew_point` and `solar` are forecast.
-    """
-
-    def __init__(
-        self, weather: Weather | Climate, clock: Clock, forecast_hours: Mapping[str, Sequence[int]], forecast_error: Any
-    ) -> None:
+    def __init__(self, weather: Weather | Climate, clock: Clock) -> None:
         self._weather, self._clock, self.pressure_pa = weather, clock, weather.pressure_pa
-        self._error_scale = number("forecast_error", forecast_error, 0, 10)
-        self.disturbances = {name: Disturbance(self._mean(name), name) for name in SCALES if name != "solar"}
+        self.disturbances = {name: self._air(name, name) for name in SCALES if name != "solar"}
         self.disturbances["solar"] = self.sun_on(ROOF)
         self.signals: dict[str, Signal] = {
             "pressure_pa": lambda now: self.pressure_pa,
@@ -79,45 +69,36 @@ class Outdoors:
             "outdoor_rh": lambda now: self.rh(now.xp, now["outdoor_temp"], now["outdoor_humidity_ratio"]),
         }
         self.observations = [Reading(name, *SCALES[name], f"{MEANINGS[name]}, in the coming step") for name in SCALES]
-        for name, hours in ((name, hours) for name, leads in forecast_hours.items() for hours in leads):
-            label = f"{name}_in_{hours}h"
-            self.signals[label] = self._forecast(name, hours, label)
-            self.observations.append(Reading(label, *SCALES[name], f"forecast for {hours} h from now, with its error"))
 
     def sun_on(self, faces: Mapping[Face, float]) -> Disturbance:
         """The weighted sum of the faces' irradiance, at the cost of one face. Weights in m² give watts."""
-        return Disturbance(self._sun(faces), "solar", memory_h=12.0, proportional=True)
+        return Disturbance(self._sun(faces), "solar", memory_h=12.0, proportional=True, error=FORECAST_ERROR["solar"])
 
     def sky(self) -> Disturbance:
         """The temperature of the sky, to which surfaces radiate."""
-        return Disturbance(self._mean("sky_temp"), "outdoor_temp")
+        return self._air("sky_temp", "outdoor_temp")
 
     def rh(self, xp: Namespace, temp: Value, humidity_ratio: Value) -> Value:
         """The relative humidity of any air at this site."""
         return moist_air.relative_humidity(xp, temp, humidity_ratio, self.pressure_pa)
 
-    def _forecast(self, name: str, hours: int, label: str) -> Signal:
-        true = self._sun(ROOF, hours * HOUR_S) if name == "solar" else self._mean(name, hours * HOUR_S)
-        # Errors linger, or an agent could average them away.
-        error, size = self._loop(label, _error_loop()), self._error_scale * FORECAST_ERROR[name] * math.sqrt(hours)
-        if name == "solar":
-            return lambda now: true(now) * now.xp.maximum(1 + error(now) * size, 0.0)
-        return lambda now: true(now) + error(now) * size
+    def _air(self, name: str, follows: str) -> Disturbance:
+        return Disturbance(self._mean(name), follows, error=FORECAST_ERROR[follows])
 
-    def _mean(self, name: str, lead_s: float = 0.0) -> Signal:
-        """A quantity's mean over the step that begins `lead_s` from now."""
+    def _mean(self, name: str) -> Signal:
+        """A quantity's mean over the step."""
         weather, clock = self._weather, self._clock
         if isinstance(weather, Weather):
             series = getattr(weather, name.removeprefix("outdoor_"))
-            return _from_table(weather.mean(series, clock.times_s + lead_s, clock.step_s))
+            return _from_table(weather.mean(series, clock.times_s, clock.step_s))
         streams = {"sunniness": "clouds", "cover": "clouds", "warmth": "warmth", "dampness": "dampness"}
-        parts = {part: self._loop(stream, loops(weather)[part], lead_s) for part, stream in streams.items()}
+        parts = {part: stored_signal(self._clock, stream, loops(weather)[part]) for part, stream in streams.items()}
         for part in ("temp_pattern", "temp_per_sunniness", "dew_pattern", "dew_per_sunniness"):
-            parts[part] = _from_table(clock.table(weather.pattern(part), lead_s=lead_s))
+            parts[part] = _from_table(clock.table(weather.pattern(part)))
         return partial(_generated_air, weather, parts, name)
 
-    def _sun(self, faces: Mapping[Face, float], lead_s: float = 0.0) -> Signal:
-        weather, from_s, step_s = self._weather, self._clock.times_s + lead_s, self._clock.step_s
+    def _sun(self, faces: Mapping[Face, float]) -> Signal:
+        weather, from_s, step_s = self._weather, self._clock.times_s, self._clock.step_s
         if isinstance(weather, Weather):
             means = [weight * weather.mean(weather.irradiance(face), from_s, step_s) for face, weight in faces.items()]
             return _from_table(np.sum(means, axis=0))
@@ -126,19 +107,8 @@ class Outdoors:
             for face, weight in faces.items()
         ]
         beam, diffuse = map(_from_table, np.sum(patterns, axis=0))
-        shares = [self._loop("clouds", loops(weather)[name], lead_s) for name in ("beam", "diffuse")]
+        shares = [stored_signal(self._clock, "clouds", loops(weather)[name]) for name in ("beam", "diffuse")]
         return lambda now: beam(now) * shares[0](now) + diffuse(now) * shares[1](now)
-
-    def _loop(self, stream: str, values: np.ndarray, lead_s: float = 0.0) -> Signal:
-        """A signal that each episode enters at a point of its own. `values` hold two laps, so a step needn't wrap."""
-        middles_s = (np.arange(len(self._clock.times_s)) + 0.5) * self._clock.step_s + lead_s
-        places = middles_s // GRID_S % LOOP_LENGTH
-        return lambda now: now.xp.lookup(values, now.at(places) + now.episode.entry(stream, LOOP_LENGTH))
-
-
-@cache
-def _error_loop() -> np.ndarray:
-    return np.tile(normal_loop(4, 1.0, FORECAST_MEMORY_H, FORECAST_MEMORY_H), 2)
 
 
 def _from_table(values: np.ndarray) -> Signal:

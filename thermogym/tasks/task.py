@@ -24,6 +24,7 @@ from thermogym.tasks.keywords import SCENARIOS, Keywords, interval, merged, numb
 from thermogym.tasks.limits import Excess, PowerCap
 from thermogym.tasks.machines import Machine, Run
 from thermogym.tasks.research.faults import Faults
+from thermogym.tasks.research.forecasts import Forecasts, observed_leads
 from thermogym.tasks.research.parameters import Parameters
 from thermogym.tasks.research.starting import started_from
 from thermogym.tasks.sensors import Reading, Sensor
@@ -44,6 +45,7 @@ class Task(Interface):
         record_type: A subclass of `TaskRecord`, if a model's `task` has entries of its own.
         scenarios: Sets of keywords, by name.
         meanings: What its own parameters mean, by name. In a name, `*` stands for anything, which `{}` repeats.
+        forecast_leads: The hours ahead at which it observes forecasts of some disturbances, by name.
         machines: What the controller switches. Each is one action.
         sensors: What it observes first. A `Sensor` is noisy, and a plain `Reading` is a signal or a state as it is.
         further_observations: What it observes after the machines, and before the time and the prices.
@@ -64,6 +66,7 @@ class Task(Interface):
     record_type: ClassVar[type] = TaskRecord
     scenarios: ClassVar[Mapping[str, dict[str, Any]]] = SCENARIOS
     meanings: ClassVar[Mapping[str, str]] = {}
+    forecast_leads: ClassVar[Mapping[str, Sequence[float]]] = {}
 
     machines: Sequence[Machine]
     sensors: Sequence[Reading]
@@ -89,6 +92,7 @@ class Task(Interface):
         self.timezone = self.settings.timezone or (logged_zone if "/" in logged_zone else None)
         prices, carbon = (series(name, getattr(self.settings, name), self.timezone) for name in ("prices", "carbon"))
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
+        self.clock.run_on(max(observed_leads(self), default=0.0) * HOUR_S)
         self.step_s, self.episode_steps = self.clock.step_s, self.clock.episode_steps
         self.declare()
         if any(name.endswith("_weekend_w") for name in self.draws):
@@ -102,6 +106,8 @@ class Task(Interface):
         self.controls = tuple(machine.control for machine in self.machines)
         levels = [machine.level_reading for machine in self.machines]
         waits = filter(None, (machine.wait_reading(self.step_s) for machine in self.machines))
+        self.forecasts = Forecasts(self)
+        self.forecasts.declare_observed()
         self.faults, self.parameters = Faults(self), Parameters(self)
         observed = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
         self.observations = (*observed, *self.parameters.readings())
@@ -113,6 +119,10 @@ class Task(Interface):
         """Signals may be closures, which can't be pickled, so a copy is built again from the series already read."""
         as_given = {"settings": self.settings, "assumptions": self.assumptions}
         return partial(type(self), **vars(self.settings) | dict(self.clock.sources)), (self.model,), as_given
+
+    def with_keywords(self, **changed: Any) -> "Task":
+        """A copy, from the series already read."""
+        return type(self)(self.model, **vars(self.settings) | dict(self.clock.sources) | changed)
 
     @classmethod
     @abstractmethod

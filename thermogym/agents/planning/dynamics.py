@@ -1,7 +1,6 @@
 """A task's own step, traced with everything that chance decides left as an input. It has no noise key to leak."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,20 +13,9 @@ from thermogym.compiler.tracing import Node, Stage, Tracer
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.controls import Control
+from thermogym.tasks.controls import ByLevel
 from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.task import Task
-
-
-@dataclass(frozen=True)
-class _ByLevel(Control):
-    """Its command is the step's mean level. Between 0 and `low` that is a relaxation: it runs for part of the step."""
-
-    def wanted(self, xp: Namespace, command: Value) -> Value:
-        return xp.minimum(command / self.low, 1.0)
-
-    def running_level(self, xp: Namespace, command: Value) -> Value:
-        return self.high if self.on_off else xp.maximum(command, self.low)
 
 
 class _Inputs:
@@ -55,15 +43,15 @@ class Dynamics:
 
     A planner rounds off the corner at each limit for itself. The state has only what the reward or a sensor needs.
     Methods take `inputs`, arrays by name: the parameters, the episode's `choices` of day, hour and phase, the
-    disturbances, the `shocks`, `step`, and `closing`, which is 1 in a plan's last step.
+    disturbances, day-ahead rates, the `shocks`, `step`, and `closing`, which is 1 in a plan's last step.
     """
 
     def __init__(self, task: Task) -> None:
         self.task, xp = task, Tracer()
-        self.controls = tuple(_ByLevel(c.name, max(c.low, c.high / 1e4), c.high) for c in task.controls)
+        self.controls = tuple(map(ByLevel.of, task.controls))
         episode: Any = _Inputs(xp, list(task.draws))
         step, closing = episode.normal("step"), episode.normal("closing")
-        now = Now(task, episode, step, {name: episode.normal(name) for name in task.disturbances})
+        now = Now(task, episode, step, {name: episode.normal(name) for name in task.forecasts.uncertain})
         first = task.start(NUMPY, Episode(NUMPY, task.draws, np.zeros(1, np.uint32)))
         self.state = {name: xp.input(Stage.STEP) for name in first}
         self.action = [xp.input(Stage.STEP) for _ in self.controls]
@@ -96,7 +84,7 @@ class Dynamics:
         self.after, self._rows = self._step.after, Compiled(self._row)
         inputs = episode.params | episode.streams
         self._inputs = {name: node for name, node in inputs.items() if node in self._step.sources}
-        self.choices, told = episode.choices, (*task.disturbances, *episode.choices, "step", "closing")
+        self.choices, told = episode.choices, (*task.forecasts.uncertain, *episode.choices, "step", "closing")
         self.shocks = [name for name in episode.streams if name in self._inputs and name not in told]
         self.parameters = [name for name in task.draws if name in self._inputs]
         # The states that only remember the last actions.

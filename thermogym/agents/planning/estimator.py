@@ -27,9 +27,11 @@ class Belief(NamedTuple):
 class Estimator:
     def __init__(self, dynamics: Dynamics, samples: Episode) -> None:
         task, self._dynamics, count = dynamics.task, dynamics, len(samples.key)
-        self._fixed = {name: task.draws[name][0] for name in dynamics.parameters}
+        # The keywords state what `params` and `param_scale` may be, which the samples show.
+        draws = samples.params if task.parameters.changes else task.draws
+        self._fixed = {name: draws[name][0] for name in dynamics.parameters}
         self._hidden = [name for name in dynamics.after if name not in dynamics.equipment]
-        learnt = [name for name in dynamics.parameters if np.ptp(task.draws[name]) > 0]
+        learnt = [name for name in dynamics.parameters if np.ptp(draws[name]) > 0]
         first = task.start(NUMPY, samples)
         known = {**samples.params, **first}
         self.names = [*self._hidden, *learnt]
@@ -37,7 +39,7 @@ class Estimator:
         self._centre, spread = prior.mean(axis=1), prior.std(axis=1)
         self._unit = np.where(spread > 1e-9, spread, 1.0)
         # A parameter stays within its draws' range, where the physics is sure to make sense.
-        ends: Any = [(-np.inf, np.inf)] * len(self._hidden) + [np.quantile(task.draws[name], (0, 1)) for name in learnt]
+        ends: Any = [(-np.inf, np.inf)] * len(self._hidden) + [np.quantile(draws[name], (0, 1)) for name in learnt]
         self._ends = (np.transpose(ends) - self._centre) / self._unit
         drifts = [STATE_DRIFT * (name in dynamics.steered) for name in self._hidden] + [PARAMETER_DRIFT] * len(learnt)
         self._drift = np.square(drifts) * (task.step_s / HOUR_S)

@@ -1,5 +1,6 @@
-"""Model predictive control from observations alone. It is built from the task, and never meets the environment."""
+"""Model predictive control from observations and forecasts. It takes nothing else from the environment."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import random_perturbations
 from thermogym.data.series import HOUR_S
 from thermogym.envs import driver
+from thermogym.envs.stateful import StatefulDriver
 from thermogym.errors import ThermogymError
 from thermogym.physics.values import Values
 from thermogym.seeds import TRAINING
+from thermogym.tasks.research.forecasts import SAMPLE_EPISODES
 from thermogym.tasks.task import Task
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
 LEAST_SEARCH_STEPS, WIDTH = 6, 12
-SAMPLE_EPISODES = 512
 MARGIN, SOFTNESS = 1.0, 0.15
 """For each limit, in standard deviations of the next step's excess."""
 BARRIER = 0.003
@@ -27,10 +29,13 @@ ROUNDS = 4
 
 
 class EpisodeMemory(NamedTuple):
-    """An episode's memory. Episodes come first in each array."""
+    """An episode's memory. Episodes come first in each array.
+
+    `expected` has the last step's value of all that is uncertain, and then its standard deviation.
+    """
 
     step: Any
-    observation: Any
+    expected: Any
     calendar: Any
     levels: Any
     belief: Belief
@@ -55,8 +60,13 @@ class MPC(Agent):
         "It knows the posterior and the tariff, but not the draw."
     )
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, env: Any = None) -> None:
+        """It plans with the `task`'s model, unaware of its faults. See `forecasts_from` for `env`."""
         super().__init__(task)
+        self.forecasts_from(env)
+        self._for_starts: dict[tuple[Any, ...], MPC] = {}
+        task = task.with_keywords(faults={}) if task.settings.faults else task
+        self._uncertain = task.forecasts.uncertain
         self._planner = planner_for(task)
         samples = driver.begin(task, np.array(TRAINING[:SAMPLE_EPISODES], np.uint32), None)[0]
         self._estimator, self._forecaster = Estimator(self._planner.dynamics, samples), Forecaster(task, samples)
@@ -69,8 +79,9 @@ class MPC(Agent):
         guide = _transposed(self._planner.blind_guide(np.zeros((len(task.controls), self._horizon, 1))))
         belief, levels = self._estimator.first(task.readings(blank)), np.zeros((1, self._depth, len(task.controls)))
         calendar = np.zeros((1, len(self._forecaster.choices)))
+        expected = np.zeros((1, 2, len(self._uncertain)))
         self._shapes = [
-            part.shape[1:] for part in EpisodeMemory(np.zeros(1), blank, calendar, levels, belief, guide).parts
+            part.shape[1:] for part in EpisodeMemory(np.zeros(1), expected, calendar, levels, belief, guide).parts
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -80,10 +91,25 @@ class MPC(Agent):
     def memory_shapes(self) -> list[tuple[int, ...]]:
         return self._shapes
 
+    def forecasts_from(self, env: Any) -> None:
+        """Plan on this environment's `forecast` whenever it is given that environment's present observations.
+
+        With any others, it has only the forecasts that they hold. So has a pickled copy.
+        """
+        env = getattr(env, "unwrapped", env)
+        self._env = env if isinstance(env, StatefulDriver) else None
+
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         steps = memory[0].astype(int) % self.task.episode_steps
         if not np.ptp(steps):
-            actions, recalled = self._decide(int(steps[0]), observations, EpisodeMemory.of(memory))
+            step, recalled = int(steps[0]), EpisodeMemory.of(memory)
+            outlook = self._env and self._env.outlook_if_showing(observations, step * self.task.step_s)
+            if outlook and outlook.step_s == self.task.step_s:
+                actions, recalled = self._started(outlook.start)._decide(step, observations, recalled, outlook.forecast)
+            else:
+                if not memory[0].any():
+                    self._forecaster.require_on_time(self.task.readings(observations))
+                actions, recalled = self._decide(step, observations, recalled, None)
             return actions, recalled.parts
         groups = [np.flatnonzero(steps == step) for step in np.unique(steps)]
         answers = [self.act(observations[group], tuple(part[group] for part in memory)) for group in groups]
@@ -91,17 +117,28 @@ class MPC(Agent):
         actions, *after = (np.concatenate(parts)[order] for parts in zip(*flat, strict=True))
         return actions, tuple(after)
 
-    def _decide(self, step: int, observations: np.ndarray, recalled: EpisodeMemory) -> tuple[np.ndarray, EpisodeMemory]:
+    def _started(self, start: tuple[tuple[str, Any], ...]) -> "MPC":
+        """The agent for episodes whose start `reset`'s options changed."""
+        if start and start not in self._for_starts:
+            self._for_starts = {start: MPC(self.task.with_keywords(**dict(start)))}
+        return self._for_starts[start] if start else self
+
+    def _decide(
+        self, step: int, observations: np.ndarray, recalled: EpisodeMemory, forecast: Callable[[int], Values] | None
+    ) -> tuple[np.ndarray, EpisodeMemory]:
         planner, seen = self._planner, self.task.readings(observations)
         calendar = self._forecaster.calendar(seen, step, recalled.calendar.T * (step > 0))
         # Observations are float32, so a level that was read may lie just outside its range.
         ran = np.array([np.clip(seen[c.name], c.low, c.high) * (seen[c.name] > 0) for c in planner.dynamics.controls])
-        belief, doubt = self._learnt(step, seen, calendar, ran, recalled)
-        values, since = self._estimator.values(belief), step % self._replan
+        since = step % self._replan
+        foreseen, expected = self._foreseen(seen, calendar, step, self._depth if since else self._horizon, forecast)
+        before = recalled.expected if step else expected
+        belief, doubt = self._learnt(step, seen, calendar, ran, recalled.belief, before)
+        values = self._estimator.values(belief)
         last = min(step - since + self._horizon, self.task.episode_steps) - 1
 
         def problem(count: int) -> Problem:
-            ahead = self._forecaster.ahead(seen, calendar, step, count)
+            ahead = {name: each[:count] if each.ndim > 1 else each for name, each in foreseen.items()}
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
             return planner.relaxed(inputs, values, ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3)
 
@@ -112,18 +149,31 @@ class MPC(Agent):
         known = _later(recalled.levels.T, 1) * (step > 0)
         levels = planner.search(problem(self._depth), near, self._perturbations, ran, known)
         kept = calendar.T, levels.T, belief, _transposed(guide)
-        return planner.actions(levels[:, 0]), EpisodeMemory(
-            np.full(len(observations), step + 1.0), observations.copy(), *kept
-        )
+        return planner.actions(levels[:, 0]), EpisodeMemory(np.full(len(observations), step + 1.0), expected, *kept)
+
+    def _foreseen(
+        self, seen: Values, calendar: np.ndarray, step: int, count: int, forecast: Callable[[int], Values] | None
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The model's inputs in the next `count` steps, and what the memory keeps of the first."""
+        told = {name: each.T for name, each in forecast(count).items() if name in self._uncertain} if forecast else {}
+        foreseen = self._forecaster.ahead(seen, calendar, step, count, told)
+        # A forecast has the coming step right, but for what comes without warning.
+        exact = [name for name, each in self.task.disturbances.items() if name in told and each.error is not None]
+        spreads = self._forecaster.spreads(calendar, step) | dict.fromkeys(exact, 0.0)
+        expected = np.zeros((calendar.shape[1], 2, len(self._uncertain)))
+        for index, name in enumerate(self._uncertain):
+            expected[:, 0, index], expected[:, 1, index] = foreseen[name][0], spreads.get(name, 0.0)
+        return foreseen, expected
 
     def _learnt(
-        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, recalled: EpisodeMemory
+        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, belief: Belief, expected: np.ndarray
     ) -> tuple[Belief, np.ndarray]:
         """The belief now, and each limit's uncertainty a step ahead. At the start, a made-up step measures that."""
-        before, past = (self.task.readings(recalled.observation), step - 1) if step else (seen, 0)
-        belief = recalled.belief if step else self._estimator.first(seen)
-        inputs = self._forecaster.ahead(before, calendar, past, 1)
-        after, doubt = self._estimator.advanced(belief, inputs, self._forecaster.spreads(calendar, past), ran, seen)
+        belief = belief if step else self._estimator.first(seen)
+        inputs, spreads = (dict(zip(self._uncertain, each.T, strict=True)) for each in expected.swapaxes(0, 1))
+        inputs |= self._forecaster.timing(calendar, max(step - 1, 0), 1)
+        spreads = {name: spreads[name] for name, each in self.task.disturbances.items() if each.follows != name}
+        after, doubt = self._estimator.advanced(belief, inputs, spreads, ran, seen)
         return after if step else belief, doubt
 
     def _replanned(self, problem: Problem, guide: Guide, step: int) -> Guide:

@@ -139,7 +139,7 @@ def true_inputs(dynamics: Dynamics, episode: Episode) -> dict[str, np.ndarray]:
         **episode.params,
         **{name: choice(episode) for name, choice in dynamics.choices.items()},
         **{name: episode.normal(name, steps) for name in dynamics.shocks},
-        **{name: now[name] + 0 * now.step for name in dynamics.task.disturbances},
+        **{name: now[name] + 0 * now.step for name in dynamics.task.forecasts.uncertain},
         "step": steps,
         "closing": 1.0 * (steps == steps[-1]),
     }

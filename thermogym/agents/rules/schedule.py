@@ -26,7 +26,7 @@ class Schedule(LoopRule):
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
         knobs = super().knobs(task)
-        flat = np.ptp(task.accounts.tables["price"]) <= 1e-9 * task.accounts.typical_price
+        flat = np.ptp(task.clock.in_episodes(task.accounts.tables["price"])) <= 1e-9 * task.accounts.typical_price
         if flat and not (task.power_cap and task.power_cap.capped.any()):
             return knobs
         moved = {

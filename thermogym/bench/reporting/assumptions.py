@@ -7,7 +7,7 @@ from thermogym.tasks.timing.days import TEST
 def assumptions(task: Task) -> list[str]:
     bands = " and ".join(f"{role} within {low:g} to {high:g} °C" for role, (low, high) in task.bands.items())
     lines = [f"The aim is to keep {bands} (bands).", *task.assumptions, *_least_times(task)]
-    low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
+    low, high = (prices := task.clock.in_episodes(task.accounts.tables["price"])).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
     lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
     if (days := task.clock.days).seasonal:

@@ -80,6 +80,13 @@ class Program:
         )
         return observations[:, : self._count], quantities[:, : self._count]
 
+    def observations(self, given: np.ndarray, step: int) -> np.ndarray:
+        """Those of the present state, which stays as it is."""
+        observations, _, quantities = self.new_results()
+        state, spare = self._filled(self.state), aligned_empty(self.memory.shape)
+        self._resume(step * self._task.repeats, self._filled(given), state, spare, observations, quantities)
+        return observations[:, : self._count]
+
     def forked(self, given: np.ndarray, keys: np.ndarray, step: int) -> np.ndarray:
         """What is given for episodes whose chance follows these keys from this step on."""
         key_row = len(self._trace.params)

@@ -69,7 +69,7 @@ class Sequencer(LoopRule):
         """The set point between shifts moves too, if a high price or a cap ever comes then."""
         if name != "idle_setpoint":
             return super().moves(task, mode, name)
-        ticks = np.flatnonzero(task.shifts.wait_h > 1e-3)
+        ticks = np.flatnonzero(task.clock.in_episodes(task.shifts.wait_h) > 1e-3)
         seen = {key: at(NUMPY, table, ticks) for key, table in (task.accounts.tables | task.power_cap.signals).items()}
         return any(np.any(urges(task, seen, hours)[mode] > 1e-6) for hours in LOOK_AHEAD_HOURS)
 

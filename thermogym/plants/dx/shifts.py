@@ -6,6 +6,7 @@ import numpy as np
 
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.physics.values import Value
+from thermogym.tasks.disturbances import Disturbance
 from thermogym.tasks.episode import Now
 from thermogym.tasks.keywords import daily_window
 from thermogym.tasks.timing.clock import Clock
@@ -15,6 +16,8 @@ IDLE_LOAD_W, FIRST_SHIFT_W, SECOND_SHIFT_W = 20e3, (55e3, 82e3), (40e3, 65e3)
 IDLE_LATENT_W, LATENT_PER_SENSIBLE = 5e3, 0.16
 RAMP_S = 1800.0
 FLUTTER, FLUTTER_S = 0.06, 1200.0
+# Assumed: a day ahead, the production plan misses by a tenth, which is about the spread of a shift's level.
+PLAN_ERROR = 0.02
 
 
 class Shifts:
@@ -34,13 +37,22 @@ class Shifts:
         self._spell = np.arange(len(clock.times_s)) * clock.step_s // FLUTTER_S
         self.hourly_share = np.diff(np.clip(np.arange(25), self.first, self.last)).tolist()
 
+    @property
+    def process(self) -> Disturbance:
+        return Disturbance(
+            self.sensible_w, "process_w", memory_h=4.0, proportional=True, foreseen=self._planned_w, error=PLAN_ERROR
+        )
+
     def sensible_w(self, now: Now) -> Value:
+        flutter = 1 - FLUTTER + 2 * FLUTTER * now.episode.uniform("load flutter", now.at(self._spell))
+        return self._planned_w(now) * flutter
+
+    def _planned_w(self, now: Now) -> Value:
         shifts_w = sum(
             now.at(share) * (least_w + range_w * now.episode.uniform(f"shift {index}", now.at(day)))
             for index, (share, day, least_w, range_w) in enumerate(self._shifts)
         )
-        flutter = 1 - FLUTTER + 2 * FLUTTER * now.episode.uniform("load flutter", now.at(self._spell))
-        return (IDLE_LOAD_W * self._size + shifts_w) * flutter
+        return IDLE_LOAD_W * self._size + shifts_w
 
     def latent_w(self, sensible_w: Value) -> Value:
         return (IDLE_LATENT_W - LATENT_PER_SENSIBLE * IDLE_LOAD_W) * self._size + LATENT_PER_SENSIBLE * sensible_w

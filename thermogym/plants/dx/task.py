@@ -19,7 +19,7 @@ from thermogym.plants.dx.physics.fitted_unit import FittedUnit
 from thermogym.plants.dx.physics.unit import PaperUnit
 from thermogym.plants.dx.shifts import IDLE_LATENT_W, IDLE_LOAD_W, Shifts
 from thermogym.records import TaskRecord
-from thermogym.tasks import SCENARIOS, Disturbance, Now, PowerCap, Reading, Run, Sensor, StoredHeat, Task
+from thermogym.tasks import SCENARIOS, Now, PowerCap, Reading, Run, Sensor, StoredHeat, Task
 from thermogym.tasks.disturbances import door_openings
 from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import hours_in_words, merged, number
@@ -29,7 +29,6 @@ from thermogym.tasks.timing.days import season_of
 
 MOST_UNITS = 6
 BAND, START_RH = (20.0, 26.0), (30.0, 40.0)
-FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
 DOORS = {"per_day": 32.0, "open_s": 60.0}
 # The paper's factory is sized for three of its units, each rated at this much sensible cooling.
 PAPER_SENSIBLE_W, TYPICAL_LOAD_W = 3 * 36_425.2, 58e3
@@ -69,6 +68,7 @@ class DXTask(Task):
         "heat-wave": {"weather": "heat-wave"},
     }
     meanings = MEANINGS
+    forecast_leads: ClassVar = {"outdoor_temp": (1, 3, 6)}
     stored_heat = StoredHeat(cooling_cop="settlement_cop")
     extra_kpis = {  # noqa: RUF012
         "humid_h": "Humid, h",
@@ -105,7 +105,7 @@ class DXTask(Task):
         self.idle_limit = number("idle_limit", settings.idle_limit, band[1], 45)
         self._rh_limit = number("rh_limit", settings.rh_limit, 0, 100)
 
-        self.outdoors = outdoors = Outdoors(clock.sources["weather"], clock, FORECAST_HOURS, settings.forecast_error)
+        self.outdoors = outdoors = Outdoors(clock.sources["weather"], clock)
         size = count * rated["rated_sensible_w"] / PAPER_SENSIBLE_W
         # A unit that was only seen to dry a little gets a process that gives off little water.
         latent_per_sensible = rated["rated_capacity_w"] / rated["rated_sensible_w"] - 1
@@ -118,7 +118,7 @@ class DXTask(Task):
             clock, settings.shift_hours, size * number("load_scale", settings.load_scale, 0, 3)
         )
         self.disturbances = outdoors.disturbances | {
-            "process_w": Disturbance(shifts.sensible_w, "process_w", memory_h=4.0, proportional=True),
+            "process_w": shifts.process,
             "door": door_openings(clock, settings.doors, DOORS | {"hourly_share": shifts.hourly_share}),
         }
         tops = np.where(shifts.scored, band[1], self.idle_limit)

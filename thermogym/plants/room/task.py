@@ -29,7 +29,6 @@ from thermogym.tasks.timing.days import season_of
 
 BAND, IDLE_TOP_TEMP, OCCUPIED_HOURS = (22.0, 26.0), 30.0, (17.0, 9.0)
 TYPICAL_DUTY = 0.3
-FORECAST_HOURS = {"outdoor_temp": (1, 3, 6), "solar": (1, 3, 6)}
 PLACES = {"indoor_temp": "the air", "wall_temp": "the walls' inner surface"}
 
 
@@ -63,6 +62,7 @@ class RoomTask(Task):
     keywords_type, record_type = RoomKeywords, RoomRecord
     scenarios: ClassVar = SCENARIOS | {"mild": {"weather": "mild"}}
     meanings = MEANINGS
+    forecast_leads: ClassVar = {"outdoor_temp": (1, 3, 6), "solar": (1, 3, 6)}
     extra_kpis = {"ac_hours": "Running, h", "discomfort_h": "Discomfort, h"}  # noqa: RUF012
 
     def __init__(self, model: Model, **keywords: Any) -> None:
@@ -92,7 +92,7 @@ class RoomTask(Task):
     def declare(self) -> None:
         settings, clock, weather = self.settings, self.clock, self.clock.sources["weather"]
         self.fitted = isinstance(self.equations, FittedRoom)
-        outdoors = Outdoors(weather, clock, FORECAST_HOURS, settings.forecast_error)
+        outdoors = Outdoors(weather, clock)
         self.zone = (FittedZone if self.fitted else LayeredZone)(self, outdoors)
         self.machines, self.stored_heat = self.logged_machines(), self.zone.stored_heat
         self.disturbances = outdoors.disturbances | {"sky_temp": outdoors.sky()}

@@ -42,11 +42,8 @@ class Clock:
         self.hourly_sources = [name for name, each in series.items() if np.ptp(each.values)]
         days = _start_days(settings.start_day, series, hour * HOUR_S, self._reach * self.step_s)
         self.day_ticks = np.floor(np.arange(len(days)) * DAY_S / self.step_s)
-        ticks = int(self.day_ticks[-1]) + self._reach + 1
-        if ticks > MOST_TICKS:
-            raise InputError(f"The episodes span {ticks:,} steps, and the limit is {MOST_TICKS:,}. Shorten them.")
-        self.times_s = days[0] * DAY_S + hour * HOUR_S + np.arange(ticks) * self.step_s
-        self.hours = self.times_s % DAY_S / HOUR_S
+        self._first_s, self._episode_ticks = days[0] * DAY_S + hour * HOUR_S, int(self.day_ticks[-1]) + self._reach + 1
+        self.run_on(0.0)
         self.episode_days, reach_days = (
             math.ceil((hour * HOUR_S + steps * self.step_s) / DAY_S - 1e-9)
             for steps in (self.episode_steps, self._reach)
@@ -55,10 +52,20 @@ class Clock:
             days, self.episode_days, reach_days, sources, season if settings.start_day == "random" else None
         )
 
-    def table(self, series: Series, span_s: float | None = None, lead_s: float = 0.0) -> np.ndarray:
-        """The series' mean from `lead_s` after each tick, over one step or over `span_s`."""
-        from_s = self.times_s + lead_s
-        return compact(series.mean(from_s, from_s + (span_s or self.step_s)))
+    def run_on(self, span_s: float) -> None:
+        """Let the tables that are made from now on reach so far past the last episode, for forecasts."""
+        if (ticks := self._episode_ticks + self.whole_steps(span_s)) > MOST_TICKS:
+            raise InputError(f"The episodes span {ticks:,} steps, and the limit is {MOST_TICKS:,}. Shorten them.")
+        self.times_s = self._first_s + np.arange(ticks) * self.step_s
+        self.hours = self.times_s % DAY_S / HOUR_S
+
+    def in_episodes(self, table: np.ndarray) -> np.ndarray:
+        """A table without the entries that only forecasts reach."""
+        return table[: self._episode_ticks]
+
+    def table(self, series: Series, span_s: float | None = None) -> np.ndarray:
+        """The series' mean from each tick, over one step or over `span_s`."""
+        return compact(series.mean(self.times_s, self.times_s + (span_s or self.step_s)))
 
     def touches(self, window: Series) -> np.ndarray:
         """Whether each step counts as within a window. It is scored at its end, so one that ends as that opens does."""
