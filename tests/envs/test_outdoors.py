@@ -20,7 +20,8 @@ def observed(count=400, seeds_apart=1, **keywords):
     task = make_task("dx", **keywords)
     episode, _ = driver.begin(task, np.arange(count, dtype=np.uint32) * np.uint32(seeds_apart), None)
     now = Now(task, episode, np.arange(task.episode_steps)[:, None] + np.zeros(count))
-    return {reading.name: now[reading.name] + 0 * now.step for reading in task.outdoors.observations}, task, episode
+    names = [name for name in task.observation_names if name.startswith(("outdoor_", "solar"))]
+    return {name: now[name] + 0 * now.step for name in names}, task, episode
 
 
 @pytest.mark.parametrize(("name", "first", "last"), [("summer", 182, 274), ("heat-wave", 239, 257), ("mild", 182, 222)])

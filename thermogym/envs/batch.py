@@ -16,6 +16,7 @@ from thermogym.envs.rendering import Chart
 from thermogym.errors import InputError
 from thermogym.physics import noise
 from thermogym.physics.namespace import NUMPY
+from thermogym.physics.values import Values
 from thermogym.tasks import make_task
 from thermogym.tasks.task import Task
 
@@ -160,13 +161,15 @@ class Batch:
         task = self._prepared(episodes.start, episodes.forked)[0]
         return linearized(task, episodes.given, self.state, self.steps_taken, hours, levels, batched)
 
-    def start_if_showing(self, observations: np.ndarray, time_s: float) -> tuple[tuple[str, Any], ...] | None:
-        """The episodes' `start`, if they have run for this long and these are their observations."""
+    def start_if_showing(self, seen: Values, time_s: float) -> tuple[tuple[str, Any], ...] | None:
+        """The episodes' `start`, if they have run for this long and these are their observations, in physical units."""
         if not self.last_step or abs(self.steps_taken * self.task.step_s - time_s) > 0.5:
             return None
         episodes = self._started()
-        own = self.program.observations(episodes.given, self.steps_taken).T
-        return episodes.start if own.shape == observations.shape and abs(own - observations).max() < 1e-5 else None
+        own = self.program.observations(episodes.given, self.steps_taken)
+        theirs = [(seen.get(r.name, np.nan) - r.centre) / r.scale for r in self.task.observations]
+        alike = all(np.shape(each) == (self.count,) for each in theirs) and abs(own - np.array(theirs)).max() < 1e-4
+        return episodes.start if alike else None
 
     def named(self, quantities: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.program.quantity_names, quantities, strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 from thermogym.envs import driver
 from thermogym.envs.batch import Batch, Seeds, Snapshot
 from thermogym.envs.linear import LinearModel
+from thermogym.physics.values import Values
 from thermogym.tasks.research.forecasts import steps_in
 
 
@@ -72,9 +73,9 @@ class StatefulDriver(driver.Driver):
         """
         return self._batch.linearized(hours, levels, self._batched)
 
-    def outlook_if_showing(self, observations: np.ndarray, time_s: float) -> PlannersOutlook | None:
-        """What a planner may know of the future, if it is asked about these episodes at this time into them."""
-        start = self._batch.start_if_showing(observations, time_s)
+    def outlook_if_showing(self, seen: Values, time_s: float) -> PlannersOutlook | None:
+        """What a planner may know of the future, if it is given the readings of these episodes at this time."""
+        start = self._batch.start_if_showing(seen, time_s)
         return None if start is None else PlannersOutlook(self.task.plant.step_s, start, self._batch.forecast)
 
     def _unbatched(self, values: Any) -> Any:

@@ -102,13 +102,13 @@ class MPC(Agent):
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         steps = memory[0].astype(int) % self.task.episode_steps
         if not np.ptp(steps):
-            step, recalled = int(steps[0]), EpisodeMemory.of(memory)
-            outlook = self._env and self._env.outlook_if_showing(observations, step * self.task.step_s)
+            step, recalled, seen = int(steps[0]), EpisodeMemory.of(memory), self.task.readings(observations)
+            outlook = self._env and self._env.outlook_if_showing(seen, step * self.task.step_s)
             if outlook and outlook.step_s == self.task.step_s:
                 actions, recalled = self._started(outlook.start)._decide(step, observations, recalled, outlook.forecast)
             else:
                 if not memory[0].any():
-                    self._forecaster.require_on_time(self.task.readings(observations))
+                    self._forecaster.require_on_time(seen)
                 actions, recalled = self._decide(step, observations, recalled, None)
             return actions, recalled.parts
         groups = [np.flatnonzero(steps == step) for step in np.unique(steps)]
