@@ -60,28 +60,22 @@ def test_rules_are_tuned_on_the_design_model_and_the_oracle_keeps_the_scored_one
 
 @pytest.mark.parametrize("actions", ["continuous", "discrete", "setpoint"])
 def test_agents_read_another_models_scales_in_physical_units(actions):
-    keywords = {"actions": actions, "episodes": 3, **SHORT}
-    agents = {}
-    if actions != "setpoint":
-        agents = {"mine": Proportional(gym.make(FRIDGE, actions=actions, **SHORT))}
-    # A first state depends on the bands, so a wrapper gives both the same.
-    keywords["wrappers"] = [Starting]
-    home = run("fridge", agents=agents, trajectories=True, **keywords)
-    away = run("fridge", agents=agents, model=RESCALED, design_model="household", trajectories=True, **keywords)
-    columns = ["fresh_setpoint", "freezer_setpoint"] if actions == "setpoint" else ["compressor", "fresh_temp"]
-    np.testing.assert_allclose(away.trajectories[columns].sum(), home.trajectories[columns].sum(), rtol=1e-4)
-    assert "but were scored on other bands" in as_text(away)
-
-
-class Starting(gym.Wrapper):
-    def reset(self, *, seed=None, options=None):
-        return self.env.reset(seed=seed, options={"state": {"fresh_temp": 5.0, "freezer_temp": -19.0}})
+    home, away = (gym.make(FRIDGE, model=each, actions=actions, **SHORT) for each in (HOUSEHOLD, RESCALED))
+    agents = {} if actions == "setpoint" else {"mine": Proportional(home)}
+    results = run(
+        "fridge", agents=agents, model=RESCALED, design_model="household", actions=actions, episodes=3, **SHORT
+    )
+    tuned = make("thermostat", home)
+    native = {"thermostat": type(tuned)(away.unwrapped.task, tuned.parameters), "mine": Proportional(away)}
+    for name in ("thermostat", *agents):
+        np.testing.assert_allclose(results.scores(name, "return")[0], returns(away, native[name], results.seeds), 1e-4)
+    assert "but were scored on other bands" in as_text(results)
 
 
 def test_models_that_do_not_match_are_refused():
     with pytest.raises(InputError, match=r"can't run on the scored one: its actions are \(compressor\)"):
         run("fridge", design_model="cold-room")
-    with pytest.raises(InputError, match="--set step_s=60"):
+    with pytest.raises(InputError, match="--set step_s=180"):
         run("fridge", design_model=replace(HOUSEHOLD, task=HOUSEHOLD.task | {"step_s": 120}))
 
 
@@ -139,7 +133,7 @@ def test_a_scenario_file_reaches_the_report_the_trajectories_and_the_cache(tmp_p
         (tmp_path / "s.toml").write_text(text.format(bias))
         said = CliRunner().invoke(main, f"{command} --set episode_hours=2", catch_exceptions=False).output
         assert len(list((tmp_path / "cache").glob("*.npz"))) == 2 * bias
-    for line in ("bias is 2 (faults)", "multiplied by 0.8 (param_scale)", "900 s, which is 15 steps", "(actions)"):
+    for line in ("bias is 2 (faults)", "multiplied by 0.8 (param_scale)", "900 s, which is 5 steps", "(actions)"):
         assert line in said
     stored = load_results("out")
     steps = stored.trajectories.query("agent == 'thermostat'")

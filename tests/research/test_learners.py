@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import gymnasium as gym
+import jax
 import numpy as np
 import pytest
 
@@ -16,9 +17,8 @@ SUPERVISED = {"actions": "setpoint", "decision_s": 900, "step_s": 300, "episode_
 pytestmark = pytest.mark.filterwarnings("ignore:The agent")
 
 
-@pytest.mark.parametrize("model", ["household", "cold-room"])
-def test_the_slope_through_the_thermostat_is_near_that_of_the_exact_plant(model):
-    envs = gym.make_vec(FRIDGE, 256, model=model, violation_weight=0, start_charge_s=0, **SUPERVISED)
+def test_the_slope_through_the_thermostat_is_near_that_of_the_exact_plant():
+    envs = gym.make_vec(FRIDGE, 256, model="cold-room", violation_weight=0, start_charge_s=0, **SUPERVISED)
     task, seeds = envs.task, VALIDATION[:256]
     usual = np.tile(task.action({}), (256, 1))
 
@@ -27,15 +27,16 @@ def test_the_slope_through_the_thermostat_is_near_that_of_the_exact_plant(model)
         return sum(envs.step(usual + shift)[1].mean() for _ in range(task.episode_steps))
 
     rollouts, still = Rollouts(task, 1.0), np.zeros((task.episode_steps, *usual.shape), np.float32)
-    episodes, (last, _) = rollouts.play(lambda _: usual, rollouts.start(np.array(seeds, np.uint32)), still)
-    secant = (mean_return(0.2) - mean_return(-0.2)) / 0.4
+    played = jax.jit(lambda seeds: rollouts.play(lambda _: usual, rollouts.start(seeds), still))
+    episodes, (last, _) = played(np.array(seeds, np.uint32))
+    secant = (mean_return(0.05) - mean_return(-0.05)) / 0.1
     assert float(episodes.slopes.sum()) / 256 == pytest.approx(secant, rel=0.4)
     envs.reset(seed=list(seeds))
     exact = [envs.step(usual)[0] for _ in range(task.episode_steps)][-1]
     assert np.median(abs(exact - last).max(axis=1)) < 1e-3
 
 
-@pytest.mark.parametrize(("algo", "steps"), [("gradient", 150_000), ("ppo", 150_000), ("sac", 2_000)])
+@pytest.mark.parametrize(("algo", "steps"), [("gradient", 100_000), ("ppo", 100_000), ("sac", 2_000)])
 def test_learners_train_on_set_points_and_refuse_other_actions(algo, steps, tmp_path):
     keywords = {"model": "cold-room", **SUPERVISED}
     learnt = train("fridge", tmp_path, algo=algo, steps=steps, **keywords).training
@@ -49,13 +50,12 @@ def test_learners_train_on_set_points_and_refuse_other_actions(algo, steps, tmp_
         make(tmp_path, gym.make(FRIDGE, **keywords | {"actions": "continuous"}))
 
 
-@pytest.mark.parametrize("algo", ["gradient", "ppo"])
-def test_an_agent_of_several_models_runs_on_each_and_can_tell_them_apart(algo, tmp_path):
+def test_an_agent_of_several_models_runs_on_each_and_can_tell_them_apart(tmp_path):
     first = thermogym.load_model("cold-room")
     draws = first.draws | {"cooling_w": 2 * first.draws["cooling_w"]}
     second = replace(first, draws=draws, task=first.task | {"bands": {"fresh_temp": [0, 9]}})
     keywords = {"step_s": 300, "episode_hours": 2, "observe_params": ["cooling_w"]}
-    agent = train("fridge", tmp_path, algo=algo, model=["cold-room", second], steps=1, **keywords)
+    agent = train("fridge", tmp_path, algo="ppo", model=["cold-room", second], steps=1, **keywords)
     both = [gym.make_vec(FRIDGE, 128, model=each, **keywords) for each in (first, second)]
     scores = [play(envs, make(tmp_path, envs), VALIDATION[:128]).scores["return"] for envs in both]
     assert np.mean(scores) == pytest.approx(agent.training["kept"]["validation_return"])

@@ -6,8 +6,9 @@ from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import Control
 from thermogym.tasks.episode import Episode
 
-# The thermostat is asked what it would do this share of a set point's range higher, and lower.
-PROBE_SHARE = 0.1
+# The thermostat is asked what it would do this share of a set point's range higher, and lower. At 0.1, the
+# loop that the gradient sees is unstable where one step moves the air by several kelvin.
+PROBE_SHARE = 0.25
 
 
 class _Order(NamedTuple):

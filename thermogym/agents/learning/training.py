@@ -122,7 +122,7 @@ def train(
         if not force:
             raise
     _finish(run, algorithm.Learner(tasks, steps, seed), validate, path, progress)
-    ours, rule = run.returns[run.best_steps], rules_of(env)["thermostat"]
+    ours, rule = run.returns[run.best_steps], rules_of(env, tasks[0])["thermostat"]
     theirs = _validation_return(judges, lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
     record |= {
         "steps": run.done,

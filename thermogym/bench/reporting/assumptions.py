@@ -10,7 +10,7 @@ from thermogym.tasks.timing.days import TEST
 def assumptions(task: Task) -> list[str]:
     bands = " and ".join(f"{role} within {low:g} to {high:g} °C" for role, (low, high) in task.bands.items())
     lines = [f"The aim is to keep {bands} (bands).", *task.assumptions, *_least_times(task.plant)]
-    low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
+    low, high = (prices := task.clock.in_episodes(task.accounts.tables["price"])).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
     lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
     lines += [*_control(task), *_changes(task)]
@@ -49,6 +49,13 @@ def _changes(task: Task) -> list[str]:
     lines += [f"{name} is multiplied by {_in_words(by)} (param_scale)." for name, by in settings.param_scale.items()]
     if settings.observe_params:
         lines.append(f"Agents observe each episode's {', '.join(settings.observe_params)} (observe_params).")
+    if settings.forecast_hours is not None:
+        leads = ", ".join(f"{hours:g}" for hours in settings.forecast_hours)
+        lines.append(
+            f"Agents observe {f'forecasts for {leads} h ahead' if leads else 'no forecasts'} (forecast_hours)."
+        )
+    if settings.forecast_error != 1:
+        lines.append(f"Forecasts have {settings.forecast_error:g} times their usual error (forecast_error).")
     for target, entries in settings.faults.items():
         for entry in entries if isinstance(entries, list | tuple) else [entries]:
             kinds = ", ".join(f"{kind} is {_in_words(size)}" for kind, size in entry.items())

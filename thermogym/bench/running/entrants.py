@@ -97,8 +97,10 @@ def _matches(source: Any) -> list[Any]:
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     if isinstance(source, str):
-        if source == AS_LOGGED:
-            catalog.make(source, envs)  # a model without a thermostat is refused before the slow work
+        if source == AS_LOGGED or source in catalog.rules_of(envs.env_id).keys() - catalog.rules_of(
+            envs.env_id, envs.task
+        ):
+            catalog.make(source, envs)  # a rule that can't run here is refused before the slow work
         if source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
             return Entrant(source, source)
         if source in ALGORITHMS and source not in catalog.names(envs.env_id) and not Path(source).is_dir():

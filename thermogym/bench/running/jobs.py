@@ -108,7 +108,7 @@ def _played(job: Job) -> Outcome:
     scored: Any = SingleEnv(envs.env_id, **job.keywords) if job.wrappers else envs
     design = scored if job.design is None else NativeVectorEnv(envs.env_id, len(job.seeds), **job.design)
     if job.baseline is not None:
-        catalog.rules_of(job.plant.name)[BASELINE].remember(design.task, job.baseline)
+        catalog.rules_of(job.plant.name, design.task)[BASELINE].remember(design.task, job.baseline)
     began_s = process_time()
     with ExitStack() as imported:
         agent = player
