@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.errors import InputError
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value
 from thermogym.tasks.keywords import interval
 
@@ -72,6 +73,10 @@ class Control:
         share = 1.0 if self.on_off else np.clip((level - self.low) / (self.high - self.low), _NUDGE, 1.0)
         return np.where(level > 0, self.threshold + share * (1 - self.threshold), -1.0)
 
+    def level(self, command: Any) -> np.ndarray:
+        """The inverse of `command`."""
+        return self.wanted(NUMPY, command) * self.running_level(NUMPY, command)
+
     def choice(self, level: ArrayLike) -> np.ndarray:
         """The position in `levels` for a level. Any level above 0 runs."""
         running = self.levels[1:]
@@ -127,6 +132,9 @@ class SetPoint(Control):
     @property
     def threshold(self) -> float:
         return -1.0
+
+    def level(self, command: Any) -> np.ndarray:
+        return self.running_level(NUMPY, command)
 
     def command(self, level: ArrayLike) -> np.ndarray:
         return np.clip((np.multiply(level, np.float64(1.0)) - self.low) * (2 / (self.high - self.low)) - 1, -1.0, 1.0)

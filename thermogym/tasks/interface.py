@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.errors import InputError, require_known
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import Control
 from thermogym.tasks.episode import Episode
@@ -84,6 +85,12 @@ class Interface(ABC):
             sizes = [len(control.levels) for control in self.controls]
             return np.asarray(np.ravel_multi_index([control.choice(level) for control, level in pairs], sizes))
         return np.stack([control.command(level) for control, level in pairs], axis=-1).astype(np.float32)
+
+    def levels(self, actions: np.ndarray) -> np.ndarray:
+        """The inverse of `action`, with a row for each control."""
+        commands = self._decoded(NUMPY, 1.0 * actions).get if self.discrete else None
+        columns = map(commands, self.action_names) if commands else np.moveaxis(actions.astype(float), -1, 0)
+        return np.array([control.level(command) for control, command in zip(self.controls, columns, strict=True)])
 
     def observation(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> list[Value]:
         seen = self.observe(xp, episode, state, step)

@@ -201,7 +201,7 @@ class Task(Interface):
         state |= {f"idle_{name}": state[name] for name in self._idle_states}
         state |= {name: 0.0 for machine in self.machines for name in machine.state_names} | self.accounts.start()
         state |= self.faults.machines_at_start()
-        return state | (self.faults.sensed(now, self._healthy(now, state)) if self.faults.of_sensors else {})
+        return state | self.faulty_readings(now, state)
 
     def evolve(self, now: Now, state: Values, controls: Sequence[Control], commands: Values) -> tuple[State, State]:
         """The next state of the machines and the plant, and all that the step measures but its accounts."""
@@ -267,8 +267,7 @@ class Task(Interface):
             quantities[excess.kpi] = quantities.get(excess.kpi, 0.0) + beyond * excess.per_unit
             reward = reward - beyond * excess.weight
             constraint = constraint + beyond * xp.where(excess.per_unit > 0, self.step_s / HOUR_S, 0.0)
-        if self.faults.of_sensors:
-            after |= self.faults.sensed(now.later(), self._healthy(now.later(), after), state)
+        after |= self.faulty_readings(now.later(), after, state)
         return after | self.accounts.added_up(xp, state, quantities), reward, quantities | {"constraint": constraint}
 
     def measure(self, now: Now, state: Values) -> State:
@@ -279,6 +278,10 @@ class Task(Interface):
     def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> State:
         faulty = {name: state[f"{name}_reading"] for name in self.faults.of_sensors}
         return self._healthy(Now(self, episode, step), state) | faulty
+
+    def faulty_readings(self, now: Now, state: Values, last: Values | None = None) -> State:
+        """The states that hold what each faulty sensor reads."""
+        return self.faults.sensed(now, self._healthy(now, state), last) if self.faults.of_sensors else {}
 
     def _healthy(self, now: Now, state: Values) -> State:
         known = {

@@ -58,6 +58,9 @@ class Dynamics:
     disturbances, the `shocks`, `step`, and `closing`, which is 1 in a plan's last step.
     """
 
+    kept: Sequence[str] = ()
+    """States to keep, even if nothing needs them."""
+
     def __init__(self, task: Task) -> None:
         self.task, xp = task, Tracer()
         self.controls = tuple(_ByLevel(c.name, max(c.low, c.high / 1e4), c.high) for c in task.controls)
@@ -65,10 +68,10 @@ class Dynamics:
         step, closing = episode.normal("step"), episode.normal("closing")
         now = Now(task, episode, step, {name: episode.normal(name) for name in task.disturbances})
         first = task.start(NUMPY, Episode(NUMPY, task.draws, np.zeros(1, np.uint32)))
-        self.state = {name: xp.input(Stage.STEP) for name in first}
+        self.state = {name: xp.input(Stage.STEP) for name in (*first, *self.kept)}
         self.action = [xp.input(Stage.STEP) for _ in self.controls]
         commands = dict(zip(task.action_names, self.action, strict=True))
-        after, measured = task.evolve(now, self.state, self.controls, commands)
+        after, measured = self.evolved(now, commands)
 
         # Where heat is settled either way, each step's share has a corner that the next step takes back. So it is
         # settled once. No action moves the credit that an idle plant forfeits, so that is left out.
@@ -92,7 +95,8 @@ class Dynamics:
             weights = [xp.maximum(reward - each, 0.0) for each in beyond]
         self.sensors = task.measure(now.later(), after)
 
-        self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], self.sensors.values())
+        watched = [*self.sensors.values(), *(self.state[name] for name in self.kept)]
+        self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], watched)
         self.after, self._rows = self._step.after, Compiled(self._row)
         inputs = episode.params | episode.streams
         self._inputs = {name: node for name, node in inputs.items() if node in self._step.sources}
@@ -101,6 +105,10 @@ class Dynamics:
         self.parameters = [name for name in task.draws if name in self._inputs]
         # The states that only remember the last actions.
         self.equipment = [name for machine in task.machines for name in machine.state_names if name in self.after]
+
+    def evolved(self, now: Now, commands: Values) -> tuple[dict[str, Value], dict[str, Value]]:
+        """The traced step, before its accounts."""
+        return self.task.evolve(now, self.state, self.controls, commands)
 
     @cached_property
     def steered(self) -> list[str]:

@@ -9,6 +9,7 @@ from thermogym.agents.planning.descent import Problem
 from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import random_perturbations, stepped
+from thermogym.compiler.broadcasting import stacked
 from thermogym.envs import driver
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
@@ -38,9 +39,11 @@ ATTEMPTS = [
 
 
 class Plan(NamedTuple):
-    """`levels` are [control, step, episode], and `observations` those that the real plant then gives."""
+    """`levels` are [control, the plant's step, episode]. The real plant then gives the `observations`, and its machines
+    run at the levels in `ran`."""
 
     levels: np.ndarray
+    ran: np.ndarray
     observations: np.ndarray
     returns: np.ndarray
 
@@ -56,7 +59,7 @@ class Oracle(Agent):
     def __init__(self, env: Any, rival: Agent) -> None:
         """The plan is never worse than what the `rival` does in the same episode."""
         super().__init__(env.task)
-        self._env, self._rival, self._planner = env, rival, planner_for(env.task)
+        self._env, self._rival, self._planner = env, rival, planner_for(env.task, foreseen=True)
         self._planned: tuple[bytes, Plan] | None = None
 
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
@@ -76,12 +79,16 @@ class Oracle(Agent):
                 f"The observation at step {step} is not the one that the oracle planned for. It acts only in the "
                 "environment that it was made with, from an episode's start, with actions and observations unchanged."
             )
-        return self._planner.actions(plan.levels[:, min(step, self.task.episode_steps - 1)]), memory
+        return self._planner.actions(plan.levels[:, min(step, self.task.episode_steps - 1) * self.task.repeats]), memory
 
     def plan(self, seeds: np.ndarray, draws: np.ndarray) -> Plan:
         """Every candidate is replayed on the real plant, and each episode keeps its best."""
         planner, episode = self._planner, driver.begin(self.task, seeds, draws)[0]
-        problem = planner.relaxed(true_inputs(planner.dynamics, episode), self.task.start(NUMPY, episode))
+        inputs, first = true_inputs(planner.dynamics, episode), self.task.start(NUMPY, episode)
+        problem, direct = planner.relaxed(inputs, first), planner.exact is planner.dynamics
+        usual = {control.name: control.usual for control in self.task.controls}
+        exact = planner.searchable(problem, inputs | {"key": episode.key}, usual | first)
+        exact, before = exact._replace(softness=exact.softness * SHARP_K), stacked(usual.values(), (len(seeds),))
         envs = NativeVectorEnv(self._env.env_id, len(seeds), **keywords_of(self.task))
 
         def better(best: Plan, levels: np.ndarray) -> Plan:
@@ -93,14 +100,14 @@ class Oracle(Agent):
 
         best = self._played(envs, seeds, draws, None)
         for seed, attempt in enumerate(ATTEMPTS):
-            guide = planner.blind_guide(0.5 + attempt.trust * (best.levels / planner.highs - 0.5))
+            guide = planner.blind_guide(
+                0.5 + attempt.trust * ((best.levels if direct else best.ran) / planner.highs - 0.5)
+            )
             easing = np.geomspace(attempt.easing, 1, attempt.rounds)
             guide = planner.descend(softened(attempt.softness_k), guide, easing * attempt.softness_k / 10, easing)
-            perturbations = random_perturbations(planner.dynamics, WIDTH, seed)
-            best = better(
-                best, planner.search(softened(SHARP_K), guide, perturbations, 0 * best.levels[:, 0], best.levels)
-            )
-            if not all(stepped(planner.dynamics, control) for control in self.task.controls):
+            perturbations = random_perturbations(planner.exact, WIDTH, seed)
+            best = better(best, planner.search(exact, guide, perturbations, before, best.levels))
+            if direct and self.task.repeats == 1 and not all(stepped(planner.dynamics, c) for c in self.task.controls):
                 best = better(best, self._polished(softened(3 * SHARP_K), best.levels))
         return best
 
@@ -117,18 +124,23 @@ class Oracle(Agent):
 
     def _played(self, envs: NativeVectorEnv, seeds: np.ndarray, draws: np.ndarray, levels: np.ndarray | None) -> Plan:
         """Without `levels`, the rival plays."""
-        actions = None if levels is None else self._planner.actions(levels)
+        task, taken = self.task, []
+        actions = None if levels is None else self._planner.actions(levels[:, :: task.repeats])
         seen, ran, state = [envs.reset(seed=seeds, options={"draw": draws})[0]], [], None
         returns = np.zeros(len(seeds))
         for step in range(self.task.episode_steps):
             action, state = self._rival.predict(seen[-1], state) if actions is None else (actions[step], None)
             observations, rewards, _, _, info = envs.step(action)
             seen.append(observations)
-            ran.append([info[name] for name in self.task.action_names])
+            ran.append([info[name] for name in task.plant.action_names])
+            taken.append(action)
             returns += rewards
+        mean_levels = np.array(ran).swapaxes(0, 1).repeat(task.repeats, axis=1)
         if levels is None:
-            return self._played(envs, seeds, draws, np.array(ran).swapaxes(0, 1))
-        return Plan(levels, np.array(seen).swapaxes(1, 2), returns)
+            as_told = task is task.plant and not task.faults.of_machines
+            asked = mean_levels if as_told else task.levels(np.array(taken)).repeat(task.repeats, axis=1)
+            return self._played(envs, seeds, draws, asked)
+        return Plan(levels, mean_levels, np.array(seen).swapaxes(1, 2), returns)
 
 
 def true_inputs(dynamics: Dynamics, episode: Episode) -> dict[str, np.ndarray]:

@@ -10,9 +10,11 @@ from thermogym.agents.fingerprint import frozen
 from thermogym.agents.planning.descent import Descent, Guide, Problem
 from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.search import Search
+from thermogym.agents.planning.thermostatted import Thermostatted
 from thermogym.compiler.broadcasting import stacked
 from thermogym.envs.driver import keywords_of
 from thermogym.physics.values import Values
+from thermogym.tasks.research.supervision import supervised
 from thermogym.tasks.task import Task
 
 # So many episodes at a time fit into the processor's cache. No plan depends on its companions.
@@ -22,10 +24,14 @@ _LATEST: dict[Hashable, "Planner"] = {}
 
 
 class Planner:
-    def __init__(self, task: Task) -> None:
-        self.dynamics = Dynamics(task)
+    """It descends on the `dynamics` of the plant's machines, and searches on the `exact` model of its controller's
+    `task`. The two differ where the actions are set points, which are then the levels that a search finds."""
+
+    def __init__(self, task: Task, foreseen: bool = False) -> None:
+        self.task, self.dynamics = supervised(task), Dynamics(task)
+        self.exact = Thermostatted(self.task, foreseen) if task.settings.actions == "setpoint" else self.dynamics
         self.highs = np.array([control.high for control in task.controls])[:, None, None]
-        self._descent, self._search = Descent(self.dynamics), Search(self.dynamics)
+        self._descent, self._search = Descent(self.dynamics), Search(self.dynamics, self.exact, self.task.repeats)
 
     def relaxed(
         self, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
@@ -38,6 +44,13 @@ class Planner:
         return Problem(
             rows, active, base, base + self.highs, state, limits + margin * ones, limits + softness * ones, ones
         )
+
+    def searchable(self, problem: Problem, inputs: Values, first: Values) -> Problem:
+        """The relaxed problem of these inputs and this state, for `search`."""
+        if self.exact is self.dynamics:
+            return problem
+        state = stacked([first[name] for name in self.exact.after], problem.first.shape[1:])
+        return problem._replace(rows=self.exact.rows(inputs), first=state)
 
     def blind_guide(self, shares: np.ndarray) -> Guide:
         """These shares, whatever happens."""
@@ -58,16 +71,16 @@ class Planner:
 
     def actions(self, levels: np.ndarray) -> np.ndarray:
         """The environment's actions, for levels as [control, ...]."""
-        task = self.dynamics.task
-        return task.action(dict(zip(task.action_names, levels, strict=True)))
+        return self.task.action(dict(zip(self.task.action_names, levels, strict=True)))
 
 
-def planner_for(task: Task) -> Planner:
+def planner_for(task: Task, foreseen: bool = False) -> Planner:
     """To compile once, agents for the same settings share the latest planner."""
-    key = type(task), frozen(keywords_of(task))
+    task, foreseen = task.plant, foreseen and task.settings.actions == "setpoint"
+    key = type(task), frozen(keywords_of(task)), foreseen
     if key not in _LATEST:
         _LATEST.clear()
-        _LATEST[key] = Planner(task)
+        _LATEST[key] = Planner(task, foreseen)
     return _LATEST[key]
 
 

@@ -3,6 +3,9 @@
 Each path branches into a few roundings of what the guide would do from there. Paths are ranked by their reward so
 far, less the guide's cost for the rest. Of those with about the same temperatures and as many machines running, only
 the best goes on, which makes this dynamic programming on a grid around the guide.
+
+Paths branch, and are ranked, once in each decision. Set points have no guide but the cost for the rest, so they branch
+around the last ones, the known ones and the temperatures.
 """
 
 from functools import partial
@@ -12,21 +15,27 @@ import numpy as np
 
 from thermogym.agents.planning.descent import Guide, Problem, penalty, steered_to
 from thermogym.agents.planning.dynamics import Dynamics
+from thermogym.agents.planning.thermostatted import Thermostatted
 from thermogym.compiler.broadcasting import Compiled
-from thermogym.physics.values import Namespace, Value
+from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import Control, SteppedControl
 
 CELLS, CELLS_ACROSS_BAND = 1021, 60
 MOST_BRANCHES = 16
 HOLD_SHARE, OFF_SHARE = 0.2, 0.07
 LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
+# As shares of a set point's range.
+SETPOINT_SHIFTS = 0.01, 0.7
+# Set points often tie in a model without noise. This cost a step picks those near the usual, which guard the band.
+UNUSUAL_COST = 0.02
 
 
 def random_perturbations(dynamics: Dynamics, width: int, seed: int = 0) -> np.ndarray:
     """How each branch departs from the guide, as [draw, value, branch, path]. Every episode uses the same.
 
     The values are whether it copies the known plan, which the last does, and then each control's shift, rounding and
-    hold. A plant with few possible actions tries them all, and has each control's level instead.
+    hold. A plant with few possible actions tries them all, and has each control's level instead. A set point has a
+    shift, and a number that chooses from what.
     """
     task, rng = dynamics.task, np.random.default_rng(seed)
     shape = (31, len(task.controls), width, task.action_count if _tries_all(dynamics) else MOST_BRANCHES)
@@ -34,6 +43,10 @@ def random_perturbations(dynamics: Dynamics, width: int, seed: int = 0) -> np.nd
         choices = np.unravel_index(np.arange(task.action_count), [len(control.levels) for control in task.controls])
         levels = np.array([control.levels[choice] for control, choice in zip(task.controls, choices, strict=True)])
         drawn = np.broadcast_to(levels[:, None], shape)
+    elif isinstance(dynamics, Thermostatted):
+        least, most = SETPOINT_SHIFTS
+        shift = rng.standard_normal(shape) * least * (most / least) ** rng.random(shape)
+        drawn = np.hstack([shift * (rng.random(shape) > HOLD_SHARE), rng.random(shape)])
     else:
         shift = rng.standard_normal(shape) * LEAST_SHIFT
         shift *= (MOST_SHIFT / LEAST_SHIFT) ** rng.random((shape[0], 1, *shape[2:]))
@@ -51,8 +64,9 @@ def stepped(dynamics: Dynamics, control: Control) -> bool:
 
 
 class Search:
-    def __init__(self, dynamics: Dynamics) -> None:
-        self._dynamics, self._grow = dynamics, Compiled(partial(_grow, dynamics))
+    def __init__(self, guided: Dynamics, exact: Dynamics, repeats: int) -> None:
+        """Guides are made on the first model, and paths run on the second. A level holds for `repeats` steps."""
+        self._repeats, self._grow = repeats, Compiled(partial(_grow, guided, exact, repeats > 1))
 
     def __call__(
         self, problem: Problem, guide: Guide, last: np.ndarray, known: np.ndarray, perturbations: np.ndarray
@@ -63,21 +77,39 @@ class Search:
         """
         (controls, steps, count), width = known.shape, perturbations.shape[-1]
         limits = np.vstack([problem.margin, problem.softness])[:, None].repeat(steps, axis=1)
-        ahead = np.vstack([*guide, limits, known, problem.active, problem.rows])[..., None, None]
+        if (repeats := self._repeats) > 1:
+            # Feedback that suits one step would overshoot if it were held.
+            guide = guide._replace(
+                shares=_held(guide.shares, repeats), gains=_held(guide.gains, repeats) / repeats**0.5
+            )
+        decides = np.broadcast_to(np.arange(steps)[:, None] % repeats == 0, (1, steps, count))
+        ahead = np.vstack([*guide, limits, known, problem.active, decides, problem.rows])[..., None, None]
+        steps //= repeats
         paths = np.vstack([last, problem.first, np.zeros(count)])[..., None]
         episodes, winners = np.arange(count)[:, None], np.empty(count * CELLS, int)
         parents, levels = np.empty((steps, count, width), int), np.empty((controls, steps, count, width))
         for step in range(steps):
             drawn = perturbations[step % len(perturbations)]
-            grown, merits, cells = self._grow(paths[:, :, None], ahead[:, step], drawn)
+            grown = paths[:, :, None]
+            for within in range(step * repeats, (step + 1) * repeats):
+                grown, merits, cells = self._grow(grown, ahead[:, within], drawn)
             kept = _best(merits.reshape(count, -1), cells.reshape(count, -1) + CELLS * episodes, winners, width)
             branches, parents[step] = np.divmod(kept, width)
             paths = grown[:, episodes, branches, parents[step]]
             levels[:, step] = paths[:controls]
-        path, found, every = np.zeros(count, int), np.empty(known.shape), episodes[:, 0]
+        path, found, every = np.zeros(count, int), np.empty((controls, steps, count)), episodes[:, 0]
         for step in reversed(range(steps)):
             found[:, step], path = levels[:, step, every, path], parents[step, every, path]
-        return found
+        return found.repeat(repeats, axis=1)
+
+
+def _held(values: np.ndarray, repeats: int) -> np.ndarray:
+    """The mean over each decision."""
+    return (
+        values.reshape(len(values), values.shape[1] // repeats, repeats, values.shape[2])
+        .mean(axis=2)
+        .repeat(repeats, axis=1)
+    )
 
 
 def _best(merits: np.ndarray, cells: np.ndarray, winners: np.ndarray, width: int) -> np.ndarray:
@@ -94,17 +126,25 @@ def _best(merits: np.ndarray, cells: np.ndarray, winners: np.ndarray, width: int
     return kept
 
 
-def _grow(dynamics: Dynamics, xp: Namespace, path: Any, ahead: Any, drawn: Any) -> Any:
+def _grow(guided: Dynamics, dynamics: Dynamics, holds: bool, xp: Namespace, path: Any, ahead: Any, drawn: Any) -> Any:
     """One branch of a path, which is its last levels, its state and its reward so far. Also its merit and its cell."""
-    n, m, limits = len(dynamics.steered), len(dynamics.controls), len(dynamics.excesses)
-    sizes = [n, m, m * n, n, n, n * n, limits, limits, m, 1]
-    *parts, margin, softness, known, (active,), row = np.split(ahead, np.cumsum(sizes))
+    n, m, limits = len(guided.steered), len(dynamics.controls), len(dynamics.excesses)
+    sizes = [n, len(guided.controls), len(guided.controls) * n, n, n, n * n, limits, limits, m, 2]
+    *parts, margin, softness, known, (active, decides), row = np.split(ahead, np.cumsum(sizes))
     here, before, state = Guide(*parts), path[:m], path[m:-1]
-    own = _branch(dynamics, xp, steered_to(dynamics, state, *here[:3]), before, drawn[1:])
+    if isinstance(dynamics, Thermostatted):
+        own = _setpoints(dynamics, xp, dict(zip(dynamics.after, state, strict=True)), before, known, drawn[1:])
+    else:
+        own = _branch(dynamics, xp, steered_to(dynamics, state, *here[:3]), before, drawn[1:])
     levels = [xp.where(drawn[0] > 0, *pair) for pair in zip(known, own, strict=True)]
+    if holds:
+        levels = [xp.where(decides > 0, *pair) for pair in zip(levels, before, strict=True)]
     after, reward, excesses, weights = dynamics.advance(xp, row, state, levels)
+    if isinstance(dynamics, Thermostatted) and not dynamics.foreseen:
+        pairs = zip(dynamics.task.controls, levels, strict=True)
+        reward = reward - UNUSUAL_COST * sum(((level - c.usual) / (c.high - c.low)) ** 2 for c, level in pairs)
     total = path[-1] + active * (reward - penalty(xp, excesses + margin, weights, softness))
-    off = after[dynamics.steered_places] - here.after
+    off = after[[list(dynamics.after).index(name) for name in guided.steered]] - here.after
     merit = total - off @ (here.slope + here.curvature.reshape(n, n) @ off / 2)
     return [*levels, *after, total], [xp.where(merit < np.inf, merit, -np.inf)], [_cell(dynamics, xp, after, excesses)]
 
@@ -131,11 +171,21 @@ def _branch(dynamics: Dynamics, xp: Namespace, shares: Any, before: Any, drawn: 
     return levels
 
 
+def _setpoints(dynamics: Dynamics, xp: Namespace, state: Values, before: Any, known: Any, drawn: Any) -> Any:
+    setpoints = []
+    for control, last, planned, (shift, choice) in zip(
+        dynamics.task.controls, before, known, drawn.reshape(2, -1).T, strict=True
+    ):
+        start = xp.where(choice < 0.3, last, xp.where(choice < 0.6, planned, state[control.name]))
+        setpoints.append(xp.clip(start + shift * (control.high - control.low), control.low, control.high))
+    return setpoints
+
+
 def _cell(dynamics: Dynamics, xp: Namespace, after: Any, excesses: Any) -> Value:
     named = dict(zip(dynamics.after, after, strict=True))
     cell: Value = sum(named[name] for name in dynamics.equipment if name.endswith("_running"))
     for index, (low, high) in enumerate(dynamics.task.bands.values()):
         place = xp.floor(excesses[2 * index] * (CELLS_ACROSS_BAND / max(high - low, 1.0)))
-        cell = cell + place * (len(dynamics.controls) + 1) * 17**index
+        cell = cell + place * (len(dynamics.task.machines) + 1) * 17**index
     cell = xp.floor(cell) - CELLS * xp.floor((xp.floor(cell) + 0.5) / CELLS)
     return xp.where(abs(cell) < CELLS, abs(cell), 0.0)

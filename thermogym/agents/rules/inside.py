@@ -38,16 +38,10 @@ class Inside(ABC):
         self, xp: Namespace, episode: Episode, state: Values, step: Value, setpoints: Values
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """Each machine's command, and the thermostat's next state."""
-        return self.respond(
-            Now(self._task, episode, step), self._task.observe(xp, episode, state, step), state, setpoints
+        task, memory = self._task, [state[name] for name in self.memory_names]
+        levels, memory = self.levels(
+            Now(task, episode, step), task.observe(xp, episode, state, step), memory, setpoints
         )
-
-    def respond(
-        self, now: Now, seen: Values, state: Values, setpoints: Values
-    ) -> tuple[dict[str, Value], dict[str, Value]]:
-        """`step`, given its readings."""
-        task, xp = self._task, now.xp
-        levels, memory = self.levels(now, seen, [state[name] for name in self.memory_names], setpoints)
         commands = {each.name: each.command(_as_array(xp, levels.get(each.name, 0.0))) for each in task.controls}
         return {name: _plain(each) for name, each in commands.items()}, dict(
             zip(self.memory_names, memory, strict=True)

@@ -88,6 +88,12 @@ class Sequencer(LoopRule):
             "least_fan": Knob(0.0, 1.0),
         }
 
+    @classmethod
+    def usual(cls, task: Any) -> dict[str, float]:
+        """Units join late and leave late, so that they seldom cycle."""
+        staging = {"stage_up": 0.75, "stage_margin": 0.4, "least_fan": 0.0}
+        return super().usual(task) | staging | {"gain_per_k": 0.07, "creep_per_k": 0.05}
+
     def loop(
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
     ) -> tuple[np.ndarray, Memory]:

@@ -43,6 +43,11 @@ class RoomThermostat(LoopRule):
         reach |= {"least_level": 1.0, "gain_per_k": 3.0, "creep_per_k": 1.0}
         return {name: replace(knob, reach=reach.get(name)) for name, knob in knobs.items()}
 
+    @classmethod
+    def usual(cls, task: Any) -> dict[str, float]:
+        """Gentle enough that a light room settles and doesn't cycle."""
+        return super().usual(task) | {"least_level": 0.2, "gain_per_k": 0.2, "creep_per_k": 0.08}
+
     def loop(
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
     ) -> tuple[np.ndarray, Memory]:
