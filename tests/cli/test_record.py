@@ -31,7 +31,12 @@ def record(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     Path("eager.py").write_text(EAGER)
     usual = "--set episode_hours=1 --out mine-v1"
-    return lambda arguments: CliRunner().invoke(main, f"record --references none {arguments} {usual}")
+
+    def invoke(arguments):
+        references = "" if "--references" in arguments else "--references none"
+        return CliRunner().invoke(main, f"record {arguments} {references} {usual}")
+
+    return invoke
 
 
 @pytest.mark.parametrize(
