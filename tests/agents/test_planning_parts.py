@@ -140,7 +140,8 @@ def test_a_plant_with_many_states_descends_alike_on_numpy(monkeypatch):
     for most in (16, 0):
         monkeypatch.setattr("thermogym.agents.planning.descent.MOST_COMPILED_STATES", most)
         planner = Planner(task)
-        problem = planner.relaxed(true_inputs(planner.dynamics, episode), task.start(NUMPY, episode), softness=0.1)
+        inputs, first = true_inputs(planner.dynamics, episode), task.start(NUMPY, episode)
+        problem = planner.problem(planner.dynamics, inputs, first, softness=0.1)
         guides.append(np.vstack(planner.descend(problem, planner.blind_guide(np.full((1, 18, 3), 0.3)), [0.01] * 5)))
     assert np.ptp(guides[0][len(planner.dynamics.steered)]) > 0.1
     np.testing.assert_allclose(*guides, rtol=1e-6, atol=1e-8)

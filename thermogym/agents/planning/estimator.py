@@ -68,6 +68,7 @@ class Estimator:
         """The belief after a step at these levels, and by how much each limit's excess was uncertain before the step.
 
         `spreads` has the standard deviation of each uncertain input. One that is `seen` afterwards takes that value.
+        Within a decision, nothing is `seen`.
         """
         size, hidden, count = len(self.names), len(self._hidden), len(belief.mean)
         told, spreads = hidden + len(self._dynamics.sensors), dict.fromkeys(self._dynamics.shocks, 1.0) | dict(spreads)
@@ -115,6 +116,8 @@ class Estimator:
         `covariance` leaves the sensors out, and `sensed` has their rows of it.
         """
         size, sensors = len(self.names), self._dynamics.sensors
+        if not seen:
+            return mean[:, :size], covariance
         surprise = np.column_stack([seen[name] for name in sensors]) - mean[:, size:]
         whitening = np.linalg.inv(np.linalg.cholesky(sensed[..., size:] + 1e-8 * np.eye(len(sensors))))
         linked = whitening @ sensed[..., :size]

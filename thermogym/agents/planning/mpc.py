@@ -9,19 +9,23 @@ from thermogym.agents.base import Agent, Memory
 from thermogym.agents.planning.descent import Guide, Problem
 from thermogym.agents.planning.estimator import Belief, Estimator
 from thermogym.agents.planning.forecast import Forecaster
+from thermogym.agents.planning.hindsight import Hindsight
 from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import random_perturbations
+from thermogym.compiler.broadcasting import stacked
 from thermogym.data.series import HOUR_S
 from thermogym.envs import driver
 from thermogym.envs.stateful import StatefulDriver
 from thermogym.errors import ThermogymError
-from thermogym.physics.values import Values
+from thermogym.physics.values import Value, Values
 from thermogym.seeds import TRAINING
+from thermogym.tasks.controls import SetPoint
 from thermogym.tasks.research.forecasts import SAMPLE_EPISODES
+from thermogym.tasks.research.supervision import supervised
 from thermogym.tasks.task import Task
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
-LEAST_SEARCH_STEPS, WIDTH = 6, 12
+LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS, WIDTH = 6, 3, 12
 MARGIN, SOFTNESS = 1.0, 0.15
 """For each limit, in standard deviations of the next step's excess."""
 BARRIER = 0.003
@@ -31,29 +35,34 @@ ROUNDS = 4
 class EpisodeMemory(NamedTuple):
     """An episode's memory. Episodes come first in each array.
 
-    `expected` has the last step's value of all that is uncertain, and then its standard deviation.
+    `expected` has all that is uncertain in each step of the last decision: its value, and its standard deviation.
+    `inner` has the state of the thermostat inside the plant, if the actions are its set points.
     """
 
     step: Any
     expected: Any
     calendar: Any
     levels: Any
+    inner: Any
     belief: Belief
     guide: Guide
 
     @classmethod
     def of(cls, parts: Memory) -> "EpisodeMemory":
         size = len(Guide._fields)
-        return cls(parts[0], parts[1], parts[2], parts[3], Belief(*parts[4:-size]), Guide(*parts[-size:]))
+        return cls(parts[0], parts[1], parts[2], parts[3], parts[4], Belief(*parts[5:-size]), Guide(*parts[-size:]))
 
     @property
     def parts(self) -> Memory:
-        return (*self[:4], *self.belief, *self.guide)
+        return (*self[:5], *self.belief, *self.guide)
 
 
 class MPC(Agent):
     """Every hour it plans the next day with switching relaxed. Every step it searches the next few with exact
-    switching, values where they end by that plan, and takes the first."""
+    switching, values where they end by that plan, and takes the first.
+
+    Where actions are held, or are set points, it searches the next few decisions. Its steps are the plant's.
+    """
 
     description = (
         "Model predictive control, with a Kalman filter for the state and the parameters, and the noisy forecasts. "
@@ -65,23 +74,28 @@ class MPC(Agent):
         super().__init__(task)
         self.forecasts_from(env)
         self._for_starts: dict[tuple[Any, ...], MPC] = {}
-        task = task.with_keywords(faults={}) if task.settings.faults else task
+        repeats, controls = task.repeats, len(task.controls)
+        self._plant = task = task.plant.with_keywords(faults={}) if task.settings.faults else task.plant
         self._uncertain = task.forecasts.uncertain
         self._planner = planner_for(task)
         samples = driver.begin(task, np.array(TRAINING[:SAMPLE_EPISODES], np.uint32), None)[0]
         self._estimator, self._forecaster = Estimator(self._planner.dynamics, samples), Forecaster(task, samples)
-        self._perturbations = random_perturbations(self._planner.dynamics, WIDTH)
-        horizon, self._replan, depth = (task.clock.whole_steps(h * HOUR_S) for h in (HORIZON_H, REPLAN_H, SEARCH_H))
+        self._perturbations = random_perturbations(exact := self._planner.exact, WIDTH)
+        self._inner = [name for name in exact.after if name not in self._planner.dynamics.after]
+        self._hindsight = Hindsight(exact) if self._inner else None
+        horizon, replan, depth = (task.clock.whole_steps(h * HOUR_S) for h in (HORIZON_H, REPLAN_H, SEARCH_H))
         self._quiet = dict.fromkeys(self._planner.dynamics.shocks, 0.0)
-        self._depth = max(depth, LEAST_SEARCH_STEPS)
+        depth = max(depth, LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS * repeats)
+        self._replan, self._depth = (steps + -steps % repeats for steps in (replan, depth))
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
         guide = _transposed(self._planner.blind_guide(np.zeros((len(task.controls), self._horizon, 1))))
-        belief, levels = self._estimator.first(task.readings(blank)), np.zeros((1, self._depth, len(task.controls)))
+        belief, levels = self._estimator.first(task.readings(blank)), np.zeros((1, self._depth, controls))
         calendar = np.zeros((1, len(self._forecaster.choices)))
-        expected = np.zeros((1, 2, len(self._uncertain)))
+        expected, inner = np.zeros((1, repeats, 2, len(self._uncertain))), np.zeros((1, len(self._inner)))
         self._shapes = [
-            part.shape[1:] for part in EpisodeMemory(np.zeros(1), expected, calendar, levels, belief, guide).parts
+            part.shape[1:]
+            for part in EpisodeMemory(np.zeros(1), expected, calendar, levels, inner, belief, guide).parts
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -104,7 +118,7 @@ class MPC(Agent):
         if not np.ptp(steps):
             step, recalled, seen = int(steps[0]), EpisodeMemory.of(memory), self.task.readings(observations)
             outlook = self._env and self._env.outlook_if_showing(seen, step * self.task.step_s)
-            if outlook and outlook.step_s == self.task.step_s:
+            if outlook and outlook.step_s == self._plant.step_s:
                 actions, recalled = self._started(outlook.start)._decide(step, observations, recalled, outlook.forecast)
             else:
                 if not memory[0].any():
@@ -120,61 +134,87 @@ class MPC(Agent):
     def _started(self, start: tuple[tuple[str, Any], ...]) -> "MPC":
         """The agent for episodes whose start `reset`'s options changed."""
         if start and start not in self._for_starts:
-            self._for_starts = {start: MPC(self.task.with_keywords(**dict(start)))}
+            self._for_starts = {start: MPC(supervised(self._plant.with_keywords(**dict(start))))}
         return self._for_starts[start] if start else self
 
     def _decide(
-        self, step: int, observations: np.ndarray, recalled: EpisodeMemory, forecast: Callable[[int], Values] | None
+        self, decision: int, observations: np.ndarray, recalled: EpisodeMemory, forecast: Callable[[int], Values] | None
     ) -> tuple[np.ndarray, EpisodeMemory]:
-        planner, seen = self._planner, self.task.readings(observations)
+        planner, seen, step = self._planner, self.task.readings(observations), decision * self.task.repeats
         calendar = self._forecaster.calendar(seen, step, recalled.calendar.T * (step > 0))
         # Observations are float32, so a level that was read may lie just outside its range.
         ran = np.array([np.clip(seen[c.name], c.low, c.high) * (seen[c.name] > 0) for c in planner.dynamics.controls])
         since = step % self._replan
         foreseen, expected = self._foreseen(seen, calendar, step, self._depth if since else self._horizon, forecast)
-        before = recalled.expected if step else expected
-        belief, doubt = self._learnt(step, seen, calendar, ran, recalled.belief, before)
-        values = self._estimator.values(belief)
-        last = min(step - since + self._horizon, self.task.episode_steps) - 1
+        if not step:
+            usual = np.zeros(recalled.levels.shape) + [control.usual for control in self.task.controls]
+            recalled = recalled._replace(expected=expected, levels=usual, inner=0 * recalled.inner)
+        belief, doubt, inner = self._learnt(step, seen, calendar, ran, recalled)
+        values = self._estimator.values(belief) | inner
+        last = min(step - since + self._horizon, self._plant.episode_steps) - 1
 
-        def problem(count: int) -> Problem:
+        def problem(count: int, searched: bool = False) -> Problem:
             ahead = {name: each[:count] if each.ndim > 1 else each for name, each in foreseen.items()}
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
-            return planner.relaxed(inputs, values, ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3)
+            limits = ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3
+            return planner.problem(planner.exact if searched else planner.dynamics, inputs, values, *limits)
 
         guide = _transposed(recalled.guide)
         if not since:
             guide = self._replanned(problem(self._horizon), guide, step)
         near = Guide(*(part[:, since : since + self._depth] for part in guide))
-        known = _later(recalled.levels.T, 1) * (step > 0)
-        levels = planner.search(problem(self._depth), near, self._perturbations, ran, known)
-        kept = calendar.T, levels.T, belief, _transposed(guide)
-        return planner.actions(levels[:, 0]), EpisodeMemory(np.full(len(observations), step + 1.0), expected, *kept)
+        known, before = _later(recalled.levels.T, self.task.repeats), recalled.levels.T[:, 0] if inner else ran
+        levels = planner.search(problem(self._depth, searched=True), near, self._perturbations, before, known)
+        kept = calendar.T, levels.T, stacked(inner.values(), (len(observations),)).T, belief, _transposed(guide)
+        return planner.actions(levels[:, 0]), EpisodeMemory(np.full(len(observations), decision + 1.0), expected, *kept)
 
     def _foreseen(
         self, seen: Values, calendar: np.ndarray, step: int, count: int, forecast: Callable[[int], Values] | None
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The model's inputs in the next `count` steps, and what the memory keeps of the first."""
+        """The model's inputs in the next `count` steps, and what the memory keeps of the first decision."""
         told = {name: each.T for name, each in forecast(count).items() if name in self._uncertain} if forecast else {}
         foreseen = self._forecaster.ahead(seen, calendar, step, count, told)
         # A forecast has the coming step right, but for what comes without warning.
         exact = [name for name, each in self.task.disturbances.items() if name in told and each.error is not None]
         spreads = self._forecaster.spreads(calendar, step) | dict.fromkeys(exact, 0.0)
-        expected = np.zeros((calendar.shape[1], 2, len(self._uncertain)))
+        expected = np.zeros((calendar.shape[1], repeats := self.task.repeats, 2, len(self._uncertain)))
         for index, name in enumerate(self._uncertain):
-            expected[:, 0, index], expected[:, 1, index] = foreseen[name][0], spreads.get(name, 0.0)
+            expected.T[index, 0], expected.T[index, 1] = foreseen[name][:repeats], spreads.get(name, 0.0)
         return foreseen, expected
 
     def _learnt(
-        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, belief: Belief, expected: np.ndarray
-    ) -> tuple[Belief, np.ndarray]:
-        """The belief now, and each limit's uncertainty a step ahead. At the start, a made-up step measures that."""
-        belief = belief if step else self._estimator.first(seen)
-        inputs, spreads = (dict(zip(self._uncertain, each.T, strict=True)) for each in expected.swapaxes(0, 1))
-        inputs |= self._forecaster.timing(calendar, max(step - 1, 0), 1)
-        spreads = {name: spreads[name] for name, each in self.task.disturbances.items() if each.follows != name}
-        after, doubt = self._estimator.advanced(belief, inputs, spreads, ran, seen)
-        return after if step else belief, doubt
+        self, step: int, seen: Values, calendar: np.ndarray, ran: np.ndarray, recalled: EpisodeMemory
+    ) -> tuple[Belief, np.ndarray, dict[str, Value]]:
+        """The belief now, each limit's uncertainty until something can react, and the inner thermostat's state.
+
+        At the start, a made-up decision measures that uncertainty.
+        """
+        task, repeats = self._plant, self.task.repeats
+        first = belief = recalled.belief if step else self._estimator.first(seen)
+        means, spreads = (dict(zip(self._uncertain, each, strict=True)) for each in recalled.expected.T.swapaxes(0, 1))
+        inputs = means | self._forecaster.timing(calendar, max(step - repeats, 0), repeats)
+        unknown = [name for name, each in task.disturbances.items() if each.follows != name]
+        asked, inner = recalled.levels.T[:, 0], dict(zip(self._inner, recalled.inner.T, strict=True))
+        levels, doubts = [ran if self._hindsight else asked] * repeats, []
+        if self._hindsight and step:
+            values = self._estimator.values(belief)
+            found, inner = self._hindsight(values | inputs | {"closing": 0.0}, values | inner, asked, seen)
+            levels = list(found)
+        # Only a decision's last step is observed.
+        for at, (level, read) in enumerate(zip([*levels[:-1], ran], [*[{}] * (repeats - 1), seen], strict=True)):
+            now = {name: each[at] if each.ndim > 1 else each for name, each in inputs.items()}
+            belief, doubt = self._estimator.advanced(belief, now, {n: spreads[n][at] for n in unknown}, level, read)
+            doubts.append(doubt)
+        shown = {control.name: seen[control.role] for control in self.task.controls if isinstance(control, SetPoint)}
+        for machine, level in zip(task.machines, ran, strict=True):
+            wait = np.rint(seen.get(f"{machine.name}_wait_s", 0 * level) / task.step_s)
+            parts = {"level": level, "running": 1.0 * (level > 0), "wait": wait}
+            shown |= {f"{machine.name}_{part}": value for part, value in parts.items()}
+        if repeats > 1:
+            for index, name in enumerate(self._planner.dynamics.equipment):
+                belief.equipment[:, index] = shown.get(name, belief.equipment[:, index])
+        inner = {name: shown.get(name, inner[name]) for name in self._inner}
+        return belief if step else first, doubts[0 if self._hindsight else -1], inner
 
     def _replanned(self, problem: Problem, guide: Guide, step: int) -> Guide:
         """From the last plan, or from scratch at the start and wherever that fails."""

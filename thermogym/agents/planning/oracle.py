@@ -85,9 +85,9 @@ class Oracle(Agent):
         """Every candidate is replayed on the real plant, and each episode keeps its best."""
         planner, episode = self._planner, driver.begin(self.task, seeds, draws)[0]
         inputs, first = true_inputs(planner.dynamics, episode), self.task.start(NUMPY, episode)
-        problem, direct = planner.relaxed(inputs, first), planner.exact is planner.dynamics
+        problem, direct = planner.problem(planner.dynamics, inputs, first), planner.exact is planner.dynamics
         usual = {control.name: control.usual for control in self.task.controls}
-        exact = planner.searchable(problem, inputs | {"key": episode.key}, usual | first)
+        exact = problem if direct else planner.problem(planner.exact, inputs | {"key": episode.key}, usual | first)
         exact, before = exact._replace(softness=exact.softness * SHARP_K), stacked(usual.values(), (len(seeds),))
         envs = NativeVectorEnv(self._env.env_id, len(seeds), **keywords_of(self.task))
 

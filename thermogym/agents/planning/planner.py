@@ -33,24 +33,17 @@ class Planner:
         self.highs = np.array([control.high for control in task.controls])[:, None, None]
         self._descent, self._search = Descent(self.dynamics), Search(self.dynamics, self.exact, self.task.repeats)
 
-    def relaxed(
-        self, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
+    def problem(
+        self, model: Dynamics, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
     ) -> Problem:
-        """Any mean level is allowed in each step."""
-        rows = self.dynamics.rows(inputs)
+        """On `dynamics` to descend, with any mean level allowed in each step, or on `exact` to search."""
+        rows = model.rows(inputs)
         base, limits = np.zeros((len(self.highs), 1, rows.shape[2])), np.zeros((len(self.dynamics.excesses), 1))
-        state = stacked([first[name] for name in self.dynamics.after], rows.shape[2:])
+        state = stacked([first[name] for name in model.after], rows.shape[2:])
         active, ones = stacked([active], rows.shape[1:]), np.ones((1, rows.shape[2]))
         return Problem(
             rows, active, base, base + self.highs, state, limits + margin * ones, limits + softness * ones, ones
         )
-
-    def searchable(self, problem: Problem, inputs: Values, first: Values) -> Problem:
-        """The relaxed problem of these inputs and this state, for `search`."""
-        if self.exact is self.dynamics:
-            return problem
-        state = stacked([first[name] for name in self.exact.after], problem.first.shape[1:])
-        return problem._replace(rows=self.exact.rows(inputs), first=state)
 
     def blind_guide(self, shares: np.ndarray) -> Guide:
         """These shares, whatever happens."""
