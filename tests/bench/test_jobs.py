@@ -191,7 +191,7 @@ def test_a_factory_never_gets_its_old_results(monkeypatch):
 
 def test_nothing_is_kept_of_a_rule_that_a_user_added(played, monkeypatch):
     rules = catalog.rules_of("fridge") | {"added": type("Added", (catalog.Off,), {"__module__": "lab"})}
-    monkeypatch.setattr(catalog, "rules_of", lambda _: rules)
+    monkeypatch.setattr(catalog, "rules_of", lambda *_: rules)
     for _ in range(2):
         run("fridge", agents=["added"], cache="kept", **SHORT)
     assert played == ["thermostat", "added", "added"]

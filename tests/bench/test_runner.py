@@ -159,7 +159,7 @@ def test_nominal_power_is_reported_in_percent_and_a_measured_log_as_measured(tmp
 def test_default_agents_are_those_that_fit(monkeypatch):
     monkeypatch.setattr(catalog, "names", lambda *_, **__: ["thermostat", "ppo", "smrnn", "random"])
     rules = catalog.rules_of("fridge") | {"smrnn": catalog.rules_of("room")["smrnn"]}
-    monkeypatch.setattr(catalog, "rules_of", lambda _: rules)
+    monkeypatch.setattr(catalog, "rules_of", lambda *_: rules)
     assert list(run("fridge", **SHORT).entries) == ["thermostat", "ppo", "random"]
     assert list(run("fridge", model="cold-room", **SHORT).entries) == ["thermostat", "random"]
 

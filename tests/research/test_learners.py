@@ -70,4 +70,4 @@ def test_an_agent_of_several_models_runs_on_each_and_can_tell_them_apart(tmp_pat
 
 def test_models_with_other_machines_are_refused(tmp_path):
     with pytest.raises(InputError, match="the model cold-room beside household: its observations are"):
-        train("fridge", tmp_path, model=["household", "cold-room"], step_s=60)
+        train("fridge", tmp_path, model=["household", "cold-room"])

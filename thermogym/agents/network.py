@@ -140,7 +140,7 @@ def misfit(trained_for: Sequence[Interface], task: Task) -> str | None:
 
 def first_difference(theirs: Interface, ours: Interface, scales: bool = True) -> str | None:
     """How two interfaces differ, in words. Without `scales`, the observations and actions need only the same names."""
-    for part in ("id", "action_kind", "step_s", "observations", "actions"):
+    for part in ("id", "action_kind", "observations", "actions", "step_s"):
         here, there = getattr(ours, part), getattr(theirs, part)
         if not isinstance(here, dict):
             if there != here:
@@ -161,8 +161,8 @@ def read(folder: Path, name: str, task: Task) -> Network:
         agent = Network(task, (), shape.activation, record.training, shape.output, trained_for)
     if difference := misfit(trained_for, task):
         raise Misfit(
-            f"The agent {name} was trained for another environment (model {record.training['model']}"
-            f"{_with_keywords(record.training)}): {difference}. `thermogym train` makes one for this environment."
+            f"The agent {name} was trained for another environment (model {record.training['model']})"
+            f"{_with_keywords(record.training)}: {difference}. `thermogym train` makes one for this environment."
         )
     with blamed_on(arrays, remedy), arrays.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         pairs = ((stored[f"weights_{index}"], stored[f"biases_{index}"]) for index in range(record.network.layers))

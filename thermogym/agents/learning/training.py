@@ -91,7 +91,7 @@ def train(
     steps = whole_number("steps", usual_steps if steps is None else steps, 1, 10**12)
     check_folder(out, "agent", force, keep=input_paths(tasks, models, *scenarios))
     if (actions := tasks[0].settings.actions) not in algorithm.ACTIONS:
-        raise InputError(f"{algo} learns {' or '.join(algorithm.ACTIONS)} actions, not {actions} ones.")
+        raise InputError(f"{algo} learns {algorithm.ACTIONS[0]} actions, not {actions} ones.")
     record = {
         "algo": algo,
         "model": ", ".join(model_name(tasks[0], each) for each in models),

@@ -97,11 +97,10 @@ def _matches(source: Any) -> list[Any]:
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     if isinstance(source, str):
-        if source == AS_LOGGED or source in catalog.rules_of(envs.env_id).keys() - catalog.rules_of(
-            envs.env_id, envs.task
-        ):
+        rules = catalog.rules_of(envs.env_id, envs.task)
+        if source == AS_LOGGED or (source in catalog.rules_of(envs.env_id) and source not in rules):
             catalog.make(source, envs)  # a rule that can't run here is refused before the slow work
-        if source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
+        if source in (*rules, *catalog.PLANNERS):
             return Entrant(source, source)
         if source in ALGORITHMS and source not in catalog.names(envs.env_id) and not Path(source).is_dir():
             return Entrant(source, source, trains=True)
