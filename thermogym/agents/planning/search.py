@@ -27,7 +27,7 @@ LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
 # As shares of a set point's range.
 SETPOINT_SHIFTS = 0.01, 0.7
 # Set points often tie in a model without noise. This cost a step picks those near the usual, which guard the band.
-UNUSUAL_COST = 0.02
+UNUSUAL_COST = 0.001
 
 
 def random_perturbations(dynamics: Dynamics, width: int, seed: int = 0) -> np.ndarray:

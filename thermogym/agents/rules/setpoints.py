@@ -48,7 +48,7 @@ class SetPoints(LoopRule):
             if wait := self.task.thermostat.setback_wait:
                 slack_k = np.maximum(seen[wait] - knobs["lead_h"] - 1e-3, 0.0) / (knobs["hours_per_k"] + 1e-6)
                 idle = knobs[f"idle_{name}"]
-                # Precooling an empty room may go on until people come, as long as it stays within their band.
+                # Working ahead may go on until the band narrows, as long as it ends within that band.
                 low, high = self.task.bands[control.role]
                 far = np.clip(idle, low - slack_k, high + slack_k)
                 near = np.clip(idle, target - slack_k, target + slack_k)
