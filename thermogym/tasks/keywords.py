@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from thermogym.data.outdoors.grid import DAY_AHEAD, day_ahead
 from thermogym.data.series import Series
 from thermogym.errors import InputError, require_known
 from thermogym.physics.values import Value, Values
@@ -23,6 +24,7 @@ FAULTS = {
 SCENARIOS: dict[str, dict[str, Any]] = {
     "default": {},
     "time-of-use": {"prices": TIME_OF_USE},
+    "dynamic": {"prices": DAY_AHEAD, "carbon": DAY_AHEAD},
     "faulty": {"faults": FAULTS},
 }
 SERIES_ROLES = {"prices": "price", "carbon": "carbon"}
@@ -44,6 +46,7 @@ class Keywords:
     min_off_s: Any = None
     prices: Any = FLAT_PRICE
     carbon: Any = 0.4
+    demand_charge: float = 0.0
     typical_price: float | None = None
     typical_power_w: float | None = None
     timezone: str | None = None
@@ -104,6 +107,8 @@ def series(name: str, value: Any, timezone: str | None = None) -> Series:
     """Prices or carbon. A file that states its zone is converted to the plant's `timezone`."""
     if isinstance(value, Series):
         return value
+    if isinstance(value, str) and value == DAY_AHEAD:
+        return day_ahead(FLAT_PRICE)[name]
     options = dict(value) if isinstance(value, Mapping) else {"path": value}
     if isinstance(path := options.pop("path", None), str | PathLike):
         from thermogym.data.series_files import read_series

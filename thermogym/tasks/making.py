@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from thermogym.data.outdoors.generator import climates
+from thermogym.data.outdoors.grid import DAY_AHEAD
 from thermogym.errors import InputError, require_known, unknown_name
 from thermogym.local_clock import on_local_clock
 from thermogym.model import load_model
@@ -55,4 +56,8 @@ def _beside(scenario: Path, source: Any) -> Any:
     """A scenario's weather, prices or carbon, with any path in it taken from the scenario's folder."""
     if isinstance(source, dict) and isinstance(source.get("path"), str):
         return source | {"path": scenario.parent / source["path"]}
-    return scenario.parent / source if isinstance(source, str) and source not in (*climates(), "log") else source
+    return (
+        scenario.parent / source
+        if isinstance(source, str) and source not in (*climates(), "log", DAY_AHEAD)
+        else source
+    )

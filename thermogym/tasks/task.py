@@ -104,7 +104,7 @@ class Task(Interface):
         waits = filter(None, (machine.wait_reading(self.step_s) for machine in self.machines))
         self.faults, self.parameters = Faults(self), Parameters(self)
         observed = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
-        self.observations = (*observed, *self.parameters.readings())
+        self.observations = (*observed, *self.accounts.peak_observations, *self.parameters.readings())
         self.observation_names = tuple(reading.name for reading in self.observations)
         self.action_names = tuple(control.name for control in self.controls)
         self.parameters.read_keywords()
@@ -260,7 +260,8 @@ class Task(Interface):
             after |= self._idle_step(now, state)
             was_free_kwh, free_kwh = (xp.maximum(-owed_kwh(each["idle_heat_gained_j"]), 0.0) for each in (state, after))
             settlement_kwh = settlement_kwh + (free_kwh - was_free_kwh)
-        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh})
+        after |= self.accounts.meter.step(xp, state, measured["power_w"])
+        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh}, state, after)
         quantities["violation_kh"], constraint = 0.0, 0.0
         for excess in self.excesses(now, measured):
             beyond = reduce(xp.maximum, (*excess.sides, 0.0))
@@ -269,7 +270,7 @@ class Task(Interface):
             constraint = constraint + beyond * xp.where(excess.per_unit > 0, self.step_s / HOUR_S, 0.0)
         if self.faults.of_sensors:
             after |= self.faults.sensed(now.later(), self._healthy(now.later(), after), state)
-        return after | self.accounts.added_up(xp, state, quantities), reward, quantities | {"constraint": constraint}
+        return after | self.accounts.added_up(state, quantities), reward, quantities | {"constraint": constraint}
 
     def measure(self, now: Now, state: Values) -> State:
         """What each `Sensor` reads, with its noise."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thermogym.agents.planning.dynamics import Dynamics
+from thermogym.agents.planning.peak import PaidPeak
 from thermogym.compiler.broadcasting import Compiled
 from thermogym.compiler.derivatives import moved_by, pulled_back
 from thermogym.compiler.tracing import cut
@@ -78,12 +79,17 @@ class Descent:
             self._backward.scan if len(dynamics.steered) <= MOST_COMPILED_STATES else self._scan_back_on_numpy
         )
         self._places, self._results = dynamics.steered_places, len(dynamics.steered) + len(dynamics.excesses) + 1
+        self.peak = PaidPeak(dynamics) if dynamics.task.accounts.peak_price_per_w else None
 
-    def __call__(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any) -> Guide:
+    def __call__(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any, share: float = 1.0) -> Guide:
         """Start from a guide's states, shares and gains. Each round has its barrier, and multiplies the softness."""
         shifts, damping = np.zeros((len(guide.shares), 1, 1)), np.ones(guide.shares.shape[-1])
+        if peak := self.peak:
+            peak_w = peak.of_guide(guide, self._followed(problem, guide, shifts, np.zeros((2, 1)), 0.0)[0][:, 0])
         for index, (barrier, ease) in enumerate(np.broadcast(barriers, easing)):
             eased = problem._replace(softness=problem.softness * ease)
+            if peak:
+                eased = peak.paid(eased, peak.improved(guide, share) if index else peak_w)
             costs = self._followed(eased, guide, shifts, STRIDES[:, None], barrier)[0][-1]
             stride = STRIDES[np.argmin(np.where(np.isnan(costs), np.inf, costs), axis=0)]
             states, shares = (part[:, :, 0] for part in self._followed(eased, guide, shifts, stride[None], barrier)[1:])
@@ -132,7 +138,8 @@ def _step(dynamics: Dynamics, xp: Namespace, problem: Problem, state: Any, share
         xp.where(problem.relaxed[0] > 0, free[name], value) if name in free else value
         for name, value in zip(dynamics.after, state, strict=True)
     ]
-    after, reward, excesses, weights = dynamics.advance(xp, problem.rows, freed, problem.base + problem.span * shares)
+    levels = problem.base + problem.span * shares
+    after, reward, excesses, weights = dynamics.advance(xp, problem.rows, freed, levels, paid_ahead=True)
     return after, reward, excesses + problem.margin, weights
 
 

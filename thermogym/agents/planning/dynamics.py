@@ -11,12 +11,18 @@ from thermogym.agents.recurrence import Recurrence, sources
 from thermogym.compiler.broadcasting import Compiled, stacked
 from thermogym.compiler.quantities import traced
 from thermogym.compiler.tracing import Node, Stage, Tracer
+from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import Control
+from thermogym.tasks.demand import BILLED
 from thermogym.tasks.episode import Episode, Now
+from thermogym.tasks.limits import Excess
 from thermogym.tasks.task import Task
+
+# In a relaxed plan, passing the peak for this long costs as much as raising it.
+OVER_PEAK_H = 0.25
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,12 @@ class Dynamics:
             xp, episode.params | self.state, after["heat_gained_j"] if once else gained_j
         )
         measured["settlement_kwh"] = closing * owed_kwh if once else owed_kwh
-        quantities, reward = task.accounts.priced(now, measured)
-        limits = task.excesses(now, measured)
+        after |= task.accounts.meter.step(xp, self.state, measured["power_w"])
+        limits, self._paid_ahead = task.excesses(now, measured), xp.input(Stage.STEP)
+        if BILLED in after:
+            after[BILLED] = xp.where(self._paid_ahead > 0, self.state[BILLED], after[BILLED])
+            limits.append(self._over_peak(measured["power_w"]))
+        quantities, reward = task.accounts.priced(now, measured, self.state, after)
         quantities |= {limit.kpi: 0.0 for limit in limits}
         sides = [(side, limit.weight, limit.kpi, limit.per_unit) for limit in limits for side in limit.sides]
         self.excesses, weights, kpis, per_units = map(list, zip(*sides, strict=True))
@@ -92,7 +102,8 @@ class Dynamics:
             weights = [xp.maximum(reward - each, 0.0) for each in beyond]
         self.sensors = task.measure(now.later(), after)
 
-        self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], self.sensors.values())
+        watched = [*self.sensors.values(), *(after[each.name] for each in task.accounts.peak_observations)]
+        self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], watched)
         self.after, self._rows = self._step.after, Compiled(self._row)
         inputs = episode.params | episode.streams
         self._inputs = {name: node for name, node in inputs.items() if node in self._step.sources}
@@ -101,6 +112,7 @@ class Dynamics:
         self.parameters = [name for name in task.draws if name in self._inputs]
         # The states that only remember the last actions.
         self.equipment = [name for machine in task.machines for name in machine.state_names if name in self.after]
+        self.equipment += [name for name in task.accounts.meter.start() if name in self.after]
 
     @cached_property
     def steered(self) -> list[str]:
@@ -124,9 +136,12 @@ class Dynamics:
         fixed, timed = ([inputs[name] for name in self._named(stage)] for stage in (Stage.EPISODE, Stage.TIME))
         return self._rows(stacked(fixed, shape[1:]), stacked(timed, shape))[0]
 
-    def advance(self, xp: Namespace, row: Any, state: Any, levels: Any) -> tuple[np.ndarray, Value, np.ndarray, Any]:
-        """From one step's row, and the state in the order of `after`."""
-        after, (reward, *limits) = self._step.step(xp, row, state, dict(zip(self.action, levels, strict=True)))
+    def advance(
+        self, xp: Namespace, row: Any, state: Any, levels: Any, paid_ahead: bool = False
+    ) -> tuple[np.ndarray, Value, np.ndarray, Any]:
+        """From one step's row, and the state in the order of `after`. A peak that is `paid_ahead` is a limit."""
+        given = dict(zip(self.action, levels, strict=True)) | {self._paid_ahead: float(paid_ahead)}
+        after, (reward, *limits) = self._step.step(xp, row, state, given)
         count = len(self.excesses)
         return np.fromiter(after, object), reward, np.fromiter(limits[:count], object), limits[count:]
 
@@ -135,13 +150,20 @@ class Dynamics:
     ) -> tuple[dict[str, Value], Any, Any]:
         """The next state, the readings of the sensors there, and the excesses."""
         given = {self.state[name]: state[name] for name in self.after} | dict(zip(self.action, levels, strict=True))
-        given |= {node: inputs[name] for name, node in self._inputs.items()}
+        given |= {node: inputs[name] for name, node in self._inputs.items()} | {self._paid_ahead: 0.0}
         found = self._step.replayed(xp, [*self.after.values(), *self.sensors.values(), *self.excesses], given)
         return (
             dict(zip(self.after, found, strict=False)),
             found[len(self.after) : -len(self.excesses)],
             found[-len(self.excesses) :],
         )
+
+    def _over_peak(self, power_w: Value) -> Excess:
+        """A relaxed plan runs evenly, so a step's power stands for the mean over the meter's window."""
+        accounts, share = self.task.accounts, min(self.task.step_s / (OVER_PEAK_H * HOUR_S), 1.0)
+        weight = share * accounts.peak_price_per_w * accounts.typical_power_w / accounts.typical_step_cost
+        side = (power_w - self.state[BILLED]) / accounts.typical_power_w
+        return Excess((side,), self._paid_ahead * weight, "over_peak", 0.0)
 
     def _named(self, stage: Stage) -> dict[str, Node]:
         return {name: node for name, node in self._inputs.items() if node.stage == stage}

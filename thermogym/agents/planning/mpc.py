@@ -15,6 +15,7 @@ from thermogym.envs import driver
 from thermogym.errors import ThermogymError
 from thermogym.physics.values import Values
 from thermogym.seeds import TRAINING
+from thermogym.tasks.demand import BILLED
 from thermogym.tasks.task import Task
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
@@ -98,6 +99,7 @@ class MPC(Agent):
         ran = np.array([np.clip(seen[c.name], c.low, c.high) * (seen[c.name] > 0) for c in planner.dynamics.controls])
         belief, doubt = self._learnt(step, seen, calendar, ran, recalled)
         values, since = self._estimator.values(belief), step % self._replan
+        values |= {BILLED: seen["peak_w"]} if BILLED in values else {}
         last = min(step - since + self._horizon, self.task.episode_steps) - 1
 
         def problem(count: int) -> Problem:
@@ -129,13 +131,14 @@ class MPC(Agent):
     def _replanned(self, problem: Problem, guide: Guide, step: int) -> Guide:
         """From the last plan, or from scratch at the start and wherever that fails."""
         planner, kept = self._planner, np.zeros(guide.shares.shape[-1], bool)
+        share = min(self._horizon / (self.task.episode_steps - step), 1.0)
         if step:
             later = Guide._make([*(_later(part, self._replan) for part in guide[:3]), *guide[3:]])
-            guide = planner.descend(problem, later, np.full(ROUNDS, BARRIER))
+            guide = planner.descend(problem, later, np.full(ROUNDS, BARRIER), share=share)
             kept = np.isfinite(guide.gains).all(axis=(0, 1))
         if not kept.all():
             blind = planner.blind_guide(np.full(guide.shares.shape, 0.3))
-            fresh = planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
+            fresh = planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30), share)
             if not (kept | np.isfinite(fresh.gains).all(axis=(0, 1))).all():
                 raise ThermogymError(f"MPC found no plan at step {step}: the model or the reward is not finite there.")
             guide = Guide(*(np.where(kept, *pair) for pair in zip(guide, fresh, strict=True)))

@@ -45,14 +45,19 @@ class Planner:
         states, gains, curvature = (np.zeros((size, *shares.shape[1:])) for size in (n, m * n, n * n))
         return Guide(states, np.clip(shares, 0.01, 0.99), gains, states, states, curvature)
 
-    def descend(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any = 1.0) -> Guide:
-        """One round for each barrier."""
-        found = _in_groups(partial(self._descent, barriers=barriers, easing=easing), DESCENT_GROUP, problem, guide)
+    def descend(
+        self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any = 1.0, share: float = 1.0
+    ) -> Guide:
+        """One round for each barrier. The problem covers this `share` of what is left of the episode."""
+        descent = partial(self._descent, barriers=barriers, easing=easing, share=share)
+        found = _in_groups(descent, DESCENT_GROUP, problem, guide)
         return Guide(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)))
 
     def search(
         self, problem: Problem, guide: Guide, perturbations: np.ndarray, last: np.ndarray, known: np.ndarray
     ) -> np.ndarray:
+        if self._descent.peak:
+            problem, guide = self._descent.peak.for_search(problem, guide)
         search = partial(self._search, perturbations=perturbations)
         return np.concatenate(_in_groups(search, SEARCH_GROUP, problem, guide, last, known), axis=-1)
 

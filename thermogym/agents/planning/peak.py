@@ -1,0 +1,56 @@
+"""How plans meet a demand charge.
+
+A running maximum has a corner at every step, on which a descent stalls. So a relaxed plan pays for its peak at the
+start, keeps within that as within any other limit, and moves it between rounds until the last watt is worth its price.
+The search then starts with that peak paid, and pays exactly for any more.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from thermogym.agents.planning.dynamics import Dynamics
+from thermogym.tasks.demand import BILLED
+
+# The most that a round moves the peak, as a share of it.
+MOST_MOVE = 0.08
+
+
+class PaidPeak:
+    """Arrays have the episodes last."""
+
+    def __init__(self, dynamics: Dynamics) -> None:
+        names, self._accounts = list(dynamics.after), dynamics.task.accounts
+        self._billed, self._metered, self._steered = (
+            names.index(BILLED),
+            names.index("peak_w"),
+            dynamics.steered.index(BILLED),
+        )
+
+    def of_guide(self, guide: Any, last_state: np.ndarray) -> np.ndarray:
+        """The peak that it paid for. A blind guide has none, and takes the one that it reaches."""
+        paid_w = guide.states[self._steered, 0]
+        return np.where(paid_w > 0, paid_w, last_state[self._metered])
+
+    def paid(self, problem: Any, peak_w: np.ndarray) -> Any:
+        """The problem with this peak paid for, or with the peak so far if that is higher."""
+        first = problem.first.copy()
+        first[self._billed] = np.fmax(peak_w, first[self._billed])
+        return problem._replace(first=first)
+
+    def improved(self, guide: Any, share: float) -> np.ndarray:
+        """A Newton step. The plan bears this `share` of the charge, and the steps beyond its end bear the rest."""
+        at, accounts = self._steered, self._accounts
+        paid_w, curvature = guide.states[at, 0], guide.curvature[at * (len(guide.slope) + 1), 0]
+        slope = share * accounts.peak_price_per_w / accounts.typical_step_cost + guide.slope[at, 0]
+        most_w = MOST_MOVE * np.maximum(paid_w, accounts.typical_power_w / 4)
+        return paid_w - np.clip(slope / np.maximum(curvature, 1e-30), -most_w, most_w)
+
+    def for_search(self, problem: Any, guide: Any) -> tuple[Any, Any]:
+        """The guide's value of a higher peak holds only close by, so the search gets no credit for one."""
+        size, at = len(guide.slope), self._steered
+        kept = (np.arange(size) != at)[:, None, None]
+        gains = guide.gains * np.tile(kept, (len(guide.shares), 1, 1))
+        curvature = guide.curvature * (kept[:, None] & kept).reshape(-1, 1, 1)
+        blind = guide._replace(gains=gains, slope=guide.slope * kept, curvature=curvature)
+        return self.paid(problem, guide.states[at, 0]), blind
