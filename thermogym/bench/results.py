@@ -189,19 +189,22 @@ class Results:
 
     def saves(self, agent: str) -> bool:
         """Whether it is clearly cheaper than the thermostat, with no more violation on average."""
-        kept_band = self.difference(agent, "violation_kh").mean <= 0
-        return kept_band and self.saving(agent).lo > 0 and not self.baseline_idles
+        return self.keeps_limits(agent) and self.saving(agent).lo > 0 and not self.baseline_idles
+
+    def keeps_limits(self, agent: str, against: str = BASELINE) -> bool:
+        """Whether it has no more violation than the thermostat on average, of the bands or of any humidity limit."""
+        return all(self.difference(agent, score, against=against).mean <= 0 for score in self.task.violations)
 
     def verdict(self, agent: str) -> str:
         """How an agent compares with the thermostat, in a few words that claim no more than the intervals show."""
         if agent == BASELINE or agent not in self.rollouts:
             return "the baseline" if agent == BASELINE else "failed" if agent in self.entries else "not run"
-        saving, violation = self.saving(agent), self.difference(agent, "violation_kh")
+        saving, clearly = self.saving(agent), any(self.difference(agent, each).lo > 0 for each in self.task.violations)
         if self.saves(agent):
             return f"saves {saving.mean:.1f}%"
         price = "cheaper" if saving.lo > 0 else "costs more" if saving.hi < 0 else "no clear saving"
-        band = "more violation" if violation.lo > 0 else "violation may be higher"
-        return f"{price}, {band}" if violation.mean > 0 else price
+        band = "more violation" if clearly else "violation may be higher"
+        return price if self.keeps_limits(agent) else f"{price}, {band}"
 
     def _index(self, agent: str, rows_each: int = 1) -> dict[str, Any]:
         """The columns that name each episode."""

@@ -20,8 +20,9 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     """The task of a plant, given its name or id. Keywords win over the scenario, which wins over the model."""
     plant = find_plant(name)
     # Not by its name, so that a local folder of the same name can't stand in for the default.
-    model = load_model(plant.models[plant.default_model] if model is None else model, plant.name)
-    chosen = _scenario(model.task_type, scenario) | keywords
+    model = load_model(plant.models[default_model(name, scenario)] if model is None else model, plant.name)
+    built_on, own = _scenario(model.task_type, scenario)
+    chosen = model.task_type.scenarios[built_on] | own | keywords
     known = [item.name for item in fields(model.task_type.keywords_type)]
     require_known("keyword", *chosen, among=["model", "scenario", *known])
     task = model.task_type(on_local_clock(model, chosen.get("timezone")), **chosen)
@@ -35,7 +36,14 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     return supervised(task)
 
 
-def _scenario(task_type: type[Task], scenario: Any) -> dict[str, Any]:
+def default_model(name: str, scenario: Any = "default") -> str:
+    """The shipped model that a plant uses in this scenario if none is named."""
+    task_type = (plant := find_plant(name)).load("task")
+    return task_type.scenario_models.get(_scenario(task_type, scenario)[0], plant.default_model)
+
+
+def _scenario(task_type: type[Task], scenario: Any) -> tuple[str, dict[str, Any]]:
+    """The named scenario, and the keywords that a file adds to it."""
     keywords: dict[str, Any] = {}
     if str(scenario).lower().endswith(".toml"):
         path = Path(scenario)
@@ -49,7 +57,7 @@ def _scenario(task_type: type[Task], scenario: Any) -> dict[str, Any]:
         scenario = keywords.pop("scenario", "default")
     if not isinstance(scenario, str) or scenario not in task_type.scenarios:
         raise unknown_name("scenario", scenario, [*task_type.scenarios, "a .toml file"])
-    return task_type.scenarios[scenario] | keywords
+    return scenario, keywords
 
 
 def _beside(scenario: Path, source: Any) -> Any:

@@ -43,6 +43,7 @@ class Task(Interface):
         keywords_type: A subclass of `Keywords`, if the environment has keywords of its own.
         record_type: A subclass of `TaskRecord`, if a model's `task` has entries of its own.
         scenarios: Sets of keywords, by name.
+        scenario_models: The shipped model that a scenario is made for, and uses if none is named.
         meanings: What its own parameters mean, by name. In a name, `*` stands for anything, which `{}` repeats.
         machines: What the controller switches. Each is one action.
         sensors: What it observes first. A `Sensor` is noisy, and a plain `Reading` is a signal or a state as it is.
@@ -55,6 +56,7 @@ class Task(Interface):
         power_cap: A limit on power, if there is one.
         stored_heat: How ending warm or cold is paid for.
         extra_kpis: Outputs of `advance` to add up over an episode, each with its label in reports.
+        violations: The KPIs in which an agent must do no worse than the thermostat for its saving to count.
         assumptions: Sentences for the benchmark's report on what was assumed, each with its keyword.
         cautions: Sentences on what a reader must know before quoting a saving.
     """
@@ -63,6 +65,7 @@ class Task(Interface):
     keywords_type: ClassVar[type[Keywords]] = Keywords
     record_type: ClassVar[type] = TaskRecord
     scenarios: ClassVar[Mapping[str, dict[str, Any]]] = SCENARIOS
+    scenario_models: ClassVar[Mapping[str, str]] = {}
     meanings: ClassVar[Mapping[str, str]] = {}
 
     machines: Sequence[Machine]
@@ -73,6 +76,7 @@ class Task(Interface):
     timers: Sequence[Timer] = ()
     power_cap: PowerCap | None = None
     extra_kpis: Mapping[str, str] = {}
+    violations: Sequence[str] = ("violation_kh",)
     assumptions: Sequence[str] = ()
     cautions: Sequence[str] = ()
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thermogym.agents.base import Memory
-from thermogym.agents.rules.tuning import TunedRule
+from thermogym.agents.rules.tuning import Knob, TunedRule
 from thermogym.physics.values import Value, Values
 
 
@@ -18,6 +18,20 @@ def calls(excess_k: Value, deadband_k: Value, called: np.ndarray) -> np.ndarray:
     [True, False, True, False]
     """
     return excess_k > deadband_k * (0.5 - called)
+
+
+def demand_knobs(task: Any) -> dict[str, Knob]:
+    """Under a demand charge, a rule whose levels follow the temperature gets a demand limiter."""
+    if not task.accounts.peak_price_per_w or task.settings.actions == "setpoint":
+        return {}
+    return {"demand_limit": Knob(0.05, 1.0), "demand_relief_per_k": Knob(0.0, 1.0, power=2)}
+
+
+def demand_limit(knobs: Values, excess_k: Value) -> Value:
+    """The share of its highest level that a loop may ask for. It rises with the distance from the set point."""
+    if "demand_limit" not in knobs:
+        return 1.0
+    return np.minimum(knobs["demand_limit"] + knobs["demand_relief_per_k"] * np.maximum(excess_k, 0.0), 1.0)
 
 
 class LoopRule(TunedRule):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.agents.base import Memory
-from thermogym.agents.rules.loops import LoopRule, calls
+from thermogym.agents.rules.loops import LoopRule, calls, demand_knobs, demand_limit
 from thermogym.agents.rules.tuning import Knob
 from thermogym.physics.values import Value, Values
 
@@ -44,7 +44,7 @@ class PID(LoopRule):
                 f"{name}_d_h": Knob(0.0, 4 * step_h, power=2),
                 f"{name}_cycle_h": Knob(0.0, 12 * step_h, power=2),
             }
-        return knobs
+        return knobs | demand_knobs(task)
 
     def loop(
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
@@ -53,9 +53,10 @@ class PID(LoopRule):
         filtered_k, change_k = filtered(filtered_k, excess_k)
         direct = knobs[f"{name}_p_per_k"] * (excess_k + knobs[f"{name}_d_h"] * change_k / step_h)
         # Anti-windup: the integral moves only until the output reaches its limit.
-        lowest, highest = np.minimum(integral, -direct), np.maximum(integral, 1 - direct)
+        limit = demand_limit(knobs, excess_k)
+        lowest, highest = np.minimum(integral, -direct), np.maximum(integral, limit - direct)
         integral = np.clip(np.clip(integral + knobs[f"{name}_i_per_kh"] * step_h * excess_k, lowest, highest), 0, 1)
-        demand, cycle_h = np.clip(direct + integral, 0, 1), knobs[f"{name}_cycle_h"]
+        demand, cycle_h = np.clip(direct + integral, 0, limit), knobs[f"{name}_cycle_h"]
         share = np.maximum(demand, least / most)
         owed_h = owed_h + demand * step_h
         running = calls(owed_h - share * step_h / 2, cycle_h, running)

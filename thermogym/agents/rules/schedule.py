@@ -61,7 +61,9 @@ def urges(task: Any, seen: Values, look_ahead_h: Value) -> dict[str, Value]:
         for hours, corner in zip(LOOK_AHEAD_HOURS, corners, strict=True)
     )
     cut, coming_cut = seen.get("cap_cut", 0.0), seen.get(f"cap_cut_next_{CAP_NOTICE_H}h", 0.0)
+    # Where whole days are dear or cheap, a price is high only beside those that follow it.
+    usual = ahead if "prices" in task.clock.days.dated else typical
     return {
-        "coast": np.maximum(seen["price"] / typical - 1, cut),
+        "coast": np.maximum(seen["price"] / typical - usual / typical, cut),
         "charge": np.maximum((ahead - seen["price"]) / typical, coming_cut - cut),
     }

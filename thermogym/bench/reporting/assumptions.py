@@ -10,6 +10,10 @@ def assumptions(task: Task) -> list[str]:
     low, high = (prices := task.accounts.tables["price"]).min(), prices.max()
     price = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
     lines += [f"A kWh costs {price} (prices).", f"An episode lasts {task.settings.episode_hours:g} h (episode_hours)."]
+    if charge := task.settings.demand_charge:
+        lines.append(
+            f"Each episode's peak costs {charge:g} per kW and month, for its share of a month (demand_charge)."
+        )
     if (days := task.clock.days).seasonal:
         lines.append("Episodes start only in the season that the equipment is for (start_day).")
     if days.held_out:

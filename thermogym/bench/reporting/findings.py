@@ -37,8 +37,7 @@ def _against_logged(results: Results) -> list[str]:
     savings = {
         name: saving.mean
         for name in rivals
-        if (saving := results.saving(name, AS_LOGGED)).lo > 0
-        and results.difference(name, "violation_kh", against=AS_LOGGED).mean <= 0
+        if (saving := results.saving(name, AS_LOGGED)).lo > 0 and results.keeps_limits(name, AS_LOGGED)
     }
     opening = f"Against the log's own thermostat ({AS_LOGGED}),"
     if not savings:
@@ -76,7 +75,7 @@ def _against_tuned(results: Results) -> str:
 
 def ranking(results: Results) -> Rows:
     """A row for each agent, best mean return first."""
-    rows, relative = [], not results.baseline_idles
+    rows, relative, labels = [], not results.baseline_idles, _labels(results, electric=True)
     for name in results.rollouts:
         row = {
             "Agent": name,
@@ -84,7 +83,7 @@ def ranking(results: Results) -> Rows:
         }
         if AS_LOGGED in results.rollouts and relative:
             row[f"Against {AS_LOGGED}, %"] = interval(results.saving(name, AS_LOGGED)) * (name != AS_LOGGED)
-        row |= {LABELS[score]: _rounded(results.mean(name, score)) for score in ("violation_kh", "return")}
+        row |= {labels[score]: _rounded(results.mean(name, score)) for score in (*results.task.violations, "return")}
         if ORACLE in results.rollouts and relative:
             share = results.oracle_share(name).mean
             # A loss many times the oracle's gain has no useful size.

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thermogym.agents.base import Memory
-from thermogym.agents.rules.loops import LoopRule, calls
+from thermogym.agents.rules.loops import LoopRule, calls, demand_knobs, demand_limit
 from thermogym.agents.rules.schedule import urges
 from thermogym.agents.rules.tuning import Knob, TunedRule
 from thermogym.physics.namespace import NUMPY
@@ -13,20 +13,39 @@ from thermogym.physics.values import Value, Values
 from thermogym.tasks.accounts import LOOK_AHEAD_HOURS
 from thermogym.tasks.episode import at
 
+# Near 25 °C, air holds this much more water for each kelvin.
+SATURATION_PER_K = 0.06
+
 
 def _setback_knobs(task: Any) -> dict[str, Knob]:
     low, high = task.bands["indoor_temp"]
-    return {
+    knobs = {
         "shift_setpoint": Knob(low, high),
         "idle_setpoint": Knob(low, task.idle_limit),
         "pulldown_k_per_h": Knob(1.0, 40.0),
     }
+    if task.humidity_weight:
+        drier = Knob(task.rh_limit - 15, task.rh_limit + 5)
+        knobs |= {
+            "shift_rh": drier,
+            "idle_rh": Knob(drier.low, drier.high + 15),
+            "overcool_k_per_rh": Knob(0.0, 1.5, power=2),
+        }
+    return knobs
 
 
 def _excess_k(seen: Values, knobs: Values) -> np.ndarray:
+    """With a humidistat, damp air lowers the set point, since the units dry only while they cool."""
     ahead = knobs["shift_setpoint"] + knobs["pulldown_k_per_h"] * seen["next_shift_h"]
     idle = np.minimum(ahead, knobs["idle_setpoint"])
-    return seen["indoor_temp"] - np.where(seen["next_shift_h"] > 1e-3, idle, knobs["shift_setpoint"])
+    resting, temp = seen["next_shift_h"] > 1e-3, seen["indoor_temp"]
+    excess_k = temp - np.where(resting, idle, knobs["shift_setpoint"])
+    if "shift_rh" not in knobs:
+        return excess_k
+    # Cooling raises the relative humidity before it dries, so the humidistat goes by what that is at the set point.
+    rh = seen["indoor_rh"] * np.exp(SATURATION_PER_K * (temp - knobs["shift_setpoint"]))
+    damp = rh - np.where(resting, knobs["idle_rh"], knobs["shift_rh"])
+    return excess_k + knobs["overcool_k_per_rh"] * np.maximum(damp, 0.0)
 
 
 class FixedFan(TunedRule):
@@ -79,7 +98,7 @@ class Sequencer(LoopRule):
 
     @classmethod
     def knobs(cls, task: Any) -> dict[str, Knob]:
-        return _setback_knobs(task) | {
+        staging = {
             "deadband_k": Knob(0.0, 2.0),
             "gain_per_k": Knob(0.0, 0.12),
             "creep_per_k": Knob(0.0, 0.12),
@@ -87,13 +106,15 @@ class Sequencer(LoopRule):
             "stage_margin": Knob(0.0, 0.5, reach=1.0),
             "least_fan": Knob(0.0, 1.0),
         }
+        return _setback_knobs(task) | staging | demand_knobs(task)
 
     def loop(
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
     ) -> tuple[np.ndarray, Memory]:
         beyond_k = excess_k - np.clip(excess_k, -knobs["deadband_k"] / 2, knobs["deadband_k"] / 2)
-        base = np.clip(memory[0] + knobs["creep_per_k"] * beyond_k, 0, 1)
-        return most * np.clip(base + knobs["gain_per_k"] * excess_k, 0, 1), (base,)
+        limit = demand_limit(knobs, excess_k)
+        base = np.clip(memory[0] + knobs["creep_per_k"] * beyond_k, 0, limit)
+        return most * np.clip(base + knobs["gain_per_k"] * excess_k, 0, limit), (base,)
 
     def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
         controls, (running,) = self.task.controls, memories["own"]

@@ -22,7 +22,8 @@ from thermogym.records import TaskRecord
 from thermogym.tasks import SCENARIOS, Disturbance, Now, PowerCap, Reading, Run, Sensor, StoredHeat, Task
 from thermogym.tasks.disturbances import door_openings
 from thermogym.tasks.interface import State
-from thermogym.tasks.keywords import hours_in_words, merged, number
+from thermogym.tasks.keywords import hours_in_words, interval, merged, number
+from thermogym.tasks.limits import Excess
 from thermogym.tasks.outdoors import Outdoors, WeatherKeywords, weather_of
 from thermogym.tasks.timing.clock import Clock
 from thermogym.tasks.timing.days import season_of
@@ -33,6 +34,15 @@ FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
 DOORS = {"per_day": 32.0, "open_s": 60.0}
 # The paper's factory is sized for three of its units, each rated at this much sensible cooling.
 PAPER_SENSIBLE_W, TYPICAL_LOAD_W = 3 * 36_425.2, 58e3
+
+HUMID = {
+    "weather": "heat-wave",
+    "idle_limit": 29.0,
+    "rh_limit": 50.0,
+    "humidity_weight": 0.3,
+    "start_rh": (44.0, 48.0),
+    "moisture_scale": 1.5,
+}
 
 
 class DXRecord(TaskRecord):
@@ -51,6 +61,9 @@ class DXKeywords(WeatherKeywords):
     units: int = 3
     idle_limit: float = 32.0
     rh_limit: float = 60.0
+    humidity_weight: float = 0.0
+    start_rh: tuple[float, float] = START_RH
+    moisture_scale: float = 1.0
     shift_hours: tuple[float, float] = (6.0, 22.0)
     load_scale: float = 1.0
     factory: dict[str, float] = field(default_factory=dict)
@@ -67,7 +80,9 @@ class DXTask(Task):
     scenarios: ClassVar = SCENARIOS | {
         "demand-response": {"demand_cap": {"share": 0.4, "hours": (14, 17)}},
         "heat-wave": {"weather": "heat-wave"},
+        "humid": HUMID,
     }
+    scenario_models: ClassVar = {"humid": "nist"}
     meanings = MEANINGS
     stored_heat = StoredHeat(cooling_cop="settlement_cop")
     extra_kpis = {  # noqa: RUF012
@@ -103,13 +118,16 @@ class DXTask(Task):
         self.typical_power_w *= count
         self.power_cap = PowerCap(clock, settings.demand_cap, count * rated["rated_power_w"], settings.over_cap_weight)
         self.idle_limit = number("idle_limit", settings.idle_limit, band[1], 45)
-        self._rh_limit = number("rh_limit", settings.rh_limit, 0, 100)
+        self.rh_limit = number("rh_limit", settings.rh_limit, 0, 100)
+        self.humidity_weight = number("humidity_weight", settings.humidity_weight, 0)
+        self._start_rh = interval("start_rh", settings.start_rh, 0, 100)
 
         self.outdoors = outdoors = Outdoors(clock.sources["weather"], clock, FORECAST_HOURS, settings.forecast_error)
         size = count * rated["rated_sensible_w"] / PAPER_SENSIBLE_W
         # A unit that was only seen to dry a little gets a process that gives off little water.
         latent_per_sensible = rated["rated_capacity_w"] / rated["rated_sensible_w"] - 1
         self._kg_per_latent_j = min(latent_per_sensible / (IDLE_LATENT_W / IDLE_LOAD_W), 1.0) / VAPORISATION_J_PER_KG
+        self._kg_per_latent_j *= number("moisture_scale", settings.moisture_scale, 0, 10)
         sized = factory.sized(size, outdoors.pressure_pa)
         given = merged("factory", settings.factory, sized)
         self.building = {name: number(f"factory {name}", given[name], sized[name] / 1000) for name in sized}
@@ -142,12 +160,16 @@ class DXTask(Task):
             f"Between shifts, it may warm up to {self.idle_limit:g} °C (idle_limit).",
             f"The weather is {self._weather_in_words} (weather).",
         ]
+        if self.humidity_weight:
+            self.extra_kpis = {**self.extra_kpis, "humid_percent_h": "Too humid, %·h"}
+            self.violations = (*self.violations, "humid_percent_h")
+            self.assumptions.append(f"The relative humidity is to stay below {self.rh_limit:g}% (rh_limit).")
 
     def first_state(self, now: Now) -> State:
         """In the upper part of the band, where the day before would have left it."""
         low, high = self.bands["indoor_temp"]
         temp, slab_temp = (high - (high - low) / 3 * now.episode.uniform(f"start {name}") for name in ("air", "slab"))
-        rh = START_RH[0] + (START_RH[1] - START_RH[0]) * now.episode.uniform("start humidity")
+        rh = self._start_rh[0] + (self._start_rh[1] - self._start_rh[0]) * now.episode.uniform("start humidity")
         return {
             "indoor_temp": temp,
             "slab_temp": slab_temp,
@@ -168,7 +190,7 @@ class DXTask(Task):
             **now.pick("outdoor_temp", "process_w"),
             **{name: flows[name] for name in ("capacity_w", "sensible_w", "power_w")},
             "gained_j": (flows["heat_in_w"] - flows["sensible_w"] + water_kg_s * VAPORISATION_J_PER_KG) * self.step_s,
-            "humid_h": xp.where(rh > self._rh_limit, step_h, 0.0),
+            "humid_h": xp.where(rh > self.rh_limit, step_h, 0.0),
             "outside_envelope_h": cooling.outside_envelope * step_h,
             "mean_rh": rh / self.episode_steps,
         }
@@ -176,6 +198,15 @@ class DXTask(Task):
     def sense(self, now: Now, state: Values) -> State:
         temp = state["indoor_temp"]
         return {"indoor_temp": temp, "indoor_rh": self.outdoors.rh(now.xp, temp, state["indoor_humidity_ratio"])}
+
+    def excesses(self, now: Now, measured: Values) -> list[Excess]:
+        found = super().excesses(now, measured)
+        if self.humidity_weight:
+            weight = self.humidity_weight * self.accounts.violation_weight
+            found.append(
+                Excess((measured["indoor_rh"] - self.rh_limit,), weight, "humid_percent_h", self.step_s / HOUR_S)
+            )
+        return found
 
     def stored_heat_j(self, params: Values, state: Values) -> Value:
         water_kg = state["indoor_humidity_ratio"] * params["moist_air_kg"]
@@ -194,7 +225,7 @@ class DXTask(Task):
     def _settlement_cop(self, last: Now) -> Value:
         """What this draw achieves as the episode ends. Nights beat the rated COP, so that would pay for ending cold."""
         temp, best = self.bands["indoor_temp"][1], 1.0
-        ratio = float(moist_air.humidity_ratio_from_rh(np, temp, START_RH[1], last["pressure_pa"]))
+        ratio = float(moist_air.humidity_ratio_from_rh(np, temp, self._start_rh[1], last["pressure_pa"]))
         conditions = {"indoor_temp": temp, "indoor_humidity_ratio": ratio, **last.pick("pressure_pa", "outdoor_temp")}
         control = self.controls[0]
         # A fitted unit may do best between its ends, as one does whose blower offsets a better coil.

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thermogym.agents.base import Memory
-from thermogym.agents.rules.loops import LoopRule, calls
+from thermogym.agents.rules.loops import LoopRule, calls, demand_knobs, demand_limit
 from thermogym.agents.rules.tuning import Knob
 from thermogym.physics.values import Value, Values
 from thermogym.plants.room.physics.fitted import SIGNS
@@ -36,6 +36,7 @@ class RoomThermostat(LoopRule):
             knobs |= {f"{control.name}_setpoint": Knob(low, high), f"{control.name}_idle_setpoint": idle}
         if not all(control.on_off for control in task.controls):
             knobs |= {"least_level": Knob(0.0, 0.6), "gain_per_k": Knob(0.0, 0.6), "creep_per_k": Knob(0.0, 0.3)}
+            knobs |= demand_knobs(task)
         if not task.fitted:
             return knobs
         # A fitted room may have a heated floor, or equipment that takes the whole night to catch up.
@@ -47,8 +48,10 @@ class RoomThermostat(LoopRule):
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory
     ) -> tuple[np.ndarray, Memory]:
         called = calls(excess_k, knobs["deadband_k"], memory[0])
+        most = most * demand_limit(knobs, excess_k)
         base = np.clip(memory[1] + knobs.get("creep_per_k", 0.0) * excess_k, 0.0, most)
-        return called * np.maximum(base + knobs.get("gain_per_k", 0.0) * excess_k, least), (called, base)
+        level = np.minimum(base + knobs.get("gain_per_k", 0.0) * excess_k, most)
+        return called * np.maximum(level, least), (called, base)
 
     def levels(self, seen: Values, knobs: Values, memories: dict[str, Memory]) -> dict[str, Value]:
         levels: dict[str, Value] = {}
