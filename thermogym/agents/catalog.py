@@ -61,7 +61,7 @@ def make(name: StrPath, env: Any) -> Agent:
             f"These can: {', '.join(names(env))}."
         )
     if name == "mpc":
-        return resolve_name("thermogym.agents.planning.mpc:MPC")(task)
+        return resolve_name("thermogym.agents.planning.mpc:MPC")(task, env)
     if name == "oracle":
         oracle = resolve_name("thermogym.agents.planning.oracle:Oracle")
         return oracle(getattr(env, "unwrapped", env), make("thermostat", env))

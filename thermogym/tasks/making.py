@@ -20,7 +20,7 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     """The task of a plant, given its name or id. Keywords win over the scenario, which wins over the model."""
     plant = find_plant(name)
     # Not by its name, so that a local folder of the same name can't stand in for the default.
-    model = load_model(plant.models[default_model(name, scenario)] if model is None else model, plant.name)
+    model = load_model(plant.models[_default_model(name, scenario)] if model is None else model, plant.name)
     built_on, own = _scenario(model.task_type, scenario)
     chosen = model.task_type.scenarios[built_on] | own | keywords
     known = [item.name for item in fields(model.task_type.keywords_type)]
@@ -36,7 +36,7 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     return supervised(task)
 
 
-def default_model(name: str, scenario: Any = "default") -> str:
+def _default_model(name: str, scenario: Any = "default") -> str:
     """The shipped model that a plant uses in this scenario if none is named."""
     task_type = (plant := find_plant(name)).load("task")
     return task_type.scenario_models.get(_scenario(task_type, scenario)[0], plant.default_model)

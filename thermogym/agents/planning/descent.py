@@ -79,12 +79,12 @@ class Descent:
             self._backward.scan if len(dynamics.steered) <= MOST_COMPILED_STATES else self._scan_back_on_numpy
         )
         self._places, self._results = dynamics.steered_places, len(dynamics.steered) + len(dynamics.excesses) + 1
-        self.peak = PaidPeak(dynamics) if dynamics.task.accounts.peak_price_per_w else None
+        self._peak = PaidPeak(dynamics, dynamics) if dynamics.task.accounts.peak_price_per_w else None
 
     def __call__(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any, share: float = 1.0) -> Guide:
         """Start from a guide's states, shares and gains. Each round has its barrier, and multiplies the softness."""
         shifts, damping = np.zeros((len(guide.shares), 1, 1)), np.ones(guide.shares.shape[-1])
-        if peak := self.peak:
+        if peak := self._peak:
             peak_w = peak.of_guide(guide, self._followed(problem, guide, shifts, np.zeros((2, 1)), 0.0)[0][:, 0])
         for index, (barrier, ease) in enumerate(np.broadcast(barriers, easing)):
             eased = problem._replace(softness=problem.softness * ease)

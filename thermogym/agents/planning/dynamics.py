@@ -1,7 +1,6 @@
 """A task's own step, traced with everything that chance decides left as an input. It has no noise key to leak."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,25 +14,13 @@ from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
-from thermogym.tasks.controls import Control
+from thermogym.tasks.controls import ByLevel
 from thermogym.tasks.demand import BILLED
 from thermogym.tasks.episode import Episode, Now
-from thermogym.tasks.limits import Excess
 from thermogym.tasks.task import Task
 
 # In a relaxed plan, passing the peak for this long costs as much as raising it.
 OVER_PEAK_H = 0.25
-
-
-@dataclass(frozen=True)
-class _ByLevel(Control):
-    """Its command is the step's mean level. Between 0 and `low` that is a relaxation: it runs for part of the step."""
-
-    def wanted(self, xp: Namespace, command: Value) -> Value:
-        return xp.minimum(command / self.low, 1.0)
-
-    def running_level(self, xp: Namespace, command: Value) -> Value:
-        return self.high if self.on_off else xp.maximum(command, self.low)
 
 
 class _Inputs:
@@ -61,20 +48,23 @@ class Dynamics:
 
     A planner rounds off the corner at each limit for itself. The state has only what the reward or a sensor needs.
     Methods take `inputs`, arrays by name: the parameters, the episode's `choices` of day, hour and phase, the
-    disturbances, the `shocks`, `step`, and `closing`, which is 1 in a plan's last step.
+    disturbances, day-ahead rates, the `shocks`, `step`, and `closing`, which is 1 in a plan's last step.
     """
+
+    kept: Sequence[str] = ()
+    """States to keep, even if nothing needs them."""
 
     def __init__(self, task: Task) -> None:
         self.task, xp = task, Tracer()
-        self.controls = tuple(_ByLevel(c.name, max(c.low, c.high / 1e4), c.high) for c in task.controls)
+        self.controls = tuple(map(ByLevel.of, task.controls))
         episode: Any = _Inputs(xp, list(task.draws))
         step, closing = episode.normal("step"), episode.normal("closing")
-        now = Now(task, episode, step, {name: episode.normal(name) for name in task.disturbances})
+        now = Now(task, episode, step, {name: episode.normal(name) for name in task.forecasts.uncertain})
         first = task.start(NUMPY, Episode(NUMPY, task.draws, np.zeros(1, np.uint32)))
-        self.state = {name: xp.input(Stage.STEP) for name in first}
+        self.state = {name: xp.input(Stage.STEP) for name in (*first, *self.kept)}
         self.action = [xp.input(Stage.STEP) for _ in self.controls]
         commands = dict(zip(task.action_names, self.action, strict=True))
-        after, measured = task.evolve(now, self.state, self.controls, commands)
+        after, measured = self.evolved(now, commands)
 
         # Where heat is settled either way, each step's share has a corner that the next step takes back. So it is
         # settled once. No action moves the credit that an idle plant forfeits, so that is left out.
@@ -87,7 +77,6 @@ class Dynamics:
         limits, self._paid_ahead = task.excesses(now, measured), xp.input(Stage.STEP)
         if BILLED in after:
             after[BILLED] = xp.where(self._paid_ahead > 0, self.state[BILLED], after[BILLED])
-            limits.append(self._over_peak(measured["power_w"]))
         quantities, reward = task.accounts.priced(now, measured, self.state, after)
         quantities |= {limit.kpi: 0.0 for limit in limits}
         sides = [(side, limit.weight, limit.kpi, limit.per_unit) for limit in limits for side in limit.sides]
@@ -100,19 +89,40 @@ class Dynamics:
             ]
             reward = _own_reward(xp, task, quantities, reward)
             weights = [xp.maximum(reward - each, 0.0) for each in beyond]
+        if BILLED in after:
+            # A relaxed plan runs evenly, so a step's power stands for the mean over the meter's window.
+            typical_w, share = task.accounts.typical_power_w, min(task.step_s / (OVER_PEAK_H * HOUR_S), 1.0)
+            self.excesses.append((measured["power_w"] - self.state[BILLED]) / typical_w)
+            weights.append(self._paid_ahead * (share * self.peak_weight_per_w * typical_w))
         self.sensors = task.measure(now.later(), after)
 
-        watched = [*self.sensors.values(), *(after[each.name] for each in task.accounts.peak_observations)]
+        watched = [*self.sensors.values(), *(self.state[name] for name in self.kept)]
+        watched += [after[each.name] for each in task.accounts.peak_observations]
         self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], watched)
         self.after, self._rows = self._step.after, Compiled(self._row)
         inputs = episode.params | episode.streams
         self._inputs = {name: node for name, node in inputs.items() if node in self._step.sources}
-        self.choices, told = episode.choices, (*task.disturbances, *episode.choices, "step", "closing")
+        self.choices, told = episode.choices, (*task.forecasts.uncertain, *episode.choices, "step", "closing")
         self.shocks = [name for name in episode.streams if name in self._inputs and name not in told]
         self.parameters = [name for name in task.draws if name in self._inputs]
         # The states that only remember the last actions.
         self.equipment = [name for machine in task.machines for name in machine.state_names if name in self.after]
         self.equipment += [name for name in task.accounts.meter.start() if name in self.after]
+
+    def evolved(self, now: Now, commands: Values) -> tuple[dict[str, Value], dict[str, Value]]:
+        """The traced step, before its accounts."""
+        return self.task.evolve(now, self.state, self.controls, commands)
+
+    @cached_property
+    def peak_weight_per_w(self) -> float:
+        """The reward that a watt more of peak loses. A `reward_fn` is taken to be linear in the cost."""
+        task, accounts = self.task, self.task.accounts
+        weight = accounts.peak_price_per_w / accounts.typical_step_cost
+        if not task.settings.reward_fn:
+            return weight
+        usual = dict.fromkeys(task.quantity_names, np.float64(1.0))
+        dearer = {name: usual[name] + accounts.peak_price_per_w for name in ("cost", "settled_cost", "demand_cost")}
+        return max(float(task.own_reward(usual, -1.0) - task.own_reward(usual | dearer, -1.0 - weight)), 0.0)
 
     @cached_property
     def steered(self) -> list[str]:
@@ -157,13 +167,6 @@ class Dynamics:
             found[len(self.after) : -len(self.excesses)],
             found[-len(self.excesses) :],
         )
-
-    def _over_peak(self, power_w: Value) -> Excess:
-        """A relaxed plan runs evenly, so a step's power stands for the mean over the meter's window."""
-        accounts, share = self.task.accounts, min(self.task.step_s / (OVER_PEAK_H * HOUR_S), 1.0)
-        weight = share * accounts.peak_price_per_w * accounts.typical_power_w / accounts.typical_step_cost
-        side = (power_w - self.state[BILLED]) / accounts.typical_power_w
-        return Excess((side,), self._paid_ahead * weight, "over_peak", 0.0)
 
     def _named(self, stage: Stage) -> dict[str, Node]:
         return {name: node for name, node in self._inputs.items() if node.stage == stage}

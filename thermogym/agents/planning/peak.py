@@ -19,13 +19,10 @@ MOST_MOVE = 0.08
 class PaidPeak:
     """Arrays have the episodes last."""
 
-    def __init__(self, dynamics: Dynamics) -> None:
-        names, self._accounts = list(dynamics.after), dynamics.task.accounts
-        self._billed, self._metered, self._steered = (
-            names.index(BILLED),
-            names.index("peak_w"),
-            dynamics.steered.index(BILLED),
-        )
+    def __init__(self, dynamics: Dynamics, model: Dynamics) -> None:
+        """Guides are made on `dynamics`, and the problems here are on `model`."""
+        self._dynamics, self._steered = dynamics, dynamics.steered.index(BILLED)
+        self._billed, self._metered = (list(model.after).index(name) for name in (BILLED, "peak_w"))
 
     def of_guide(self, guide: Any, last_state: np.ndarray) -> np.ndarray:
         """The peak that it paid for. A blind guide has none, and takes the one that it reaches."""
@@ -40,10 +37,10 @@ class PaidPeak:
 
     def improved(self, guide: Any, share: float) -> np.ndarray:
         """A Newton step. The plan bears this `share` of the charge, and the steps beyond its end bear the rest."""
-        at, accounts = self._steered, self._accounts
+        at, dynamics = self._steered, self._dynamics
         paid_w, curvature = guide.states[at, 0], guide.curvature[at * (len(guide.slope) + 1), 0]
-        slope = share * accounts.peak_price_per_w / accounts.typical_step_cost + guide.slope[at, 0]
-        most_w = MOST_MOVE * np.maximum(paid_w, accounts.typical_power_w / 4)
+        slope = share * dynamics.peak_weight_per_w + guide.slope[at, 0]
+        most_w = MOST_MOVE * np.maximum(paid_w, dynamics.task.accounts.typical_power_w / 4)
         return paid_w - np.clip(slope / np.maximum(curvature, 1e-30), -most_w, most_w)
 
     def for_search(self, problem: Any, guide: Any) -> tuple[Any, Any]:

@@ -88,7 +88,7 @@ class Sequencer(LoopRule):
         """The set point between shifts moves too, if a high price or a cap ever comes then."""
         if name != "idle_setpoint":
             return super().moves(task, mode, name)
-        ticks = np.flatnonzero(task.shifts.wait_h > 1e-3)
+        ticks = np.flatnonzero(task.clock.in_episodes(task.shifts.wait_h) > 1e-3)
         seen = {key: at(NUMPY, table, ticks) for key, table in (task.accounts.tables | task.power_cap.signals).items()}
         return any(np.any(urges(task, seen, hours)[mode] > 1e-6) for hours in LOOK_AHEAD_HOURS)
 
@@ -107,6 +107,12 @@ class Sequencer(LoopRule):
             "least_fan": Knob(0.0, 1.0),
         }
         return _setback_knobs(task) | staging | demand_knobs(task)
+
+    @classmethod
+    def usual(cls, task: Any) -> dict[str, float]:
+        """Units join late and leave late, so that they seldom cycle."""
+        staging = {"stage_up": 0.75, "stage_margin": 0.4, "least_fan": 0.0}
+        return super().usual(task) | staging | {"gain_per_k": 0.07, "creep_per_k": 0.05}
 
     def loop(
         self, name: str, knobs: Values, excess_k: Value, least: Value, most: Value, memory: Memory

@@ -19,7 +19,7 @@ from thermogym.plants.dx.physics.fitted_unit import FittedUnit
 from thermogym.plants.dx.physics.unit import PaperUnit
 from thermogym.plants.dx.shifts import IDLE_LATENT_W, IDLE_LOAD_W, Shifts
 from thermogym.records import TaskRecord
-from thermogym.tasks import SCENARIOS, Disturbance, Now, PowerCap, Reading, Run, Sensor, StoredHeat, Task
+from thermogym.tasks import SCENARIOS, Now, PowerCap, Reading, Run, Sensor, StoredHeat, Task
 from thermogym.tasks.disturbances import door_openings
 from thermogym.tasks.interface import State
 from thermogym.tasks.keywords import hours_in_words, interval, merged, number
@@ -30,18 +30,21 @@ from thermogym.tasks.timing.days import season_of
 
 MOST_UNITS = 6
 BAND, START_RH = (20.0, 26.0), (30.0, 40.0)
-FORECAST_HOURS = {"outdoor_temp": (1, 3, 6)}
 DOORS = {"per_day": 32.0, "open_s": 60.0}
 # The paper's factory is sized for three of its units, each rated at this much sensible cooling.
 PAPER_SENSIBLE_W, TYPICAL_LOAD_W = 3 * 36_425.2, 58e3
 
-HUMID = {
+# Assumed: a store of goods that must stay dry, beside a wet process. The weather and the limit between shifts keep it
+# within the data of `nist`, and the lighter load leaves that unit room to dry the air on the hottest days.
+HUMID = SCENARIOS["time-of-use"] | {
     "weather": "heat-wave",
     "idle_limit": 29.0,
-    "rh_limit": 50.0,
+    "rh_limit": 58.0,
     "humidity_weight": 0.3,
-    "start_rh": (44.0, 48.0),
-    "moisture_scale": 1.5,
+    "start_rh": (54.0, 57.0),
+    "load_scale": 0.7,
+    "moisture_scale": 2.5,
+    "stock_scale": 8.0,
 }
 
 
@@ -64,6 +67,7 @@ class DXKeywords(WeatherKeywords):
     humidity_weight: float = 0.0
     start_rh: tuple[float, float] = START_RH
     moisture_scale: float = 1.0
+    stock_scale: float = 1.0
     shift_hours: tuple[float, float] = (6.0, 22.0)
     load_scale: float = 1.0
     factory: dict[str, float] = field(default_factory=dict)
@@ -84,6 +88,7 @@ class DXTask(Task):
     }
     scenario_models: ClassVar = {"humid": "nist"}
     meanings = MEANINGS
+    forecast_leads: ClassVar = {"outdoor_temp": (1, 3, 6)}
     stored_heat = StoredHeat(cooling_cop="settlement_cop")
     extra_kpis = {  # noqa: RUF012
         "humid_h": "Humid, h",
@@ -122,13 +127,15 @@ class DXTask(Task):
         self.humidity_weight = number("humidity_weight", settings.humidity_weight, 0)
         self._start_rh = interval("start_rh", settings.start_rh, 0, 100)
 
-        self.outdoors = outdoors = Outdoors(clock.sources["weather"], clock, FORECAST_HOURS, settings.forecast_error)
+        self.outdoors = outdoors = Outdoors(clock.sources["weather"], clock)
         size = count * rated["rated_sensible_w"] / PAPER_SENSIBLE_W
         # A unit that was only seen to dry a little gets a process that gives off little water.
         latent_per_sensible = rated["rated_capacity_w"] / rated["rated_sensible_w"] - 1
         self._kg_per_latent_j = min(latent_per_sensible / (IDLE_LATENT_W / IDLE_LOAD_W), 1.0) / VAPORISATION_J_PER_KG
         self._kg_per_latent_j *= number("moisture_scale", settings.moisture_scale, 0, 10)
         sized = factory.sized(size, outdoors.pressure_pa)
+        stock = number("stock_scale", settings.stock_scale, 0.2, 100)
+        sized |= {name: stock * sized[name] for name in ("air_j_per_k", "moist_air_kg")}
         given = merged("factory", settings.factory, sized)
         self.building = {name: number(f"factory {name}", given[name], sized[name] / 1000) for name in sized}
         self.draws |= {name: np.full(self.model.draw_count, value) for name, value in self.building.items()}
@@ -136,7 +143,7 @@ class DXTask(Task):
             clock, settings.shift_hours, size * number("load_scale", settings.load_scale, 0, 3)
         )
         self.disturbances = outdoors.disturbances | {
-            "process_w": Disturbance(shifts.sensible_w, "process_w", memory_h=4.0, proportional=True),
+            "process_w": shifts.process,
             "door": door_openings(clock, settings.doors, DOORS | {"hourly_share": shifts.hourly_share}),
         }
         tops = np.where(shifts.scored, band[1], self.idle_limit)
