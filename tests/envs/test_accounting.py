@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from thermogym.data.series import Series
 from thermogym.physics.namespace import NUMPY
-from thermogym.tasks.accounts import Accounts, PeakMeter
+from thermogym.tasks.accounts import Accounts
+from thermogym.tasks.demand import PeakMeter
 from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.keywords import TIME_OF_USE, Keywords
 from thermogym.tasks.timing.clock import Clock
@@ -24,8 +25,9 @@ def test_a_square_wave_worked_by_hand():
         on = step % 3 == 0
         measured = {"power_w": 1000.0 * on, "starts": on, "violation_kh": 0.5 / 6, "wet_hours": 1 / 6}
         measured["settlement_kwh"] = 1.0 * (step == 100)
-        quantities, reward = accounts.priced(Now(task, Episode(NUMPY, {}, None), step), measured)
-        state, total = accounts.added_up(NUMPY, state, quantities), total + reward
+        after = accounts.meter.step(NUMPY, state, measured["power_w"])
+        quantities, reward = accounts.priced(Now(task, Episode(NUMPY, {}, None), step), measured, state, after)
+        state, total = after | accounts.added_up(state, quantities), total + reward
     cost = (19 * 0.12 + 5 * 0.36) / 3 + 0.12
     by_hand = {"energy_kwh": 8, "cost": cost - 0.12, "emissions_kg": 4 * 0.2 + 4 * 0.6, "violation_kh": 12}
     by_hand |= {"settled_cost": cost, "settled_emissions_kg": 4 * 0.2 + 4 * 0.6 + 0.2}

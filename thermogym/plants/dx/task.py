@@ -39,11 +39,11 @@ PAPER_SENSIBLE_W, TYPICAL_LOAD_W = 3 * 36_425.2, 58e3
 HUMID = SCENARIOS["time-of-use"] | {
     "weather": "heat-wave",
     "idle_limit": 29.0,
-    "rh_limit": 58.0,
+    "rh_limit": 55.0,
     "humidity_weight": 0.3,
-    "start_rh": (54.0, 57.0),
+    "start_rh": (51.0, 54.0),
     "load_scale": 0.7,
-    "moisture_scale": 2.5,
+    "moisture_scale": 2.0,
     "stock_scale": 8.0,
 }
 
