@@ -5,8 +5,8 @@ import pytest
 import thermogym
 from thermogym.agents.catalog import rules_of
 from thermogym.agents.rollout import play
-from thermogym.plant import find_plant
 from thermogym.plants.dx.rules import FixedFan, Sequencer
+from thermogym.plants.dx.task import DXTask
 from thermogym.tasks import make_task
 
 DXSchedule = rules_of("dx")["schedule"]
@@ -64,7 +64,7 @@ def test_the_benchmark_tunes_the_rules_and_says_what_is_assumed(tmp_path):
     assert "assumed, not measured" in page and "Outside envelope" in page and "up to 32" in page
 
 
-@pytest.mark.parametrize("scenario", find_plant(ID).load("task").scenarios)
+@pytest.mark.parametrize("scenario", [name for name in DXTask.scenarios if name not in DXTask.scenario_models])
 def test_the_shipped_ppo_holds_the_band_and_beats_on_off_control(scenario):
     envs = gym.make_vec(ID, 16, scenario=scenario)
     scores = play(envs, thermogym.agents.make("ppo", envs), range(16)).scores

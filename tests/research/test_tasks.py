@@ -11,6 +11,7 @@ import pytest
 
 import thermogym
 from thermogym import agents, bench
+from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.rollout import play
 from thermogym.data.outdoors.grid import fitted_grid
 from thermogym.envs.vector import NativeVectorEnv
@@ -64,7 +65,7 @@ def test_every_driver_and_the_planners_agree_on_all_three_together():
 
 
 def test_the_rules_and_the_planners_lower_a_peak_that_is_charged():
-    free, charged = (NativeVectorEnv(ROOM, 4, demand_charge=charge) for charge in (0, 20))
+    free, charged = (NativeVectorEnv(ROOM, 16, episode_hours=24, demand_charge=charge) for charge in (0, 20))
     found = {name: mean_scores(name, charged) for name in ("thermostat", "mpc", "oracle")}
     for name, scores in found.items():
         assert scores["peak_kw"] < 0.7 * mean_scores(name, free)["peak_kw"], name
@@ -72,10 +73,8 @@ def test_the_rules_and_the_planners_lower_a_peak_that_is_charged():
 
 
 def test_planners_weigh_the_peak_as_a_users_reward_does():
-    from thermogym.agents.planning.dynamics import Dynamics
-
     def weight(reward_fn):
-        return Dynamics(make_task(ROOM, demand_charge=730, reward_fn=reward_fn)).peak_weight_per_w
+        return Dynamics(make_task(ROOM, demand_charge=730, episode_hours=24, reward_fn=reward_fn)).peak_weight_per_w
 
     assert weight(lambda step: -2 * step["cost"]) == pytest.approx(2 * 24 / 1000)
     assert weight(lambda step: -step["emissions_kg"]) == 0
@@ -139,7 +138,7 @@ def test_humidity_counts_in_the_reward_and_the_constraint():
 
 
 def test_humid_keeps_to_its_data_and_a_saving_in_damp_air_does_not_count():
-    results = bench.run("dx", ["thermostat", "oracle"], scenario="humid", episodes=8)
+    results = bench.run("dx", agents=["thermostat", "oracle"], scenario="humid", episodes=8)
     assert results.model == "nist"
     assert results.mean("thermostat", "outside_envelope_h") < 2.4
     assert results.saves("oracle")

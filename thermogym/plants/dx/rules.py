@@ -25,17 +25,17 @@ def _setback_knobs(task: Any) -> dict[str, Knob]:
         "pulldown_k_per_h": Knob(1.0, 40.0),
     }
     if task.humidity_weight:
-        drier = Knob(task.rh_limit - 15, task.rh_limit + 5)
+        drier = Knob(task.rh_limit - 8, task.rh_limit + 5)
         knobs |= {
             "shift_rh": drier,
-            "idle_rh": Knob(drier.low, drier.high + 15),
-            "overcool_k_per_rh": Knob(0.0, 1.5, power=2),
+            "idle_rh": Knob(drier.low, drier.high + 5),
+            "overcool_k_per_rh": Knob(-0.5, 0.3),
         }
     return knobs
 
 
 def _excess_k(seen: Values, knobs: Values) -> np.ndarray:
-    """With a humidistat, damp air lowers the set point, since the units dry only while they cool."""
+    """With a humidistat, damp air moves the set point: down to dry the air, or up to lower its relative humidity."""
     ahead = knobs["shift_setpoint"] + knobs["pulldown_k_per_h"] * seen["next_shift_h"]
     idle = np.minimum(ahead, knobs["idle_setpoint"])
     resting, temp = seen["next_shift_h"] > 1e-3, seen["indoor_temp"]
