@@ -145,5 +145,5 @@ def test_humid_keeps_to_its_data_and_a_saving_in_damp_air_does_not_count():
     assert results.saving("oracle").lo > 4
     entry = results.entries["oracle"]
     scores = entry.rollout.scores | {"humid_percent_h": results.scores("thermostat", "humid_percent_h")[0] + 1}
-    damp = replace(entry, rollout=entry.rollout._replace(scores=scores))
+    damp = replace(entry, rollout=replace(entry.rollout, scores=scores))
     assert replace(results, entries=results.entries | {"oracle": damp}).verdict("oracle") == "cheaper, more violation"
