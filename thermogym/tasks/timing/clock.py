@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from thermogym.tasks.timing.days import TEST, Days, Season, series_of
 
 # float32 counts exactly up to 2**24, and a table of this many ticks takes 80 MB.
 MOST_TICKS = 10_000_000
+HOURS_OF_A_YEAR = 8760
 
 
 class Clock:
@@ -65,7 +67,8 @@ class Clock:
 
     def table(self, series: Series, span_s: float | None = None) -> np.ndarray:
         """The series' mean from each tick, over one step or over `span_s`."""
-        return compact(series.mean(self.times_s, self.times_s + (span_s or self.step_s)))
+        table = _kept_table if len(series.values) >= HOURS_OF_A_YEAR else _table
+        return table(series, self._first_s, self.step_s, len(self.times_s), span_s or self.step_s)
 
     def touches(self, window: Series) -> np.ndarray:
         """Whether each step counts as within a window. It is scored at its end, so one that ends as that opens does."""
@@ -102,6 +105,15 @@ class Clock:
     def whole_steps(self, duration_s: float) -> int:
         """The fewest steps that last this long."""
         return math.ceil(duration_s / self.step_s - 1e-9)
+
+
+def _table(series: Series, first_s: float, step_s: float, ticks: int, span_s: float) -> np.ndarray:
+    times_s = first_s + np.arange(ticks) * step_s
+    return compact(series.mean(times_s, times_s + span_s))
+
+
+# A year of short steps takes most of a second to lay out, and training and tuning make the same task many times.
+_kept_table = lru_cache(maxsize=8)(_table)
 
 
 def is_dated(time_s: float) -> bool:
