@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from thermogym.compiler.broadcasting import Compiled
 from thermogym.data.series import HOUR_S
 from thermogym.envs.compile.trace import episode_of
 from thermogym.physics.values import Namespace
@@ -28,15 +27,15 @@ class Outlook:
 
     def __init__(self, task: Task, reach_h: int) -> None:
         self.task = task.with_keywords(forecast_hours=[reach_h], faults={}, params={}, param_scale={})
-        self._compiled, self._kept = Compiled(partial(_ahead, self.task)), dict[Any, Any]()
+        self._kept: dict[Any, Any] = {}
 
     def forecast(self, given: np.ndarray, step: int, count: int) -> dict[str, np.ndarray]:
         """As [episode, step]."""
-        (found,) = self._compiled(given, np.array([float(step)]), leads(self.task.step_s, count)[..., None])
+        (found,) = self.kept(_compiled)(given, np.array([float(step)]), leads(self.task.step_s, count)[..., None])
         return dict(zip(self.task.forecasts.names, np.ascontiguousarray(found.swapaxes(1, 2)), strict=True))
 
     def kept(self, build: Callable[[Task], Any]) -> Any:
-        """Something else that is compiled from the task, once."""
+        """Something that is compiled from the task, once."""
         if build not in self._kept:
             self._kept[build] = build(self.task)
         return self._kept[build]
@@ -55,6 +54,13 @@ def outlook(task: Task, count: int) -> Outlook:
 def leads(step_s: float, count: int) -> np.ndarray:
     """A row of the steps ahead, and then their `error_weights`."""
     return np.vstack([np.arange(count), error_weights(np.arange(count) * (step_s / HOUR_S))])
+
+
+def _compiled(task: Task) -> Any:
+    # The JAX driver uses an outlook's task too, and must not need LLVM.
+    from thermogym.compiler.broadcasting import Compiled
+
+    return Compiled(partial(_ahead, task))
 
 
 def _ahead(task: Task, xp: Namespace, given: Any, step: Any, lead: Any) -> list[list[Any]]:
