@@ -44,6 +44,7 @@ class Task(Interface):
         keywords_type: A subclass of `Keywords`, if the environment has keywords of its own.
         record_type: A subclass of `TaskRecord`, if a model's `task` has entries of its own.
         scenarios: Sets of keywords, by name.
+        scenario_models: The shipped model that a scenario is made for, and uses if none is named.
         meanings: What its own parameters mean, by name. In a name, `*` stands for anything, which `{}` repeats.
         forecast_leads: The hours ahead at which it observes forecasts of some disturbances, by name.
         machines: What the controller switches. Each is one action.
@@ -57,6 +58,7 @@ class Task(Interface):
         power_cap: A limit on power, if there is one.
         stored_heat: How ending warm or cold is paid for.
         extra_kpis: Outputs of `advance` to add up over an episode, each with its label in reports.
+        violations: The KPIs in which an agent must do no worse than the thermostat for its saving to count.
         assumptions: Sentences for the benchmark's report on what was assumed, each with its keyword.
         cautions: Sentences on what a reader must know before quoting a saving.
     """
@@ -65,6 +67,7 @@ class Task(Interface):
     keywords_type: ClassVar[type[Keywords]] = Keywords
     record_type: ClassVar[type] = TaskRecord
     scenarios: ClassVar[Mapping[str, dict[str, Any]]] = SCENARIOS
+    scenario_models: ClassVar[Mapping[str, str]] = {}
     meanings: ClassVar[Mapping[str, str]] = {}
     forecast_leads: ClassVar[Mapping[str, Sequence[float]]] = {}
 
@@ -76,6 +79,7 @@ class Task(Interface):
     timers: Sequence[Timer] = ()
     power_cap: PowerCap | None = None
     extra_kpis: Mapping[str, str] = {}
+    violations: Sequence[str] = ("violation_kh",)
     assumptions: Sequence[str] = ()
     cautions: Sequence[str] = ()
 
@@ -100,6 +104,8 @@ class Task(Interface):
         if not self.machines:
             raise InputError("This model's log shows no equipment that switches, so there is nothing to control.")
         self.accounts = Accounts(self.settings, self.clock, prices, carbon, self.typical_power_w, self.extra_kpis)
+        if self.accounts.peak_price_per_w:
+            self.extra_kpis = {**self.extra_kpis, "demand_cost": "Demand charge"}
         self.signals |= self.accounts.tables | (self.power_cap.signals if self.power_cap else {})
         for timer in self.timers:
             self.signals |= timer.signals
@@ -110,7 +116,7 @@ class Task(Interface):
         self.forecasts.declare_observed()
         self.faults, self.parameters = Faults(self), Parameters(self)
         observed = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
-        self.observations = (*observed, *self.parameters.readings())
+        self.observations = (*observed, *self.accounts.peak_observations, *self.parameters.readings())
         self.observation_names = tuple(reading.name for reading in self.observations)
         self.action_names = tuple(control.name for control in self.controls)
         self.parameters.read_keywords()
@@ -270,7 +276,8 @@ class Task(Interface):
             after |= self._idle_step(now, state)
             was_free_kwh, free_kwh = (xp.maximum(-owed_kwh(each["idle_heat_gained_j"]), 0.0) for each in (state, after))
             settlement_kwh = settlement_kwh + (free_kwh - was_free_kwh)
-        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh})
+        after |= self.accounts.meter.step(xp, state, measured["power_w"])
+        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh}, state, after)
         quantities["violation_kh"], constraint = 0.0, 0.0
         for excess in self.excesses(now, measured):
             beyond = reduce(xp.maximum, (*excess.sides, 0.0))
@@ -278,7 +285,7 @@ class Task(Interface):
             reward = reward - beyond * excess.weight
             constraint = constraint + beyond * xp.where(excess.per_unit > 0, self.step_s / HOUR_S, 0.0)
         after |= self.faulty_readings(now.later(), after, state)
-        return after | self.accounts.added_up(xp, state, quantities), reward, quantities | {"constraint": constraint}
+        return after | self.accounts.added_up(state, quantities), reward, quantities | {"constraint": constraint}
 
     def measure(self, now: Now, state: Values) -> State:
         """What each `Sensor` reads, with its noise."""

@@ -25,6 +25,7 @@ from thermogym.agents.rules.tuning import search
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, blamed_on, needing, require_known, whole_number
+from thermogym.model import load_model
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
 from thermogym.plant import find_plant
 from thermogym.seeds import LARGEST_SEED, VALIDATION
@@ -174,7 +175,11 @@ def input_paths(tasks: Sequence[Task], model: Any, *scenarios: Any) -> list[Path
 def model_name(task: Task, model: Any) -> str:
     """What the user called the model."""
     if model is None:
-        return find_plant(task.env_id).default_model
+        plant = find_plant(task.env_id)
+        for name in task.scenario_models.values():
+            if load_model(plant.models[name]).provenance == task.model.provenance:
+                return name
+        return plant.default_model
     return str(model) if isinstance(model, str | PathLike) else "given in Python"
 
 

@@ -10,12 +10,17 @@ from thermogym.agents.recurrence import Recurrence, sources
 from thermogym.compiler.broadcasting import Compiled, stacked
 from thermogym.compiler.quantities import traced
 from thermogym.compiler.tracing import Node, Stage, Tracer
+from thermogym.data.series import HOUR_S
 from thermogym.errors import InputError
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import ByLevel
+from thermogym.tasks.demand import BILLED
 from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.task import Task
+
+# In a relaxed plan, passing the peak for this long costs as much as raising it.
+OVER_PEAK_H = 0.25
 
 
 class _Inputs:
@@ -68,8 +73,11 @@ class Dynamics:
             xp, episode.params | self.state, after["heat_gained_j"] if once else gained_j
         )
         measured["settlement_kwh"] = closing * owed_kwh if once else owed_kwh
-        quantities, reward = task.accounts.priced(now, measured)
-        limits = task.excesses(now, measured)
+        after |= task.accounts.meter.step(xp, self.state, measured["power_w"])
+        limits, self._paid_ahead = task.excesses(now, measured), xp.input(Stage.STEP)
+        if BILLED in after:
+            after[BILLED] = xp.where(self._paid_ahead > 0, self.state[BILLED], after[BILLED])
+        quantities, reward = task.accounts.priced(now, measured, self.state, after)
         quantities |= {limit.kpi: 0.0 for limit in limits}
         sides = [(side, limit.weight, limit.kpi, limit.per_unit) for limit in limits for side in limit.sides]
         self.excesses, weights, kpis, per_units = map(list, zip(*sides, strict=True))
@@ -81,9 +89,15 @@ class Dynamics:
             ]
             reward = _own_reward(xp, task, quantities, reward)
             weights = [xp.maximum(reward - each, 0.0) for each in beyond]
+        if BILLED in after:
+            # A relaxed plan runs evenly, so a step's power stands for the mean over the meter's window.
+            typical_w, share = task.accounts.typical_power_w, min(task.step_s / (OVER_PEAK_H * HOUR_S), 1.0)
+            self.excesses.append((measured["power_w"] - self.state[BILLED]) / typical_w)
+            weights.append(self._paid_ahead * (share * self.peak_weight_per_w * typical_w))
         self.sensors = task.measure(now.later(), after)
 
         watched = [*self.sensors.values(), *(self.state[name] for name in self.kept)]
+        watched += [after[each.name] for each in task.accounts.peak_observations]
         self._step = Recurrence(xp, self.state, after, [reward, *self.excesses, *weights], watched)
         self.after, self._rows = self._step.after, Compiled(self._row)
         inputs = episode.params | episode.streams
@@ -93,10 +107,22 @@ class Dynamics:
         self.parameters = [name for name in task.draws if name in self._inputs]
         # The states that only remember the last actions.
         self.equipment = [name for machine in task.machines for name in machine.state_names if name in self.after]
+        self.equipment += [name for name in task.accounts.meter.start() if name in self.after]
 
     def evolved(self, now: Now, commands: Values) -> tuple[dict[str, Value], dict[str, Value]]:
         """The traced step, before its accounts."""
         return self.task.evolve(now, self.state, self.controls, commands)
+
+    @cached_property
+    def peak_weight_per_w(self) -> float:
+        """The reward that a watt more of peak loses. A `reward_fn` is taken to be linear in the cost."""
+        task, accounts = self.task, self.task.accounts
+        weight = accounts.peak_price_per_w / accounts.typical_step_cost
+        if not task.settings.reward_fn:
+            return weight
+        usual = dict.fromkeys(task.quantity_names, np.float64(1.0))
+        dearer = {name: usual[name] + accounts.peak_price_per_w for name in ("cost", "settled_cost", "demand_cost")}
+        return max(float(task.own_reward(usual, -1.0) - task.own_reward(usual | dearer, -1.0 - weight)), 0.0)
 
     @cached_property
     def steered(self) -> list[str]:
@@ -120,9 +146,12 @@ class Dynamics:
         fixed, timed = ([inputs[name] for name in self._named(stage)] for stage in (Stage.EPISODE, Stage.TIME))
         return self._rows(stacked(fixed, shape[1:]), stacked(timed, shape))[0]
 
-    def advance(self, xp: Namespace, row: Any, state: Any, levels: Any) -> tuple[np.ndarray, Value, np.ndarray, Any]:
-        """From one step's row, and the state in the order of `after`."""
-        after, (reward, *limits) = self._step.step(xp, row, state, dict(zip(self.action, levels, strict=True)))
+    def advance(
+        self, xp: Namespace, row: Any, state: Any, levels: Any, paid_ahead: bool = False
+    ) -> tuple[np.ndarray, Value, np.ndarray, Any]:
+        """From one step's row, and the state in the order of `after`. A peak that is `paid_ahead` is a limit."""
+        given = dict(zip(self.action, levels, strict=True)) | {self._paid_ahead: float(paid_ahead)}
+        after, (reward, *limits) = self._step.step(xp, row, state, given)
         count = len(self.excesses)
         return np.fromiter(after, object), reward, np.fromiter(limits[:count], object), limits[count:]
 
@@ -131,7 +160,7 @@ class Dynamics:
     ) -> tuple[dict[str, Value], Any, Any]:
         """The next state, the readings of the sensors there, and the excesses."""
         given = {self.state[name]: state[name] for name in self.after} | dict(zip(self.action, levels, strict=True))
-        given |= {node: inputs[name] for name, node in self._inputs.items()}
+        given |= {node: inputs[name] for name, node in self._inputs.items()} | {self._paid_ahead: 0.0}
         found = self._step.replayed(xp, [*self.after.values(), *self.sensors.values(), *self.excesses], given)
         return (
             dict(zip(self.after, found, strict=False)),

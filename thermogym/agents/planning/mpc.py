@@ -20,6 +20,7 @@ from thermogym.errors import ThermogymError
 from thermogym.physics.values import Value, Values
 from thermogym.seeds import TRAINING
 from thermogym.tasks.controls import SetPoint
+from thermogym.tasks.demand import BILLED
 from thermogym.tasks.research.forecasts import SAMPLE_EPISODES
 from thermogym.tasks.research.supervision import supervised
 from thermogym.tasks.task import Task
@@ -151,6 +152,8 @@ class MPC(Agent):
             recalled = recalled._replace(expected=expected, levels=usual, inner=0 * recalled.inner)
         belief, doubt, inner = self._learnt(step, seen, calendar, ran, recalled)
         values = self._estimator.values(belief) | inner
+        # Its own model's peak. With the observed one, a model that underrates power would keep raising it.
+        values |= {BILLED: values["peak_w"]} if BILLED in values else {}
         last = min(step - since + self._horizon, self._plant.episode_steps) - 1
 
         def problem(count: int, searched: bool = False) -> Problem:
@@ -219,13 +222,14 @@ class MPC(Agent):
     def _replanned(self, problem: Problem, guide: Guide, step: int) -> Guide:
         """From the last plan, or from scratch at the start and wherever that fails."""
         planner, kept = self._planner, np.zeros(guide.shares.shape[-1], bool)
+        share = min(self._horizon / (self._plant.episode_steps - step), 1.0)
         if step:
             later = Guide._make([*(_later(part, self._replan) for part in guide[:3]), *guide[3:]])
-            guide = planner.descend(problem, later, np.full(ROUNDS, BARRIER))
+            guide = planner.descend(problem, later, np.full(ROUNDS, BARRIER), share=share)
             kept = np.isfinite(guide.gains).all(axis=(0, 1))
         if not kept.all():
             blind = planner.blind_guide(np.full(guide.shares.shape, 0.3))
-            fresh = planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30))
+            fresh = planner.descend(problem, blind, np.geomspace(0.1, BARRIER, 30), np.geomspace(30, 1, 30), share)
             if not (kept | np.isfinite(fresh.gains).all(axis=(0, 1))).all():
                 raise ThermogymError(f"MPC found no plan at step {step}: the model or the reward is not finite there.")
             guide = Guide(*(np.where(kept, *pair) for pair in zip(guide, fresh, strict=True)))

@@ -9,6 +9,7 @@ import numpy as np
 from thermogym.agents.fingerprint import frozen
 from thermogym.agents.planning.descent import Descent, Guide, Problem
 from thermogym.agents.planning.dynamics import Dynamics
+from thermogym.agents.planning.peak import PaidPeak
 from thermogym.agents.planning.search import Search
 from thermogym.agents.planning.thermostatted import Thermostatted
 from thermogym.compiler.broadcasting import stacked
@@ -32,6 +33,7 @@ class Planner:
         self.exact = Thermostatted(self.task, foreseen) if task.settings.actions == "setpoint" else self.dynamics
         self.highs = np.array([control.high for control in task.controls])[:, None, None]
         self._descent, self._search = Descent(self.dynamics), Search(self.dynamics, self.exact, self.task.repeats)
+        self._peak = PaidPeak(self.dynamics, self.exact) if task.accounts.peak_price_per_w else None
 
     def problem(
         self, model: Dynamics, inputs: Values, first: Values, active: Any = 1.0, margin: Any = 0.0, softness: Any = 1.0
@@ -51,14 +53,19 @@ class Planner:
         states, gains, curvature = (np.zeros((size, *shares.shape[1:])) for size in (n, m * n, n * n))
         return Guide(states, np.clip(shares, 0.01, 0.99), gains, states, states, curvature)
 
-    def descend(self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any = 1.0) -> Guide:
-        """One round for each barrier."""
-        found = _in_groups(partial(self._descent, barriers=barriers, easing=easing), DESCENT_GROUP, problem, guide)
+    def descend(
+        self, problem: Problem, guide: Guide, barriers: np.ndarray, easing: Any = 1.0, share: float = 1.0
+    ) -> Guide:
+        """One round for each barrier. The problem covers this `share` of what is left of the episode."""
+        descent = partial(self._descent, barriers=barriers, easing=easing, share=share)
+        found = _in_groups(descent, DESCENT_GROUP, problem, guide)
         return Guide(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)))
 
     def search(
         self, problem: Problem, guide: Guide, perturbations: np.ndarray, last: np.ndarray, known: np.ndarray
     ) -> np.ndarray:
+        if self._peak:
+            problem, guide = self._peak.for_search(problem, guide)
         search = partial(self._search, perturbations=perturbations)
         return np.concatenate(_in_groups(search, SEARCH_GROUP, problem, guide, last, known), axis=-1)
 
