@@ -72,6 +72,12 @@ def test_agents_read_another_models_scales_in_physical_units(actions):
     assert "but were scored on other bands" in as_text(results)
 
 
+def test_an_agent_that_learnt_from_the_scored_model_is_pointed_out():
+    for models, warned in (({"design_model": WEAK}, True), ({"model": WEAK, "design_model": "household"}, False)):
+        results = run("fridge", agents=["ppo"], episodes=2, episode_hours=1, **models)
+        assert ("ppo was trained on the model that scores it" in as_text(results)) == warned
+
+
 def test_models_that_do_not_match_are_refused():
     with pytest.raises(InputError, match=r"can't run on the scored one: its actions are \(compressor\)"):
         run("fridge", design_model="cold-room")

@@ -37,6 +37,7 @@ class Entry:
     failure: str = ""
     setup_s: float = 0.0
     trained_here: bool = False
+    trained_on: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

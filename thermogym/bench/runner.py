@@ -17,7 +17,7 @@ from tqdm import tqdm
 from thermogym.agents import catalog
 from thermogym.agents.array_records import save_record
 from thermogym.agents.learning.training import as_json, input_paths, model_name
-from thermogym.agents.network import Misfit
+from thermogym.agents.network import Misfit, Network
 from thermogym.agents.rollout import joined
 from thermogym.bench.running.cache import cache_files, kept_outcomes
 from thermogym.bench.running.entrants import BASELINE, Entrant, entrants, labelled
@@ -260,4 +260,6 @@ class _Trial:
         if len(seeds) > 1:
             description = f"{len(seeds)} training seeds ({', '.join(map(str, seeds))}). The first: {description}"
         rollout = joined([outcome.rollout for outcome in outcomes if outcome.rollout])
-        return Entry(description, seeds, rollout, "", sum(each.setup_s for each in outcomes), jobs[0].entrant.trains)
+        first, setup_s = jobs[0].entrant, sum(each.setup_s for each in outcomes)
+        models = str(first.player.training["model"]).split(", ") if isinstance(first.player, Network) else ()
+        return Entry(description, seeds, rollout, "", setup_s, first.trains, tuple(models))

@@ -56,6 +56,9 @@ def _unequal_terms(results: Results) -> list[str]:
         found.append(
             f"Agents aimed for the design model's {aimed}, but were scored on other bands. Set bands for both models."
         )
+    if results.design_model not in (None, results.model):
+        met = [name for name, entry in results.entries.items() if results.model in entry.trained_on]
+        found += [f"{name} was trained on the model that scores it, so its result shows no transfer." for name in met]
     if results.wrappers:
         found.append("The rules were tuned without the wrappers, so an agent that learnt behind them has an advantage.")
     if names := ", ".join(name for name, changes_spaces in results.wrappers if changes_spaces):

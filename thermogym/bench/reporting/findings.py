@@ -115,7 +115,7 @@ def _conditions(results: Results) -> list[str]:
         kept = [name for name in (ORACLE, AS_LOGGED) if name in results.rollouts]
         lines.append(
             f"Agents were tuned and planned on the design model ({results.design_model}), and scored on another "
-            f"({results.model})." + f" Only {' and '.join(kept)} knew that one." * bool(kept)
+            f"({results.model})." + f" The exceptions, made for that one: {', '.join(kept)}." * bool(kept)
         )
     if names := ", ".join(name for name, _ in results.wrappers):
         lines.append(f"Episodes ran behind the wrappers {names}. Returns are theirs, and other scores the plant's own.")
