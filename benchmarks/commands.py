@@ -1,6 +1,6 @@
 """Time every command and public call on a small input, and on one ten times the usual size.
 
-    python benchmarks/commands.py [--only NAME] [--beside CHECKOUT] [--targets] [--rounds N]
+    python benchmarks/commands.py [--only NAME] [--beside CHECKOUT] [--targets] [--small] [--rounds N]
 
 Each cell runs in a new process with an empty cache folder. A command's time is by the clock, with start-up and
 compiling. A call's time is the mean over many calls, after the first. Memory is the peak of the resident sizes, summed
@@ -46,15 +46,15 @@ ROWS = [
     Row("fit", "fit fridge freezer-{n}.csv --out out", "rows", (2880, 10 * WEEK)),
     Row("predict", "predict household household-{n}.csv --out out.csv", "rows", (1440, 10 * WEEK)),
     Row("study", "study dx dx-{n}.csv --out out", "rows", (30_000, 1_337_180)),
-    Row("train", "train fridge --model kegerator --steps {n} --out out", "steps", (400_000, 80_000_000)),
+    Row("train", "train fridge --model fermenter --steps {n} --out out", "steps", (400_000, 80_000_000)),
     Row("bench", "bench room --scenario mild --episodes {n} --out out", "episodes", (10, 1000)),
-    Row("bench mpc", "bench dx --model lennox --agents mpc --episodes {n} --out out", "episodes", (10, 1000)),
-    Row("record", "record fridge --model freezer --episodes {n} --out out-v0", "episodes", (10, 1000)),
-    Row("reset", "call reset room office {n}", "environments", (1, 40_960)),
+    Row("bench mpc", "bench dx --model nist --agents mpc --episodes {n} --out out", "episodes", (10, 1000)),
+    Row("record", "record fridge --model paper --episodes {n} --out out-v0", "episodes", (10, 1000)),
+    Row("reset", "call reset room ec100 {n}", "environments", (1, 40_960)),
     Row("render", "call render dx nist {n}", "hours", (6, 240)),
-    Row("agent.predict", "call predict dx lennox thermostat {n}", "environments", (1, 40_960)),
+    Row("agent.predict", "call predict dx nist thermostat {n}", "environments", (1, 40_960)),
     Row("agent.predict", "call predict room pcm-board gradient {n}", "environments", (1, 40_960)),
-    Row("agent.predict", "call predict fridge cold-room mpc {n}", "environments", (1, 640)),
+    Row("agent.predict", "call predict fridge paper mpc {n}", "environments", (1, 640)),
 ]
 TARGETS = [
     row
@@ -62,7 +62,7 @@ TARGETS = [
     for row in (
         Row("bench", f"bench {plant} --out out", "episodes", (100,)),
         Row("bench mpc", f"bench {plant} --agents mpc --out out", "episodes", (100,)),
-        Row("agent.predict", f"call predict {plant} default mpc {{n}}", "environment", (1,)),
+        Row("agent.predict", f"call predict {plant} default mpc {{n}}", "environments", (1,)),
     )
 ]
 
@@ -178,7 +178,7 @@ def line(row: Row, size: int, checkouts: list[Path], rounds: int, logs: Path) ->
     cells = [
         row.name,
         f"`{row.words.format(n='N').removeprefix('call ').partition(' --out')[0]}`",
-        f"{size:,} {row.unit}",
+        f"{size:,} {row.unit.removesuffix('s' * (size == 1))}",
     ]
     runs = [[cost_of(row, size, checkout, logs) for checkout in checkouts] for _ in range(rounds)]
     ours, *others = (Cost(*map(statistics.median, zip(*each, strict=True))) for each in zip(*runs, strict=True))
@@ -195,7 +195,8 @@ def line(row: Row, size: int, checkouts: list[Path], rounds: int, logs: Path) ->
 def main() -> None:
     if sys.argv[1:2] == ["call"]:
         call = {each.__name__: each for each in (reset, render, predict)}[sys.argv[2]]
-        return print(statistics.mean(list(call(*sys.argv[3:]))[1:]))
+        print(statistics.mean(list(call(*sys.argv[3:]))[1:]))
+        return
     from timing import hardware
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -220,11 +221,15 @@ def main() -> None:
         *["other's time", "its MB", "speed-up"] * (len(checkouts) - 1),
     ]
     print(f"{hardware()}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
+    failures = []
     with TemporaryDirectory() as logs:
         for row in TARGETS if options.targets else ROWS:
             for size in row.sizes[: 1 if options.small else None] if row.name in (options.only or [row.name]) else ():
-                print(line(row, size, checkouts, max(options.rounds, 1), Path(logs)), flush=True)
-    return None
+                try:
+                    print(line(row, size, checkouts, max(options.rounds, 1), Path(logs)), flush=True)
+                except RuntimeError as error:
+                    failures.append(str(error))
+    sys.exit("\n".join(failures) or 0)
 
 
 if __name__ == "__main__":
