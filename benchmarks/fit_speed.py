@@ -4,8 +4,8 @@
 
 The logs are simulated, with a row a minute: a two-compartment fridge and a cooled room, each for a week and for 84,960
 rows. Making them is not timed. CHECKOUT is another version, which gets the same logs. Each command runs once, with its
-default options. CPU time and memory are summed over its processes, which are polled five times a second; memory is the
-peak of their resident sizes. The error and the coverage are the fit's own, open loop on the 15% that it held out.
+default options. CPU time and memory are summed over its processes, and memory is the peak of their resident sizes.
+The error and the coverage are the fit's own, open loop on the 15% that it held out.
 """
 
 import argparse
@@ -13,23 +13,19 @@ import json
 import math
 import os
 import platform
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import psutil
+from commands import Cost, measured
 
 import thermogym
 from thermogym.data.csv_out import write_csv
 from thermogym.model_zoo import simulate_household
 
 ROWS = (10_080, 84_960)
-POLL_S = 0.2
 THIS = Path(thermogym.__file__).parents[1]
 
 
@@ -57,31 +53,18 @@ def simulate_room(rows: int, seed: int) -> pd.DataFrame:
 LOGS = {"fridge": simulate_household, "room": simulate_room}
 
 
-def measured(checkout: Path, arguments: list[str], folder: Path) -> tuple[float, float, float]:
-    """The command's seconds by the clock, its CPU seconds, and its peak GiB."""
-    cpu_s, peak_bytes, began, output = {}, 0, time.perf_counter(), folder / "output.txt"
+def timed(checkout: Path, arguments: list[str], folder: Path) -> Cost:
     words = [sys.executable, "-c", "from thermogym.cli import main; main()", *arguments]
-    settings = os.environ | {"PYTHONPATH": str(checkout.resolve())}
-    with output.open("w") as stream:
-        command = psutil.Popen(words, cwd=folder, env=settings, stdout=stream, stderr=subprocess.STDOUT)
-        while command.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                processes = [command, *command.children(recursive=True)]
-                cpu_s |= {process.pid: sum(process.cpu_times()[:2]) for process in processes}
-                peak_bytes = max(peak_bytes, sum(process.memory_info().rss for process in processes))
-            time.sleep(POLL_S)
-    if command.returncode:
-        sys.exit(f"thermogym {' '.join(arguments)} failed in {checkout}:\n{output.read_text()[-2000:]}")
-    return time.perf_counter() - began, sum(cpu_s.values()), peak_bytes / 2**30
+    return measured(words, folder, os.environ | {"PYTHONPATH": str(checkout.resolve())})[0]
 
 
-def report(job: str, version: str, cost: tuple[float, float, float], model: Path) -> None:
+def report(job: str, version: str, cost: Cost, model: Path) -> None:
     found = json.loads((model / "model.json").read_text())["diagnostics"]
     errors = ", ".join(f"{each['rmse_k']['this model']:.3f}" for each in found["held_out"].values())
     covered = ", ".join(f"{each['coverage']:.0%}" for each in found["held_out"].values())
     print(
-        f"| {job} | {version} | {cost[0]:.1f} | {cost[1]:.0f} | {cost[2]:.1f} | {errors} | {covered} "
-        f"| {found['worst_r_hat']:.3f} | {found['least_effective_draws']} |",
+        f"| {job} | {version} | {cost.clock_s:.1f} | {cost.cpu_s:.0f} | {cost.peak_bytes / 2**30:.1f} "
+        f"| {errors} | {covered} | {found['worst_r_hat']:.3f} | {found['least_effective_draws']} |",
         flush=True,
     )
 
@@ -91,9 +74,9 @@ def compare(plant: str, rows: int, checkouts: dict[str, Path], seed: int, folder
     write_csv(LOGS[plant](rows, seed), folder / log, force=True)
     for number, (version, checkout) in enumerate(checkouts.items()):
         model = f"{plant}-{rows}-{number}"
-        cost = measured(checkout, ["fit", plant, log, "--out", model, "--seed", str(seed), "--force"], folder)
+        cost = timed(checkout, ["fit", plant, log, "--out", model, "--seed", str(seed), "--force"], folder)
         report(f"`fit {plant}`, {rows:,} rows", version, cost, folder / model)
-        clock_s.append(cost[0])
+        clock_s.append(cost.clock_s)
     if len(clock_s) > 1:
         print(f"| | this is faster by | {clock_s[1] / clock_s[0]:.1f}× | | | | | | |", flush=True)
 
@@ -122,7 +105,7 @@ def main() -> None:
             for rows in options.rows or ROWS:
                 compare(plant, rows, checkouts, options.seed, folder)
         if options.demo:
-            report("`demo`", "this", measured(THIS, ["demo", "--out", "demo"], folder), folder / "demo" / "model")
+            report("`demo`", "this", timed(THIS, ["demo", "--out", "demo"], folder), folder / "demo" / "model")
 
 
 if __name__ == "__main__":

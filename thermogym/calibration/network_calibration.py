@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from thermogym.calibration import holdout, operation
 from thermogym.calibration.clocks import check_clocks_agree
@@ -209,13 +208,11 @@ def _sampled(
     job: Job,
     notes: list[str],
 ) -> _Sampled:
-    # The matrices are so small that BLAS's threads would only take the cores from the chains.
-    with threadpool_limits(1):
-        best, by_one_step, compared = choose(priors, timelines, hold_out)
-        # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
-        switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
-        evidence = by_one_step.evidence_for(switched) if switched else None
-        posterior, earlier = best.posteriors(job.draws, job.seed, job.progress)
+    best, by_one_step, compared = choose(priors, timelines, hold_out)
+    # A flagged defrost stops the machine, so it is evidence too, even where its level otherwise hardly moves.
+    switched = [role for role in best.equations.inputs if role in (*fit.equipment, *fit.other_consumers)]
+    evidence = by_one_step.evidence_for(switched) if switched else None
+    posterior, earlier = best.posteriors(job.draws, job.seed, job.progress)
     timing = next(name for name, timeline in timelines.items() if timeline is best.timeline)
     notes.extend([f"The log fits best as one with {timing}."] * bool(best.timeline.reading_delay_s))
     diagnostics = {"actuator_evidence": evidence, "candidates": compared}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from thermogym.calibration import forecast_report, holdout
 from thermogym.calibration.inference.bands import scaled
@@ -53,6 +54,11 @@ class NetworkMethod:
         return [name for name, role in ROLES.items() if name not in used and not role.may_be_state]
 
     def calibrate(self, log: Log, options: Any, hold_out: float, job: Job) -> Calibrated:
+        # The matrices are so small that BLAS's threads would only spin, and take the cores from the chains.
+        with threadpool_limits(1):
+            return self._calibrate(log, options, hold_out, job)
+
+    def _calibrate(self, log: Log, options: Any, hold_out: float, job: Job) -> Calibrated:
         fitted = calibrate_network(self.plant, self.fit, log, options, hold_out, job)
         parts, signs, hold_out = fitted.parts, self.fit.equipment, fitted.hold_out
         seen = {"roles": parts.training.agg(["mean", "std"]).rename({"std": "sd"}).to_dict(), **parts.data_range}
