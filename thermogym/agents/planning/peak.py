@@ -31,9 +31,11 @@ class PaidPeak:
 
     def paid(self, problem: Any, peak_w: np.ndarray) -> Any:
         """The problem with this peak paid for, or with the peak so far if that is higher."""
-        first = problem.first.copy()
+        first, margin = problem.first.copy(), problem.margin.copy()
+        # The peak is the last limit. A margin below it would only be paid for and then used.
+        margin[-1] = 0.0
         first[self._billed] = np.fmax(peak_w, first[self._billed])
-        return problem._replace(first=first)
+        return problem._replace(first=first, margin=margin)
 
     def improved(self, guide: Any, share: float) -> np.ndarray:
         """A Newton step. The plan bears this `share` of the charge, and the steps beyond its end bear the rest."""
