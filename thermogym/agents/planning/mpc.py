@@ -29,6 +29,8 @@ HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
 LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS, WIDTH = 6, 3, 12
 MARGIN, SOFTNESS = 1.0, 0.15
 """For each limit, in standard deviations of the next step's excess."""
+# A set point steers less exactly than a level, so a plan must feel a limit from further off.
+SETPOINT_SOFTNESS = 0.5
 BARRIER = 0.003
 ROUNDS = 4
 
@@ -156,10 +158,12 @@ class MPC(Agent):
         values |= {BILLED: values["peak_w"]} if BILLED in values else {}
         last = min(step - since + self._horizon, self._plant.episode_steps) - 1
 
+        softness = (SETPOINT_SOFTNESS if inner else SOFTNESS) * doubt + 1e-3
+
         def problem(count: int, searched: bool = False) -> Problem:
             ahead = {name: each[:count] if each.ndim > 1 else each for name, each in foreseen.items()}
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
-            limits = ahead["step"] <= last, MARGIN * doubt, SOFTNESS * doubt + 1e-3
+            limits = ahead["step"] <= last, MARGIN * doubt, softness
             return planner.problem(planner.exact if searched else planner.dynamics, inputs, values, *limits)
 
         guide = _transposed(recalled.guide)

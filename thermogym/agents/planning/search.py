@@ -26,8 +26,6 @@ HOLD_SHARE, OFF_SHARE = 0.2, 0.07
 LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
 # As shares of a set point's range.
 SETPOINT_SHIFTS = 0.01, 0.7
-# Set points often tie in a model without noise. This cost a step picks those near the usual, which guard the band.
-UNUSUAL_COST = 0.001
 
 
 def random_perturbations(dynamics: Dynamics, width: int, seed: int = 0) -> np.ndarray:
@@ -140,9 +138,6 @@ def _grow(guided: Dynamics, dynamics: Dynamics, holds: bool, xp: Namespace, path
     if holds:
         levels = [xp.where(decides > 0, *pair) for pair in zip(levels, before, strict=True)]
     after, reward, excesses, weights = dynamics.advance(xp, row, state, levels)
-    if isinstance(dynamics, Thermostatted) and not dynamics.foreseen:
-        pairs = zip(dynamics.task.controls, levels, strict=True)
-        reward = reward - UNUSUAL_COST * sum(((level - c.usual) / (c.high - c.low)) ** 2 for c, level in pairs)
     total = path[-1] + active * (reward - penalty(xp, excesses + margin, weights, softness))
     off = after[[list(dynamics.after).index(name) for name in guided.steered]] - here.after
     merit = total - off @ (here.slope + here.curvature.reshape(n, n) @ off / 2)
