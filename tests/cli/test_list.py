@@ -8,5 +8,5 @@ def test_lists_models_scenarios_and_agents():
     assert lines[0] == "fridge (thermogym/Fridge-v0)"
     assert "cold-room measured log controls compressor" in lines
     assert any(line.startswith("household (default) simulated log") for line in lines)
-    assert "scenarios default, time-of-use, heavy-use" in lines
+    assert "scenarios default, time-of-use, dynamic, faulty, heavy-use" in lines
     assert any(line.startswith("agents thermostat, schedule") and line.endswith("mpc, oracle") for line in lines)
