@@ -72,6 +72,11 @@ def test_the_rules_and_the_planners_lower_a_peak_that_is_charged():
     assert found["thermostat"]["return"] < found["mpc"]["return"] < found["oracle"]["return"]
 
 
+def test_mpc_does_not_put_off_a_peak_that_it_must_pay():
+    envs = NativeVectorEnv(ROOM, 4, episode_hours=12, demand_charge=200, ranges={"cooling": (1, 1)}, min_on_s=1200)
+    assert mean_scores("mpc", envs)["return"] > mean_scores("thermostat", envs)["return"]
+
+
 def test_planners_weigh_the_peak_as_a_users_reward_does():
     def weight(reward_fn):
         return Dynamics(make_task(ROOM, demand_charge=730, episode_hours=24, reward_fn=reward_fn)).peak_weight_per_w

@@ -10,6 +10,7 @@ from thermogym.agents.planning.descent import Guide, Problem
 from thermogym.agents.planning.estimator import Belief, Estimator
 from thermogym.agents.planning.forecast import Forecaster
 from thermogym.agents.planning.hindsight import Hindsight
+from thermogym.agents.planning.peak import least_peak_w
 from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import random_perturbations
 from thermogym.compiler.broadcasting import stacked
@@ -83,6 +84,7 @@ class MPC(Agent):
         self._planner = planner_for(task)
         samples = driver.begin(task, np.array(TRAINING[:SAMPLE_EPISODES], np.uint32), None)[0]
         self._estimator, self._forecaster = Estimator(self._planner.dynamics, samples), Forecaster(task, samples)
+        self._least_peak_w = least_peak_w(task, samples) if task.accounts.peak_price_per_w else 0.0
         self._perturbations = random_perturbations(exact := self._planner.exact, WIDTH)
         self._inner = [name for name in exact.after if name not in self._planner.dynamics.after]
         self._hindsight = Hindsight(exact) if self._inner else None
@@ -155,7 +157,7 @@ class MPC(Agent):
         belief, doubt, inner = self._learnt(step, seen, calendar, ran, recalled)
         values = self._estimator.values(belief) | inner
         # Its own model's peak. With the observed one, a model that underrates power would keep raising it.
-        values |= {BILLED: values["peak_w"]} if BILLED in values else {}
+        values |= {BILLED: np.maximum(values["peak_w"], self._least_peak_w)} if BILLED in values else {}
         last = min(step - since + self._horizon, self._plant.episode_steps) - 1
 
         softness = (SETPOINT_SOFTNESS if inner else SOFTNESS) * doubt + 1e-3

@@ -10,10 +10,25 @@ from typing import Any
 import numpy as np
 
 from thermogym.agents.planning.dynamics import Dynamics
+from thermogym.physics.namespace import NUMPY
 from thermogym.tasks.demand import BILLED
+from thermogym.tasks.episode import Episode
+from thermogym.tasks.task import Task
 
 # The most that a round moves the peak, as a share of it.
 MOST_MOVE = 0.08
+
+
+def least_peak_w(task: Task, samples: Episode) -> float:
+    """The usual peak of the gentlest run that a main machine can make. Putting off the first start can't avoid it."""
+    peaks_w = []
+    for machine in (each for each in task.machines if each.counts_starts):
+        commands = {c.name: c.command(np.array(c.low * (c.name == machine.name))) for c in task.controls}
+        state = task.start(NUMPY, samples)
+        for step in range(min(max(machine.on_steps, 1), task.episode_steps)):
+            state = task.step(NUMPY, samples, state, float(step), commands)[0]
+        peaks_w.append(float(np.median(state["peak_w"])))
+    return min(peaks_w, default=0.0)
 
 
 class PaidPeak:
