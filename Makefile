@@ -27,7 +27,7 @@ $(BIN)/python:
 	touch $@ .venv/core
 
 .venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet torch==2.13.0 -e ".[rl,cluster,offline,dev,docs]"
+	$(BIN)/pip install --quiet torch==2.13.0 -e ".[rl,cluster,offline,onnx,dev,docs]"
 	touch $@ .venv/core .venv/docs
 
 speed: .venv/dev build/peers/installed

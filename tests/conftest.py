@@ -13,7 +13,8 @@ settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=
 settings.load_profile("seeded")
 
 SAMPLER = "thermogym.calibration.inference.posterior.sample"
-ABSENT = {name for name in ("torch", "stable_baselines3", "distributed", "minari", "h5py") if not find_spec(name)}
+EXTRAS = ("torch", "stable_baselines3", "distributed", "minari", "h5py", "onnx")
+ABSENT = {name for name in EXTRAS if not find_spec(name)}
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal, ParamSpec, TypeVar
@@ -135,16 +135,28 @@ def new_file(path: StrPath, kind: str | None = None, force: bool = False) -> Ite
 
     Give a `kind` where the user chose the name. The file then replaces only what `check_file` allows.
     """
-    file = _writable_file(path)
-    with _staging_beside(path) as staging:
-        yield (staged := staging / file.name)
-        _flush(staged)
-        if kind:
-            _write_manifest(_manifest_of(staged), kind, [file.name])
-            check_file(path, kind, force)
-        staged.replace(file)
-        if kind:
-            _manifest_of(staged).replace(_manifest_of(file))
+    with new_files([path], kind, force) as (staged,):
+        yield staged
+
+
+@contextmanager
+def new_files(paths: Sequence[StrPath], kind: str | None = None, force: bool = False) -> Iterator[list[Path]]:
+    """As `new_file`, for files that belong together. None moves in until all are on the disk and allowed to."""
+    files = [_writable_file(path) for path in paths]
+    with ExitStack() as stack:
+        staged = [
+            stack.enter_context(_staging_beside(path)) / file.name for path, file in zip(paths, files, strict=True)
+        ]
+        yield staged
+        for path, fresh in zip(paths, staged, strict=True):
+            _flush(fresh)
+            if kind:
+                _write_manifest(_manifest_of(fresh), kind, [fresh.name])
+                check_file(path, kind, force)
+        for file, fresh in zip(files, staged, strict=True):
+            fresh.replace(file)
+            if kind:
+                _manifest_of(fresh).replace(_manifest_of(file))
 
 
 def restore(path: StrPath) -> None:

@@ -2,6 +2,7 @@
 
 from thermogym.agents.base import Agent
 from thermogym.agents.catalog import make, names
+from thermogym.agents.exporting.writing import export
 from thermogym.agents.learning.training import train
 
-__all__ = ["Agent", "make", "names", "train"]
+__all__ = ["Agent", "export", "make", "names", "train"]

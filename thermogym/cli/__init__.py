@@ -13,7 +13,7 @@ from thermogym.cli.stopping import stopping_cleanly
 from thermogym.errors import ThermogymError, unknown_name
 from thermogym.processes import share_the_gpu
 
-COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "bench", "record")
+COMMANDS = ("list", "demo", "inspect", "fit", "study", "predict", "train", "bench", "record", "export")
 
 
 class SuggestingGroup(click.Group):

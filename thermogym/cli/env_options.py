@@ -23,9 +23,12 @@ def env_options(several_scenarios: str = "", several_models: str = "") -> Decora
         metavar="NAME|FILE.toml",
         help=f"A scenario that `list` shows, or your own. {several_scenarios}",
     )
-    meaning = "A keyword of the environment, such as episode_hours=48 or bands.ROLE=[LOW,HIGH]."
-    settings = click.option("--set", "settings", multiple=True, callback=_keywords, metavar="KEY=VALUE", help=meaning)
+    settings = settings_option("A keyword of the environment, such as episode_hours=48 or bands.ROLE=[LOW,HIGH].")
     return lambda command: click.argument("env")(model(scenario(settings(command))))
+
+
+def settings_option(meaning: str) -> Decorator:
+    return click.option("--set", "settings", multiple=True, callback=_keywords, metavar="KEY=VALUE", help=meaning)
 
 
 def _keywords(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:

@@ -69,8 +69,8 @@ class Accounts:
     def observations(self) -> list[Reading]:
         price = self.typical_price
         return [
-            Reading("hour_sin", "", 0.0, 1.0, "sine of the time of day, one turn in 24 hours"),
-            Reading("hour_cos", "", 0.0, 1.0, "its cosine, 1 at midnight"),
+            Reading("hour_sin", "", 0.0, 1.0, "sin(2π h / 24), where h is the local time of day in hours"),
+            Reading("hour_cos", "", 0.0, 1.0, "cos(2π h / 24), where h is the local time of day in hours"),
             Reading("price", "per kWh", price, price, "price in the coming step"),
             *(
                 Reading(f"price_next_{hours}h", "per kWh", price, price, f"mean price over the coming {hours} h")

@@ -88,7 +88,7 @@ class Interface(ABC):
 
     def levels(self, actions: np.ndarray) -> np.ndarray:
         """The inverse of `action`, with a row for each control."""
-        commands = self._decoded(NUMPY, 1.0 * actions).get if self.discrete else None
+        commands = self.decoded(NUMPY, 1.0 * actions).get if self.discrete else None
         columns = map(commands, self.action_names) if commands else np.moveaxis(actions.astype(float), -1, 0)
         return np.array([control.level(command) for control, command in zip(self.controls, columns, strict=True)])
 
@@ -100,11 +100,15 @@ class Interface(ABC):
         self, xp: Namespace, episode: Episode, state: Values, step: Value, action: Sequence[Value]
     ) -> tuple[dict[str, Value], list[Value], Value, dict[str, Value]]:
         """One whole step, as every driver runs it. A discrete action is a sequence of one index."""
-        commands = self._decoded(xp, action[0]) if self.discrete else dict(zip(self.action_names, action, strict=True))
-        after, reward, quantities = self.step(xp, episode, state, step, commands)
+        after, reward, quantities = self.step(xp, episode, state, step, self.commands(xp, action))
         return after, self.observation(xp, episode, after, step + 1), reward, quantities
 
-    def _decoded(self, xp: Namespace, index: Value) -> dict[str, Value]:
+    def commands(self, xp: Namespace, action: Sequence[Value]) -> dict[str, Value]:
+        """Each control's continuous action."""
+        return self.decoded(xp, action[0]) if self.discrete else dict(zip(self.action_names, action, strict=True))
+
+    def decoded(self, xp: Namespace, index: Value) -> dict[str, Value]:
+        """Each control's continuous action, given a discrete one."""
         commands = {}
         for control in reversed(self.controls):
             size = len(control.levels)

@@ -30,7 +30,7 @@ class PowerCap:
 
     observations = (
         Reading("cap_cut", "share", 0.0, 1.0, "share of rated power that a cap withholds in the coming step"),
-        Reading(f"cap_cut_next_{CAP_NOTICE_H}h", "share", 0.0, 1.0, f"its mean over the coming {CAP_NOTICE_H} h"),
+        Reading(f"cap_cut_next_{CAP_NOTICE_H}h", "share", 0.0, 1.0, f"mean cap_cut over the coming {CAP_NOTICE_H} h"),
     )
 
     def __init__(self, clock: Clock, given: Any, rated_power_w: float, weight: Any) -> None:

@@ -23,7 +23,7 @@ from thermogym.tasks.timing.clock import Clock
 
 ROOF = {Face(): 1.0}
 SCALES = {"outdoor_temp": ("°C", 25.0, 10.0), "outdoor_dew_point": ("°C", 15.0, 10.0), "solar": ("W/m²", 0.0, 800.0)}
-MEANINGS = {"outdoor_temp": "outdoor air", "outdoor_dew_point": "its dew point", "solar": "sun on level ground"}
+MEANINGS = {"outdoor_temp": "outdoor air", "outdoor_dew_point": "outdoor dew point", "solar": "sun on level ground"}
 # Assumed: a forecast's standard error one hour ahead, in K or as a share of the sun. It grows as the lead's root.
 FORECAST_ERROR = {"outdoor_temp": 0.4, "outdoor_dew_point": 0.4, "solar": 0.08}
 

@@ -1,0 +1,1 @@
+"""A trained agent as an ONNX file, for a device that has no Python."""
