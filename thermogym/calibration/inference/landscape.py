@@ -11,7 +11,8 @@ Potential = Callable[[np.ndarray, Any], tuple[Any, np.ndarray, Any]]
 """Minus the log posterior of standard normal coordinates, given data; its slope; and anything else worth keeping."""
 
 _FIRST_CALLS, _MOST_CALLS, _MOST_RENEWALS = 80, 40, 6
-_FLAT = 0.05  # a slope, per standard deviation
+# A slope, per standard deviation. Held-out scores follow the flattest directions, and at 0.05 they had not settled.
+_FLAT = 0.01
 
 
 class Landscape:
