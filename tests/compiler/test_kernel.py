@@ -1,10 +1,14 @@
 import operator
+import platform
+from collections import OrderedDict
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from thermogym.compiler import native
 from thermogym.compiler.kernel import Argument, Kernel, Layout
 from thermogym.compiler.tracing import FUNCTIONS, Stage, Tracer
 from thermogym.physics.namespace import NUMPY
@@ -121,3 +125,16 @@ def test_states_that_trade_places_keep_their_values():
 def test_branching_on_a_value_is_refused():
     with pytest.raises(TypeError, match=r"xp\.where"):
         max(Tracer().input(Stage.STEP), 0.0)
+
+
+@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="the code is for x86")
+def test_the_plainest_processor_gives_the_same_episode(monkeypatch):
+    def played():
+        envs = gym.make_vec("thermogym/Fridge-v0", 5)
+        envs.reset(seed=0)
+        return [envs.step(np.full(envs.action_space.shape, level))[1] for level in np.linspace(-1, 1, 30)]
+
+    here = played()
+    monkeypatch.setattr(native, "_processor", lambda: {"cpu": "x86-64", "features": ""})
+    monkeypatch.setattr("thermogym.compiler.kernel._kept", OrderedDict())
+    np.testing.assert_allclose(played(), here, rtol=1e-9, atol=1e-12)

@@ -102,6 +102,13 @@ def test_fewer_lanes_are_repeated_in_turn():
     np.testing.assert_array_equal(last["total"], expected[-1])
 
 
+@pytest.mark.parametrize(("shared_steps", "data_steps"), [(0, 0), (1, 500)])
+def test_a_loop_that_would_leave_its_arrays_is_refused(shared_steps, data_steps):
+    points = {"drive": np.ones(shared_steps), "data": np.ones((data_steps, 2))}
+    with pytest.raises(ValueError, match="steps"):
+        looped(swinging, [], {"rate": 1.0, "own": 0.0}, {"x": 0.0, "y": 0.0}, points)
+
+
 def test_subnormal_numbers_are_back_after_a_run():
     looped(applied, ["ratio"], {"a": 1.0, "b": 2.0}, {}, {})
     assert np.float64(1e-300) * np.float64(1e-10) > 0

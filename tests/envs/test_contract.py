@@ -158,15 +158,16 @@ def test_threads_and_lanes_leave_no_seam(env_id, start_hour, monkeypatch):
     assert_same(*zip(*(stepped(native, looped, action) for action in actions), strict=True))
 
 
-def test_an_interrupted_batch_refuses_to_go_on_and_resets_cleanly():
-    envs, untouched = (gym.make_vec("thermogym/Fridge-v0", 2) for _ in range(2))
+@pytest.mark.parametrize("make", [gym.make, lambda env_id: gym.make_vec(env_id, 2)])
+def test_an_interrupted_step_refuses_to_go_on_and_resets_cleanly(make):
+    envs, untouched = (make("thermogym/Fridge-v0").unwrapped for _ in range(2))
     envs.reset(seed=0)
     program, action = envs._batch.program, sampled(envs.action_space, 1)[0]
     with patch.object(program, "step", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
         envs.step(action)
     with pytest.raises(ResetNeeded, match="interrupted"):
         envs.step(action)
-    assert_same((envs.reset(seed=0), envs.step(action)), (untouched.reset(seed=0), untouched.step(action)))
+    np.testing.assert_equal(*((each.reset(seed=0), each.step(action)) for each in (envs, untouched)))
 
 
 @each_plant

@@ -77,6 +77,11 @@ def test_a_weight_that_changes_during_training_is_followed(count, monkeypatch):
         np.testing.assert_allclose(rewards(function, count, 3, raise_them).T, prices * [1, 2, 3])
 
 
+def test_a_weight_may_become_one_for_each_environment(monkeypatch):
+    found = rewards(lambda s: s["price"] * WEIGHT, 3, 1, lambda: monkeypatch.setitem(globals(), "WEIGHT", np.arange(3)))
+    np.testing.assert_allclose(found, rewards(lambda step: step["price"], 3, 1) * np.arange(3))
+
+
 def test_effects_and_chance_happen_in_each_step_and_at_no_other_time():
     seen = []
     found = rewards(lambda step: (seen.append(step["price"]), step["price"] + np.random.default_rng().random())[1], 1)

@@ -1,6 +1,7 @@
 """A traced graph as one function of machine code, which works on many elements at a time."""
 
 import math
+import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
@@ -28,6 +29,7 @@ _WAITS = {"divide": 3, "lookup": 4, "exp": 8, "normal": 8, "log": 10}
 # NumPy's C interface keeps an array's address right after the header of every Python object.
 _ADDRESS_OFFSET = object.__basicsize__
 _kept: OrderedDict[Any, Callable[..., bool]] = OrderedDict()
+_KEEPING = threading.Lock()
 
 
 class Layout(Enum):
@@ -79,10 +81,11 @@ class Kernel:
             *((each.layout, form(each.reads), form(each.writes), each.dtype) for each in arguments),
             *((node.operation, form(node.operands)) for node in nodes),
         )
-        self._run = _kept.pop(key) if key in _kept else native.built_in(_text(arguments, lanes, valid, tables))
-        _kept[key] = self._run
-        if len(_kept) > KEPT_KERNELS:
-            _kept.popitem(last=False)
+        with _KEEPING:
+            self._run = _kept.pop(key, None) or native.built_in(_text(arguments, lanes, valid, tables))
+            _kept[key] = self._run
+            if len(_kept) > KEPT_KERNELS:
+                _kept.popitem(last=False)
 
     def padded(self, count: int) -> int:
         """The elements that arrays need for this many."""

@@ -69,11 +69,15 @@ class Tape:
         `fixed` and `first` are scalars or [lane]. `points` are [step], or plain numbers as [step, lane], whose lanes
         are repeated in turn. Without `points` there is one step. The body is compiled once for each `static`.
         """
+        # The compiled loop checks no bounds, and takes at least one step.
+        steps, *other_lengths = {len(values) for values in points.values()} or {1}
+        if other_lengths or not steps:
+            raise ValueError("A loop's points must all have the same number of steps, and at least one.")
         data = {name: values for name, values in points.items() if values.size > len(values)}
         shared = {name: self.cells(values).ravel() for name, values in points.items() if name not in data}
         given = [self.cells(values) for values in (*fixed.values(), *first.values())]
         data_lanes = math.lcm(*(values.shape[1] for values in data.values()))
-        lanes, steps = max(data_lanes, *(each.size for each in given)), max(map(len, points.values()), default=1)
+        lanes = max(data_lanes, *(each.size for each in given))
         own = np.dtype(np.float32 if single else np.float64)
         width = widest_lanes() * (1 + single) if lanes > 1 else 1
         names = tuple(static), tuple(fixed), tuple(first), tuple(shared), tuple(data)

@@ -155,8 +155,8 @@ class Tracer:
         if isinstance(second, float) and operation in ("add", "multiply"):
             # Three constants in a row are two.
             other = "add" if operation == "multiply" else "multiply"
-            inner, middle = constant_in(first, other)
-            quick, innermost = constant_in(inner, operation)
+            inner, middle = _constant_in(first, other)
+            quick, innermost = _constant_in(inner, operation)
             if middle is not None and innermost is not None:
                 if operation == "add":
                     return quick * middle + (innermost * middle + second)
@@ -203,7 +203,7 @@ def _rank(value: Value) -> tuple[int, float]:
     return (value.stage, value.number) if isinstance(value, Node) else (-1, value)
 
 
-def constant_in(value: Value, operation: str) -> tuple[Value, float | None]:
+def _constant_in(value: Value, operation: str) -> tuple[Value, float | None]:
     """The two operands, where the value is this operation on something and a constant."""
     if _made_by(value, operation) and isinstance(value.operands[1], float):
         return value.operands[0], value.operands[1]

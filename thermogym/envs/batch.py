@@ -9,7 +9,7 @@ from gymnasium.error import ResetNeeded
 from thermogym.envs import driver
 from thermogym.envs.compile.forecast import outlook
 from thermogym.envs.compile.program import Program
-from thermogym.envs.compile.trace import episode_of
+from thermogym.envs.compile.trace import episode_of, lasting
 from thermogym.envs.linear import LinearModel, linearized
 from thermogym.envs.options import read_options
 from thermogym.envs.rendering import Chart
@@ -230,7 +230,9 @@ class Batch:
         return observations.T
 
     def _form(self, program: Program) -> tuple[Any, ...]:
-        return program.state_names, self.task.parameters.names, self.task.step_s, self.task.episode_steps
+        """It settles the rows of a snapshot's arrays, which the compiled code reads unchecked."""
+        task = self.task
+        return program.state_names, task.parameters.names, lasting(task), task.step_s, task.episode_steps
 
     def _own_reward(self, rewards: np.ndarray, quantities: np.ndarray) -> np.ndarray:
         if self.program.reward_is_compiled():

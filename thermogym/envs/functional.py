@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from thermogym.compiler.tracing import CONDITIONS, Node, Stage
+from thermogym.compiler.tracing import CONDITIONS, Node, Stage, cut
 from thermogym.envs import driver
 from thermogym.envs.compile.forecast import leads, outlook
 from thermogym.envs.compile.trace import Trace
@@ -169,12 +169,12 @@ def _replay(xp: Arrays, trace: Trace, state: State, action: jax.Array) -> tuple[
     one = jnp.minimum(step + 1, 1.0)
     # Each command is picked out once, as a loop that reads every third number isn't vectorised.
     known |= {node: command / one for node, command in zip(trace.action, action.reshape(-1), strict=True)}
-    work_out(xp, trace.cut(trace.results, Stage.EPISODE)[0], trace.results, known, one)
+    _work_out(xp, cut(trace.results, Stage.EPISODE)[0], trace.results, known, one)
     results = (trace.after, trace.observation, trace.reward, trace.quantities)
     return jax.tree.map(lambda value: known.get(value, value), results)
 
 
-def work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Value, Value], one: Value) -> None:
+def _work_out(xp: Arrays, nodes: list[Node], results: list[Value], known: dict[Value, Value], one: Value) -> None:
     """Add each node's value to `known`.
 
     On a CPU, XLA computes a shared expression again for each result that needs it, unless it ends in a division.

@@ -61,9 +61,15 @@ class SingleEnv(StatefulDriver, gymnasium.Env[np.ndarray, Any]):
         else:
             program.commands[...] = driver.checked_actions(self.task, action, ())
         observation, rewards, quantities = program.results
-        if not program.step(step, program.memory, program.commands, observation, rewards, quantities):
+        try:
+            if valid := program.step(step, program.memory, program.commands, observation, rewards, quantities):
+                batch.steps_taken = step = step + 1
+        except BaseException:
+            # Ctrl-C is raised as the call returns, when the state has moved on but the count hasn't.
+            batch.last_step = 0
+            raise
+        if not valid:
             driver.checked_actions(self.task, program.commands, ())
-        batch.steps_taken = step = step + 1
         info, reward = dict(zip(program.quantity_names, quantities.tolist())), rewards.item(0)  # noqa: B905
         if batch.reward_fn is not None:
             reward = rewards.item(1) if program.reward_is_compiled() else float(self.task.own_reward(info, reward))

@@ -1,4 +1,4 @@
-"""The types that let one function run on floats, NumPy arrays and JAX arrays."""
+"""The types that let one function run on floats, NumPy arrays, JAX arrays and traced values."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeAlias

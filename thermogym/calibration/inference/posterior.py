@@ -168,8 +168,8 @@ class Calibration:
         start = Fit(evidence, mode, self._axes * tempering**0.5).again(held=held, weights=evidence.weights / tempering)
         kept = [names.index(name) for name in priors.all_priors]
         held, free = held[kept], np.isnan(held[kept])
-        sampled = set(compress(priors.all_priors, free))
-        sums = [[term for term in terms if term.keys() <= sampled] for terms in priors.sums()]
+        logs = {name for name, prior in compress(priors.all_priors.items(), free) if prior.scale == "log"}
+        sums = [[term for term in terms if term.keys() <= logs] for terms in priors.sums()]
         sums = [terms for terms in sums if len(terms) > 1]
 
         def evidence_without(end: float) -> Evidence:

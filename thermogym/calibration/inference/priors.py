@@ -68,7 +68,8 @@ class NetworkPriors:
     """The quantities that `fit` samples for a `ThermalNetwork`, and how they give its parameters.
 
     A subclass writes `priors`, and `parameters` unless each quantity is a parameter as it is. Sensor noise and the
-    daily and random loads have priors already. Like the equations, `parameters` must not branch on a value.
+    daily and random loads have priors already. Like the equations, `parameters` and `implausibility` are compiled, so
+    they must not branch on a sampled value, and take their functions from `xp`.
 
     Attributes:
         equations: The candidate that is being fitted.

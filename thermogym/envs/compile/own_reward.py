@@ -3,6 +3,7 @@
 import dis
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import call, is_
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -26,7 +27,7 @@ def traced_reward(task: Task, trace: Trace) -> tuple[Value, Callable[[], bool]]:
         quantities = {name: Quantity(trace.xp, value) for name, value in trace.quantities.items()}
         reward = task.own_reward(quantities, Quantity(trace.xp, trace.reward)).value
         known = [read() for read in spaces]
-        return reward, lambda: not spaces or [read() for read in spaces] == known
+        return reward, lambda: not spaces or all(map(is_, map(call, spaces), known))
     return None, lambda: False
 
 

@@ -10,7 +10,7 @@ from thermogym.compiler.kernel import MANY_ELEMENTS, Argument, Kernel, Layout, a
 from thermogym.compiler.threads import in_parallel
 from thermogym.compiler.tracing import Node, Stage, cut
 from thermogym.envs.compile.own_reward import traced_reward
-from thermogym.envs.compile.trace import Trace
+from thermogym.envs.compile.trace import Trace, lasting
 from thermogym.physics.values import Value
 from thermogym.tasks.episode import Fork, Now
 from thermogym.tasks.research.parameters import used_in
@@ -119,7 +119,7 @@ class Program:
         task, trace = self._task.plant, self._trace
         key, before = trace.xp.input(Stage.EPISODE), Now(task, trace.episode, trace.step)
         after = Now(task, trace.episode._replace(fork=Fork(key, trace.step, {})), trace.step)
-        gaps = [each.gap(after, before[name]) for name, each in task.disturbances.items() if each.follows]
+        gaps = [task.disturbances[name].gap(after, before[name]) for name in lasting(task)]
         unchanged = [None] * (len(trace.params) + 1)
         return self._compiled(
             Argument(Layout.NUMBER, [trace.step]),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.compiler.tracing import CONDITIONS, Node, Stage, Tracer, cut, evaluate, stage_of
+from thermogym.compiler.tracing import CONDITIONS, Node, Stage, Tracer, cut, stage_of
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.episode import Episode, Fork
@@ -16,11 +16,12 @@ def episode_of(xp: Namespace, task: Task, given: Any) -> Episode:
     """`given` has the parameters and the noise key, and then the parts of any `Fork`."""
     params, (key, *fork) = dict(zip(task.draws, given, strict=False)), given[len(task.draws) :]
     keys = [each.astype(np.uint32) if xp is NUMPY else each for each in (key, *fork[:1])]
-    forked = Fork(keys[1], fork[1], dict(zip(_lasting(task), fork[2:], strict=True))) if fork else None
+    forked = Fork(keys[1], fork[1], dict(zip(lasting(task), fork[2:], strict=True))) if fork else None
     return Episode(xp, params, keys[0], forked)
 
 
-def _lasting(task: Task) -> list[str]:
+def lasting(task: Task) -> list[str]:
+    """The disturbances whose present departure a `Fork` carries on."""
     return [name for name, each in task.disturbances.items() if each.follows]
 
 
@@ -29,7 +30,7 @@ class Trace:
 
     def __init__(self, task: Task, forked: bool = False) -> None:
         self.xp = xp = Tracer()
-        self.given = [xp.input(Stage.EPISODE) for _ in range(len(task.draws) + 1 + forked * (2 + len(_lasting(task))))]
+        self.given = [xp.input(Stage.EPISODE) for _ in range(len(task.draws) + 1 + forked * (2 + len(lasting(task))))]
         self.episode, self.step = episode_of(xp, task, self.given), xp.input(Stage.TIME)
         self.params, self.key = self.episode.params, self.episode.key
         self.first = task.start(xp, self.episode)
@@ -40,16 +41,11 @@ class Trace:
         )
         self.after = {name: after[name] for name in self.state}
         self.results = [*self.after.values(), *self.observation, self.reward, *self.quantities.values()]
-        self.tables, self._nodes = xp.tables, xp.nodes
+        self.tables = xp.tables
 
     def fixed(self, params: Values, key: Value) -> dict[Value, Value]:
         """The value of each input that holds through an episode: the tables, the parameters and the noise key."""
         return self.tables | {node: params[name] for name, node in self.params.items()} | {self.key: key}
-
-    def on_numpy(self, results: Sequence[Value], inputs: dict[Value, Value]) -> list[Value]:
-        """The value of each result, given those of the inputs."""
-        known = evaluate(NUMPY, cut(results)[0], self.tables | inputs)
-        return [known.get(value, value) for value in results]
 
     def at_step(self, results: Sequence[Value], step: Value) -> list[Value]:
         """Values that depend on time but not on actions, at another step."""
@@ -70,6 +66,3 @@ class Trace:
         early = {node for node in own if ahead[node] in needed and node.operation not in CONDITIONS}
         read = {*self.results, *(value for node in nodes if node not in early for value in node.operands)}
         return {node: ahead[node] for node in nodes if node in early and node in read}
-
-    def cut(self, results: Sequence[Value], stage: Stage) -> tuple[list[Node], list[Node]]:
-        return cut(results, stage)
