@@ -96,7 +96,25 @@ def rows(plant: str, **keywords: object) -> Iterator[tuple[str, Run, str, Run, f
     yield f"`make_jax`, {JAX_ENVS:,}", scanned(env_id, False, **keywords), *pendulum, functional
 
 
-def further_rows(plant: str) -> Iterator[tuple[str, Run, str, Run, None]]:
+def everything(plant: str) -> dict[str, object]:
+    """A decision lasts one step, so that steps compare."""
+    strength = "capacity_scale" if plant == "dx" else "cooling_w"
+    return {
+        "scenario": "dynamic",
+        "param_scale": {strength: {"uniform": [0.8, 1.2]}},
+        "observe_params": [strength],
+        "forecast_hours": [1, 2, 12, 24],
+        "faults": {
+            "sensors": {"bias": 0.5, "drift": 0.5, "noise": 0.1, "dropout": 0.1, "start_h": "random"},
+            "machines": {"delay": 600, "capacity": {"uniform": [0.8, 1]}, "start_h": "random"},
+        },
+        "actions": "setpoint",
+        "decision_s": thermogym.tasks.make_task(plant).step_s,
+        "demand_charge": 10,
+    }
+
+
+def further_rows(plant: str) -> Iterator[tuple[str, Run, str, Run, float | None]]:
     env_id, pendulum = thermogym.plant.find_plant(plant).env_id, ("Pendulum-v1", single("Pendulum-v1", 3000))
     yield "the same with `lockstep_axes`", scanned(env_id, lockstep=True), *pendulum, None
     if plant == "fridge":
@@ -107,6 +125,10 @@ def further_rows(plant: str) -> Iterator[tuple[str, Run, str, Run, None]]:
         with patch.dict(os.environ, OMP_NUM_THREADS=str(os.cpu_count())):
             threaded = vector(env_id, count, steps)
         yield f"`make_vec`, {count:,}, on all cores", threaded, "on one", vector(env_id, count, steps), None
+    for count in (SMALL, LARGE):
+        steps = thermogym.tasks.make_task(plant).episode_steps
+        both = (vector(env_id, count, steps, LARGE // count // 8 + 1, **each) for each in (everything(plant), {}))
+        yield f"`make_vec`, {count:,}, with every research keyword", next(both), "with none", next(both), 0.5
     yield f"PPO on `make_sb3`, {SMALL}", ppo(env_id), "PPO on Pendulum-v1", ppo("Pendulum-v1"), None
 
 
