@@ -18,6 +18,7 @@ class SetPoints(LoopRule):
 
     summary = "Constant set points, with a setback and an early start where the band moves."
     loop_memory = 0
+    task: Any
 
     @classmethod
     def loops(cls, task: Any) -> dict[str, tuple[float, float]]:
