@@ -26,6 +26,8 @@ HOLD_SHARE, OFF_SHARE = 0.2, 0.07
 LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
 # As shares of a set point's range.
 SETPOINT_SHIFTS = 0.01, 0.7
+# In a model without noise, set points sway by this share from step to step, or a plan would ride the edge of a switch.
+SETPOINT_SWAY = 0.01
 
 
 def random_perturbations(dynamics: Dynamics, width: int, seed: int = 0) -> np.ndarray:
@@ -81,7 +83,8 @@ class Search:
                 shares=_held(guide.shares, repeats), gains=_held(guide.gains, repeats) / repeats**0.5
             )
         decides = np.broadcast_to(np.arange(steps)[:, None] % repeats == 0, (1, steps, count))
-        ahead = np.vstack([*guide, limits, known, problem.active, decides, problem.rows])[..., None, None]
+        sways = np.broadcast_to(1 - 2 * (np.arange(steps)[:, None] % 2), decides.shape)
+        ahead = np.vstack([*guide, limits, known, problem.active, decides, sways, problem.rows])[..., None, None]
         steps //= repeats
         paths = np.vstack([last, problem.first, np.zeros(count)])[..., None]
         episodes, winners = np.arange(count)[:, None], np.empty(count * CELLS, int)
@@ -127,8 +130,8 @@ def _best(merits: np.ndarray, cells: np.ndarray, winners: np.ndarray, width: int
 def _grow(guided: Dynamics, dynamics: Dynamics, holds: bool, xp: Namespace, path: Any, ahead: Any, drawn: Any) -> Any:
     """One branch of a path, which is its last levels, its state and its reward so far. Also its merit and its cell."""
     n, m, limits = len(guided.steered), len(dynamics.controls), len(dynamics.excesses)
-    sizes = [n, len(guided.controls), len(guided.controls) * n, n, n, n * n, limits, limits, m, 2]
-    *parts, margin, softness, known, (active, decides), row = np.split(ahead, np.cumsum(sizes))
+    sizes = [n, len(guided.controls), len(guided.controls) * n, n, n, n * n, limits, limits, m, 3]
+    *parts, margin, softness, known, (active, decides, sway), row = np.split(ahead, np.cumsum(sizes))
     here, before, state = Guide(*parts), path[:m], path[m:-1]
     if isinstance(dynamics, Thermostatted):
         own = _setpoints(dynamics, xp, dict(zip(dynamics.after, state, strict=True)), before, known, drawn[1:])
@@ -137,7 +140,9 @@ def _grow(guided: Dynamics, dynamics: Dynamics, holds: bool, xp: Namespace, path
     levels = [xp.where(drawn[0] > 0, *pair) for pair in zip(known, own, strict=True)]
     if holds:
         levels = [xp.where(decides > 0, *pair) for pair in zip(levels, before, strict=True)]
-    after, reward, excesses, weights = dynamics.advance(xp, row, state, levels)
+    sway = sway * SETPOINT_SWAY * float(isinstance(dynamics, Thermostatted) and not dynamics.foreseen)
+    swayed = [level + sway * (c.high - c.low) for c, level in zip(dynamics.task.controls, levels, strict=True)]
+    after, reward, excesses, weights = dynamics.advance(xp, row, state, swayed)
     total = path[-1] + active * (reward - penalty(xp, excesses + margin, weights, softness))
     off = after[[list(dynamics.after).index(name) for name in guided.steered]] - here.after
     merit = total - off @ (here.slope + here.curvature.reshape(n, n) @ off / 2)
