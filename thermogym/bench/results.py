@@ -37,6 +37,7 @@ class Entry:
     failure: str = ""
     setup_s: float = 0.0
     trained_here: bool = False
+    trained_on: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +52,9 @@ class Results:
         keywords: The keywords that went to the environment.
         entries: Each agent's description and episodes.
         command: The command that repeats the run, or None if it was given Python objects.
+        design_model: The name of the model that the agents were made for, if it is another.
+        design_task: The task on that model.
+        wrappers: Each wrapper's name, and whether it changes a space, so that thermogym's agents ran without it.
     """
 
     model: str
@@ -60,6 +64,9 @@ class Results:
     keywords: dict[str, Any]
     entries: dict[str, Entry]
     command: str | None = None
+    design_model: str | None = None
+    design_task: Task | None = None
+    wrappers: list[tuple[str, bool]] = field(default_factory=list)
     _differences: dict[tuple[Any, ...], Difference] = field(default_factory=dict, init=False)
 
     @property
@@ -93,7 +100,7 @@ class Results:
         """The thermostat hardly runs, and not because it coasts on stored heat through a short episode."""
         task, steps = self.task, self.rollouts[BASELINE].steps
         standby_w, hours = 0.0, task.settings.episode_hours
-        if steps and (resting := np.equal(sum(steps[name] for name in task.action_names), 0)).any():
+        if steps and (resting := np.equal(sum(steps[name] for name in task.plant.action_names), 0)).any():
             # Only for the time at rest: a plant that rests just to defrost draws its most then.
             standby_w = steps["power_w"][resting].min() * resting.mean()
         used_w, settled_w = (1000 * self.mean(BASELINE, score) / hours for score in ("energy_kwh", "settlement_kwh"))
@@ -189,19 +196,22 @@ class Results:
 
     def saves(self, agent: str) -> bool:
         """Whether it is clearly cheaper than the thermostat, with no more violation on average."""
-        kept_band = self.difference(agent, "violation_kh").mean <= 0
-        return kept_band and self.saving(agent).lo > 0 and not self.baseline_idles
+        return self.keeps_limits(agent) and self.saving(agent).lo > 0 and not self.baseline_idles
+
+    def keeps_limits(self, agent: str, against: str = BASELINE) -> bool:
+        """Whether it has no more violation than the thermostat on average, of the bands or of any humidity limit."""
+        return all(self.difference(agent, score, against=against).mean <= 0 for score in self.task.violations)
 
     def verdict(self, agent: str) -> str:
         """How an agent compares with the thermostat, in a few words that claim no more than the intervals show."""
         if agent == BASELINE or agent not in self.rollouts:
             return "the baseline" if agent == BASELINE else "failed" if agent in self.entries else "not run"
-        saving, violation = self.saving(agent), self.difference(agent, "violation_kh")
+        saving, clearly = self.saving(agent), any(self.difference(agent, each).lo > 0 for each in self.task.violations)
         if self.saves(agent):
             return f"saves {saving.mean:.1f}%"
         price = "cheaper" if saving.lo > 0 else "costs more" if saving.hi < 0 else "no clear saving"
-        band = "more violation" if violation.lo > 0 else "violation may be higher"
-        return f"{price}, {band}" if violation.mean > 0 else price
+        band = "more violation" if clearly else "violation may be higher"
+        return price if self.keeps_limits(agent) else f"{price}, {band}"
 
     def _index(self, agent: str, rows_each: int = 1) -> dict[str, Any]:
         """The columns that name each episode."""

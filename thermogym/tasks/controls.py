@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.errors import InputError
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value
 from thermogym.tasks.keywords import interval
 
@@ -72,6 +73,10 @@ class Control:
         share = 1.0 if self.on_off else np.clip((level - self.low) / (self.high - self.low), _NUDGE, 1.0)
         return np.where(level > 0, self.threshold + share * (1 - self.threshold), -1.0)
 
+    def level(self, command: Any) -> np.ndarray:
+        """The inverse of `command`."""
+        return self.wanted(NUMPY, command) * self.running_level(NUMPY, command)
+
     def choice(self, level: ArrayLike) -> np.ndarray:
         """The position in `levels` for a level. Any level above 0 runs."""
         running = self.levels[1:]
@@ -128,5 +133,23 @@ class SetPoint(Control):
     def threshold(self) -> float:
         return -1.0
 
+    def level(self, command: Any) -> np.ndarray:
+        return self.running_level(NUMPY, command)
+
     def command(self, level: ArrayLike) -> np.ndarray:
         return np.clip((np.multiply(level, np.float64(1.0)) - self.low) * (2 / (self.high - self.low)) - 1, -1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class ByLevel(Control):
+    """Its command is the step's mean level. Between 0 and `low` that is a relaxation: it runs for part of the step."""
+
+    @staticmethod
+    def of(control: Control) -> "ByLevel":
+        return ByLevel(control.name, max(control.low, control.high / 1e4), control.high)
+
+    def wanted(self, xp: Namespace, command: Value) -> Value:
+        return xp.minimum(command / self.low, 1.0)
+
+    def running_level(self, xp: Namespace, command: Value) -> Value:
+        return self.high if self.on_off else xp.maximum(command, self.low)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thermogym.errors import InputError, require_known
+from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import Control
 from thermogym.tasks.episode import Episode
@@ -50,6 +51,10 @@ class Interface(ABC):
     ) -> tuple[State, Value, State]:
         """The next state, the reward and the step's named quantities, given each control's continuous action."""
 
+    def within_decision(self, xp: Namespace, step: Value) -> Value:
+        """Whether this step of the plant goes on with the action of the one before."""
+        return step - self.repeats * xp.floor((step + 0.5) / self.repeats) > 0.5
+
     @cached_property
     def action_count(self) -> int:
         """The number of discrete actions: every combination of the controls' levels."""
@@ -80,6 +85,12 @@ class Interface(ABC):
             sizes = [len(control.levels) for control in self.controls]
             return np.asarray(np.ravel_multi_index([control.choice(level) for control, level in pairs], sizes))
         return np.stack([control.command(level) for control, level in pairs], axis=-1).astype(np.float32)
+
+    def levels(self, actions: np.ndarray) -> np.ndarray:
+        """The inverse of `action`, with a row for each control."""
+        commands = self._decoded(NUMPY, 1.0 * actions).get if self.discrete else None
+        columns = map(commands, self.action_names) if commands else np.moveaxis(actions.astype(float), -1, 0)
+        return np.array([control.level(command) for control, command in zip(self.controls, columns, strict=True)])
 
     def observation(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> list[Value]:
         seen = self.observe(xp, episode, state, step)

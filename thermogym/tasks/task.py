@@ -24,6 +24,7 @@ from thermogym.tasks.keywords import SCENARIOS, Keywords, interval, merged, numb
 from thermogym.tasks.limits import Excess, PowerCap
 from thermogym.tasks.machines import Machine, Run
 from thermogym.tasks.research.faults import Faults
+from thermogym.tasks.research.forecasts import Forecasts, observed_leads
 from thermogym.tasks.research.parameters import Parameters
 from thermogym.tasks.research.starting import started_from
 from thermogym.tasks.sensors import Reading, Sensor
@@ -43,7 +44,9 @@ class Task(Interface):
         keywords_type: A subclass of `Keywords`, if the environment has keywords of its own.
         record_type: A subclass of `TaskRecord`, if a model's `task` has entries of its own.
         scenarios: Sets of keywords, by name.
+        scenario_models: The shipped model that a scenario is made for, and uses if none is named.
         meanings: What its own parameters mean, by name. In a name, `*` stands for anything, which `{}` repeats.
+        forecast_leads: The hours ahead at which it observes forecasts of some disturbances, by name.
         machines: What the controller switches. Each is one action.
         sensors: What it observes first. A `Sensor` is noisy, and a plain `Reading` is a signal or a state as it is.
         further_observations: What it observes after the machines, and before the time and the prices.
@@ -55,6 +58,7 @@ class Task(Interface):
         power_cap: A limit on power, if there is one.
         stored_heat: How ending warm or cold is paid for.
         extra_kpis: Outputs of `advance` to add up over an episode, each with its label in reports.
+        violations: The KPIs in which an agent must do no worse than the thermostat for its saving to count.
         assumptions: Sentences for the benchmark's report on what was assumed, each with its keyword.
         cautions: Sentences on what a reader must know before quoting a saving.
     """
@@ -63,7 +67,9 @@ class Task(Interface):
     keywords_type: ClassVar[type[Keywords]] = Keywords
     record_type: ClassVar[type] = TaskRecord
     scenarios: ClassVar[Mapping[str, dict[str, Any]]] = SCENARIOS
+    scenario_models: ClassVar[Mapping[str, str]] = {}
     meanings: ClassVar[Mapping[str, str]] = {}
+    forecast_leads: ClassVar[Mapping[str, Sequence[float]]] = {}
 
     machines: Sequence[Machine]
     sensors: Sequence[Reading]
@@ -73,6 +79,7 @@ class Task(Interface):
     timers: Sequence[Timer] = ()
     power_cap: PowerCap | None = None
     extra_kpis: Mapping[str, str] = {}
+    violations: Sequence[str] = ("violation_kh",)
     assumptions: Sequence[str] = ()
     cautions: Sequence[str] = ()
 
@@ -89,6 +96,7 @@ class Task(Interface):
         self.timezone = self.settings.timezone or (logged_zone if "/" in logged_zone else None)
         prices, carbon = (series(name, getattr(self.settings, name), self.timezone) for name in ("prices", "carbon"))
         self.clock = self.make_clock({"prices": prices, "carbon": carbon})
+        self.clock.run_on(max(observed_leads(self), default=0.0) * HOUR_S)
         self.step_s, self.episode_steps = self.clock.step_s, self.clock.episode_steps
         self.declare()
         if any(name.endswith("_weekend_w") for name in self.draws):
@@ -96,15 +104,19 @@ class Task(Interface):
         if not self.machines:
             raise InputError("This model's log shows no equipment that switches, so there is nothing to control.")
         self.accounts = Accounts(self.settings, self.clock, prices, carbon, self.typical_power_w, self.extra_kpis)
+        if self.accounts.peak_price_per_w:
+            self.extra_kpis = {**self.extra_kpis, "demand_cost": "Demand charge"}
         self.signals |= self.accounts.tables | (self.power_cap.signals if self.power_cap else {})
         for timer in self.timers:
             self.signals |= timer.signals
         self.controls = tuple(machine.control for machine in self.machines)
         levels = [machine.level_reading for machine in self.machines]
         waits = filter(None, (machine.wait_reading(self.step_s) for machine in self.machines))
+        self.forecasts = Forecasts(self)
+        self.forecasts.declare_observed()
         self.faults, self.parameters = Faults(self), Parameters(self)
         observed = (*self.sensors, *levels, *waits, *self.further_observations, *self.accounts.observations)
-        self.observations = (*observed, *self.parameters.readings())
+        self.observations = (*observed, *self.accounts.peak_observations, *self.parameters.readings())
         self.observation_names = tuple(reading.name for reading in self.observations)
         self.action_names = tuple(control.name for control in self.controls)
         self.parameters.read_keywords()
@@ -113,6 +125,10 @@ class Task(Interface):
         """Signals may be closures, which can't be pickled, so a copy is built again from the series already read."""
         as_given = {"settings": self.settings, "assumptions": self.assumptions}
         return partial(type(self), **vars(self.settings) | dict(self.clock.sources)), (self.model,), as_given
+
+    def with_keywords(self, **changed: Any) -> "Task":
+        """A copy, from the series already read."""
+        return type(self)(self.model, **vars(self.settings) | dict(self.clock.sources) | changed)
 
     @classmethod
     @abstractmethod
@@ -201,7 +217,7 @@ class Task(Interface):
         state |= {f"idle_{name}": state[name] for name in self._idle_states}
         state |= {name: 0.0 for machine in self.machines for name in machine.state_names} | self.accounts.start()
         state |= self.faults.machines_at_start()
-        return state | (self.faults.sensed(now, self._healthy(now, state)) if self.faults.of_sensors else {})
+        return state | self.faulty_readings(now, state)
 
     def evolve(self, now: Now, state: Values, controls: Sequence[Control], commands: Values) -> tuple[State, State]:
         """The next state of the machines and the plant, and all that the step measures but its accounts."""
@@ -260,16 +276,16 @@ class Task(Interface):
             after |= self._idle_step(now, state)
             was_free_kwh, free_kwh = (xp.maximum(-owed_kwh(each["idle_heat_gained_j"]), 0.0) for each in (state, after))
             settlement_kwh = settlement_kwh + (free_kwh - was_free_kwh)
-        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh})
+        after |= self.accounts.meter.step(xp, state, measured["power_w"])
+        quantities, reward = self.accounts.priced(now, measured | {"settlement_kwh": settlement_kwh}, state, after)
         quantities["violation_kh"], constraint = 0.0, 0.0
         for excess in self.excesses(now, measured):
             beyond = reduce(xp.maximum, (*excess.sides, 0.0))
             quantities[excess.kpi] = quantities.get(excess.kpi, 0.0) + beyond * excess.per_unit
             reward = reward - beyond * excess.weight
             constraint = constraint + beyond * xp.where(excess.per_unit > 0, self.step_s / HOUR_S, 0.0)
-        if self.faults.of_sensors:
-            after |= self.faults.sensed(now.later(), self._healthy(now.later(), after), state)
-        return after | self.accounts.added_up(xp, state, quantities), reward, quantities | {"constraint": constraint}
+        after |= self.faulty_readings(now.later(), after, state)
+        return after | self.accounts.added_up(state, quantities), reward, quantities | {"constraint": constraint}
 
     def measure(self, now: Now, state: Values) -> State:
         """What each `Sensor` reads, with its noise."""
@@ -279,6 +295,10 @@ class Task(Interface):
     def observe(self, xp: Namespace, episode: Episode, state: Values, step: Value) -> State:
         faulty = {name: state[f"{name}_reading"] for name in self.faults.of_sensors}
         return self._healthy(Now(self, episode, step), state) | faulty
+
+    def faulty_readings(self, now: Now, state: Values, last: Values | None = None) -> State:
+        """The states that hold what each faulty sensor reads."""
+        return self.faults.sensed(now, self._healthy(now, state), last) if self.faults.of_sensors else {}
 
     def _healthy(self, now: Now, state: Values) -> State:
         known = {

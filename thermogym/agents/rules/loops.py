@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thermogym.agents.base import Memory
-from thermogym.agents.rules.tuning import TunedRule
+from thermogym.agents.rules.tuning import Knob, TunedRule
 from thermogym.physics.values import Value, Values
 
 
@@ -20,6 +20,20 @@ def calls(excess_k: Value, deadband_k: Value, called: np.ndarray) -> np.ndarray:
     return excess_k > deadband_k * (0.5 - called)
 
 
+def demand_knobs(task: Any) -> dict[str, Knob]:
+    """Under a demand charge, a rule whose levels follow the temperature gets a demand limiter."""
+    if not task.accounts.peak_price_per_w or task.settings.actions == "setpoint":
+        return {}
+    return {"demand_limit": Knob(0.05, 1.0), "demand_relief_per_k": Knob(0.0, 1.0, power=2)}
+
+
+def demand_limit(knobs: Values, excess_k: Value) -> Value:
+    """The share of its highest level that a loop may ask for. It rises with the distance from the set point."""
+    if "demand_limit" not in knobs:
+        return 1.0
+    return np.minimum(knobs["demand_limit"] + knobs["demand_relief_per_k"] * np.maximum(excess_k, 0.0), 1.0)
+
+
 class LoopRule(TunedRule):
     """Each loop turns a temperature's distance from its set point into a level. The plant's rule does the rest."""
 
@@ -27,6 +41,8 @@ class LoopRule(TunedRule):
     own_memory = 0
     scheduled: ClassVar[dict[str, tuple[str, ...]]] = {"coast": ("setpoint",), "charge": ("setpoint",)}
     """Parts of the names of the settings that `schedule` moves, while prices are high and ahead of a rise."""
+    setback_wait: ClassVar[str | None] = None
+    """Where the band widens for part of the day: the observed hours until it narrows, 0 while it is narrow."""
 
     def __init__(self, task: Any, parameters: Mapping[str, Value]) -> None:
         super().__init__(task, parameters)
@@ -41,7 +57,14 @@ class LoopRule(TunedRule):
     @classmethod
     def usual(cls, task: Any) -> dict[str, float]:
         """The settings with which it runs inside the plant, under `actions="setpoint"`."""
-        return {name: float(knob.value(np.array(0.5))) for name, knob in cls.knobs(task).items()}
+        knobs = {name: float(knob.value(np.array(0.5))) for name, knob in cls.knobs(task).items()}
+        loops = cls.setpoints(task).values()
+        for role, sign, names in loops:
+            # A heater and a cooler of one band each keep to their own half, or they would work against each other.
+            if any(other[:2] == (role, -sign) for other in loops):
+                low, high = task.bands[role]
+                knobs |= dict.fromkeys(names, (low + high) / 2 - sign * (high - low) / 5)
+        return knobs
 
     @classmethod
     def setpoints(cls, task: Any) -> dict[str, tuple[str, float, list[str]]]:

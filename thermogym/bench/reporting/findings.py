@@ -37,8 +37,7 @@ def _against_logged(results: Results) -> list[str]:
     savings = {
         name: saving.mean
         for name in rivals
-        if (saving := results.saving(name, AS_LOGGED)).lo > 0
-        and results.difference(name, "violation_kh", against=AS_LOGGED).mean <= 0
+        if (saving := results.saving(name, AS_LOGGED)).lo > 0 and results.keeps_limits(name, AS_LOGGED)
     }
     opening = f"Against the log's own thermostat ({AS_LOGGED}),"
     if not savings:
@@ -76,7 +75,7 @@ def _against_tuned(results: Results) -> str:
 
 def ranking(results: Results) -> Rows:
     """A row for each agent, best mean return first."""
-    rows, relative = [], not results.baseline_idles
+    rows, relative, labels = [], not results.baseline_idles, _labels(results, electric=True)
     for name in results.rollouts:
         row = {
             "Agent": name,
@@ -84,7 +83,7 @@ def ranking(results: Results) -> Rows:
         }
         if AS_LOGGED in results.rollouts and relative:
             row[f"Against {AS_LOGGED}, %"] = interval(results.saving(name, AS_LOGGED)) * (name != AS_LOGGED)
-        row |= {LABELS[score]: _rounded(results.mean(name, score)) for score in ("violation_kh", "return")}
+        row |= {labels[score]: _rounded(results.mean(name, score)) for score in (*results.task.violations, "return")}
         if ORACLE in results.rollouts and relative:
             share = results.oracle_share(name).mean
             # A loss many times the oracle's gain has no useful size.
@@ -98,6 +97,7 @@ def legend(results: Results) -> list[str]:
     scope = " for their days alone" * results.too_few_days
     return [
         f"Every agent met the same {len(results.seeds):,} simulated episodes. Brackets give 95% intervals{scope}.",
+        *_conditions(results),
         "Saving: the cut in the thermostat's electricity cost. Ending an episode warmer or colder saves nothing.",
         "Savings and the headline's energy count the heat that is left stored. The report's metered figures don't.",
         *[f"Against {AS_LOGGED}: the same cut in the cost of the log's own thermostat, which keeps its own set points."]
@@ -107,6 +107,19 @@ def legend(results: Results) -> list[str]:
     ] + ["% of oracle: the share of the gain in return that the oracle, which knows the future, makes."] * (
         ORACLE in results.rollouts
     )
+
+
+def _conditions(results: Results) -> list[str]:
+    lines = []
+    if results.design_task:
+        kept = [name for name in (ORACLE, AS_LOGGED) if name in results.rollouts]
+        lines.append(
+            f"Agents were tuned and planned on the design model ({results.design_model}), and scored on another "
+            f"({results.model})." + f" The exceptions, made for that one: {', '.join(kept)}." * bool(kept)
+        )
+    if names := ", ".join(name for name, _ in results.wrappers):
+        lines.append(f"Episodes ran behind the wrappers {names}. Returns are theirs, and other scores the plant's own.")
+    return lines
 
 
 def levels(results: Results, statistic: Callable[[str, str], float]) -> Rows:

@@ -9,7 +9,7 @@ from typing import Any
 
 from thermogym.agents import Agent, catalog
 from thermogym.agents.learning.training import ALGORITHMS
-from thermogym.agents.network import first_difference, interface
+from thermogym.agents.network import Network, first_difference, interface, misfit
 from thermogym.agents.rules.as_logged import AS_LOGGED
 from thermogym.bench.running.factories import Factory
 from thermogym.envs.vector import NativeVectorEnv
@@ -97,9 +97,10 @@ def _matches(source: Any) -> list[Any]:
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
     if isinstance(source, str):
-        if source == AS_LOGGED:
-            catalog.make(source, envs)  # a model without a thermostat is refused before the slow work
-        if source in (*catalog.rules_of(envs.env_id), *catalog.PLANNERS):
+        rules = catalog.rules_of(envs.env_id, envs.task)
+        if source == AS_LOGGED or (source in catalog.rules_of(envs.env_id) and source not in rules):
+            catalog.make(source, envs)  # a rule that can't run here is refused before the slow work
+        if source in (*rules, *catalog.PLANNERS):
             return Entrant(source, source)
         if source in ALGORITHMS and source not in catalog.names(envs.env_id) and not Path(source).is_dir():
             return Entrant(source, source, trains=True)
@@ -112,6 +113,8 @@ def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
         return Entrant(agent, str(source), folder)
     if not callable(getattr(source, "predict", None)) or isinstance(source, type):
         raise InputError(f"The agent {label} must be a name, a folder, module:factory or an object with predict.")
+    if isinstance(source, Network) and len(source.trained_for) > 1 and not misfit(source.trained_for, envs.task):
+        return Entrant(source.on(envs.task))
     if isinstance(source, Agent) and (difference := first_difference(interface(source.task), interface(envs.task))):
         raise InputError(f"The agent {label} was made for another environment: {difference}.")
     return Entrant(source)
