@@ -119,4 +119,8 @@ def api(module_name, *only):
     return "\n".join(entries)
 
 
-GENERATED = {make.__name__: make for make in (models, actions, observations, roles, units, api)}
+def example(name):
+    return f"```python\n{(ROOT / 'examples' / f'{name}.py').read_text(encoding='utf-8')}```"
+
+
+GENERATED = {make.__name__: make for make in (models, actions, observations, roles, units, api, example)}

@@ -10,8 +10,8 @@ import numpy as np
 import thermogym
 
 SIZE = float(sys.argv[1]) if len(sys.argv) > 1 else 1
-TASK, EPISODES = {"model": "kegerator", "scenario": "time-of-use"}, 50
-RANGE, TESTED = {"param_scale": {"cooling_w": {"uniform": [0.5, 2]}}}, np.geomspace(0.35, 3, 12)
+TASK, EPISODES = {"scenario": "time-of-use"}, 50
+RANGE, TESTED = {"param_scale": {"cooling_w": {"uniform": [0.6, 2]}}}, np.geomspace(0.5, 3, 12)
 CASES = {"one fridge": {}, "a range": RANGE, "a range, observed": RANGE | {"observe_params": ["cooling_w"]}}
 
 for label, keywords in CASES.items():
@@ -27,7 +27,7 @@ for label, keywords in CASES.items():
     means = returns.reshape(len(TESTED), EPISODES).mean(axis=1)
     print(f"{label:18}", means.round())
     plt.plot(TESTED, -means, "o-", label=f"trained on {label}")
-plt.axvspan(0.5, 2, color="0.93", label="the range")
+plt.axvspan(0.6, 2, color="0.93", label="the range")
 plt.gca().set(xscale="log", yscale="log", xlabel="cooling_w, over the model's", ylabel="minus the return")
 plt.legend()
 plt.savefig("generalisation.png")

@@ -23,7 +23,7 @@ def test_it_is_short_uses_public_names_and_draws_the_manuals_picture(script, tmp
     names = runpy.run_path(str(script), run_name="__main__")
     plt.close("all")
     assert [file.name for file in tmp_path.iterdir()] == [f"{script.stem}.png"]
-    assert f"pictures/{script.stem}.png" in (ROOT / "docs" / "studies-of-control.md").read_text(encoding="utf-8")
+    assert f"pictures/{script.stem}.png" in (ROOT / "docs" / "research.md").read_text(encoding="utf-8")
     if script.stem == "sampling_planner":
         thermostat, planner = names["returns"].mean(axis=0)
         assert planner > thermostat
