@@ -249,7 +249,7 @@ def test_a_stop_that_the_agent_does_not_observe_becomes_an_input(quickly, monkey
     assert export(agent, "policy.onnx")["inputs"][-1]["name"] == "curfew"
     task, python = episodes(agent, "fridge", {"episode_hours": 6})
     found = replayed(Path("policy.onnx"), python, curfew=task.signals["curfew"])
-    assert (found["action"][:, 0] * task.signals["curfew"] > 0).any()
+    assert (found["action"][:, 0] * task.signals["curfew"][:-1] > 0).any()
     np.testing.assert_allclose(found["compressor_level"], python["compressor_level"][:, 0], atol=1e-3)
 
 

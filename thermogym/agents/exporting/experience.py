@@ -90,8 +90,9 @@ def ranges(agent: Network, tasks: Sequence[Task]) -> dict[str, tuple[float, floa
 
 def _extremes(agent: Network) -> np.ndarray:
     """At each of the plant's steps, as a device checks its inputs between decisions too."""
-    task = agent.task
-    envs = NativeVectorEnv(task.env_id, EPISODES, **keywords_of(task) | {"decision_s": None})
+    task, keywords = agent.task, keywords_of(agent.task)
+    keywords["decision_s"] = None
+    envs = NativeVectorEnv(task.env_id, EPISODES, **keywords)
     observations, _ = envs.reset(seed=TRAINING[:EPISODES])
     low, high, state = observations.copy(), observations.copy(), None
     for step in range(envs.task.episode_steps):
