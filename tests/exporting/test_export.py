@@ -46,12 +46,14 @@ def from_level_0():
 CASES = {
     "shipped gradient": ("room/gradient", "room", {"scenario": "time-of-use"}),
     "shipped ppo": ("fridge/ppo", "fridge", {"scenario": "heavy-use"}),
+    "released gradient": (RELEASE / "agents" / "gradient", "fridge", {"model": RELEASE / "models" / "fridge"}),
     "released sac": (RELEASE / "agents" / "sac", "dx", {"model": RELEASE / "models" / "dx"}),
     "released dqn": (
         RELEASE / "agents" / "dqn",
         "fridge",
         {"model": RELEASE / "models" / "fridge", "actions": "discrete"},
     ),
+    "levels": ("clip", "fridge", {"scenario": "time-of-use"}),
     "set points": ("tanh", "fridge", {"actions": "setpoint", "decision_s": 900, **SLOW}),
     "held levels": ("clip", "fridge", {"decision_s": 720, "faults": {"machines": {"delay": 180}}, **SLOW}),
     "held choices": ("choice", "dx", {"actions": "discrete", "decision_s": 600, "demand_charge": 10}),
@@ -63,9 +65,9 @@ CASES = {
 }
 
 
-def restless(plant, output="clip", model=None, **keywords):
+def restless(plant, output="clip", model=None, scenario="default", **keywords):
     """Large random weights make it try to switch more often than its machines may."""
-    task, rng = make_task(plant, model=model, **keywords), np.random.default_rng(0)
+    task, rng = make_task(plant, model, scenario, **keywords), np.random.default_rng(0)
     widths = len(task.observations), 16, task.action_count if output == "choice" else len(task.controls)
     layers = [
         (rng.normal(0, 1, shape).astype(np.float32), np.zeros(shape[1], np.float32)) for shape in pairwise(widths)
@@ -77,7 +79,7 @@ def restless(plant, output="clip", model=None, **keywords):
         if model
         else thermogym.registered_plants()[plant].default_model
     )
-    training = {"algo": "ppo", "steps": 1, "seed": 0, "model": name, "scenarios": ["default"], "keywords": keywords}
+    training = {"algo": "ppo", "steps": 1, "seed": 0, "model": name, "scenarios": [scenario], "keywords": keywords}
     return Network(task, layers, "tanh", training, output)
 
 
@@ -169,12 +171,13 @@ def test_its_outputs_are_the_levels_or_set_points_that_the_plant_got(played, cas
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 85.0, -127.0, 3e38])
 def test_a_failed_sensor_raises_the_flag_and_stops_the_machines_until_it_is_back(played, value):
-    policy, _, python, healthy = played["shipped ppo"]
-    found = replayed(policy, python, 250, **spoilt(python, "fresh_temp", value))
+    policy, task, python, healthy = played["released gradient"]
+    rested = 100 + task.machines[0].on_steps
+    found = replayed(policy, python, 250, **spoilt(python, task.observation_names[0], value))
     assert np.flatnonzero(found["hand_back"]).tolist() == list(range(100, 200))
     assert found["status"][100:200, 0].tolist() == [3] * 100 and not found["status"][:, 1:].any()
     assert all(np.isfinite(values).all() for values in found.values())
-    assert healthy["compressor_level"][100:200, 0].any() and not found["compressor_level"][100:200].any()
+    assert healthy["compressor_level"][rested:200, 0].any() and not found["compressor_level"][rested:200].any()
     np.testing.assert_allclose(found["action"][200:], python["action"][200:250, 0], atol=1e-3)
 
 
@@ -190,7 +193,7 @@ def test_a_stuck_sensor_is_noticed_after_three_hours_and_set_points_are_then_the
 
 
 def test_an_input_beyond_its_range_raises_the_flag_and_counts_as_the_nearest_end(played):
-    policy, _, python, _ = played["shipped ppo"]
+    policy, _, python, _ = played["levels"]
     [(index, price)] = [each for each in enumerate(Device(policy).about["inputs"]) if each[1]["name"] == "price"]
     assert price["range"] == pytest.approx([0.12 - 0.06, 0.36 + 0.06])
     beyond, at_end = (replayed(policy, python, 250, **spoilt(python, "price", each)) for each in (0.9, 0.41999))
