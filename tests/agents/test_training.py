@@ -78,6 +78,24 @@ def test_a_discrete_agent_earns_the_same_in_the_continuous_environment(env_id, t
     np.testing.assert_allclose(first.scores["return"], second.scores["return"], rtol=1e-5)
 
 
+def test_a_stored_networks_average_answers_a_step_exponentially_and_starts_anew_with_its_episode(tmp_path):
+    env = gym.make(FRIDGE, model="kegerator")
+    task, record = env.unwrapped.task, {"algo": "any", "steps": 0, "seed": 0, "model": "any", "scenarios": []}
+    only_the_average = np.eye(len(task.observations) + 1)[:, -1:], np.zeros(1)
+    Network(task, [only_the_average], "tanh", record, averages=[("ambient_temp", 900.0)]).write(tmp_path)
+    agent, seen = make(tmp_path, env), np.zeros((2, len(task.observations)))
+    seen[:, task.observation_names.index("ambient_temp")] = 0.5
+    actions, state = agent.predict(seen)
+    assert actions.tolist() == [[0.5], [0.5]]
+    for _ in range(round(900 / task.step_s)):
+        actions, state = agent.predict(0 * seen, state)
+    assert actions == pytest.approx(0.5 / np.e)
+    assert agent.predict(-seen, state, episode_start=[True, False])[0][0] == -0.5
+    (tmp_path / "agent.json").write_text((tmp_path / "agent.json").read_text().replace("900.0", "0.0"))
+    with pytest.raises(InputError, match=r"damaged.*averages"):
+        make(tmp_path, env)
+
+
 def test_an_algorithm_refuses_actions_that_it_cannot_learn(tmp_path):
     with pytest.raises(InputError, match="sac learns continuous actions, not discrete"):
         train("fridge", tmp_path / "agent", algo="sac", actions="discrete")
@@ -117,7 +135,7 @@ def test_an_agent_refuses_another_environment(trained, keywords, cause):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda folder: (folder / "agent.json").write_text('{"format_version": 2}'), "Upgrade"),
+        (lambda folder: (folder / "agent.json").write_text('{"format_version": 3}'), "Upgrade"),
         (lambda folder: (folder / "agent.json").write_text("{"), "damaged"),
         (
             lambda folder: (folder / "agent.json").write_text('{"format_version": 1, "env": 3}'),
