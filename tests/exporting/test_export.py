@@ -68,7 +68,8 @@ CASES = {
 def restless(plant, output="clip", model=None, scenario="default", **keywords):
     """Large random weights make it try to switch more often than its machines may."""
     task, rng = make_task(plant, model, scenario, **keywords), np.random.default_rng(0)
-    widths = len(task.observations), 16, task.action_count if output == "choice" else len(task.controls)
+    averages = [(task.observation_names[0], 1800.0), (task.observation_names[0], 7200.0), ("price", 3600.0)]
+    widths = len(task.observations) + len(averages), 16, task.action_count if output == "choice" else len(task.controls)
     layers = [
         (rng.normal(0, 1, shape).astype(np.float32), np.zeros(shape[1], np.float32)) for shape in pairwise(widths)
     ]
@@ -80,7 +81,7 @@ def restless(plant, output="clip", model=None, scenario="default", **keywords):
         else thermogym.registered_plants()[plant].default_model
     )
     training = {"algo": "ppo", "steps": 1, "seed": 0, "model": name, "scenarios": [scenario], "keywords": keywords}
-    return Network(task, layers, "tanh", training, output)
+    return Network(task, layers, "tanh", training, output, averages=averages)
 
 
 def saved(agent, folder):
@@ -187,9 +188,14 @@ def test_a_stuck_sensor_is_noticed_after_three_hours_and_set_points_are_then_the
     assert np.flatnonzero(found["hand_back"]).tolist() == list(range(160, 202)) and found["status"][160, 1] == 2
     for control in task.controls:
         assert found[control.name][160:202] == pytest.approx(control.usual, abs=1e-5)
-    # It decides anew as soon as it can, and then at its usual times.
+    # It starts anew as soon as it can, and then decides at its usual times.
     assert (found["action"][201] != found["action"][202]).any() and (found["action"][202] == found["action"][204]).all()
-    np.testing.assert_allclose(found["action"][205:], python["action"][205:250, 0], atol=1e-3)
+    agent, state = restless("fridge", "tanh", **CASES["set points"][2]), None
+    for step in (202, *range(205, 250, 5)):
+        action, state = agent.predict(
+            [(python[r.name][step, 0] - r.centre) / r.scale for r in task.observations], state
+        )
+        np.testing.assert_allclose(found["action"][step], action, atol=1e-3)
 
 
 def test_an_input_beyond_its_range_raises_the_flag_and_counts_as_the_nearest_end(played):
@@ -269,9 +275,7 @@ def test_an_agent_of_several_models_is_exported_for_the_one_that_is_named(quickl
         export(saved(agent, Path(f"for-{model}")), "policy.onnx", model=given)
         _, python = episodes(agent, "fridge", keywords | {"model": model})
         found = replayed(Path("policy.onnx"), python)
-        good = ~found["hand_back"]
-        assert good.mean() > 0.5
-        np.testing.assert_allclose(found["action"][good], python["action"][good, 0], atol=1e-3)
+        np.testing.assert_allclose(found["action"], python["action"][:, 0], atol=1e-3)
 
 
 def test_the_command_writes_both_files_and_replaces_only_its_own(quickly):

@@ -20,8 +20,8 @@ _OUTPUTS = {
     "status": (
         f"For each of the inputs, in order: {'; '.join(f'{code} {name}' for code, name in enumerate(STATUSES))}. One "
         "that is beyond its range counts as the nearest end. While a sensor is stuck or wild, machines stop as soon as "
-        "they may, and set points are the usual ones. Any other wild input counts as typical, except that a machine's "
-        "level counts as the one that was asked for, or else last known."
+        "they may, set points are the usual ones, and the agent's own memory is cleared. Any other wild input counts "
+        "as typical, except that a machine's level counts as the one that was asked for, or else last known."
     ),
     "action": "The action of the agent's predict method, before the least on and off times. It is for testing.",
     "next_memory": "The next call's memory.",

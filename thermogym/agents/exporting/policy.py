@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from thermogym.agents.exporting.graph import Graph
-from thermogym.agents.network import Network, context_scale
+from thermogym.agents.network import Network, averaging, context_scale
 from thermogym.compiler.tracing import Node, Stage
 from thermogym.data.series import HOUR_S
 from thermogym.physics.values import Value, Values
 from thermogym.tasks.episode import Episode, Now
 from thermogym.tasks.machines import Machine
-from thermogym.tasks.sensors import Reading, Sensor
+from thermogym.tasks.sensors import OBSERVATION_LIMIT, Reading, Sensor
 
 STATUSES = ("good", "beyond its range", "stuck", "not finite, or wild")
 GOOD, BEYOND, STUCK, WILD = range(len(STATUSES))
@@ -64,7 +64,7 @@ class Policy:
             seen[f"{name}_wait_s"] = state.get(f"{name}_wait", 0.0) * plant.step_s
 
         sensors = [statuses[name] for name, each in self.inputs.items() if isinstance(each.reading, Sensor)]
-        action = self._held(self._decided(seen), blind=reduce(xp.maximum, sensors, float(GOOD)) > BEYOND)
+        action = self._action(seen, sighted=reduce(xp.maximum, sensors, float(GOOD)) <= BEYOND)
         commands = self.task.commands(xp, action)
         for machine in plant.machines:
             asked = seen[machine.name]
@@ -157,34 +157,38 @@ class Policy:
     def _stop(self, now: Now, machine: Machine) -> Value:
         return self._xp.clip(now[machine.stopped_by], 0.0, 1.0) if machine.stopped_by else 0.0
 
-    def _decided(self, seen: Values) -> list[Value]:
+    def _action(self, seen: Values, sighted: Value) -> list[Value]:
+        """A decision lasts `repeats` calls. Without its sensors the agent rests, and starts anew once they return."""
+        xp, task = self._xp, self.task
+        started = self._recall("started", 0, 1) > 0.5
+        calls = xp.floor(self._recall("calls since the decision", 0, task.repeats - 1)) if task.repeats > 1 else 0.0
+        goes_on = started & task.within_decision(xp, calls) if task.repeats > 1 else False
+        action, self.memory["started"] = self._decided(seen, started, goes_on), sighted
+        if task.repeats > 1:
+            self.memory["calls since the decision"] = xp.where(calls + 1 < task.repeats, calls + 1, 0.0)
+            for index, new in enumerate(action):
+                held = self._recall(
+                    slot := f"held action {index}", *(0, task.action_count - 1) if task.discrete else (-1, 1)
+                )
+                action[index] = self.memory[slot] = xp.where(goes_on, held, new)
+        at_rest = np.atleast_1d(task.action({})).tolist()
+        return [xp.where(sighted, each, rest) for each, rest in zip(action, at_rest, strict=True)]
+
+    def _decided(self, seen: Values, started: Value, goes_on: Value) -> list[Value]:
         """What `Network.act` gives."""
         xp, agent, task = self._xp, self.agent, self.task
         scaled = zip(task.observations, *context_scale(task, agent.trained_for[0]), strict=True)
         values = [(seen[r.name] - r.centre) / r.scale * factor + offset for r, factor, offset in scaled]
+        for (name, time_s), column, rate in zip(agent.averages, *averaging(task, agent.averages), strict=True):
+            before = self._recall(slot := f"{name} averaged over {time_s:g} s", -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
+            values.append(xp.where(started, before + (values[column] - before) * rate, values[column]))
+            self.memory[slot] = xp.where(goes_on, before, values[-1])
         table = self.graph.perceptron(values, agent.layers, agent.activation)
         if agent.output == "choice":
             index = self.graph.largest(table)
             return [index] if task.discrete else list(map(task.decoded(xp, index).get, task.action_names))
         squashed = {"clip": lambda value: xp.clip(value, -1.0, 1.0), "tanh": xp.tanh}[agent.output]
         return [squashed(self.graph.column(table, index)) for index in range(len(task.controls))]
-
-    def _held(self, action: list[Value], blind: Value) -> list[Value]:
-        """A decision lasts `repeats` calls. Without its sensors the policy rests, and decides anew once they return."""
-        xp, task = self._xp, self.task
-        if task.repeats > 1:
-            calls = xp.floor(self._recall("calls since the decision", 0, task.repeats - 1))
-            goes_on = task.within_decision(xp, calls) & (self._recall("sensor failed", 0, 1) < 0.5)
-            self.memory["calls since the decision"] = xp.where(calls + 1 < task.repeats, calls + 1, 0.0)
-            self.memory["sensor failed"] = blind
-            ends = (0, task.action_count - 1) if task.discrete else (-1, 1)
-            slots = [f"held action {index}" for index in range(len(action))]
-            action = [
-                xp.where(goes_on, self._recall(slot, *ends), new) for slot, new in zip(slots, action, strict=True)
-            ]
-            self.memory |= dict(zip(slots, action, strict=True))
-        at_rest = np.atleast_1d(task.action({})).tolist()
-        return [xp.where(blind, rest, each) for rest, each in zip(at_rest, action, strict=True)]
 
     def _level(self, now: Now, machine: Machine, state: Values, command: Value) -> Value:
         xp, control = self._xp, machine.control
