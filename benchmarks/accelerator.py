@@ -1,7 +1,7 @@
 """Fridge steps per second against batch size on JAX's default device, with the tuned thermostat in the loop.
 
 The batch shares its step count, through `lockstep_axes`.
-It then times `gradient`'s training there. It needs JAX, NumPy, Gymnasium, Optax and tqdm, and runs from a checkout:
+It needs JAX, NumPy, Gymnasium and tqdm, and runs from a checkout:
 
     PYTHONPATH=. python benchmarks/accelerator.py
 """
@@ -17,7 +17,6 @@ import numpy as np
 from timing import rounded, steps_per_s
 
 import thermogym
-from thermogym.agents.learning import gradient
 from thermogym.agents.rules.loops import calls
 
 FRIDGE = "thermogym/Fridge-v0"
@@ -81,7 +80,6 @@ def main() -> None:
     device = jax.devices()[0]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--largest", type=int, default=2**16 if device.platform == "cpu" else 2**24, help="batch size")
-    parser.add_argument("--steps", type=int, default=gradient.STEPS, help="of training")
     options = parser.parse_args()
 
     env, envs = thermogym.make_jax(FRIDGE), gym.make_vec(FRIDGE, 200)
@@ -105,13 +103,6 @@ def main() -> None:
 
         rate = statistics.median(steps_per_s(run)[0] for _ in range(5))
         print(f"| {count:,} | {rounded(rate)} | {compile_s:.1f} |", flush=True)
-
-    learner, began = gradient.Learner([env.task], options.steps, 0), time.perf_counter()
-    while learner.update() < options.steps:
-        pass
-    print(
-        f"\n`gradient` trains for {options.steps:,} steps in {time.perf_counter() - began:.0f} s, compiling included."
-    )
 
 
 if __name__ == "__main__":

@@ -32,6 +32,9 @@ def test_training_improves_and_saves_its_best_checkpoint(trained):
     record = json.loads((trained / "agent.json").read_text())["training"]
     curve = list(record["validation_returns"].values())
     assert max(curve) > curve[0]
+    assert np.genfromtxt(trained / "curve.csv", delimiter=",", names=True)["validation_return"] == pytest.approx(
+        curve, abs=0.01
+    )
     returns = []
     for scenario in record["scenarios"]:
         envs = gym.make_vec(FRIDGE, 128, scenario=scenario, episode_hours=6)

@@ -1,13 +1,11 @@
 from dataclasses import replace
 
 import gymnasium as gym
-import jax
 import numpy as np
 import pytest
 
 import thermogym
 from thermogym.agents import make, train
-from thermogym.agents.learning.gradient_rollout import Rollouts
 from thermogym.agents.rollout import play
 from thermogym.errors import InputError
 from thermogym.seeds import VALIDATION
@@ -17,26 +15,7 @@ SUPERVISED = {"actions": "setpoint", "decision_s": 900, "step_s": 300, "episode_
 pytestmark = pytest.mark.filterwarnings("ignore:The agent")
 
 
-def test_the_slope_through_the_thermostat_is_near_that_of_the_exact_plant():
-    envs = gym.make_vec(FRIDGE, 256, model="cold-room", violation_weight=0, start_charge_s=0, **SUPERVISED)
-    task, seeds = envs.task, VALIDATION[:256]
-    usual = np.tile(task.action({}), (256, 1))
-
-    def mean_return(shift):
-        envs.reset(seed=list(seeds))
-        return sum(envs.step(usual + shift)[1].mean() for _ in range(task.episode_steps))
-
-    rollouts, still = Rollouts(task, 1.0), np.zeros((task.episode_steps, *usual.shape), np.float32)
-    played = jax.jit(lambda seeds: rollouts.play(lambda _: usual, rollouts.start(seeds), still))
-    episodes, (last, _) = played(np.array(seeds, np.uint32))
-    secant = (mean_return(0.05) - mean_return(-0.05)) / 0.1
-    assert float(episodes.slopes.sum()) / 256 == pytest.approx(secant, rel=0.4)
-    envs.reset(seed=list(seeds))
-    exact = [envs.step(usual)[0] for _ in range(task.episode_steps)][-1]
-    assert np.median(abs(exact - last).max(axis=1)) < 1e-3
-
-
-@pytest.mark.parametrize(("algo", "steps"), [("gradient", 100_000), ("ppo", 100_000), ("sac", 2_000)])
+@pytest.mark.parametrize(("algo", "steps"), [("gradient", 500_000), ("ppo", 100_000), ("sac", 2_000)])
 def test_learners_train_on_set_points_and_refuse_other_actions(algo, steps, tmp_path):
     keywords = {"model": "cold-room", **SUPERVISED}
     learnt = train("fridge", tmp_path, algo=algo, steps=steps, **keywords).training

@@ -26,8 +26,6 @@ _CACHE_LINE_BYTES = 64
 MANY_ELEMENTS, _MANY_OPERATIONS = 1024, 380
 # How long a result takes, in additions.
 _WAITS = {"divide": 3, "lookup": 4, "exp": 8, "normal": 8, "log": 10}
-# NumPy's C interface keeps an array's address right after the header of every Python object.
-_ADDRESS_OFFSET = object.__basicsize__
 _kept: OrderedDict[Any, Callable[..., bool]] = OrderedDict()
 _KEEPING = threading.Lock()
 
@@ -267,15 +265,10 @@ def _text(arguments: Sequence[Argument], lanes: int, valid: Node | None, tables:
     }
     unpacking = []
     for at, (name, kind) in enumerate(names.items()):
-        unpacking += [
-            f"{name}.slot = getelementptr ptr, ptr %given, i64 {at}",
-            f"{name}.py = load ptr, ptr {name}.slot",
-        ]
         if kind == "double":
-            unpacking.append(f"{name} = call double @PyFloat_AsDouble(ptr {name}.py)")
+            unpacking += [*native.object_argument(name, at), f"{name} = call double @PyFloat_AsDouble(ptr {name}.py)"]
         else:
-            unpacking.append(f"{name}.field = getelementptr i8, ptr {name}.py, i64 {_ADDRESS_OFFSET}")
-            unpacking.append(f"{name} = load ptr, ptr {name}.field")
+            unpacking += native.array_argument(name, at)
     call = [f"%valid = call i64 @work({', '.join(f'{kind} {name}' for name, kind in names.items())})"]
     if lanes > 1:
         call = ["%thread = call ptr @PyEval_SaveThread()", *call, "call void @PyEval_RestoreThread(ptr %thread)"]

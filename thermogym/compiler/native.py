@@ -16,6 +16,8 @@ PYTHON_FUNCTIONS = {
     "PyEval_RestoreThread": "declare void @PyEval_RestoreThread(ptr)",
 }
 _METH_FASTCALL = 0x80
+# NumPy's C interface keeps an array's address right after the header of every Python object.
+_ADDRESS_OFFSET = object.__basicsize__
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -57,3 +59,14 @@ def built_in(text: str) -> Callable[..., Any]:
     new_function = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
     # As the function's `self`, the code lives as long as it does.
     return new_function(ctypes.addressof(method), (engine, method), None)
+
+
+def object_argument(name: str, at: int) -> list[str]:
+    """The lines of `@run` that make `NAME.py` the Python object at this place among the arguments."""
+    return [f"{name}.slot = getelementptr ptr, ptr %given, i64 {at}", f"{name}.py = load ptr, ptr {name}.slot"]
+
+
+def array_argument(name: str, at: int) -> list[str]:
+    """Those that make `NAME` the address of that array's numbers."""
+    field = f"{name}.field = getelementptr i8, ptr {name}.py, i64 {_ADDRESS_OFFSET}"
+    return [*object_argument(name, at), field, f"{name} = load ptr, ptr {name}.field"]

@@ -19,6 +19,7 @@ from thermogym.agents.base import Agent
 from thermogym.agents.catalog import rules_of
 from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.learning.checkpoint import Checkpoint
+from thermogym.agents.learning.curve import Log, tensorboard_log, write_curve
 from thermogym.agents.network import Layers, Network, first_difference, interface
 from thermogym.agents.rollout import play
 from thermogym.agents.rules.tuning import search
@@ -34,8 +35,8 @@ from thermogym.tasks.task import Task
 
 ALGORITHMS = ("gradient", "ppo", "sac", "dqn")
 """Modules beside this one, the default first. Each has STEPS, ACTIVATION, SETTINGS, LIBRARIES and ACTIONS: the kinds of
-action that it learns, its default first. It may name its network's OUTPUT, and say that its STEPS are
-the plant's with COUNTS_PLANT_STEPS. Its `Learner(tasks, steps, seed)` has:
+action that it learns, its default first. It may name its network's OUTPUT and `averages(task)`, and say that its
+STEPS are the plant's with COUNTS_PLANT_STEPS. Its `Learner(tasks, steps, seed)` has:
 
 - `update()`, which learns a little more on training seeds, and returns the environment steps so far;
 - `policy()`, a copy of the deterministic policy's layers;
@@ -61,6 +62,7 @@ def train(
     seed: int = 0,
     force: bool = False,
     progress: bool = False,
+    tensorboard: StrPath | None = None,
     **keywords: Any,
 ) -> Network:
     """Train an agent, and save the checkpoint that does best on validation episodes.
@@ -77,6 +79,7 @@ def train(
         seed: Seeds the network and its training episodes.
         force: Replace other work in `out`, or an unfinished run of other arguments.
         progress: Show how far it has come.
+        tensorboard: A folder in which to log each checkpoint's validation return. It needs tensorboardX.
         **keywords: Keywords of the environment.
 
     Returns:
@@ -106,11 +109,12 @@ def train(
     judges = [NativeVectorEnv(task.env_id, VALIDATION_EPISODES, **keywords_of(task)) for task in tasks]
 
     trained_for = [interface(task) for task in tasks[:: len(scenarios)]]
+    output, averages = getattr(algorithm, "OUTPUT", "clip"), getattr(algorithm, "averages", lambda _: ())(tasks[0])
 
     def network(layers: Layers, task: Task = tasks[0]) -> Network:
         if not all(np.isfinite(weights + biases).all() for weights, biases in layers):
             raise ThermogymError(f"Training {algo} diverged. Try another seed, or a reward_fn of about −1 a step.")
-        return Network(task, layers, algorithm.ACTIVATION, record, getattr(algorithm, "OUTPUT", "clip"), trained_for)
+        return Network(task, layers, algorithm.ACTIVATION, record, output, trained_for, averages)
 
     def validate(layers: Layers) -> float:
         return _validation_return(judges, lambda task: network(layers, task))
@@ -122,7 +126,8 @@ def train(
     except InputError:
         if not force:
             raise
-    _finish(run, algorithm.Learner(tasks, steps, seed), validate, path, progress)
+    with tensorboard_log(tensorboard, out) as log:
+        _finish(run, algorithm.Learner(tasks, steps, seed), validate, path, progress, log)
     ours, rule = run.returns[run.best_steps], rules_of(env, tasks[0])["thermostat"]
     theirs = _validation_return(judges, lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
     record |= {
@@ -135,6 +140,7 @@ def train(
         record["days"] = sorted(days)
     with new_folder(out, "agent", force) as folder:
         (agent := network(run.best)).write(folder)
+        write_curve(folder, run.returns, theirs)
     path.unlink(missing_ok=True)
     if ours < theirs:
         advice = "Train for more steps, or with another seed or algorithm."
@@ -148,7 +154,7 @@ def train_by_default(algo: str, task: Task) -> Network:
     keywords = {name: value for name, value in keywords_of(task).items() if name != "actions" or value != "continuous"}
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         learnt = train(task.env_id, Path(folder) / "agent", algo=algo, **keywords)
-    agent = Network(task, learnt.layers, learnt.activation, learnt.training, learnt.output)
+    agent = Network(task, learnt.layers, learnt.activation, learnt.training, learnt.output, (), learnt.averages)
     agent.description = f"Trained for this run, with the default settings: {learnt.training['steps']:,} steps, seed 0."
     return agent
 
@@ -202,7 +208,9 @@ def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers],
     return run
 
 
-def _finish(run: Checkpoint, learner: Any, validate: Callable[[Layers], float], path: Path, progress: bool) -> None:
+def _finish(
+    run: Checkpoint, learner: Any, validate: Callable[[Layers], float], path: Path, progress: bool, log: Log
+) -> None:
     steps, done = run.arguments["steps"], run.done
     if done:
         learner.restore(run.learner)
@@ -217,6 +225,7 @@ def _finish(run: Checkpoint, learner: Any, validate: Callable[[Layers], float], 
                 if run.best_steps == done:
                     run.best = policy
                 save_record(run, path)
+                log(done, run.returns[done])
                 bar.set_postfix_str(found := f"validation return {run.returns[done]:.1f}")
                 if progress and bar.disable:  # a log file gets a line for each checkpoint
                     print(f"{title}: {min(done, steps):,} of {steps:,} steps, {found}", file=sys.stderr, flush=True)

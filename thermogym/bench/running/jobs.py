@@ -34,9 +34,7 @@ _ONE_AT_A_TIME = threading.RLock()
 
 @cache
 def versions() -> dict[str, str]:
-    libraries = {
-        name: version(name) for name in ("thermogym", "gymnasium", "numpy", "scipy", "llvmlite", "jax", "optax")
-    }
+    libraries = {name: version(name) for name in ("thermogym", "gymnasium", "numpy", "scipy", "llvmlite", "jax")}
     return libraries | {"Python": ".".join(platform.python_version_tuple()[:2])}
 
 
