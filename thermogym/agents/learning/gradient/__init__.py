@@ -24,7 +24,7 @@ from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.tasks.task import Task
 
-STEPS = 500_000_000
+STEPS = 600_000_000
 # Its work lies in the plant's steps, so with `decision_s` it takes fewer of the environment's.
 COUNTS_PLANT_STEPS = True
 ACTIONS = ("continuous", "discrete", "setpoint")
@@ -32,31 +32,31 @@ ACTIVATION = "tanh"
 LIBRARIES = ("numpy", "llvmlite")
 SETTINGS: dict[str, Any] = {
     "hidden_units": [32, 32],
-    "average_times_s": [600.0, 5400.0],
-    "largest_over_median": 4.0,
+    "average_times_s": [450.0, 1800.0, 10800.0],
+    "largest_over_median": 6.0,
     # A saving counts at equal comfort. So a violation weighs `caution` times as much as in the reward, and that follows
     # what it takes to keep to this share of the tuned thermostat's violation.
-    "violation_share": 0.85,
+    "violation_share": 0.9,
     "first_caution": 1.5,
     "most_caution": 4.0,
     "caution_rate": 0.5,
     # The first stage takes this share of the steps, or all up to so many of the plant's.
-    "descent_share": 0.04,
+    "descent_share": 0.03,
     "least_descent_steps": 8_000_000,
     "first_learning_rate": 0.02,
     "warm_up_updates": 10,
     "first_action_noise": 0.2,
     "saturation_weight": 0.1,
-    "switch_width": 0.06,
+    "switch_width": 0.05,
     # In reward for a unit of action. The reward of a plant's typical step is −1.
     "largest_fed_back_slope": 3.0,
     # The second stage spends this share on a network of its own, before it goes on from the better of the two.
-    "trial_share": 0.05,
-    "episodes": 512,
+    "trial_share": 0.04,
+    "episodes": 1024,
     "momentum": 0.8,
-    "damping": 0.1,
-    "from_scratch": {"first_spread": 0.1, "last_spread": 0.015, "first_rate": 0.03},
-    "from_descent": {"first_spread": 0.025, "last_spread": 0.007, "first_rate": 0.004},
+    "damping": 0.03,
+    "from_scratch": {"first_spread": 0.1, "last_spread": 0.015, "first_rate": 0.04},
+    "from_descent": {"first_spread": 0.025, "last_spread": 0.007, "first_rate": 0.008},
 }
 
 

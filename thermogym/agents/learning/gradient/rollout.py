@@ -23,7 +23,7 @@ from thermogym.tasks.task import Task
 
 # A long episode would leave few updates, so it is played in stretches of about this many steps, or a day at least.
 STRETCH_STEPS = 1000
-KERNEL_LANES, SAMPLED_EVERY = 16, 13
+SAMPLED_EVERY = 13
 
 Matrices = list[np.ndarray]
 """Each layer's weights as [output, input], with its biases as the last column."""
@@ -79,7 +79,7 @@ class Rollouts:
         self.task, self.count, self._totals, task, trace = step.task, count, step.totals, step.task, step.trace
         longest = max(STRETCH_STEPS, task.plant.clock.whole_steps(DAY_S))
         self.stretches = min(math.ceil(task.plant.episode_steps / longest), task.episode_steps)
-        self.memory = aligned_empty((count // KERNEL_LANES, len(step.kept), KERNEL_LANES))
+        self.memory = aligned_empty((count // LANES, len(step.kept), LANES))
         self.given = np.empty((len(trace.given), count))
         self.inputs, self.commands = (aligned_empty((widths[at], count), np.float32) for at in (0, -1))
         rows = sum(inputs + 1 + outputs for inputs, outputs in pairwise(widths))
@@ -100,7 +100,7 @@ class Rollouts:
             Argument(Layout.ROWS, trace.action, dtype=np.float32),
             Argument(Layout.ROWS, writes=step.inputs, dtype=np.float32),
         ]
-        self._start, self.step = (Kernel(each, KERNEL_LANES).over(count) for each in (starting, stepping))
+        self._start, self.step = (Kernel(each, LANES).over(count) for each in (starting, stepping))
 
     def stretch(self, number: int) -> range:
         """The steps of this stretch. After an episode's last comes the first of the next."""

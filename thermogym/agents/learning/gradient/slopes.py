@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thermogym.agents.learning.gradient.rollout import KERNEL_LANES, Matrices, Rollouts, TrainingStep, layer_values
+from thermogym.agents.learning.gradient.rollout import Matrices, Rollouts, TrainingStep, layer_values
+from thermogym.compiler.dense import LANES
 from thermogym.compiler.derivatives import moved_by, pulled_back, straight_through
 from thermogym.compiler.kernel import Argument, Kernel, Layout
 from thermogym.compiler.tracing import Node, Stage, cut
 
-EPISODES = 32
+EPISODES = LANES
 # The layers' values for this many steps stay in the processor's cache.
 STEPS_AT_ONCE = 32
 
@@ -73,7 +74,7 @@ class Slopes:
                 np.float32,
             ),
         ]
-        self._back, self._steered = Kernel(backwards, KERNEL_LANES).over(EPISODES), len(steered)
+        self._back, self._steered = Kernel(backwards, LANES).over(EPISODES), len(steered)
 
     def play(self, matrices: Matrices, steps: range, noise: np.ndarray) -> Episodes:
         """`noise` is added to the network's commands, and is [step, control, episode]."""
