@@ -190,6 +190,19 @@ def test_a_reward_that_cannot_be_compiled_or_is_not_finite_is_refused(tmp_path, 
 
 
 @pytest.mark.filterwarnings("ignore:The agent")
+def test_it_learns_a_reward_that_has_no_useful_slope(tmp_path, monkeypatch):
+    monkeypatch.setitem(gradient.SETTINGS, "least_descent_steps", 20_000)
+
+    def reward_fn(step):
+        return np.where(step["starts"] > 0, -1.0, 0.0) - np.sqrt(step["violation_kh"])
+
+    record = train(
+        "fridge", tmp_path, model="kegerator", episode_hours=3, steps=4_000_000, reward_fn=reward_fn
+    ).training
+    assert record["kept"]["validation_return"] > record["thermostat_validation_return"]
+
+
+@pytest.mark.filterwarnings("ignore:The agent")
 def test_the_learning_curve_is_in_the_agents_folder_and_on_request_in_tensorboards(tmp_path):
     events = pytest.importorskip("tensorboardX.proto.event_pb2")
     keywords = {"model": "kegerator", "episode_hours": 2, "steps": 20_000}

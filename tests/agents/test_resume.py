@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from thermogym.agents import train
-from thermogym.agents.learning import dqn, ppo, sac, training
+from thermogym.agents.learning import dqn, gradient, ppo, sac, training
 from thermogym.errors import InputError
 
 REPLAY = {"envs": 8, "gradient_steps": 4, "batch_size": 32, "buffer_size": 96, "first_learning_rate": 0.02}
@@ -48,6 +48,16 @@ def test_an_interrupted_run_goes_on_to_the_same_agent(run, tmp_path, algo):
     assert len(set(whole.training["validation_returns"].values())) > 2
     np.testing.assert_array_equal(resumed.layers[-1][0], whole.layers[-1][0])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["agent", "whole"]
+
+
+def test_gradient_goes_on_from_its_second_stage(run, monkeypatch):
+    monkeypatch.setitem(gradient.SETTINGS, "least_descent_steps", 3_000)
+    keywords = {"algo": "gradient", "steps": 400_000, "model": "kegerator", "episode_hours": 1}
+    whole = run("whole", **keywords)
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_at=3, **keywords)
+    assert run(**keywords).training == whole.training
+    assert run.written == 2
 
 
 def test_other_arguments_never_resume(run, tmp_path):

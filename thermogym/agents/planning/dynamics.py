@@ -8,10 +8,9 @@ import numpy as np
 
 from thermogym.agents.recurrence import Recurrence, sources
 from thermogym.compiler.broadcasting import Compiled, stacked
-from thermogym.compiler.quantities import traced
 from thermogym.compiler.tracing import Node, Stage, Tracer
 from thermogym.data.series import HOUR_S
-from thermogym.errors import InputError
+from thermogym.envs.compile.own_reward import required_reward
 from thermogym.physics.namespace import NUMPY
 from thermogym.physics.values import Namespace, Value, Values
 from thermogym.tasks.controls import ByLevel
@@ -84,10 +83,10 @@ class Dynamics:
         if task.settings.reward_fn:
             # The user's reward within all limits, and what it loses for one unit beyond each.
             beyond = [
-                _own_reward(xp, task, quantities | {kpi: per_unit}, reward - weight)
+                required_reward("A planner", xp, task, quantities | {kpi: per_unit}, reward - weight)
                 for kpi, weight, per_unit in zip(kpis, weights, per_units, strict=True)
             ]
-            reward = _own_reward(xp, task, quantities, reward)
+            reward = required_reward("A planner", xp, task, quantities, reward)
             weights = [xp.maximum(reward - each, 0.0) for each in beyond]
         if BILLED in after:
             # A relaxed plan runs evenly, so a step's power stands for the mean over the meter's window.
@@ -174,16 +173,3 @@ class Dynamics:
     def _row(self, xp: Namespace, fixed: Any, timed: Any) -> list[list[Value]]:
         nodes = [*self._named(Stage.EPISODE).values(), *self._named(Stage.TIME).values()]
         return [self._step.replayed(xp, self._step.row, dict(zip(nodes, [*fixed, *timed], strict=True)))]
-
-
-def _own_reward(xp: Tracer, task: Task, quantities: Values, reward: Value) -> Value:
-    def of_numbers(reward: Value, *values: Value) -> Value:
-        return task.own_reward(dict(zip(quantities, values, strict=True)), reward)
-
-    try:
-        return traced(xp, of_numbers, [reward, *quantities.values()])
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            "A planner compiles reward_fn, so write it with arithmetic and the element-wise functions of NumPy or "
-            "jax.numpy, with np.where in place of an if."
-        ) from error

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from thermogym.compiler.quantities import Quantity
+from thermogym.compiler.quantities import Quantity, traced
+from thermogym.compiler.tracing import Tracer
 from thermogym.envs.compile.trace import Trace
-from thermogym.physics.values import Value
+from thermogym.errors import InputError
+from thermogym.physics.values import Value, Values
 from thermogym.tasks.task import Task
 
 _PURE_BUILTINS = ("abs", "sum", "pow")
@@ -29,6 +31,21 @@ def traced_reward(task: Task, trace: Trace) -> tuple[Value, Callable[[], bool]]:
         known = [read() for read in spaces]
         return reward, lambda: not spaces or all(map(is_, map(call, spaces), known))
     return None, lambda: False
+
+
+def required_reward(who: str, xp: Tracer, task: Task, quantities: Values, reward: Value) -> Value:
+    """The `reward_fn` as it stands now, for an agent that can't do without tracing it."""
+
+    def of_numbers(reward: Value, *values: Value) -> Value:
+        return task.own_reward(dict(zip(quantities, values, strict=True)), reward)
+
+    try:
+        return traced(xp, of_numbers, [reward, *quantities.values()])
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{who} compiles reward_fn, so write it with arithmetic and the element-wise functions of NumPy or "
+            "jax.numpy, with np.where in place of an if."
+        ) from error
 
 
 def _outside_names(function: Any) -> list[Callable[[], Any]]:

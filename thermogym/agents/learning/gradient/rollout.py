@@ -10,13 +10,12 @@ from thermogym.agents.network import Average, averaging, context_scale, interfac
 from thermogym.agents.recurrence import Recurrence
 from thermogym.compiler.dense import LANES, dense_network
 from thermogym.compiler.kernel import Argument, Kernel, Layout, aligned_empty
-from thermogym.compiler.quantities import traced
 from thermogym.compiler.tracing import Stage, cut
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.envs import driver
+from thermogym.envs.compile.own_reward import required_reward
 from thermogym.envs.compile.trace import Trace
 from thermogym.errors import InputError
-from thermogym.physics.values import Value
 from thermogym.tasks import make_task
 from thermogym.tasks.controls import Control
 from thermogym.tasks.task import Task
@@ -42,7 +41,8 @@ class TrainingStep:
         self.task, self.trace = task, (trace := Trace(make_task(task.env_id, **keywords) if task.discrete else task))
         xp, self.violation_unit = trace.xp, task.accounts.violation_weight * HOUR_S / task.plant.step_s
         summed = [trace.reward, *(trace.quantities[name] * self.violation_unit for name in task.violations)]
-        summed = [_own_reward(task, trace)] if task.settings.reward_fn else summed
+        if task.settings.reward_fn:
+            summed = [required_reward("gradient", xp, task, trace.quantities, trace.reward)]
         self.totals = len(summed)
         self.after = Recurrence(xp, trace.state, trace.after, [*summed, *trace.observation]).after
 
@@ -163,16 +163,3 @@ def boundaries(control: Control) -> np.ndarray:
 
 def rounded(control: Control, commands: np.ndarray) -> np.ndarray:
     return control.command(control.levels)[np.searchsorted(boundaries(control), commands)]
-
-
-def _own_reward(task: Task, trace: Trace) -> Value:
-    def of_numbers(reward: Value, *values: Value) -> Value:
-        return task.own_reward(dict(zip(trace.quantities, values, strict=True)), reward)
-
-    try:
-        return traced(trace.xp, of_numbers, [trace.reward, *trace.quantities.values()])
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            "gradient compiles reward_fn, so write it with arithmetic and the element-wise functions of NumPy or "
-            "jax.numpy, with np.where in place of an if, or choose another algorithm."
-        ) from error

@@ -113,7 +113,8 @@ class Slopes:
             free = True if wait is None else history[:, 0, :, wait].reshape(margin.shape) <= 0
             saved = starts_saved(margin, history[:, 0, :, running].reshape(margin.shape) > 0, free, self._width)
             slopes[:, index] += self._start_weight * saved
-        return Episodes(inputs, slopes)
+        # A `reward_fn` may have no finite slope, as a root has none at 0. The second stage needs none.
+        return Episodes(inputs, np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
 
 
 def starts_saved(margin: np.ndarray, running: np.ndarray, free: np.ndarray | bool, width: float) -> np.ndarray:
