@@ -55,6 +55,7 @@ nav:
       - weather.md
       - controllers.md
       - benchmark.md
+      - suite.md
       - research.md
       - studies.md
   - Environments:

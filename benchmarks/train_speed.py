@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import thermogym
 from thermogym.bench.reporting.findings import interval
-from thermogym.bench.runner import EPISODES
+from thermogym.bench.running.trial import EPISODES
 from thermogym.bench.statistics import Difference
 
 SCENARIO = "time-of-use"

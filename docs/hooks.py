@@ -9,6 +9,7 @@ from pathlib import Path
 from mkdocs.structure.files import File
 from pygments.formatters import HtmlFormatter
 
+from thermogym.bench.suite.tasks import chosen, reasons
 from thermogym.data.roles import ROLES, units_of
 from thermogym.plant import find_plant, registered_plants
 from thermogym.tasks import make_task
@@ -90,6 +91,20 @@ def observations(plant):
     return table(["Observation", "Unit", "Centre", "Scale", "Meaning"], rows)
 
 
+def suite():
+    rows = [
+        [
+            f"`{name}`",
+            f"`{keywords['model']}`",
+            make_task(env, **keywords).model.source,
+            f"{keywords['episode_hours']}&nbsp;h",
+            reasons()[name],
+        ]
+        for name, env, keywords in chosen(None)
+    ]
+    return table(["Task", "Model", "Fitted to", "Episode", "Why"], rows)
+
+
 def roles():
     logs = {name: plant.log for name, plant in registered_plants().items() if plant.log}
     rows = [
@@ -123,4 +138,4 @@ def example(name):
     return f"```python\n{(ROOT / 'examples' / f'{name}.py').read_text(encoding='utf-8')}```"
 
 
-GENERATED = {make.__name__: make for make in (models, actions, observations, roles, units, api, example)}
+GENERATED = {make.__name__: make for make in (models, actions, observations, suite, roles, units, api, example)}

@@ -24,6 +24,7 @@ _EXPORTS = {
     "Model": "model",
     "load_model": "model",
     "assumed_model": "assumed",
+    "suite": "bench.suite.tasks",
     "as_safety_env": "envs.safety",
     "MinariSteps": "envs.minari_steps",
     **dict.fromkeys(("make_jax", "make_gymnax", "make_sb3"), "envs.making"),

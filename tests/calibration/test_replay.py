@@ -140,7 +140,7 @@ def test_as_logged_needs_a_thermostat(model):
         thermogym.bench.run("room", model=without, agents=["as-logged"])
     with pytest.raises(InputError, match="Fit it again"):
         thermogym.agents.make("as-logged", gym.make(ROOM))
-    assert ["as-logged" in runner._Trial("room", None, each).entrants for each in (model, without)] == [True, False]
+    assert ["as-logged" in runner.Trial("room", None, each).entrants for each in (model, without)] == [True, False]
 
 
 def test_bench_gives_the_saving_against_it(model):

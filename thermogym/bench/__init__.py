@@ -8,12 +8,15 @@ if TYPE_CHECKING:
     from thermogym.bench.recording import record
     from thermogym.bench.results import Results, ResultsByScenario
     from thermogym.bench.runner import cached, run
+    from thermogym.bench.suite.results import SuiteResults
+    from thermogym.bench.suite.training import train_suite
 
-__all__ = ["Results", "ResultsByScenario", "cached", "load_results", "record", "run"]
+__all__ = ["Results", "ResultsByScenario", "SuiteResults", "cached", "load_results", "record", "run", "train_suite"]
 
 # Each is imported on first use, as a worker process needs neither pandas nor Matplotlib.
 _MODULES = {"load_results": "files", "record": "recording", "cached": "runner", "run": "runner"}
 _MODULES |= dict.fromkeys(("Results", "ResultsByScenario"), "results")
+_MODULES |= {"SuiteResults": "suite.results", "train_suite": "suite.training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,9 +15,9 @@ import pandas as pd
 
 from thermogym.agents.learning.training import as_json, input_paths, model_name
 from thermogym.agents.rollout import Rollout, joined
-from thermogym.bench.runner import EPISODES, MOST_EPISODES
 from thermogym.bench.running.entrants import BASELINE, ORACLE, Entrant, entrants
 from thermogym.bench.running.jobs import Outcome, cut, perform, versions, with_absolute_paths
+from thermogym.bench.running.trial import EPISODES, MOST_EPISODES
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, needing, whole_number
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among

@@ -1,6 +1,6 @@
 """Paired comparisons: agents' scores on the same episodes, with a row for each training seed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -67,6 +67,30 @@ def share_of_gain(returns: ArrayLike, baseline: ArrayLike, oracle: ArrayLike, st
         return Difference(np.nan, np.nan, np.nan)
     bounds = [baseline, oracle]
     return _estimate(lambda ours, low, high: _percent(ours - low, high - low), returns, bounds, plain_mean, stretches)
+
+
+def normalised(returns: Sequence[np.ndarray], baseline: np.ndarray, oracle: np.ndarray) -> np.ndarray:
+    """Scores that are 0 for the baseline and 100 for the oracle, as [resample, task, training seed].
+
+    `returns` has each task's [training seed, episode], and the others are [task, episode]. The first resample is the
+    data as they are. Each of the rest draws training seeds within each task (Agarwal et al. 2021), and also episodes,
+    since all training seeds share the luck of those.
+    """
+    rng, tasks = np.random.default_rng(1), []
+
+    def means(row: np.ndarray) -> np.ndarray:
+        return np.append(row.mean(), _resampled_means(np.asarray(row, float).tobytes(), RESAMPLES))
+
+    for runs, low, high in zip(returns, map(means, baseline), map(means, oracle), strict=True):
+        scores = np.stack([_percent(means(run) - low, high - low) for run in runs], axis=1)
+        drawn = np.vstack([np.arange(len(runs)), rng.integers(len(runs), size=(RESAMPLES, len(runs)))])
+        tasks.append(np.take_along_axis(scores, drawn, axis=1))
+    return np.stack(tasks, axis=1)
+
+
+def with_interval(resamples: np.ndarray) -> Difference:
+    """Of a statistic whose first value is that of the data as they are."""
+    return Difference(*(round(float(each), 12) for each in (resamples[0], *np.percentile(resamples[1:], [2.5, 97.5]))))
 
 
 def _estimate(

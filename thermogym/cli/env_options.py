@@ -28,6 +28,36 @@ def env_options(several_scenarios: str = "", several_models: str = "") -> Decora
     return lambda command: click.argument("env")(model(scenario(settings(command))))
 
 
+def comma_separated(given: tuple[str, ...]) -> list[str] | None:
+    """Of an option that may also be repeated."""
+    return [name.strip() for name in ",".join(given).split(",") if name.strip()] or None
+
+
+tasks_option = click.option(
+    "--tasks",
+    multiple=True,
+    callback=lambda context, option, given: comma_separated(given),
+    metavar="A,B",
+    help="Only these of the suite's tasks.",
+)
+
+
+def is_suite(env: str, **only_for_it: Any) -> bool:
+    from thermogym.bench.suite.tasks import NAMES
+
+    if env not in NAMES and (given := [name for name, value in only_for_it.items() if value is not None]):
+        raise click.UsageError(f"--{given[0]} is only for the suite, and not for {env}.")
+    return env in NAMES
+
+
+def worker_count(jobs: int | None, scheduler: str | None) -> int:
+    from loky import cpu_count
+
+    if jobs is not None and scheduler:
+        raise click.UsageError("Give --jobs or --scheduler, not both: a cluster uses all its workers.")
+    return cpu_count() if jobs is None else jobs
+
+
 def _keywords(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
     """A value is JSON or else text. A dot in the key reaches into a dict."""
     keywords: dict[str, Any] = {}

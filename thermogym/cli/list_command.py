@@ -7,8 +7,9 @@ from thermogym.plant import registered_plants
 
 @click.command("list")
 def command() -> None:
-    """List the environments, with their models, scenarios and agents."""
+    """List the environments, with their models, scenarios and agents, and the suite's tasks."""
     from thermogym import agents
+    from thermogym.bench.suite.tasks import VERSION, suite
     from thermogym.tasks import make_task
 
     for plant in registered_plants().values():
@@ -19,3 +20,4 @@ def command() -> None:
             click.echo(f"    {label:<21}{task.model.source:<15}controls {', '.join(task.action_names)}")
         click.echo(f"  scenarios  {', '.join(task.scenarios)}")
         click.echo(f"  agents     {', '.join(agents.names(plant.name))}")
+    click.echo(f"suite ({VERSION})\n  tasks      {', '.join(each.name for each in suite())}")

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -43,9 +43,12 @@ class Entrant:
         return seed if type(seed) is int else None
 
 
-def labelled(agents: Any) -> dict[str, list[Any]]:
-    """Each label's sources, the baseline first. Several under one label are training seeds of one agent."""
-    if isinstance(agents, str | PurePath) or hasattr(agents, "predict"):
+def labelled(agents: Any, filled: Callable[[Any], Any] = lambda source: source) -> dict[str, list[Any]]:
+    """Each label's sources, the baseline first. Several under one label are training seeds of one agent.
+
+    `filled` turns each source that was given into the one, or the several, that it stands for.
+    """
+    if isinstance(agents, str | PurePath) or hasattr(agents, "predict") or callable(agents):
         agents = [agents]
     named = isinstance(agents, Mapping)
     pairs = [(str(label), each, False) for label, each in agents.items()] if named else map(_with_label, agents)
@@ -53,7 +56,7 @@ def labelled(agents: Any) -> dict[str, list[Any]]:
     for label, given, may_repeat in pairs:
         if label in sources and not may_repeat:
             raise InputError(f"Two agents are called {label!r}. Name each once, or label them.")
-        listed = given if isinstance(given, list | tuple) else [given]
+        listed = [each for source in _listed(given) for each in _listed(filled(source))]
         sources.setdefault(label, []).extend(match for each in listed for match in _matches(each))
         if not sources[label]:
             raise InputError(f"The list of agents under {label!r} is empty.")
@@ -77,6 +80,10 @@ def entrants(label: str, sources: list[Any], envs: NativeVectorEnv) -> list[Entr
     return found
 
 
+def _listed(given: Any) -> Sequence[Any]:
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def _with_label(source: Any) -> tuple[str, Any, bool]:
     """The label, the source, and whether it was written LABEL=SOURCE."""
     if isinstance(source, str) and "=" in source and not glob.glob(source):  # noqa: PTH207 (may be absolute)
@@ -84,7 +91,8 @@ def _with_label(source: Any) -> tuple[str, Any, bool]:
         if not label or not rest:
             raise InputError(f"The agent {source!r} is not of the form LABEL=AGENT.")
         return label, rest, True
-    return str(source) if isinstance(source, str | PurePath) else type(source).__name__, source, False
+    kind = getattr(source, "__name__", type(source).__name__)
+    return str(source) if isinstance(source, str | PurePath) else kind, source, False
 
 
 def _matches(source: Any) -> list[Any]:
@@ -96,6 +104,8 @@ def _matches(source: Any) -> list[Any]:
 
 
 def _entrant(label: str, source: Any, envs: NativeVectorEnv) -> Entrant:
+    if isinstance(source, Entrant):
+        return source
     if isinstance(source, str):
         rules = catalog.rules_of(envs.env_id, envs.task)
         if source == AS_LOGGED or (source in catalog.rules_of(envs.env_id) and source not in rules):

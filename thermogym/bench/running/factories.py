@@ -6,7 +6,7 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
@@ -21,12 +21,21 @@ _LIBRARIES = tuple(f"{place}{os.sep}" for place in (*site.getsitepackages(), Pat
 _NEVER_UNLOADED = {"__main__", "__mp_main__", *sys.stdlib_module_names}
 
 
+def made_by(factory: Callable[..., Any], env: Any, task: str | None) -> Any:
+    """It gets the environment if it takes an argument, and a suite task's name if it has a parameter `task`."""
+    parameters = inspect.signature(factory).parameters
+    named = {"task": task} if task and "task" in parameters else {}
+    return factory(env, **named) if len(parameters) > len(named) else factory(**named)
+
+
 @dataclass(frozen=True)
 class Factory:
-    """`folder` was the current one when the benchmark began, and comes first on the import path."""
+    """`folder` was the current one when the benchmark began, and comes first on the import path. `task` is the name of
+    the suite's task that the agent is for."""
 
     name: str
     folder: str
+    task: str | None = None
 
     @classmethod
     def named(cls, name: str) -> Self | None:
@@ -51,8 +60,7 @@ class Factory:
         sys.path.insert(0, self.folder)
         importlib.invalidate_caches()
         try:
-            factory = resolve_name(self.name)
-            agent = factory(env) if inspect.signature(factory).parameters else factory()
+            agent = made_by(resolve_name(self.name), env, self.task)
             if not callable(getattr(agent, "predict", None)):
                 raise TypeError(f"{self.name} must return an object with predict, not {agent!r:.60}")
             yield agent

@@ -12,7 +12,7 @@ from typing import Any
 
 import loky
 
-from thermogym.bench.running.jobs import Job, Outcome, failed, perform
+from thermogym.bench.running.jobs import Outcome, failed, perform
 from thermogym.errors import InputError, ThermogymError
 from thermogym.processes import share_the_gpu
 
@@ -25,10 +25,13 @@ warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some j
 
 
 class Workers:
-    """`count` processes, or the Dask cluster at `scheduler`. With neither, jobs run in this process."""
+    """`count` processes, or the Dask cluster at `scheduler`. With neither, jobs run in this process.
 
-    def __init__(self, count: int, scheduler: str | None) -> None:
-        self._count, self._started = count, ExitStack()
+    Another function than `perform` may do the `work`, on jobs of its own kind that have a `label`.
+    """
+
+    def __init__(self, count: int, scheduler: str | None, work: Callable[[Any], Outcome] | None = None) -> None:
+        self._count, self._started, self._work = count, ExitStack(), work or perform
         self._death: type[Exception] = loky.BrokenProcessPool
         self._executor: Any = None if scheduler is None else self._cluster(scheduler)
 
@@ -37,15 +40,15 @@ class Workers:
         self._started.close()
 
     def outcomes(
-        self, jobs: Sequence[Job], dropped: Container[str], meanwhile: Callable[[], object] = lambda: None
-    ) -> Iterator[tuple[Job, Outcome]]:
+        self, jobs: Sequence[Any], dropped: Container[str], meanwhile: Callable[[], object] = lambda: None
+    ) -> Iterator[tuple[Any, Outcome]]:
         """As they finish. Once a label is in `dropped`, its jobs need not run. `meanwhile` runs while workers do.
 
         A worker's death takes other jobs with it. They run again in halves, and only one that dies alone is blamed.
         """
         jobs, suspects = [job for job in jobs if job.label not in dropped], []
         if not (self._count or self._executor):
-            yield from ((job, perform(job)) for job in jobs if job.label not in dropped)
+            yield from ((job, self._work(job)) for job in jobs if job.label not in dropped)
             return
         futures = {self._submit(job): job for job in jobs}
         meanwhile()
@@ -59,10 +62,10 @@ class Workers:
         for half in filter(None, (suspects[::2], suspects[1::2])):
             yield from self.outcomes(half, dropped)
 
-    def _submit(self, job: Job) -> Future[Outcome]:
+    def _submit(self, job: Any) -> Future[Outcome]:
         if self._executor:
             with suppress(loky.BrokenProcessPool):
-                return self._executor.submit(perform, job)
+                return self._executor.submit(self._work, job)
         self._executor = loky.ProcessPoolExecutor(
             self._count, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD
         )
@@ -71,7 +74,7 @@ class Workers:
             # The workers start now, and inherit this. They would answer Ctrl-C with a traceback. `close` stops them.
             if threading.current_thread() is threading.main_thread():
                 undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
-            return self._executor.submit(perform, job)
+            return self._executor.submit(self._work, job)
 
     def _cluster(self, address: str) -> Executor:
         try:

@@ -1,0 +1,1 @@
+"""The standard tasks, and one score over them all."""
