@@ -56,6 +56,7 @@ nav:
       - controllers.md
       - benchmark.md
       - suite.md
+      - export.md
       - research.md
       - studies.md
   - Environments:

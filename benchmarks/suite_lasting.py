@@ -13,16 +13,18 @@ import numpy as np
 
 import thermogym
 from thermogym.agents.fingerprint import fingerprint
+from thermogym.agents.planning.oracle import Oracle
 from thermogym.agents.rollout import play
 from thermogym.bench.statistics import paired_difference
 from thermogym.bench.suite.tables import as_markdown
 from thermogym.bench.suite.tasks import VERSION, chosen
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.seeds import VALIDATION
+from thermogym.tasks.timing.days import YEAR_DAYS
 
 KEPT = Path(__file__).resolve().parents[1] / "build" / "lasting"
 LONGER, TOLERANCE = 5, 0.1
-BLOCK, MOST_BLOCKS, STANDARD_ERROR = 32, 5, 0.04
+BLOCK, STRETCHES, MOST_BLOCKS, STANDARD_ERROR = 32, 8, 4, 0.05
 SCORES = ("settled_cost", "return", "settlement_kwh", "energy_kwh")
 PAGE = f"""# Do the suite's savings last?
 
@@ -35,18 +37,37 @@ thermostat tuned for each length. Both lengths play the same seeds, which are ad
 standard error is under {STANDARD_ERROR}, or there are {BLOCK * MOST_BLOCKS}. Brackets hold 95% bootstrap intervals.
 The gain is in return, which scores rest on, and which also counts violation and starts.
 
+Day-ahead prices differ much between days. So there, each long episode's days are also played as {LONGER} short ones in
+turn, in stretches spread over the year, and the bootstrap resamples whole stretches.
+
 """
 
 
 def played(task, factor, block):
-    """[agent, score, episode]"""
+    """[agent, score, sample]. A sample is an episode or, with dated prices, a stretch of days."""
     keywords = task.keywords | {"episode_hours": factor * task.keywords["episode_hours"]}
     envs, seeds = NativeVectorEnv(task.id, BLOCK, **keywords), VALIDATION[BLOCK * block : BLOCK * (block + 1)]
-    if not (file := KEPT / f"{fingerprint(envs.task)}-{block}.npy").exists():
-        found = [play(envs, thermogym.agents.make(name, envs), seeds).scores for name in ("thermostat", "oracle")]
-        KEPT.mkdir(parents=True, exist_ok=True)
-        np.save(file, [[scores[name] for name in SCORES] for scores in found])
-    return np.load(file)
+    if (file := KEPT / f"{fingerprint(envs.task)}-{block}.npy").exists():
+        return np.load(file)
+    thermostat = thermogym.agents.make("thermostat", envs)
+
+    def scores(envs, seeds):
+        found = [play(envs, agent, seeds).scores for agent in (thermostat, Oracle(envs, thermostat))]
+        return np.array([[each[name] for name in SCORES] for each in found])
+
+    def stretch(index):
+        """Left to themselves, the two lengths would be given different days, and so different prices."""
+        days, own = task.keywords["episode_hours"] // 24, seeds[index::STRETCHES]
+        first = YEAR_DAYS * (index * MOST_BLOCKS + block) // (STRETCHES * MOST_BLOCKS)
+        starts = [day % YEAR_DAYS for day in range(first, first + LONGER * days, factor * days)]
+        pieces = [scores(NativeVectorEnv(task.id, len(own), start_day=day, **keywords), own) for day in starts]
+        return np.mean(pieces, axis=(0, -1))
+
+    dated = envs.task.clock.days.dated
+    found = np.stack([stretch(index) for index in range(STRETCHES)], axis=-1) if dated else scores(envs, seeds)
+    KEPT.mkdir(parents=True, exist_ok=True)
+    np.save(file, found)
+    return found
 
 
 def row(task):
@@ -64,7 +85,7 @@ def row(task):
     return {
         "Task": task.name,
         "Hours": str(task.keywords["episode_hours"]),
-        "Seeds": str(count),
+        "Seeds": str(BLOCK * len(blocks)),
         "Saving, %": f"{short:.1f}",
         "When longer, %": f"{long:.1f}",
         "Ratio": "{:.2f} [{:.2f}, {:.2f}]".format(short / long, *np.percentile(ratios, [2.5, 97.5])),
