@@ -28,6 +28,6 @@ for label, keywords in CASES.items():
     print(f"{label:18}", means.round())
     plt.plot(TESTED, -means, "o-", label=f"trained on {label}")
 plt.axvspan(0.6, 2, color="0.93", label="the range")
-plt.gca().set(xscale="log", yscale="log", xlabel="cooling_w, over the model's", ylabel="minus the return")
+plt.gca().set(xlabel="cooling_w, over the model's", ylabel="minus the return")
 plt.legend()
 plt.savefig("generalisation.png")
