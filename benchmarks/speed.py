@@ -121,7 +121,7 @@ def further_rows(plant: str) -> Iterator[tuple[str, Run, str, Run, float | None]
         adapted = thermogym.make_gymnax(env_id)
         run = resetting(adapted, adapted.default_params, adapted.env.action_space)
         yield f"`make_gymnax`, {JAX_ENVS:,}", run, *pendulum, None
-    for count, steps in ((LARGE, 288), (HUGE, 40)):
+    for count, steps in ((LARGE, 288), (HUGE, 288)):
         with patch.dict(os.environ, OMP_NUM_THREADS=str(os.cpu_count())):
             threaded = vector(env_id, count, steps)
         yield f"`make_vec`, {count:,}, on all cores", threaded, "on one", vector(env_id, count, steps), None

@@ -83,6 +83,7 @@ def vector(env_id: str, count: int, steps: int, episodes: int = 1, **keywords: o
     envs = gym.make_vec(env_id, num_envs=count, vectorization_mode="vector_entry_point", **keywords)
     envs.action_space.seed(0)
     actions = [envs.action_space.sample() for _ in range(16)]
+    envs.reset()
 
     def run() -> int:
         for _ in range(episodes):

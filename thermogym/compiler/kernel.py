@@ -197,6 +197,8 @@ class _Loop(Operations):
         if argument.layout == Layout.NUMBER:
             return Register(code, f"%argument{at}", FLOAT, False)
         dtype, size = np.dtype(argument.dtype), argument.size
+        if argument.layout == Layout.BLOCKS and code.lanes > native.widest_lanes():
+            self._prefetch(self._address(at, row + size))
         if argument.layout != Layout.COLUMNS or code.lanes == 1:
             found = code.emit(f"load {code.type_of(dtype, True)}, ptr {self._address(at, row)}, align 4", dtype, True)
         else:
@@ -205,6 +207,14 @@ class _Loop(Operations):
             picks = f"{code.type_of(INT32, True)} <{', '.join(f'i32 {row + n * size}' for n in range(code.lanes))}>"
             found = code.emit(f"shufflevector {kind} {whole.name}, {kind} poison, {picks}", dtype, True)
         return found.astype(float)
+
+    def _prefetch(self, address: str) -> None:
+        """A block is read out of order, so the processor can't guess that the next one will be."""
+        code = self._code
+        code.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        for offset in range(0, code.lanes * 8, _CACHE_LINE_BYTES):
+            line = code.emit(f"getelementptr i8, ptr {address}, i64 {offset}", INT64, True).name
+            code.loop.append(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
 
     def _address(self, at: int, row: int) -> str:
         code, argument = self._code, self._arguments[at]

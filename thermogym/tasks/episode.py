@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thermogym.compiler.tracing import Tracer
 from thermogym.data.series import HOUR_S
 from thermogym.physics import noise
 from thermogym.physics.values import Namespace, Value, Values
@@ -104,6 +105,10 @@ class Now:
 
     def at(self, table: np.ndarray) -> Value:
         """This step's entry of a table that has one for each of the clock's ticks."""
+        clock = self._task.clock
+        # Episodes that start on different days then share one look-up, which is a large part of a compiled step.
+        if isinstance(self.xp, Tracer) and clock.repeats_daily(table):
+            return at(self.xp, table, clock.tick_from_first_day(self.episode, self.step))
         return at(self.xp, table, self.tick)
 
     def pick(self, *names: str) -> dict[str, Value]:

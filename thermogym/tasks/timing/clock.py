@@ -37,7 +37,7 @@ class Clock:
         hour = 0.0 if any_hour else number("start_hour, unless 'random',", settings.start_hour, 0, 24)
         self.hour_choices = round(DAY_S / self.step_s) if any_hour else 1
         self._reach = self.hour_choices - 1 + self.episode_steps
-        self.sources = sources
+        self.sources, self._daily = sources, dict[int, tuple[np.ndarray, bool]]()
         # A built-in climate has no dates.
         sources = {name: source for name, source in sources.items() if isinstance(source, Series | Weather)}
         series = {name: series_of(source) for name, source in sources.items()}
@@ -101,6 +101,21 @@ class Clock:
 
     def tick(self, xp: Namespace, episode: Episode, step: Value) -> Value:
         return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))
+
+    def tick_from_first_day(self, episode: Episode, step: Value) -> Value:
+        """The tick, had the episode started on the earliest day."""
+        return step + episode.integer("start hour", self.hour_choices)
+
+    def repeats_daily(self, table: np.ndarray) -> bool:
+        """Whether a table reads the same, to rounding, on whichever of several days an episode starts."""
+        if len(self.day_ticks) == 1 or len(table) != len(self.times_s) or DAY_S % self.step_s:
+            return False
+        if id(table) not in self._daily:
+            day = int(self.day_ticks[1])
+            parts = (table[: 2 * day], table)
+            same = all(np.abs(each[day:] - each[:-day]).max() <= 1e-12 * np.abs(each).max() for each in parts)
+            self._daily[id(table)] = table, same
+        return self._daily[id(table)][1]
 
     def whole_steps(self, duration_s: float) -> int:
         """The fewest steps that last this long."""
