@@ -86,6 +86,23 @@ def test_a_weak_machine_pays_more_for_heat_that_it_leaves():
     np.testing.assert_allclose(weak["settlement_kwh"], 2 * usual["settlement_kwh"])
 
 
+@pytest.mark.parametrize(("weak", "warm", "cold"), [("compressor", 2, 1), ("heater", 1, 2)])
+def test_heat_is_settled_at_the_capacity_of_the_machine_that_would_put_it_right(weak, warm, cold):
+    for start_temp, factor in ((-10, warm), (60, cold)):
+        owed = []
+        for faults in ({}, {weak: {"capacity": 0.5}}):
+            env = gym.make(FRIDGE, model="brew-fridge", faults=faults).unwrapped
+            env.reset(seed=0, options={"state": dict.fromkeys(env.task.bands, start_temp)})
+            owed.append(sum(env.step(env.task.action({}))[4]["settlement_kwh"] for _ in range(20)))
+        assert owed[0] > 0 and owed[1] == pytest.approx(factor * owed[0])
+
+
+def test_a_weak_machine_earns_nothing_for_what_the_weather_stores():
+    keywords = {"model": "house", "start_day": (0, 364), "faults": {"machines": {"capacity": 0.5}}}
+    owed = played(ROOM, 40, 100, [-1], **keywords)[1]["settlement_kwh"].sum(axis=0)
+    assert owed.min() == pytest.approx(0, abs=1e-9) and owed.max() > 0
+
+
 @pytest.mark.parametrize(
     ("faults", "message"),
     [

@@ -1,5 +1,6 @@
 """The heat that a plant stores, and the electricity that would put it back where it began."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from thermogym.physics.values import Namespace, Value, Values
@@ -31,7 +32,9 @@ class StoredHeat:
     def both_ways(self) -> bool:
         return None not in (self.cooling_cop, self.heating_cop)
 
-    def owed_kwh(self, xp: Namespace, named: Values, gained_j: Value) -> Value:
-        cops = ((1, self.cooling_cop), (-1, self.heating_cop))
-        owed = [gained_j / ((named[c] if isinstance(c, str) else c) * (sign * J_PER_KWH)) for sign, c in cops if c]
+    def owed_kwh(self, xp: Namespace, named: Values, gained_j: Value, capacities: Sequence[Value] = ()) -> Value:
+        """`capacities` are the shares of their cooling and of their heating that weakened machines still give."""
+        cooling, heating = capacities or (1, 1)
+        cops = ((cooling, self.cooling_cop), (-heating, self.heating_cop))
+        owed = [gained_j / ((named[c] if isinstance(c, str) else c) * (part * J_PER_KWH)) for part, c in cops if c]
         return xp.maximum(*owed) if self.both_ways else sum(owed)

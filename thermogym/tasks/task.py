@@ -245,10 +245,11 @@ class Task(Interface):
             n: run._replace(running=run.running * shares[n], starts=run.starts * shares[n]) for n, run in runs.items()
         }
         after, outputs = self.advance(now, state, weak)
-        return after, outputs | {
-            "power_w": self.advance(now, state, runs)[1]["power_w"],
-            "gained_j": outputs["gained_j"] / self.faults.settling_capacity(now),
-        }
+        return after, outputs | {"power_w": self.advance(now, state, runs)[1]["power_w"]}
+
+    def owed_kwh(self, now: Now, state: Values, gained_j: Value) -> Value:
+        """The electricity that would take this heat out again."""
+        return self.stored_heat.owed_kwh(now.xp, {**now.params, **state}, gained_j, self.faults.settling_shares(now))
 
     def excesses(self, now: Now, measured: Values) -> list[Excess]:
         """How far the step is beyond each band, top first, and then any cap."""
@@ -268,7 +269,7 @@ class Task(Interface):
     ) -> tuple[State, Value, State]:
         now = Now(self, episode, step)
         after, measured = self.evolve(now, state, self.controls, commands)
-        owed_kwh = partial(self.stored_heat.owed_kwh, xp, {**episode.params, **state})
+        owed_kwh = partial(self.owed_kwh, now, state)
         settlement_kwh = owed_kwh(measured.pop("gained_j"))
         if self.stored_heat.both_ways:
             settlement_kwh = owed_kwh(after["heat_gained_j"]) - owed_kwh(state["heat_gained_j"])

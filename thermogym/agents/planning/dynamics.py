@@ -69,9 +69,7 @@ class Dynamics:
         # Where heat is settled either way, each step's share has a corner that the next step takes back. So it is
         # settled once. No action moves the credit that an idle plant forfeits, so that is left out.
         once, gained_j = task.stored_heat.both_ways, measured.pop("gained_j")
-        owed_kwh = task.stored_heat.owed_kwh(
-            xp, episode.params | self.state, after["heat_gained_j"] if once else gained_j
-        )
+        owed_kwh = task.owed_kwh(now, self.state, after["heat_gained_j"] if once else gained_j)
         measured["settlement_kwh"] = closing * owed_kwh if once else owed_kwh
         after |= task.accounts.meter.step(xp, self.state, measured["power_w"])
         limits, self._paid_ahead = task.excesses(now, measured), xp.input(Stage.STEP)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from thermogym.data.series import DAY_S, HOUR_S
@@ -18,6 +19,7 @@ MOST_DELAY_STEPS = 120
 # Settlement at a dead machine's COP would be infinite.
 _LEAST_SETTLING_CAPACITY = 0.05
 _CHOICES = 1024
+_HEATERS_DRIVE = ({"heater"}, {"heating"})
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,9 @@ class Faults:
                 f"The faults of {target} must be a dict with any of {', '.join(kinds)}, not {entry!r:.60}."
             )
         require_known(f"fault of {target}", *entry, among=[*kinds, "start_h"])
-        if (start_h := entry.get("start_h", 0.0)) == "random":
+        if list(entry) == ["start_h"]:
+            raise InputError(f"The start_h of {target} has no fault. Put one beside it, in the same dict.")
+        if isinstance(start_h := entry.get("start_h", 0.0), str) and start_h == "random":
             steps = 0, task.episode_steps - 1
         else:
             first_h, last_h = span(f"start_h of {target}'s faults, unless 'random',", start_h, 0, 1e6)
@@ -148,12 +152,15 @@ class Faults:
                 share = share * fault.chosen(now, fault.size(now.episode), 1.0)
         return share
 
-    def settling_capacity(self, now: Now) -> Value:
-        """That of the best machine as the episode ends, since stored heat is settled after it."""
-        last, best = Now(self._task, now.episode, self._task.episode_steps - 1.0), _LEAST_SETTLING_CAPACITY
-        for name in self._main:
-            best = now.xp.maximum(self.capacity(last, name), best)
-        return best
+    def settling_shares(self, now: Now) -> list[Value]:
+        """The capacities of the best cooler and the best heater as the episode ends, when stored heat is settled."""
+        if not self.weakens:
+            return []
+        last = Now(self._task, now.episode, self._task.episode_steps - 1.0)
+        heaters = [each.name for each in self._task.machines if each.heats or {*each.drives} in _HEATERS_DRIVE]
+        coolers = [name for name in self._main if name not in heaters]
+        shares = ([self.capacity(last, name) for name in names or self._main] for names in (coolers, heaters))
+        return [reduce(now.xp.maximum, each, _LEAST_SETTLING_CAPACITY) for each in shares]
 
     def _memories(self, fault: Fault) -> list[str]:
         stem = fault.name.replace(" ", "_")
