@@ -112,3 +112,19 @@ def test_mpc_is_not_told_the_faults_and_survives_all_of_them():
         actions, states = zip(*(a.predict(seen, state) for a, state in zip(both, states, strict=True)), strict=True)
         assert np.isfinite(actions).all() and np.array_equal(*actions)
         seen = faulty.step(actions[1])[0]
+
+
+def test_the_oracle_plans_for_what_resets_options_ask():
+    def earned(keywords, options):
+        envs = gym.make_vec(FRIDGE, 2, model="kegerator", scenario="time-of-use", episode_hours=4, **keywords)
+        oracle, seen, total = agents.make("oracle", envs), envs.reset(seed=0, options=options)[0], 0.0
+        for _ in range(envs.task.episode_steps):
+            seen, rewards, *_ = envs.step(oracle.predict(seen)[0])
+            total += rewards
+        with pytest.raises(InputError, match="set_state with a seed"):
+            oracle.predict(envs.set_state(envs.get_state(), seed=1))
+        return total
+
+    asked = {"param_scale": {"cooling_w": 0.7}, "start_hour": 14}
+    assert earned({}, asked) == pytest.approx(earned(asked, None), rel=0.02)
+    assert (earned(asked, {"state": {"fresh_temp": 15}}) < earned(asked, None)).all()

@@ -7,6 +7,7 @@ import pytest
 
 import thermogym
 from thermogym.errors import InputError
+from thermogym.seeds import TEST, TRAINING, VALIDATION
 
 FRIDGE, ROOM, DX = "thermogym/Fridge-v0", "thermogym/PCMRoom-v0", "thermogym/DXUnit-v0"
 each_plant = pytest.mark.parametrize("env_id", [FRIDGE, ROOM, DX])
@@ -129,3 +130,66 @@ def test_a_chart_goes_back_with_the_state():
     env.set_state(state)
     future(env, 5)
     assert env.render().shape == frame.shape
+
+
+def test_a_batch_that_took_one_state_goes_on_to_different_episodes():
+    env, envs = gym.make(FRIDGE).unwrapped, gym.make_vec(FRIDGE, 50)
+    env.reset(seed=0)
+    envs.set_state(env.get_state())
+    seeds = envs.reset()[1]["seed"]
+    assert len(set(seeds)) == 50 and seeds[0] == env.reset()[1]["seed"]
+
+
+def days_met(envs, **reset):
+    envs.reset(**reset)
+    task, episode = envs.progress.task, envs.progress.episode
+    ticks = [task.clock.tick(episode.xp, episode, step) for step in (0.0, task.episode_steps - 1.0)]
+    return set(task.clock.times_s[np.array(ticks, int)].ravel() // 86400 % 365)
+
+
+@pytest.mark.parametrize("usual_hour, hour", [(0, 15), (15, 0), (15, "random")])
+def test_a_start_in_the_options_keeps_to_the_days_of_the_seeds_use(usual_hour, hour):
+    envs = gym.make_vec(FRIDGE, 2000, scenario="dynamic", step_s=3600, start_hour=usual_hour)
+    for seeds in (TEST, VALIDATION, TRAINING):
+        usual = days_met(envs, seed=seeds[0])
+        assert days_met(envs, seed=seeds[0], options={"start_hour": hour}) <= usual
+        assert envs.forecast(1)["price"][:, 0] == pytest.approx(envs.step(envs.action_space.sample())[4]["price"])
+        envs.reset(options={"start_day": 3})
+        assert days_met(envs) <= usual
+
+
+def test_sb3_takes_lists_in_one_dict_of_options_and_its_returns_go_back_with_the_state():
+    envs = thermogym.make_sb3(FRIDGE, 2, seed=0, episode_hours=0.2)
+    envs.set_options({"params": {"cooling_w": [60, 80]}})
+    envs.reset()
+    assert [info["params"]["cooling_w"] for info in envs.reset_infos] == [60, 80]
+    rewards, state = [envs.step(action := np.ones((2, 3)))[1]], envs.get_state()
+    envs.step(action)
+    envs.set_state(state)
+    steps = [envs.step(action) for _ in range(3)]
+    returns = sum(rewards + [step[1] for step in steps])
+    assert [info["episode"]["r"] for info in steps[-1][3]] == pytest.approx(returns, rel=1e-5)
+
+
+def test_gymnax_has_the_parameters_the_options_and_the_forecast():
+    genv, env = thermogym.make_gymnax(FRIDGE), gym.make(FRIDGE).unwrapped
+    options = {"params": {"cooling_w": 80}, "state": {"fresh_temp": 12}}
+    seen, state = genv.reset(0, options=options)
+    np.testing.assert_allclose(seen, env.reset(seed=0, options=options)[0], atol=1e-5)
+    assert state.params["cooling_w"] == 80 and genv.parameters == env.parameters
+    np.testing.assert_allclose(genv.forecast(state, 1)["ambient_temp"], env.forecast(1)["ambient_temp"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: gym.make(FRIDGE, faults={"fresh_temp": [{"bias": 1}, {"start_h": 3}]}), "has no fault"),
+        (lambda: gym.make(FRIDGE, faults={"fresh_temp": {"bias": 1, "start_h": np.array([1, 2])}}), "start_h"),
+        (lambda: gym.make_vec(FRIDGE, 2).reset(options={"params": {"cooling_w": [60, [1, 2]]}}), "cooling_w"),
+        (lambda: gym.make_vec(FRIDGE, 2).reset(options=[{}, {}]), "one dict"),
+        (lambda: thermogym.as_safety_env(thermogym.make_jax(FRIDGE)), "make_vec"),
+    ],
+)
+def test_bad_input_is_named(call, words):
+    with pytest.raises(InputError, match=words):
+        call()

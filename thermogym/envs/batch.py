@@ -26,14 +26,18 @@ KEPT_PROGRAMS = 8
 
 
 class Episodes(NamedTuple):
-    """What holds through the episodes under way. `start` has the keywords that `reset`'s options changed."""
+    """What holds through the episodes under way. `start` has the keywords that `reset`'s options changed.
+
+    `first` is the state that they began in. The next episodes' seeds follow from `lineage`.
+    """
 
     seeds: np.ndarray
     draws: np.ndarray
     given: np.ndarray
+    first: np.ndarray
+    lineage: np.ndarray
     start: tuple[tuple[str, Any], ...]
     forked: bool
-    as_seeded: bool
 
 
 class Snapshot(NamedTuple):
@@ -43,6 +47,7 @@ class Snapshot(NamedTuple):
     step: int
     state: np.ndarray
     form: tuple[Any, ...]
+    returns: np.ndarray | float = 0.0
 
 
 class Batch:
@@ -70,9 +75,10 @@ class Batch:
     def progress(self) -> driver.Progress | None:
         if (episodes := self._episodes) is None:
             return None
-        task = self._prepared(episodes.start, episodes.forked)[0]
+        task, program = self._prepared(episodes.start, episodes.forked)
         episode = episode_of(NUMPY, task, episodes.given)
-        return driver.Progress(episodes.seeds, episodes.draws, self.steps_taken, task, episode, episodes.as_seeded)
+        beginning = None if episodes.forked else Snapshot(episodes, 0, episodes.first, self._form(program))
+        return driver.Progress(episodes.seeds, episodes.draws, self.steps_taken, task, episode, beginning)
 
     @property
     def state(self) -> dict[str, np.ndarray]:
@@ -86,7 +92,8 @@ class Batch:
     ) -> tuple[np.ndarray, dict[str, Any]]:
         asked = read_options(self.task, options, self.count)
         task, program = self._prepared(asked.start, False)
-        seeds = self._seeds_from(seed, task, rng)
+        # A start_day holds no days out, but later episodes follow from these seeds.
+        seeds = self._seeds_from(seed, task if task.clock.days.held_out else self.task, rng)
         keys, draws = driver.keys_and_draws(task, seeds, asked.draws)
         given = np.vstack([task.parameters.rows(keys, draws, asked.changes), keys])
         if asked.temps:
@@ -94,8 +101,8 @@ class Batch:
             state = np.array(np.broadcast_arrays(*first.values(), keys)[:-1], float)
         else:
             state = program.first_state(given)
-        as_seeded = not (asked.temps or asked.start or _differ(asked.changes, task))
-        observations = self._resume(program, Episodes(seeds, draws, given, asked.start, False, as_seeded), state, 0)
+        episodes = Episodes(seeds, draws, given, state[:, : self.count], seeds, asked.start, False)
+        observations = self._resume(program, episodes, state, 0)
         params = dict(zip(task.draws, given.copy(), strict=False))
         info = {"draw": draws.copy(), "seed": seeds.astype(np.int64)}
         return observations, info | {"params": {name: params[name] for name in program.parameter_names}}
@@ -141,13 +148,17 @@ class Batch:
                 "That state comes from an environment with another model, step or length, or other faults."
             )
         if count < self.count:
-            seeds, draws, given = (np.repeat(each, self.count, axis=-1) for each in episodes[:3])
-            episodes = episodes._replace(seeds=seeds, draws=draws, given=given)
+            seeds, draws, given, first, lineage = (np.repeat(each, self.count, axis=-1) for each in episodes[:5])
+            # Each goes its own way after this episode, or all would play the same ones for ever.
+            lineage[1:] = self.task.clock.seed_like(
+                lineage[1:] + np.arange(1, self.count, dtype=np.uint32), lineage[1:]
+            )
+            episodes = Episodes(seeds, draws, given, first, lineage, episodes.start, episodes.forked)
         if seed is not None:
             seeds = self._seeds_from(seed, task)
             # Apart from the episodes that these seeds would start, or seed=n could replay the future of reset(seed=n).
             given = program.forked(episodes.given, noise.episode_key(np, noise.next_seed(~seeds)), snapshot.step)
-            episodes = episodes._replace(given=given, forked=True, as_seeded=False)
+            episodes = episodes._replace(given=given, forked=True)
         return self._resume(program, episodes, snapshot.state, snapshot.step)
 
     def forecast(self, count: int) -> dict[str, np.ndarray]:
@@ -254,12 +265,8 @@ class Batch:
             drawn = (rng or np.random.default_rng()).integers(2**32, size=self.count, dtype=np.uint32)
             seeds = task.clock.seed_like(drawn)
         else:
-            seeds = task.clock.seed_like(noise.next_seed(self._episodes.seeds), self._episodes.seeds)
+            seeds = task.clock.seed_like(noise.next_seed(self._episodes.lineage), self._episodes.lineage)
         for index, each in enumerate(() if seed is None else seed):
             if each is not None:
                 seeds[index] = driver.chosen_seed(task, each)
         return seeds
-
-
-def _differ(changes: dict[str, Any], task: Task) -> bool:
-    return any(change is not task.parameters.changes.get(name) for name, change in changes.items())

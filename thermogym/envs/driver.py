@@ -88,7 +88,8 @@ def chosen_seed(task: Task, seed: Any) -> int:
 class Progress(NamedTuple):
     """The episodes under way, and their steps so far. A controller that reads this is an oracle.
 
-    `task` has the start that `reset`'s options asked for. They are `as_seeded` if seeds and draws alone decide them.
+    `task` has the start that `reset`'s options asked for. `set_state(beginning)` plays them again, unless their noise
+    has been changed, when that is None.
     """
 
     seeds: np.ndarray
@@ -96,7 +97,7 @@ class Progress(NamedTuple):
     step: int
     task: Task
     episode: Episode
-    as_seeded: bool
+    beginning: Any
 
 
 def keys_and_draws(task: Task, seeds: np.ndarray, pinned: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

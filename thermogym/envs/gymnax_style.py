@@ -41,8 +41,16 @@ class GymnaxEnv:
         self.num_actions = env.task.action_count if env.task.discrete else len(env.action_names)
         self._make, self._by_length = make, {env.task.episode_steps: env}
 
-    def reset(self, key: jax.Array, params: Params | None = None) -> tuple[jax.Array, State]:
-        return self._env_for(params).reset(key)
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.env.parameters
+
+    def forecast(self, state: State, hours: float = 24.0, params: Params | None = None) -> dict[str, jax.Array]:
+        return self._env_for(params).forecast(state, hours)
+
+    def reset(self, key: jax.Array, params: Params | None = None, options: Any = None) -> tuple[jax.Array, State]:
+        """`options` are those of `make_jax`, and hold for this episode alone."""
+        return self._env_for(params).reset(key, options=options)
 
     def step(self, key: jax.Array, state: State, action: Any, params: Params | None = None) -> tuple[Any, ...]:
         """An episode's last step returns the start of the next, from `key`, and its own `final_observation`."""

@@ -9,6 +9,7 @@ from thermogym.errors import InputError
 from thermogym.tasks.keywords import merged, number
 from thermogym.tasks.research.parameters import KEYWORDS, Changes, by_name
 from thermogym.tasks.task import Task
+from thermogym.tasks.timing.clock import MovedHour
 
 UNPINNED = -1
 STARTS = ("start_day", "start_hour")
@@ -32,8 +33,20 @@ def read_options(task: Task, options: Any, count: int) -> Options:
     ours = {k: v for k, v in options.items() if k != "minari_autoseed"} if isinstance(options, Mapping) else options
     given = merged("options", ours, dict.fromkeys(("draw", *KEYWORDS, "state", *STARTS)))
     temps = {name: _temps(name, value, count) for name, value in by_name("state", given["state"], count).items()}
-    start = tuple((name, value) for name in STARTS if (value := _shared(name, given[name])) is not None)
-    return Options(_draws(task, given["draw"], count), task.parameters.changed_by(given, count), temps, start)
+    changes = task.parameters.changed_by(given, count)
+    return Options(_draws(task, given["draw"], count), changes, temps, _start(task, given))
+
+
+def _start(task: Task, given: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    start = {name: value for name in STARTS if (value := _shared(name, given[name])) is not None}
+    usual = task.settings
+    if (
+        task.clock.days.held_out
+        and "start_hour" in start
+        and start.get("start_day", usual.start_day) == usual.start_day
+    ):
+        start["start_hour"] = MovedHour(start["start_hour"], usual.start_hour)
+    return tuple(start.items())
 
 
 def _draws(task: Task, draw: Any, count: int) -> np.ndarray | None:

@@ -5,6 +5,8 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import VectorEnv, VectorWrapper
 
+from thermogym.errors import InputError
+
 
 class _WithCost:
     env: Any
@@ -28,4 +30,6 @@ def as_safety_env(env: Any) -> SafetyEnv | SafetyVectorEnv:
     That cost is `info["constraint"]`, and not money. Make the environment with `violation_weight=0` if the reward is
     not to count the bands as well.
     """
+    if not isinstance(env, gymnasium.Env | VectorEnv):
+        raise InputError(f"as_safety_env wraps what gymnasium.make or make_vec returns, not a {type(env).__name__}.")
     return SafetyVectorEnv(env) if isinstance(env, VectorEnv) else SafetyEnv(env)

@@ -9,7 +9,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from thermogym.envs import driver
-from thermogym.envs.batch import Batch
+from thermogym.envs.batch import Batch, Seeds, Snapshot
 from thermogym.envs.stateful import StatefulDriver
 
 
@@ -26,11 +26,23 @@ class NativeVecEnv(StatefulDriver, VecEnv):
         self._returns, self._began = np.zeros(num_envs), time.monotonic()
 
     def reset(self) -> np.ndarray:
-        options = {key: [each.get(key) for each in self._options] for key in set().union(*self._options)}
+        # Given one dict, `set_options` repeats it. Any list in it has a value for each environment.
+        options = self._options[0]
+        if any(each is not options for each in self._options):
+            options = {key: [each.get(key) for each in self._options] for key in set().union(*self._options)}
         observations, info = self._batch.reset(self._seeds, options)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos, self._returns = _split(info), np.zeros(self.num_envs)
+        return np.ascontiguousarray(observations)
+
+    def get_state(self) -> Snapshot:
+        return super().get_state()._replace(returns=self._returns.copy())
+
+    def set_state(self, state: Snapshot, seed: Seeds = None) -> np.ndarray:
+        """The episodes' returns go back too. Other drivers keep none, so from their states the count starts here."""
+        observations = super().set_state(state, seed)
+        self._returns = np.zeros(self.num_envs) + state.returns
         return np.ascontiguousarray(observations)
 
     def step_async(self, actions: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """Gymnasium's vector interface to a batch of episodes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,8 @@ class NativeVectorEnv(StatefulDriver, VectorEnv[np.ndarray, Any, np.ndarray]):
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         """Environment i plays the episode of seed + i, or of the i-th seed in a list, where None goes on unseeded."""
+        if not isinstance(options, Mapping | None):
+            raise InputError(f"options must be one dict, whose values may be lists, not {options!r:.60}.")
         options = dict(options or {})
         if not np.all(options.pop("reset_mask", True)):
             raise InputError("These environments end their episodes together, so reset_mask must select them all.")

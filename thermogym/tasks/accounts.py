@@ -53,8 +53,8 @@ class Accounts:
             **{f"price_next_{hours}h": clock.table(prices, hours * HOUR_S) for hours in LOOK_AHEAD_HOURS},
             "carbon": clock.table(carbon),
             "hour": clock.hours,
-            "hour_sin": np.sin(clock.hours * (2 * np.pi / 24)),
-            "hour_cos": np.cos(clock.hours * (2 * np.pi / 24)),
+            "hour_sin": clock.by_hour(lambda hours: np.sin(hours * (2 * np.pi / 24))),
+            "hour_cos": clock.by_hour(lambda hours: np.cos(hours * (2 * np.pi / 24))),
         }
         # At a negative price, settling would pay for ending warm.
         self._lowest = {name: np.maximum(clock.lowest(self.tables[name]), 0.0) for name in ("price", "carbon")}

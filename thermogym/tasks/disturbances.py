@@ -100,9 +100,13 @@ def ambient_air(clock: Clock, pattern: Any) -> Disturbance:
     mean = number("ambient mean", pattern["mean"], -60, 70)
     swing_k = number("ambient daily_swing_k", pattern["daily_swing_k"], 0, 50)
     peak_hour, sd_k = number("ambient peak_hour", pattern["peak_hour"]), number("day_sd_k", pattern["day_sd_k"], 0, 20)
-    wave, days = mean + swing_k * np.cos((clock.hours - peak_hour) * (2 * np.pi / 24)), clock.times_s // DAY_S
+    wave = clock.by_hour(lambda hours: mean + swing_k * np.cos((hours - peak_hour) * (2 * np.pi / 24)))
+    days = clock.times_s // DAY_S
     # Blending two midnights' levels by cosine and sine keeps the spread the same at every hour.
-    weights = [sd_k * blend(clock.hours * (np.pi / 48)) for blend in (np.cos, np.sin)]
+    weights = [
+        clock.by_hour(lambda hours: sd_k * np.cos(hours * (np.pi / 48))),
+        clock.by_hour(lambda hours: sd_k * np.sin(hours * (np.pi / 48))),
+    ]
 
     def temp(now: Now) -> Value:
         levels = (now.at(w) * now.episode.normal("ambient", now.at(days) + ahead) for ahead, w in enumerate(weights))

@@ -10,11 +10,10 @@ from thermogym.agents.planning.dynamics import Dynamics
 from thermogym.agents.planning.planner import planner_for
 from thermogym.agents.planning.search import random_perturbations, stepped
 from thermogym.compiler.broadcasting import stacked
-from thermogym.envs import driver
-from thermogym.envs.driver import keywords_of
+from thermogym.envs.batch import Snapshot
+from thermogym.envs.driver import Progress, keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
-from thermogym.physics.namespace import NUMPY
 from thermogym.tasks.episode import Episode, Now
 
 WIDTH, SHARP_K = 64, 1e-4
@@ -49,7 +48,7 @@ class Plan(NamedTuple):
 
 
 class Oracle(Agent):
-    """It reads each episode's seed and draw from the environment that it was made with, and acts in no other."""
+    """It reads each episode's beginning from the environment that it was made with, and acts in no other."""
 
     description = (
         "The best plan found for each episode, knowing the draw, the true state and the whole future. "
@@ -60,19 +59,20 @@ class Oracle(Agent):
         """The plan is never worse than what the `rival` does in the same episode."""
         super().__init__(env.task)
         self._env, self._rival, self._planner = env, rival, planner_for(env.task, foreseen=True)
-        self._planned: tuple[bytes, Plan] | None = None
+        self._start: tuple[Any, ...] = ()
+        self._planned: tuple[Any, Plan] | None = None
 
     def act(self, observations: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         progress = self._env.progress
         if progress is None or len(progress.seeds) != len(observations):
             raise InputError("The oracle acts only in the environment that it was made with, once that is reset.")
-        if not progress.as_seeded:
-            raise InputError(
-                "The oracle plans from seeds and draws, so reset's other options and new noise rule it out."
-            )
-        episodes = progress.seeds.tobytes() + progress.draws.tobytes()
+        if (beginning := progress.beginning) is None:
+            raise InputError("The oracle plans from an episode's start, so set_state with a seed rules it out.")
+        if (start := beginning.episodes.start) != self._start:
+            self._start, self._planner = start, planner_for(progress.task, foreseen=True)
+        episodes = start, beginning.episodes.given.tobytes(), beginning.state.tobytes()
         if self._planned is None or self._planned[0] != episodes:
-            self._planned = episodes, self.plan(progress.seeds, progress.draws)
+            self._planned = episodes, self.plan(progress)
         plan, step = self._planned[1], progress.step
         if not np.allclose(observations, plan.observations[step].T, atol=1e-3):
             raise InputError(
@@ -81,24 +81,25 @@ class Oracle(Agent):
             )
         return self._planner.actions(plan.levels[:, min(step, self.task.episode_steps - 1) * self.task.repeats]), memory
 
-    def plan(self, seeds: np.ndarray, draws: np.ndarray) -> Plan:
+    def plan(self, progress: Progress) -> Plan:
         """Every candidate is replayed on the real plant, and each episode keeps its best."""
-        planner, episode = self._planner, driver.begin(self.task, seeds, draws)[0]
-        inputs, first = true_inputs(planner.dynamics, episode), self.task.start(NUMPY, episode)
+        planner, episode, beginning, count = self._planner, progress.episode, progress.beginning, len(progress.seeds)
+        envs = NativeVectorEnv(self._env.env_id, count, **keywords_of(self.task))
+        envs.set_state(beginning)
+        inputs, first = true_inputs(planner.dynamics, episode), dict(envs.hidden_state)
         problem, direct = planner.problem(planner.dynamics, inputs, first), planner.exact is planner.dynamics
         usual = {control.name: control.usual for control in self.task.controls}
         exact = problem if direct else planner.problem(planner.exact, inputs | {"key": episode.key}, usual | first)
-        exact, before = exact._replace(softness=exact.softness * SHARP_K), stacked(usual.values(), (len(seeds),))
-        envs = NativeVectorEnv(self._env.env_id, len(seeds), **keywords_of(self.task))
+        exact, before = exact._replace(softness=exact.softness * SHARP_K), stacked(usual.values(), (count,))
 
         def better(best: Plan, levels: np.ndarray) -> Plan:
-            plan = self._played(envs, seeds, draws, levels)
+            plan = self._played(envs, beginning, levels)
             return Plan(*(np.where(plan.returns > best.returns, *pair) for pair in zip(plan, best, strict=True)))
 
         def softened(softness_k: float) -> Problem:
             return problem._replace(softness=problem.softness * softness_k)
 
-        best = self._played(envs, seeds, draws, None)
+        best = self._played(envs, beginning, None)
         for seed, attempt in enumerate(ATTEMPTS):
             guide = planner.blind_guide(
                 0.5 + attempt.trust * ((best.levels if direct else best.ran) / planner.highs - 0.5)
@@ -122,12 +123,12 @@ class Oracle(Agent):
         guide = self._planner.descend(fixed, guide, np.geomspace(3e-3, 1e-4, 20), np.geomspace(30, 1, 20))
         return base + span * np.nan_to_num(guide.shares)
 
-    def _played(self, envs: NativeVectorEnv, seeds: np.ndarray, draws: np.ndarray, levels: np.ndarray | None) -> Plan:
+    def _played(self, envs: NativeVectorEnv, beginning: Snapshot, levels: np.ndarray | None) -> Plan:
         """Without `levels`, the rival plays."""
         task, taken = self.task, []
         actions = None if levels is None else self._planner.actions(levels[:, :: task.repeats])
-        seen, ran, state = [envs.reset(seed=seeds, options={"draw": draws})[0]], [], None
-        returns = np.zeros(len(seeds))
+        seen, ran, state = [envs.set_state(beginning)], [], None
+        returns = np.zeros(envs.num_envs)
         for step in range(self.task.episode_steps):
             action, state = self._rival.predict(seen[-1], state) if actions is None else (actions[step], None)
             observations, rewards, _, _, info = envs.step(action)
@@ -139,7 +140,7 @@ class Oracle(Agent):
         if levels is None:
             as_told = task is task.plant and not task.faults.of_machines
             asked = mean_levels if as_told else task.levels(np.array(taken)).repeat(task.repeats, axis=1)
-            return self._played(envs, seeds, draws, asked)
+            return self._played(envs, beginning, asked)
         return Plan(levels, mean_levels, np.array(seen).swapaxes(1, 2), returns)
 
 

@@ -234,10 +234,9 @@ def by_name(option: str, given: Any, count: int | None) -> Mapping[str, Any]:
 
 def _ends(label: str, value: Any, count: int | None) -> np.ndarray:
     """The lowest and highest value as two rows, with NaN for an environment that is given None."""
-    if count is None or not isinstance(value, list | tuple | np.ndarray) or not np.ndim(value):
-        return np.array(span(label, value.item() if isinstance(value, np.ndarray) and not value.ndim else value))[
-            :, None
-        ]
+    value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
+    if count is None or not isinstance(value, list | tuple | np.ndarray):
+        return np.array(span(label, value))[:, None]
     if len(value) != count:
         raise InputError(f"{label} must have one value, or one for each of the {count} environments, not {len(value)}.")
     if all(type(each) is not bool and isinstance(each, Real) and abs(each) < LARGEST_NUMBER for each in value):

@@ -1,9 +1,10 @@
 """Where an episode falls in time, and series laid out on its steps."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ MOST_TICKS = 10_000_000
 HOURS_OF_A_YEAR = 8760
 
 
+class MovedHour(NamedTuple):
+    """A `start_hour` whose episodes keep to the training, validation and test days of the `usual` one."""
+
+    hour: float | str
+    usual: float | str
+
+
 class Clock:
     """Ticks are steps counted from the earliest start. Whatever varies with time is a table with an entry per tick.
 
@@ -33,8 +41,13 @@ class Clock:
         self.episode_steps = round(episode_s / self.step_s)
         if not math.isclose(self.episode_steps * self.step_s, episode_s):
             raise InputError(f"episode_hours={episode_s / HOUR_S:g} is not a whole number of {self.step_s:g} s steps.")
-        any_hour = settings.start_hour == "random"
-        hour = 0.0 if any_hour else number("start_hour, unless 'random',", settings.start_hour, 0, 24)
+        start_hour: Any = settings.start_hour
+        usual_days = None
+        if isinstance(start_hour, MovedHour):
+            usual_days = Clock(replace(settings, start_hour=start_hour.usual), sources, season).days
+            start_hour = start_hour.hour
+        any_hour = start_hour == "random"
+        hour = 0.0 if any_hour else number("start_hour, unless 'random',", start_hour, 0, 24)
         self.hour_choices = round(DAY_S / self.step_s) if any_hour else 1
         self._reach = self.hour_choices - 1 + self.episode_steps
         self.sources = sources
@@ -50,9 +63,8 @@ class Clock:
             math.ceil((hour * HOUR_S + steps * self.step_s) / DAY_S - 1e-9)
             for steps in (self.episode_steps, self._reach)
         )
-        self.days = Days(
-            days, self.episode_days, reach_days, sources, season if settings.start_day == "random" else None
-        )
+        season = season if settings.start_day == "random" else None
+        self.days = Days(days, self.episode_days, reach_days, sources, season, usual_days)
 
     def run_on(self, span_s: float) -> None:
         """Let the tables that are made from now on reach so far past the last episode, for forecasts."""
@@ -69,6 +81,11 @@ class Clock:
         """The series' mean from each tick, over one step or over `span_s`."""
         table = _kept_table if len(series.values) >= HOURS_OF_A_YEAR else _table
         return table(series, self._first_s, self.step_s, len(self.times_s), span_s or self.step_s)
+
+    def by_hour(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """A function of the hour at each tick. Where all days have the same hours, it is worked out for one."""
+        alike = self.step_s.is_integer() and self._first_s % 1 == 0 and DAY_S % self.step_s == 0
+        return np.resize(function(self.hours[: int(DAY_S / self.step_s) if alike else None]), len(self.hours))
 
     def touches(self, window: Series) -> np.ndarray:
         """Whether each step counts as within a window. It is scored at its end, so one that ends as that opens does."""

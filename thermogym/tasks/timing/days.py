@@ -33,7 +33,8 @@ class Days:
     """`pools` has, for each use of `seeds.USES`, the places in `starts` on which its episodes may start.
 
     An episode covers `episode_days` calendar days, or `reach_days` if it may start at any hour. Days are `held_out`
-    where a source holds data, and not a mere pattern, for enough of them.
+    where a source holds data, and not a mere pattern, for enough of them. With `usual` days, each keeps the use that
+    it has there.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Days:
         reach_days: int,
         sources: Mapping[str, Series | Weather],
         season: Season | None,
+        usual: "Days | None" = None,
     ) -> None:
         self._reach_days, covered = reach_days, np.arange(starts.start, starts.stop + reach_days - 1)
         hourly = {name: _hourly(source, covered) for name, source in sources.items() if _holds_data(source)}
@@ -58,7 +60,14 @@ class Days:
         if not self.seasonal:
             usable, in_season = np.ones(days, bool), np.arange(len(starts))
         uses = np.resize(_shared_out(usable, episode_days), len(covered))
+        if usual:
+            uses = np.array([usual._uses.get(day % YEAR_DAYS if wraps else day, NO_USE) for day in covered.tolist()])
+        self._uses: dict[int, int] = dict(zip(covered.tolist(), uses.tolist(), strict=True))
         pools = tuple(self._starting_in(uses == use) for use in (TRAINING, VALIDATION, TEST))
+        if usual and not all(map(len, pools)):
+            raise InputError(
+                "With this start_hour, an episode doesn't fit into the days that are held out. Give a start_day too."
+            )
         self.held_out = bool(hourly) and all(map(len, pools))
         self.pools = pools if self.held_out else (in_season,) * 3
 
