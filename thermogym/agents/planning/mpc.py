@@ -30,8 +30,8 @@ HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
 LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS, WIDTH = 6, 3, 12
 MARGIN, SOFTNESS = 1.0, 0.15
 """For each limit, in standard deviations of the next step's excess."""
-# A set point steers less exactly than a level, so a plan must feel a limit from further off.
-SETPOINT_SOFTNESS = 0.5
+# A set point steers less exactly than a level, so a plan must feel a limit from further off, and search deeper.
+SETPOINT_SOFTNESS, SETPOINT_SEARCH_DECISIONS = 0.75, 6
 BARRIER = 0.003
 ROUNDS = 4
 
@@ -90,7 +90,8 @@ class MPC(Agent):
         self._hindsight = Hindsight(exact) if self._inner else None
         horizon, replan, depth = (task.clock.whole_steps(h * HOUR_S) for h in (HORIZON_H, REPLAN_H, SEARCH_H))
         self._quiet = dict.fromkeys(self._planner.dynamics.shocks, 0.0)
-        depth = max(depth, LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS * repeats)
+        decisions = SETPOINT_SEARCH_DECISIONS if self._inner else LEAST_SEARCH_DECISIONS
+        depth = max(depth, LEAST_SEARCH_STEPS, decisions * repeats)
         self._replan, self._depth = (steps + -steps % repeats for steps in (replan, depth))
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
