@@ -64,7 +64,7 @@ class Clock:
             for steps in (self.episode_steps, self._reach)
         )
         season = season if settings.start_day == "random" else None
-        self.days = Days(days, self.episode_days, reach_days, sources, season, usual_days)
+        self.days: Days = Days(days, self.episode_days, reach_days, sources, season, usual_days)
 
     def run_on(self, span_s: float) -> None:
         """Let the tables that are made from now on reach so far past the last episode, for forecasts."""
