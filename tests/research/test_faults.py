@@ -113,6 +113,7 @@ def test_a_weak_machine_earns_nothing_for_what_the_weather_stores():
         ({"compressor": {"stuck": 7}}, "stuck of compressor"),
         ({"compressor": {"delay": 1e6}}, "at most"),
         ({"compressor": {"delay": 60, "start_h": "soon"}}, "start_h"),
+        ({"compressor": {"delay": 60, "start_h": 30}}, "past its end"),
         ("bias", "dict"),
     ],
 )

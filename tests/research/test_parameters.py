@@ -112,6 +112,7 @@ def test_every_listed_parameter_has_a_unit_and_a_meaning(plant):
         (FRIDGE, {"params": {"cooling_w": [60, 120]}}, "uniform|one for each"),
         (FRIDGE, {"params": {"cooling_w": {"uniform": [9, 1]}}}, "lowest value first"),
         (FRIDGE, {"params": {"cooling_w": 5}, "param_scale": {"cooling_w": 2}}, "both"),
+        (FRIDGE, {"params": {"standby_power_w": -5}}, "0 or more"),
         (FRIDGE, {"params": 5}, "dict"),
         (DX, {"params": {"leak_kg_s": 0}}, "leak_kg_s at 0.*finite"),
     ],

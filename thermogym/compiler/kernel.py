@@ -82,7 +82,7 @@ class Kernel:
             *((node.operation, form(node.operands)) for node in nodes),
         )
         with _KEEPING:
-            self._run = _kept.pop(key, None) or native.built_in(_text(arguments, lanes, valid, tables))
+            self._run = _kept.pop(key) if key in _kept else native.built_in(_text(arguments, lanes, valid, tables))
             _kept[key] = self._run
             if len(_kept) > KEPT_KERNELS:
                 _kept.popitem(last=False)

@@ -80,6 +80,10 @@ class Faults:
         else:
             first_h, last_h = span(f"start_h of {target}'s faults, unless 'random',", start_h, 0, 1e6)
             steps = task.clock.whole_steps(first_h * HOUR_S), task.clock.whole_steps(last_h * HOUR_S)
+        if steps[0] >= task.episode_steps:
+            raise InputError(
+                f"start_h of {target}'s faults counts from an episode's start, and {start_h} is past its end."
+            )
         for kind in (kind for kind in kinds if kind in entry and not (kind == "stuck" and entry[kind] is False)):
             label, as_it_was = f"{kind} of {target}", kind == "stuck" and entry[kind] is True
             ends = None if as_it_was else span(label, entry[kind], *kinds[kind])

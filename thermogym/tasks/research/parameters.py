@@ -208,6 +208,8 @@ class Parameters:
         draws, change = self._task.draws[name], changes[name]
         extremes = np.concatenate([change[:2] * draw + change[2:] for draw in (draws.min(), draws.max())]).ravel()
         check_parameter(name, extremes)
+        if name.endswith("_power_w") and extremes.min() < 0 <= draws.min():
+            raise InputError(f"{name} must be 0 or more, not {extremes.min():g}")
         # Only a zero or a change of sign can have a step divide by nothing, or take a negative's root.
         if extremes.min() <= 0 < draws.min():
             try:
