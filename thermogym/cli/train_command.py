@@ -15,6 +15,7 @@ from thermogym.cli.env_options import env_options, is_suite, tasks_option, worke
 @click.option("--out", required=True, metavar="DIR", help="The folder for the agent, or for all the suite's.")
 @click.option("--steps", type=int, metavar="N", help="Environment steps. Each algorithm has its default.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Seeds the network and its training episodes.")
+@click.option("--tensorboard", metavar="DIR", help="Also log the learning curve there, for TensorBoard.")
 @tasks_option
 @click.option("--jobs", type=int, metavar="N", help="Suite tasks to train at once. Default: one for each core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Train the suite's tasks on this Dask cluster instead.")
