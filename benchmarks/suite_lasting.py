@@ -40,8 +40,8 @@ The gain is in return, which scores rest on, and which also counts violation and
 Day-ahead prices differ much between days. So there, each long episode's days are also played as {LONGER} short ones in
 turn, in stretches spread over the year, and the bootstrap resamples whole stretches.
 
-Three candidates failed this check, and were left out: `cold-room` under `time-of-use`, and `heat-pump-house` with
-day-ahead prices or a demand charge.
+Candidates that failed this check were left out: `cold-room` and `heat-pump-house` under `time-of-use`, and `nist` and
+`heat-pump-house` with a demand charge. So the suite has no task on heating.
 
 """
 

@@ -26,7 +26,7 @@ from thermogym.seeds import TEST
 from thermogym.tasks import make_task
 
 SHIPPED = pd.read_csv(REFERENCE).set_index(["task", "agent"]).sort_index()
-TWO = ["heat-pump-tou", "house-setpoint"]
+TWO = ["house-tou", "house-setpoint"]
 PART = {"tasks": TWO, "episodes": 3}
 
 
@@ -65,7 +65,7 @@ def test_the_tasks_cover_what_they_claim_and_the_oracle_clearly_wins_each():
     settings = [task.settings for task in tasks.values()]
     assert len(tasks) == 12 and list(tasks) == list(reasons())
     assert {task.model.plant for task in tasks.values()} == {"fridge", "room", "dx"}
-    assert sum(task.model.source == "measured log" for task in tasks.values()) == 10
+    assert sum(task.model.source == "measured log" for task in tasks.values()) == 9
     assert {task.keywords["scenario"] for task in thermogym.suite()} >= {"default", "time-of-use", "dynamic"}
     assert all(any(getattr(each, name) for each in settings) for name in ("demand_charge", "faults", "param_scale"))
     assert any(each.actions == "setpoint" for each in settings)
@@ -192,9 +192,9 @@ def test_training_skips_finished_tasks_and_refuses_another_agents_folder(runs):
 def test_what_would_change_the_suite_or_its_weights_is_refused(runs):
     shutil.rmtree(runs / TWO[0] / "seed-1")
     for words, message in [
-        (("bench", "--agents", "a=runs/{task}/seed-*"), "has 1 on heat-pump-tou and 2 on house-setpoint"),
+        (("bench", "--agents", "a=runs/{task}/seed-*"), "has 1 on house-tou and 2 on house-setpoint"),
         (("bench", "--agents", f"runs/{TWO[0]}/seed-0"), "In the task house-setpoint: The agent"),
-        (("bench", "--agents", "a=nowhere/{task}/*"), "No folder matches nowhere/heat-pump-tou"),
+        (("bench", "--agents", "a=nowhere/{task}/*"), "No folder matches nowhere/house-tou"),
         (("bench", "--tasks", "house-setpont"), "Did you mean 'house-setpoint'"),
         (("bench", "--episodes", "51"), "from 2 to 50"),
         (("bench", "--seed", "1"), "takes no seed"),
