@@ -67,7 +67,7 @@ def train_suite(
         folder = folders[task.name] = Path(pattern(out, seed).replace("{task}", task.name))
         check_folder(folder, "agent", force)
         if force or not _is_trained(folder, algo, seed, steps):
-            arguments = {"algo": algo, "steps": steps, "seed": seed, "force": force}
+            arguments: dict[str, Any] = {"algo": algo, "steps": steps, "seed": seed, "force": force}
             arguments |= {name: Path(top, task.name, f"seed-{seed}").resolve() for name, top in options.items() if top}
             lessons.append(Lesson(task.name, task, folder.resolve(), arguments))
     if progress and (kept := len(folders) - len(lessons)):
