@@ -55,6 +55,7 @@ nav:
       - weather.md
       - controllers.md
       - benchmark.md
+      - suite.md
       - export.md
       - research.md
       - studies.md

@@ -208,6 +208,8 @@ class Parameters:
         draws, change = self._task.draws[name], changes[name]
         extremes = np.concatenate([change[:2] * draw + change[2:] for draw in (draws.min(), draws.max())]).ravel()
         check_parameter(name, extremes)
+        if name.endswith("_power_w") and extremes.min() < 0 <= draws.min():
+            raise InputError(f"{name} must be 0 or more, not {extremes.min():g}")
         # Only a zero or a change of sign can have a step divide by nothing, or take a negative's root.
         if extremes.min() <= 0 < draws.min():
             try:
@@ -234,10 +236,9 @@ def by_name(option: str, given: Any, count: int | None) -> Mapping[str, Any]:
 
 def _ends(label: str, value: Any, count: int | None) -> np.ndarray:
     """The lowest and highest value as two rows, with NaN for an environment that is given None."""
-    if count is None or not isinstance(value, list | tuple | np.ndarray) or not np.ndim(value):
-        return np.array(span(label, value.item() if isinstance(value, np.ndarray) and not value.ndim else value))[
-            :, None
-        ]
+    value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
+    if count is None or not isinstance(value, list | tuple | np.ndarray):
+        return np.array(span(label, value))[:, None]
     if len(value) != count:
         raise InputError(f"{label} must have one value, or one for each of the {count} environments, not {len(value)}.")
     if all(type(each) is not bool and isinstance(each, Real) and abs(each) < LARGEST_NUMBER for each in value):
