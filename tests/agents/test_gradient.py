@@ -113,7 +113,6 @@ def test_away_from_switches_the_slopes_are_those_of_the_exact_closed_loop(decisi
 def test_a_restored_learner_repeats_its_updates_in_every_stage(tmp_path, monkeypatch):
     for name, value in {"least_descent_steps": 60_000, "episodes": 64, "trial_share": 0.4}.items():
         monkeypatch.setitem(gradient.SETTINGS, name, value)
-    monkeypatch.setattr("thermogym.agents.learning.gradient.evolution.CHECKED_SEEDS", TRAINING[:64])
     # Episodes of two stretches.
     tasks = [make_task(FRIDGE, model="kegerator", episode_hours=60, scenario=s) for s in ("default", "time-of-use")]
     learner, stages = gradient.Learner(tasks, 400_000, seed=1), set()
@@ -187,6 +186,24 @@ def test_a_reward_that_cannot_be_compiled_or_is_not_finite_is_refused(tmp_path, 
     with pytest.raises(InputError, match=message):
         train("fridge", tmp_path / "a", model="kegerator", reward_fn=reward_fn)
     assert not list(tmp_path.iterdir())
+
+
+def test_where_the_reward_would_trade_comfort_for_cost_it_holds_the_band_better(monkeypatch):
+    keywords = {"scenario": "time-of-use", "episode_hours": 24, "violation_weight": 0.5}
+    envs = NativeVectorEnv("room", 256, **keywords)
+    for name, value in {"least_descent_steps": 500_000, "episodes": 128, "first_caution": 1.0}.items():
+        monkeypatch.setitem(gradient.SETTINGS, name, value)
+
+    def violation_kh(most_caution):
+        monkeypatch.setitem(gradient.SETTINGS, "most_caution", most_caution)
+        learner = gradient.Learner([envs.task], 8_000_000, 0)
+        while learner.update() < 8_000_000:
+            pass
+        agent = Network(envs.task, learner.policy(), "tanh", RECORD, averages=gradient.averages(envs.task))
+        return play(envs, agent, VALIDATION[:256]).scores["violation_kh"].mean()
+
+    theirs = play(envs, make("thermostat", envs), VALIDATION[:256]).scores["violation_kh"].mean()
+    assert violation_kh(4.0) < theirs < violation_kh(1.0)
 
 
 @pytest.mark.filterwarnings("ignore:The agent")

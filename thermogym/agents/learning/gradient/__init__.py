@@ -15,7 +15,7 @@ from thermogym.agents.catalog import rules_of
 from thermogym.agents.learning.checkpoint import Arrays
 from thermogym.agents.learning.features import MARGIN_GAIN, Features
 from thermogym.agents.learning.gradient.descent import Descent
-from thermogym.agents.learning.gradient.evolution import CHECKED_SEEDS, Evolution
+from thermogym.agents.learning.gradient.evolution import Evolution, checked_seeds
 from thermogym.agents.learning.gradient.rollout import Rollouts, TrainingStep, boundaries
 from thermogym.agents.learning.gradient.slopes import Slopes
 from thermogym.agents.network import Average, Layers
@@ -35,11 +35,11 @@ SETTINGS: dict[str, Any] = {
     "average_times_s": [450.0, 1800.0, 10800.0],
     "largest_over_median": 6.0,
     # A saving counts at equal comfort. So a violation weighs `caution` times as much as in the reward, and that follows
-    # what it takes to keep to this share of the tuned thermostat's violation.
-    "violation_share": 0.9,
+    # what it takes to stay below the tuned thermostat's violation by this margin.
+    "margin_standard_errors": 3.0,
     "first_caution": 1.5,
     "most_caution": 4.0,
-    "caution_rate": 0.5,
+    "caution_rate": 0.7,
     # The first stage takes this share of the steps, or all up to so many of the plant's.
     "descent_share": 0.03,
     "least_descent_steps": 8_000_000,
@@ -125,7 +125,7 @@ class Learner:
     @cached_property
     def _evolution(self) -> Evolution:
         players = [Rollouts(each, self._widths, SETTINGS["episodes"]) for each in self._traced]
-        allowed = SETTINGS["violation_share"] * np.array(list(map(_thermostats_violations, self._traced)))
+        allowed = np.array(list(map(_thermostats_violations, self._traced)))
         return Evolution(players, allowed, self._untrained, SETTINGS)
 
 
@@ -151,10 +151,11 @@ def _features(task: Task) -> np.ndarray:
     return np.array([*rows, unit[-1]])
 
 
-def _thermostats_violations(step: TrainingStep) -> list[float]:
-    """In the units of the step's totals."""
-    if (task := step.task).settings.reward_fn:
-        return []
-    envs = NativeVectorEnv(task.env_id, len(CHECKED_SEEDS), **keywords_of(task))
-    scores = play(envs, rules_of(task.env_id, task)["thermostat"].tuned(task), CHECKED_SEEDS).scores
-    return [scores[name].mean() * step.violation_unit for name in task.violations]
+def _thermostats_violations(step: TrainingStep) -> np.ndarray:
+    """As [violation, checked seed], in the units of the step's totals."""
+    task, seeds = step.task, checked_seeds(SETTINGS["episodes"])
+    if task.settings.reward_fn:
+        return np.empty((0, len(seeds)))
+    envs = NativeVectorEnv(task.env_id, len(seeds), **keywords_of(task))
+    scores = play(envs, rules_of(task.env_id, task)["thermostat"].tuned(task), seeds).scores
+    return np.array([scores[name] * step.violation_unit for name in task.violations])

@@ -12,12 +12,15 @@ import numpy as np
 from thermogym.agents.learning.gradient.rollout import Matrices, Rollouts, layer_values
 from thermogym.seeds import TRAINING, training_block
 
-COMPARED_STRETCHES, UPDATES_TO_CHECK = 4, 25
-CHECKED_SEEDS = TRAINING[-512:]
+COMPARED_STRETCHES, UPDATES_TO_CHECK = 4, 20
+
+
+def checked_seeds(count: int) -> range:
+    return TRAINING[-count:]
 
 
 class Evolution:
-    """`allowed` has each task's violations on `CHECKED_SEEDS`, which its `caution` rises and falls to keep to."""
+    """Each task's `caution` rises and falls to keep within `allowed`, which is [task, violation, checked seed]."""
 
     def __init__(
         self, players: Sequence[Rollouts], allowed: np.ndarray, matrices: Matrices, settings: Mapping[str, Any]
@@ -26,7 +29,7 @@ class Evolution:
         self.matrices, self._moves = matrices, [np.zeros_like(each) for each in matrices]
         # The second moments of each layer's inputs, in each task.
         self._moments = [np.tile(np.eye(each.shape[1]), (len(players), 1, 1)) for each in matrices]
-        self.caution, self._updates = np.full(allowed.shape, settings["first_caution"]), np.array(0)
+        self.caution, self._updates = np.full(allowed.shape[:2], settings["first_caution"]), np.array(0)
         self.arrays = [*self.matrices, *self._moves, *self._moments, self.caution, self._updates]
         self.arrays += [array for player in players for array in player.arrays]
 
@@ -84,10 +87,12 @@ class Evolution:
     def _follow_violations(self, index: int) -> None:
         """The varied networks violate more than the network itself does, so that plays episodes of its own."""
         rollouts, settings = self._players[index], self._settings
-        rollouts.start(CHECKED_SEEDS)
+        rollouts.start(checked_seeds(rollouts.count))
         rollouts.use(self.matrices)
         rollouts.play(range(rollouts.task.episode_steps))
-        ratios = (rollouts.totals()[1:].mean(axis=1) / (self._allowed[index] + 1e-12)).clip(0.5, 2)
+        ours, theirs = rollouts.totals()[1:], self._allowed[index]
+        margin = settings["margin_standard_errors"] * (ours - theirs).std(axis=1) / np.sqrt(rollouts.count)
+        ratios = ((ours.mean(axis=1) + margin) / (theirs.mean(axis=1) + 1e-12)).clip(0.5, 2)
         self.caution[index] = np.clip(
             self.caution[index] * ratios ** settings["caution_rate"], 1, settings["most_caution"]
         )
