@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thermogym.agents.learning.gradient.rollout import KERNEL_LANES, Matrices, Rollouts, TrainingStep, layer_values
+from thermogym.agents.learning.gradient.rollout import Matrices, Rollouts, TrainingStep, layer_values
+from thermogym.compiler.dense import LANES
 from thermogym.compiler.derivatives import moved_by, pulled_back, straight_through
 from thermogym.compiler.kernel import Argument, Kernel, Layout
 from thermogym.compiler.tracing import Node, Stage, cut
 
-EPISODES = 32
+EPISODES = LANES
 # The layers' values for this many steps stay in the processor's cache.
 STEPS_AT_ONCE = 32
 
@@ -73,7 +74,7 @@ class Slopes:
                 np.float32,
             ),
         ]
-        self._back, self._steered = Kernel(backwards, KERNEL_LANES).over(EPISODES), len(steered)
+        self._back, self._steered = Kernel(backwards, LANES).over(EPISODES), len(steered)
 
     def play(self, matrices: Matrices, steps: range, noise: np.ndarray) -> Episodes:
         """`noise` is added to the network's commands, and is [step, control, episode]."""
@@ -112,7 +113,8 @@ class Slopes:
             free = True if wait is None else history[:, 0, :, wait].reshape(margin.shape) <= 0
             saved = starts_saved(margin, history[:, 0, :, running].reshape(margin.shape) > 0, free, self._width)
             slopes[:, index] += self._start_weight * saved
-        return Episodes(inputs, slopes)
+        # A `reward_fn` may have no finite slope, as a root has none at 0. The second stage needs none.
+        return Episodes(inputs, np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
 
 
 def starts_saved(margin: np.ndarray, running: np.ndarray, free: np.ndarray | bool, width: float) -> np.ndarray:
