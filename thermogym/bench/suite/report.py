@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from thermogym.bench.reporting.figures import styles_of
 from thermogym.bench.running.entrants import BASELINE, ORACLE
@@ -63,10 +64,15 @@ def learning_curves(results: SuiteResults) -> Figure:
                     list(map(int, returns)), gains, ".-", color=styles[agent][0], linewidth=1, markersize=3
                 )
         # An untrained network is so far behind that it would flatten the rest.
-        best = max(ax.dataLim.ymax, 5)
+        best = ax.dataLim.ymax
         ax.axhline(0, color=plots.INK, linewidth=0.8, linestyle="--")
-        ax.set(xscale="log", ylim=(max(ax.get_ylim()[0], -1.5 * best), 1.15 * best))
+        reach = max(abs(best), 5)
+        ax.set(xscale="log", ylim=(max(ax.get_ylim()[0], -1.5 * reach), max(best, 0) + 0.15 * reach))
+        ax.xaxis.set(major_formatter=EngFormatter(), minor_formatter=NullFormatter())
         ax.set_title(task, fontsize=9, fontweight="bold")
+    # Only powers of ten have a label, so the axis starts at one.
+    first, last = np.log10(axes[0, 0].get_xlim())
+    axes[0, 0].set_xlim(10 ** np.floor(first), 10**last)
     for ax in axes.flat[len(results.tasks) :]:
         ax.set_visible(False)
     fig.supxlabel("training steps", fontsize=10)
