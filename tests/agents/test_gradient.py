@@ -70,12 +70,13 @@ def test_the_compiled_network_adds_each_elements_own_outer_products():
     [
         ("fridge", {"scenario": "faulty", "demand_charge": 20, "actions": "discrete"}),
         ("room", {"actions": "setpoint", "decision_s": 1800}),
-        ("dx", {"scenario": "humid"}),
+        # With AVX-512, this step's stack frame is large enough to be probed in a loop.
+        ("dx", {"scenario": "humid", "episode_hours": 24}),
         ("fridge", {"model": "kegerator", "reward_fn": lambda step: -np.sqrt(step["violation_kh"]) - step["starts"]}),
     ],
 )
 def test_training_plays_the_episodes_that_the_saved_agent_does(plant, keywords):
-    envs = NativeVectorEnv(plant, LANES, episode_hours=8, **keywords)
+    envs = NativeVectorEnv(plant, LANES, **{"episode_hours": 8} | keywords)
     task, averages = envs.task, gradient.averages(envs.task)
     widths, matrices = random_network(step := TrainingStep(task, task, averages))
     rollouts = Rollouts(step, widths, LANES)

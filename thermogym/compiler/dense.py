@@ -43,7 +43,7 @@ def dense_network(widths: tuple[int, ...], elements: int) -> Callable[..., None]
         own, weights = code.place(own, _VECTOR, outputs), code.place(weights, "float", outputs * (inputs + 1))
     code.end_loop(block, blocks)
     head = ['define ptr @run(ptr %self, ptr %given, i64 %count) nounwind "probe-stack"="inline-asm" {']
-    head.append(f"%hidden = alloca [{max(widths)} x {_VECTOR}], align 64")
+    head += [f"%hidden = alloca [{max(widths)} x {_VECTOR}], align 64", native.FRAME_FIRST]
     head += [line for at, name in enumerate(_ARGUMENTS) for line in native.array_argument(f"%{name}", at)]
     return native.built_in("\n".join([*head, *code.lines, "%done = call ptr @PyBool_FromLong(i64 1)\nret ptr %done }"]))
 

@@ -287,6 +287,7 @@ def _text(arguments: Sequence[Argument], lanes: int, valid: Node | None, tables:
         [
             *(checking.library.declarations | writing.library.declarations),
             f'define internal i64 @work({parameters}) nounwind alignstack(64) "probe-stack"="inline-asm" {{',
+            native.FRAME_FIRST,
             *(
                 f"%{name}.slot = getelementptr i64, ptr %frame, i64 {at}\n%{name} = load i64, ptr %{name}.slot"
                 for at, name in enumerate(_FRAME)

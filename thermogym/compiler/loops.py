@@ -12,7 +12,7 @@ import numpy as np
 
 from thermogym.compiler.derivatives import moved_by, pulled_back
 from thermogym.compiler.instructions import FLOAT, INT32, INT64, Code, Operations, Register
-from thermogym.compiler.native import machine_code
+from thermogym.compiler.native import FRAME_FIRST, machine_code
 from thermogym.compiler.tracing import Node, Stage, Tracer, cut, evaluate
 from thermogym.physics.values import Value
 
@@ -176,7 +176,11 @@ class _Function(Operations):
     @contextmanager
     def each_block(self, name: str) -> Iterator[None]:
         arguments = ", ".join(f"{kind} %{name}" for name, kind in _ARGUMENTS.items())
-        self.lines += [f'define void @{name}({arguments}) nounwind "probe-stack"="inline-asm" {{', "entry:"]
+        self.lines += [
+            f'define void @{name}({arguments}) nounwind "probe-stack"="inline-asm" {{',
+            "entry:",
+            FRAME_FIRST,
+        ]
         with self.counting("%blocks", []) as (self.block, _):
             yield
         self.lines += ["ret void", "}"]

@@ -15,6 +15,9 @@ PYTHON_FUNCTIONS = {
     "PyEval_SaveThread": "declare ptr @PyEval_SaveThread()",
     "PyEval_RestoreThread": "declare void @PyEval_RestoreThread(ptr)",
 }
+# The first lines of a function that probes its stack. Otherwise LLVM may set a large frame up late, and on x86-64 the
+# probing loop then overwrites a register that is in use.
+FRAME_FIRST = "%pinned = alloca i8\nstore volatile i8 0, ptr %pinned"
 _METH_FASTCALL = 0x80
 # NumPy's C interface keeps an array's address right after the header of every Python object.
 _ADDRESS_OFFSET = object.__basicsize__
