@@ -130,7 +130,7 @@ def test_both_models_keep_the_contract(python, fitted):
 def test_every_agent_runs_and_mpc_saves_under_time_of_use(python, place, fitted, model, least_saving):
     shared = f"water-heater --model {model}"
     agents = "thermostat,pid,mpc,oracle,gradient"
-    bench = f"bench {shared} --agents {agents} --scenario time-of-use --episodes 3 --jobs 0 --out bench-{model}"
+    bench = f"bench {shared} --agents {agents} --scenario time-of-use --episodes 40 --jobs 0 --out bench-{model}"
     python(commands(f"train {shared} --algo gradient --steps 20000 --out agent-{model}", bench))
     means = pd.read_csv(place / f"bench-{model}" / "results.csv").groupby("agent").mean(numeric_only=True)
     assert set(means.index) == set(agents.split(","))

@@ -14,7 +14,7 @@ from thermogym.compiler.threads import side_by_side
 CLEAR_GAIN, HELD_OUT_GAIN = 3.0, 1.0
 # Under a thermostat, a plant whose equipment is too weak forecasts long windows a little better than the true one. So
 # the one-step errors are trusted unless the windows disagree, the long forecasts clearly suffer, or they are wild.
-MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO, LEAST_TRUSTED_DOF = 2.5, 1.05, 3.0
+MOST_TRUSTED_MISFIT, MOST_TRUSTED_RMSE_RATIO, LEAST_TRUSTED_DOF = 2.5, 1.1, 3.0
 NEGLIGIBLE_SHARE = 0.1  # of the readings' own spread
 
 
