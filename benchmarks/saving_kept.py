@@ -3,7 +3,8 @@
 Each measured log is cut in two, and a model is fitted to each half. Controllers are tuned, trained and plan on one.
 The saving promised is scored on that model, and the saving kept on the other, with the same bands, under the
 `time-of-use` tariff. The thermostat is tuned on the first model too, while `as-logged` is the scored half's own.
-Models, agents and results are kept in build/halves; delete it after changing a fit or a learner.
+Models, agents and results are kept in build/halves; delete it after changing a fit or a learner. The table goes there
+too, and saving_kept.csv beside this file is a copy of that for `--agents mpc`.
 """
 
 import argparse
