@@ -57,6 +57,7 @@ def test_gradient_goes_on_from_its_second_stage(run, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run(stop_at=3, **keywords)
     assert run(**keywords).training == whole.training
+    assert whole.training["kept"]["steps"] == whole.training["steps"]
     assert run.written == 2
 
 

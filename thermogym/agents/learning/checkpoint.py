@@ -18,6 +18,7 @@ class Checkpoint:
     returns: dict[int, float] = field(default_factory=dict)
     best: Layers = ()
     learner: Arrays = field(default_factory=dict)
+    keeps_last: bool = False
     format_version: Literal[2] = 2
 
     @property
@@ -26,4 +27,4 @@ class Checkpoint:
 
     @property
     def best_steps(self) -> int:
-        return max(self.returns, key=self.returns.__getitem__)
+        return self.done if self.keeps_last else max(self.returns, key=self.returns.__getitem__)

@@ -36,7 +36,8 @@ from thermogym.tasks.task import Task
 ALGORITHMS = ("gradient", "ppo", "sac", "dqn")
 """Modules beside this one, the default first. Each has STEPS, ACTIVATION, SETTINGS, LIBRARIES and ACTIONS: the kinds of
 action that it learns, its default first. It may name its network's OUTPUT and `averages(task)`, and say that its
-STEPS are the plant's with COUNTS_PLANT_STEPS. Its `Learner(tasks, steps, seed)` has:
+STEPS are the plant's with COUNTS_PLANT_STEPS, or that its last checkpoint is the best with KEEPS_LAST.
+Its `Learner(tasks, steps, seed)` has:
 
 - `update()`, which learns a little more on training seeds, and returns the environment steps so far;
 - `policy()`, a copy of the deterministic policy's layers;
@@ -65,7 +66,7 @@ def train(
     tensorboard: StrPath | None = None,
     **keywords: Any,
 ) -> Network:
-    """Train an agent, and save the checkpoint that does best on validation episodes.
+    """Train an agent, and save the checkpoint that does best on validation episodes, or the last of `gradient`.
 
     Called again with the same arguments, an interrupted run goes on to the agent that an unbroken run gives.
 
@@ -121,6 +122,7 @@ def train(
 
     path, contents = Path(f"{Path(out).resolve()}.checkpoint.npz"), [fingerprint(task) for task in tasks]
     run = Checkpoint({"environment": tasks[0].env_id, **record, "model and scenario contents": contents})
+    run.keeps_last = hasattr(algorithm, "KEEPS_LAST")
     try:
         run = _resumed(path, run.arguments, validate) if path.exists() else run
     except InputError:

@@ -27,6 +27,8 @@ from thermogym.tasks.task import Task
 STEPS = 600_000_000
 # Its work lies in the plant's steps, so with `decision_s` it takes fewer of the environment's.
 COUNTS_PLANT_STEPS = True
+# An earlier checkpoint may have a higher return only because it violates more than the thermostat.
+KEEPS_LAST = True
 ACTIONS = ("continuous", "discrete", "setpoint")
 ACTIVATION = "tanh"
 LIBRARIES = ("numpy", "llvmlite")
@@ -50,6 +52,7 @@ SETTINGS: dict[str, Any] = {
     "switch_width": 0.05,
     # In reward for a unit of action. The reward of a plant's typical step is −1.
     "largest_fed_back_slope": 3.0,
+    "largest_fed_back_slope_if_all_on_off": 0.5,
     # The second stage spends this share on a network of its own, before it goes on from the better of the two.
     "trial_share": 0.04,
     "episodes": 1024,

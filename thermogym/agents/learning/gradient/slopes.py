@@ -29,7 +29,8 @@ class Slopes:
     def __init__(self, step: TrainingStep, widths: list[int], settings: Mapping[str, Any]) -> None:
         self.rollouts, task, trace = Rollouts(step, widths, EPISODES), step.task, step.trace
         self._width, self._changing = settings["switch_width"], len(step.written)
-        self._limit = np.float32(settings["largest_fed_back_slope"] * task.repeats)
+        limit = "largest_fed_back_slope" + "_if_all_on_off" * all(control.on_off for control in task.controls)
+        self._limit = np.float32(settings[limit] * task.repeats)
         self._start_weight = 0.0 if task.settings.reward_fn else task.accounts.start_weight
         rows = {name: step.kept.index(trace.state[name]) for name in step.after}
         self._equipment = {
