@@ -23,6 +23,8 @@ from thermogym.tasks.task import Task
 EPISODES_AT_ONCE = 2048
 # Longer episodes average out their own noise, so the rules that start from the baseline search half as hard on them.
 LONG_EPISODE_STEPS = 10_000
+# One search in four from scratch ends in a worse valley, which would flatter every rival. Long episodes get fewer.
+SEARCHES, STEPS_FOR_SEARCHES = 4, 12_000
 ELITE_SHARE, FINALISTS = 3 / 16, 16
 # The spread of a knob's travel where nothing is known of it: that of a uniform draw.
 WIDE = 12**-0.5
@@ -132,6 +134,9 @@ def search(rule: type[TunedRule], task: Task, effort: float = 1, seed: int = 0) 
     if any(knobs[name].reach and value > knobs[name].high for name, (value, _) in guess.items() if name in knobs):
         knobs = wide
     found = _cross_entropy(trials, knobs, guess, effort, rng)
+    searches = min(SEARCHES, STEPS_FOR_SEARCHES // task.plant.episode_steps) if effort >= 1 and not guess else 1
+    for _ in range(searches - 1):
+        found = _cross_entropy(trials, knobs, guess, effort, rng, rival=found)
     if any(knob.reach and knob.travel(found[name]) > NEAR_THE_TOP for name, knob in knobs.items()):
         return _cross_entropy(trials, wide, guess, effort, rng, rival=found)
     return found
