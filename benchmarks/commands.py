@@ -5,7 +5,7 @@
 Each cell runs in a new process with an empty cache folder. A command's time is by the clock, with start-up and
 compiling. A call's time is the mean over many calls, after the first. Memory is the peak of the resident sizes, summed
 over the processes. The usual sizes are a week of one-minute rows, the DX paper's 133,718 rows, 100 episodes, 4,096
-environments (64 for `mpc`), a day's episode and 8 million training steps.
+environments (64 for `mpc`), a day's episode and PPO's 8 million training steps.
 The logs are simulated, and making them is not timed.
 
 `--targets` times instead `bench` and `mpc` at their defaults, on each plant.

@@ -9,8 +9,8 @@ from typing import Any
 
 from thermogym.compiler.kernel import ALL, NONE, Kernel
 
-# Waking a thread takes about as long as this many operations, ten times over.
-LEAST_OPERATIONS = 2_000_000
+# Waking a thread takes about as long as this many operations.
+LEAST_OPERATIONS = 1_000_000
 
 
 def thread_count() -> int:

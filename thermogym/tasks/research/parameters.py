@@ -131,7 +131,7 @@ class Parameters:
 
     def rows(self, keys: np.ndarray, draws: np.ndarray, changes: Changes) -> np.ndarray:
         """A row for each parameter, and a column for each episode."""
-        drawn = self._table[draws].T
+        drawn = self._table.take(draws, axis=1)
         if not changes:
             return drawn
         params = _changed(Episode(NUMPY, dict(zip(self.names, drawn, strict=True)), keys), changes)
@@ -154,7 +154,7 @@ class Parameters:
 
     @cached_property
     def _table(self) -> np.ndarray:
-        return np.column_stack(list(self._task.draws.values()))
+        return np.array(list(self._task.draws.values()))
 
     @cached_property
     def _cops(self) -> dict[str, list[float]]:
