@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from thermogym.compiler import elementary
+from thermogym.compiler.tracing import Operators
 from thermogym.physics.namespace import Arrays
 from thermogym.physics.values import Value
 
@@ -15,10 +16,8 @@ FLOAT, BOOL, INT32, INT64 = map(np.dtype, (float, bool, np.int32, np.int64))
 _TYPES = {"f8": "double", "f4": "float", "b1": "i1", "i4": "i32", "u4": "i32", "i8": "i64"}
 
 
-class Register:
+class Register(Operators):
     """A value in the code: one number for all lanes, or, if it is `wide`, one for each."""
-
-    __array_ufunc__ = None
 
     def __init__(self, code: "Code", name: str, dtype: np.dtype, wide: bool) -> None:
         self.code, self.name, self.dtype, self.wide = code, name, dtype, wide
@@ -29,19 +28,11 @@ class Register:
     def view(self, dtype: Any) -> "Register":
         return self.code.cast("bitcast", self, np.dtype(dtype))
 
-    def _left(self, operation: str, *others: Value) -> "Register":
-        return getattr(self.code, operation)(self, *others)
+    def _apply(self, operation: str, *operands: Value) -> "Register":
+        return getattr(self.code, operation)(*operands)
 
-    def _right(self, operation: str, other: Value) -> "Register":
-        return getattr(self.code, operation)(other, self)
-
-    __add__ = __radd__ = partialmethod(_left, "add")
-    __mul__ = __rmul__ = partialmethod(_left, "multiply")
-    __sub__, __rsub__ = partialmethod(_left, "subtract"), partialmethod(_right, "subtract")
-    __truediv__, __rtruediv__ = partialmethod(_left, "divide"), partialmethod(_right, "divide")
-    __lt__, __gt__ = partialmethod(_left, "less"), partialmethod(_right, "less")
-    __lshift__, __rshift__ = partialmethod(_left, "left_shift"), partialmethod(_left, "right_shift")
-    __xor__, __mod__ = partialmethod(_left, "bitwise_xor"), partialmethod(_left, "mod")
+    __lshift__, __rshift__ = partialmethod(Operators._left, "left_shift"), partialmethod(Operators._left, "right_shift")
+    __xor__ = partialmethod(Operators._left, "bitwise_xor")
 
 
 class Code:

@@ -30,24 +30,17 @@ class Stage(IntEnum):
     STEP = 3
 
 
-class Node:
-    """A traced value: an input, a table, or an operation on earlier nodes and floats."""
+class Operators:
+    """Python's operators, each passed to `_apply` under its NumPy name."""
 
     __array_ufunc__ = None
-
-    def __init__(self, tracer: "Tracer", operation: str, operands: tuple[Value, ...], stage: Stage) -> None:
-        self.tracer, self.operation, self.operands, self.stage = tracer, operation, operands, stage
-        self.number, self.bounds = len(tracer.nodes), bounds_after(operation, list(map(bounds_of, operands)))
-        tracer.nodes.append(self)
-
-    def __bool__(self) -> bool:
-        raise TypeError("A plant or task can't branch on a value that varies. Use xp.where.")
+    _apply: Callable[..., Value]
 
     def _left(self, operation: str, *others: Value) -> Value:
-        return self.tracer.apply(operation, self, *others)
+        return self._apply(operation, self, *others)
 
     def _right(self, operation: str, other: Value) -> Value:
-        return self.tracer.apply(operation, other, self)
+        return self._apply(operation, other, self)
 
     __add__ = __radd__ = partialmethod(_left, "add")
     __mul__ = __rmul__ = partialmethod(_left, "multiply")
@@ -59,6 +52,21 @@ class Node:
     __and__, __or__ = partialmethod(_left, "logical_and"), partialmethod(_left, "logical_or")
     __neg__, __invert__ = partialmethod(_left, "negative"), partialmethod(_left, "logical_not")
     __mod__, __abs__ = partialmethod(_left, "mod"), partialmethod(_left, "abs")
+
+
+class Node(Operators):
+    """A traced value: an input, a table, or an operation on earlier nodes and floats."""
+
+    def __init__(self, tracer: "Tracer", operation: str, operands: tuple[Value, ...], stage: Stage) -> None:
+        self.tracer, self.operation, self.operands, self.stage = tracer, operation, operands, stage
+        self.number, self.bounds = len(tracer.nodes), bounds_after(operation, list(map(bounds_of, operands)))
+        tracer.nodes.append(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("A plant or task can't branch on a value that varies. Use xp.where.")
+
+    def _apply(self, operation: str, *operands: Value) -> Value:
+        return self.tracer.apply(operation, *operands)
 
 
 def stage_of(value: Value) -> Stage:
