@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import thermogym
-from thermogym.agents.learning.training import VALIDATION_EPISODES
+from thermogym.agents.learning.lesson import VALIDATION_EPISODES
 from thermogym.agents.rollout import play
 from thermogym.bench.statistics import paired_difference
 from thermogym.envs.vector import NativeVectorEnv

@@ -13,7 +13,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=
 settings.load_profile("seeded")
 
 SAMPLER = "thermogym.calibration.inference.posterior.sample"
-EXTRAS = ("torch", "stable_baselines3", "distributed", "minari", "h5py", "onnx")
+EXTRAS = ("torch", "stable_baselines3", "distributed", "minari", "h5py", "onnx", "pettingzoo")
 ABSENT = {name for name in EXTRAS if not find_spec(name)}
 
 

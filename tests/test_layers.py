@@ -25,6 +25,7 @@ LAYERS = [
     ("calibration", "studies", "tasks"),
     ("envs",),
     ("agents",),
+    ("fleet",),
     ("bench", "testing"),
     ("plants",),
     ("demo", "model_zoo", "cli", ""),

@@ -27,6 +27,7 @@ _EXPORTS = {
     "suite": "bench.suite.tasks",
     "as_safety_env": "envs.safety",
     "MinariSteps": "envs.minari_steps",
+    **dict.fromkeys(("make_fleet", "make_parallel"), "fleet.making"),
     **dict.fromkeys(("make_jax", "make_gymnax", "make_sb3"), "envs.making"),
 }
 

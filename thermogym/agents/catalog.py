@@ -21,6 +21,8 @@ from thermogym.plant import find_plant, registered_plants
 
 PLANNERS = ("mpc", "oracle")
 """They suit every plant. They take longer than all the others together, so they run only when asked for by name."""
+# A fleet's agents are built on these, so they are found by name.
+_OF_FLEETS = "thermogym.fleet.control.catalog"
 
 
 def rules_of(env: str, task: Any = None) -> dict[str, Any]:
@@ -39,6 +41,8 @@ def names(env: Any, planners: bool = True, model: Model | None = None) -> list[s
 
     Given the environment itself, they are those that can run in it, with its model, actions and decisions.
     """
+    if fleet := _fleet_of(env):
+        return resolve_name(f"{_OF_FLEETS}:names")(fleet)
     task = None if isinstance(env, str) else task_of(env)
     env_id, model = (env, model) if task is None else (task.env_id, task.model)
     rules = rules_of(env_id, task)
@@ -52,6 +56,8 @@ def make(name: StrPath, env: Any) -> Agent:
 
     A rule's or planner's name means that. Otherwise a folder wins: `train --out ppo`, then `ppo`, means that folder.
     """
+    if fleet := _fleet_of(env):
+        return resolve_name(f"{_OF_FLEETS}:make")(name, fleet)
     task = task_of(env)
     if rule := rules_of(task.env_id, task).get(name) if isinstance(name, str) else None:
         return rule.tuned(task) if issubclass(rule, TunedRule) else rule(task)
@@ -84,6 +90,10 @@ def read(name: StrPath, task: Any) -> tuple[Agent, Path]:
         else:
             raise unknown_name("agent or agent folder", str(name), names(plant.name, model=task.model))
     return network.read(folder, str(name), task), folder
+
+
+def _fleet_of(env: Any) -> Any:
+    return getattr(getattr(env, "unwrapped", env), "fleet", None)
 
 
 def _fits(name: str, rules: dict[str, Any], task: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from time import process_time
 from typing import Any
 
@@ -48,17 +49,19 @@ def play_in_turn(
     env: SingleEnv, agent: Any, seeds: Sequence[int], recorded: int = 0, transitions: bool = False
 ) -> Rollout:
     """As `play`, one episode after another: someone else's agent may take no batch, or keep its memory on itself."""
+    predict = partial(asked, agent)
+    return joined([_played(env, predict, seed, index < recorded, transitions) for index, seed in enumerate(seeds)])
+
+
+def asked(agent: Any, observation: np.ndarray, state: Any, first: bool) -> Any:
+    """Anyone's agent's action and state."""
     # A Stable-Baselines3 model that learnt behind `VecNormalize` leaves it to its caller to scale observations.
     wrapper = agent.get_vec_normalize_env() if hasattr(agent, "get_vec_normalize_env") else None
-
-    def predict(observation: np.ndarray, state: Any, first: bool) -> Any:
-        given = observation if wrapper is None else wrapper.normalize_obs(observation)
-        answer = agent.predict(given, state=state, episode_start=np.array([first]), deterministic=True)
-        if not isinstance(answer, tuple) or len(answer) != 2:
-            raise TypeError(f"predict must return the pair (action, state), not {answer!r:.80}")
-        return answer
-
-    return joined([_played(env, predict, seed, index < recorded, transitions) for index, seed in enumerate(seeds)])
+    given = observation if wrapper is None else wrapper.normalize_obs(observation)
+    answer = agent.predict(given, state=state, episode_start=np.array([first]), deterministic=True)
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise TypeError(f"predict must return the pair (action, state), not {answer!r:.80}")
+    return answer
 
 
 def _played(env: Any, predict: Callable[..., Any], seed: Any, recorded: int, transitions: bool) -> Rollout:

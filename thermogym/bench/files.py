@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 import pandas as pd
 
+from thermogym.bench.fleet.report import write_fleet_report
+from thermogym.bench.fleet.results import FleetResults
 from thermogym.bench.reporting.report import write_report
 from thermogym.bench.results import METERED, SETTLED, Results, ResultsByScenario
 from thermogym.bench.running.jobs import versions
@@ -62,7 +64,10 @@ def write_results(results: Results | ResultsByScenario, folder: Path, trajectori
             setattr(record, part, {scenario: getattr(each, part) for scenario, each in records.items()})
         record.scenario = list(records)
     (folder / "results.json").write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
-    write_report(found, folder / "report.html")
+    if isinstance(found[0], FleetResults):
+        write_fleet_report(found, folder)
+    else:
+        write_report(found, folder / "report.html")
 
 
 def load_results(folder: StrPath) -> StoredResults:

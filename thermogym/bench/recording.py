@@ -13,7 +13,8 @@ import gymnasium
 import numpy as np
 import pandas as pd
 
-from thermogym.agents.learning.training import as_json, input_paths, model_name
+from thermogym.agents.learning.lesson import model_name
+from thermogym.agents.learning.training import as_json, input_paths
 from thermogym.agents.rollout import Rollout, joined
 from thermogym.bench.running.entrants import BASELINE, ORACLE, Entrant, entrants
 from thermogym.bench.running.jobs import Outcome, cut, perform, versions, with_absolute_paths

@@ -87,7 +87,7 @@ class Results:
     @cached_property
     def stretches(self) -> np.ndarray | None:
         """With dated weather or prices, each episode's stretch of days. Intervals take these as independent."""
-        episodes, _ = begin(self.task, np.array(self.seeds, np.uint32), None)
+        episodes, _ = begin(self.task.plant, np.array(self.seeds, np.uint32), None)
         return self.task.clock.stretches(episodes) if self.task.clock.days.dated else None
 
     @property
@@ -119,7 +119,7 @@ class Results:
         tables, shared = [], {"env": self.task.env_id, "scenario": self.scenario}
         for name in filter(self.rollouts.__contains__, self.entries):
             scores = self.rollouts[name].scores
-            ordered = {column: scores[column] for column in ("draw", "return", *KPIS, *scores)}
+            ordered = {column: scores[column] for column in ("draw", "return", *KPIS, *scores) if column in scores}
             tables.append(pd.DataFrame(shared | self._index(name) | ordered))
         return pd.concat(tables, ignore_index=True)
 

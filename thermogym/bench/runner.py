@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from thermogym.bench.fleet.trial import FleetTrial
 from thermogym.bench.running.cache import kept_outcomes
 from thermogym.bench.running.trial import Agents, Trial, unfinished_beside
 from thermogym.bench.running.workers import Workers
@@ -26,6 +28,7 @@ def run(
     *,
     agents: Agents = None,
     scenario: StrPath | list[StrPath] = "default",
+    fleet: int | None = None,
     design_model: Any = None,
     wrappers: Wrappers = (),
     jobs: int = 0,
@@ -45,6 +48,7 @@ def run(
             plant ships no agent of is trained for this run. The default is the shipped agents that fit, less the
             planners, and `as-logged` if the model's log shows a thermostat.
         scenario: A scenario's name or TOML file, or a list of them to run each.
+        fleet: The number of members, to compare controllers of a fleet. `model` may then be a list.
         design_model: The model on which agents are tuned, trained and plan, if it is not the `model` that scores
             them. The oracle and `as-logged` stay on that one.
         wrappers: Functions or classes that each wrap a single environment, innermost first. Every episode gets new
@@ -64,21 +68,22 @@ def run(
     """
     if env in NAMES:
         part = {name: keywords.pop(name) for name in ("tasks", "episodes") if name in keywords}
-        refuse_changes(scenario=scenario, design_model=design_model, wrappers=wrappers, **keywords)
+        refuse_changes(scenario=scenario, fleet=fleet, design_model=design_model, wrappers=wrappers, **keywords)
         return run_suite(out, agents, jobs, scheduler, cache, force, progress, **part)
     scenarios = scenario if isinstance(scenario, list | tuple) else [scenario]
     if not scenarios or len(set(map(str, scenarios))) < len(scenarios):
         raise InputError(f"Give at least one scenario, and each only once, not {list(map(str, scenarios))}.")
     agents = list(agents) if isinstance(agents, Iterator) else agents
     keywords |= {"design_model": design_model, "wrappers": wrappers}
-    trials = [Trial(env, agents, scenario=each, **keywords) for each in scenarios]
+    kind: Any = Trial if fleet is None else partial(FleetTrial, size=fleet, cache=cache)
+    trials = [kind(env, agents, scenario=each, **keywords) for each in scenarios]
     unfinished = None if out is None else unfinished_beside(out)
     if out is not None:
         check_folder(out, "bench", force, keep=[path for each in trials for path in each.inputs] + paths_among(cache))
     if cache is not None:
         check_writable(Path(cache) / "*.npz")
     most_jobs = max(len(trial.jobs) for trial in trials)
-    with closing(Workers(min(whole_number("jobs", jobs, 0, 1024), most_jobs), scheduler)) as workers:
+    with closing(Workers(min(whole_number("jobs", jobs, 0, 1024), most_jobs), scheduler, trials[0].work)) as workers:
         for trial in trials:
             trial.finish(workers, unfinished if cache is None else Path(cache), progress)
     from thermogym.bench.files import write_results

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from thermogym.cli.env_options import comma_separated, env_options, is_suite, tasks_option, worker_count
+from thermogym.cli.env_options import comma_separated, env_options, fleet_option, is_suite, tasks_option, worker_count
 
 
 @click.command("bench")
-@env_options(several_scenarios="Repeat it to run each.")
+@env_options(several_scenarios="Repeat it to run each.", several_models="Repeat it for a fleet of several.")
 @click.option("--out", required=True, metavar="DIR", help="The folder for results.csv and report.html.")
 @click.option(
     "--agents",
@@ -20,12 +20,13 @@ from thermogym.cli.env_options import comma_separated, env_options, is_suite, ta
     "An algorithm that the plant ships no agent of is trained first. Default: all that fit, except mpc and oracle. "
     "In the suite, {task} in a folder stands for each task's name.",
 )
+@fleet_option
 @tasks_option
 @click.option(
     "--design-model", metavar="NAME|DIR", help="Tune, train and plan on this model, and score on that of --model."
 )
 @click.option(
-    "--episodes", type=int, metavar="N", help="Test episodes for each agent. Default: 100, or the suite's 50."
+    "--episodes", type=int, metavar="N", help="Test episodes. Default: 100, or 50 in the suite and 30 for a fleet."
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Start at the Nth test episode.")
 @click.option("--trajectories", is_flag=True, help="Also save every step, as trajectories.csv.")
@@ -44,9 +45,13 @@ def command(env: str, out: str, agents: tuple[str, ...], settings: dict[str, Any
     options["jobs"] = worker_count(options["jobs"], options["scheduler"])
     if len(options["scenario"]) == 1:
         (options["scenario"],) = options["scenario"]
+    if len(models := options["model"]) > 1 and options["fleet"] is None:
+        raise click.UsageError("Give one --model. Only a --fleet takes several.")
+    options["model"] = list(models) if len(models) > 1 else next(iter(models), None)
     options = {name: value for name, value in options.items() if value is not None}
     results = run(env, out, agents=comma_separated(agents), progress=True, **options, **settings)
-    as_text = resolve_name(f"thermogym.bench.{'suite.tables' if suite else 'reporting.findings'}:as_text")
+    part = "suite.tables" if suite else "fleet.findings" if "fleet" in options else "reporting.findings"
+    as_text = resolve_name(f"thermogym.bench.{part}:as_text")
     click.echo(as_text(results))
     click.echo(f"\nWrote {Path(out) / ('suite.csv' if suite else 'results.csv')} and {Path(out) / 'report.html'}")
     if results.failures:

@@ -45,6 +45,9 @@ tasks_option = click.option(
 )
 
 
+fleet_option = click.option("--fleet", type=int, metavar="N", help="Control a fleet of N plants, in place of one.")
+
+
 def is_suite(env: str, **only_for_it: Any) -> bool:
     from thermogym.bench.suite.tasks import NAMES
 

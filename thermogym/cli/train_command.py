@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from thermogym.agents.learning.training import ALGORITHMS, train
-from thermogym.cli.env_options import env_options, is_suite, tasks_option, worker_count
+from thermogym.cli.env_options import env_options, fleet_option, is_suite, tasks_option, worker_count
 
 
 @click.command("train")
@@ -16,6 +16,7 @@ from thermogym.cli.env_options import env_options, is_suite, tasks_option, worke
 @click.option("--steps", type=int, metavar="N", help="Environment steps. Each algorithm has its default.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Seeds the network and its training episodes.")
 @click.option("--tensorboard", metavar="DIR", help="Also log the learning curve there, for TensorBoard.")
+@fleet_option
 @tasks_option
 @click.option("--jobs", type=int, metavar="N", help="Suite tasks to train at once. Default: one for each core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Train the suite's tasks on this Dask cluster instead.")
@@ -31,7 +32,12 @@ def command(env: str, out: str, model: tuple[str, ...], settings: dict[str, Any]
         from thermogym.bench.suite.tasks import refuse_changes
         from thermogym.bench.suite.training import pattern, train_suite
 
-        refuse_changes(model=model or None, scenario=options.pop("scenario"), **{"--set": settings or None})
+        refuse_changes(
+            model=model or None,
+            scenario=options.pop("scenario"),
+            fleet=options.pop("fleet"),
+            **{"--set": settings or None},
+        )
         shared_out["jobs"] = worker_count(shared_out["jobs"], shared_out["scheduler"])
         train_suite(out, progress=True, **shared_out, **options)
         agents = shlex.quote(f"{options['algo']}={pattern(out, '*')}")

@@ -96,16 +96,28 @@ class Batch:
         seeds = self._seeds_from(seed, task if task.clock.days.held_out else self.task, rng)
         keys, draws = driver.keys_and_draws(task, seeds, asked.draws)
         given = np.vstack([task.parameters.rows(keys, draws, asked.changes), keys])
+        state = None
         if asked.temps:
             first = task.start(NUMPY, episode_of(NUMPY, task, given), asked.temps)
             state = np.array(np.broadcast_arrays(*first.values(), keys)[:-1], float)
-        else:
-            state = program.first_state(given)
-        episodes = Episodes(seeds, draws, given, state[:, : self.count], seeds, asked.start, False)
-        observations = self._resume(program, episodes, state, 0)
+        observations = self.begin(seeds, draws, given, state, asked.start)
         params = dict(zip(task.draws, given.copy(), strict=False))
         info = {"draw": draws.copy(), "seed": seeds.astype(np.int64)}
         return observations, info | {"params": {name: params[name] for name in program.parameter_names}}
+
+    def begin(
+        self,
+        seeds: np.ndarray,
+        draws: np.ndarray,
+        given: np.ndarray,
+        state: np.ndarray | None = None,
+        start: tuple[tuple[str, Any], ...] = (),
+    ) -> np.ndarray:
+        """Start episodes with these rows of parameters and keys, and return their observations."""
+        program = self._prepared(start, False)[1]
+        state = program.first_state(given) if state is None else state
+        episodes = Episodes(seeds, draws, given, state[:, : self.count], seeds, start, False)
+        return self._resume(program, episodes, state, 0)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The observations, the rewards, and a row for each of the program's `quantity_names`."""

@@ -11,7 +11,7 @@ from thermogym.data.outdoors.weather import GRID_S
 from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
-from thermogym.tasks.episode import Now, Signal, Signals
+from thermogym.tasks.episode import Now, Signal, Signals, at_site
 from thermogym.tasks.keywords import merged, number
 from thermogym.tasks.timing.clock import Clock, is_dated
 
@@ -84,7 +84,7 @@ class Timer:
 def stored_signal(clock: Clock, stream: str, values: np.ndarray) -> Signal:
     """A signal that each episode enters at a point of its own. `values` hold two laps, so a step needn't wrap."""
     places = _places(len(clock.times_s), clock.step_s)
-    return lambda now: now.xp.lookup(values, now.at(places) + now.episode.entry(stream, LOOP_LENGTH))
+    return lambda now: now.xp.lookup(values, now.at(places) + at_site(now.episode).entry(stream, LOOP_LENGTH))
 
 
 @lru_cache(maxsize=2)
@@ -109,7 +109,8 @@ def ambient_air(clock: Clock, pattern: Any) -> Disturbance:
     ]
 
     def temp(now: Now) -> Value:
-        levels = (now.at(w) * now.episode.normal("ambient", now.at(days) + ahead) for ahead, w in enumerate(weights))
+        site = at_site(now.episode)
+        levels = (now.at(w) * site.normal("ambient", now.at(days) + ahead) for ahead, w in enumerate(weights))
         return sum(levels, now.at(wave))
 
     return Disturbance(temp, follows="ambient_temp", error=_AMBIENT_ERROR_SHARE * sd_k)
@@ -121,7 +122,9 @@ def weekends(clock: Clock) -> Disturbance:
     dated, weekdays = is_dated(clock.times_s[0]), (days + _WEEKDAY_OF_1970) % 7
     is_weekend = 1.0 * (np.arange(14) % 7 >= 5)
     return Disturbance(
-        lambda now: now.xp.lookup(is_weekend, now.at(weekdays) + now.episode.integer("weekday", 1 if dated else 7)),
+        lambda now: now.xp.lookup(
+            is_weekend, now.at(weekdays) + at_site(now.episode).integer("weekday", 1 if dated else 7)
+        ),
         error=0.0,
     )
 

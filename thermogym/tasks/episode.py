@@ -11,6 +11,9 @@ from thermogym.data.series import HOUR_S
 from thermogym.physics import noise
 from thermogym.physics.values import Namespace, Value, Values
 
+# Parameters that only a fleet's members have.
+SITE_KEY, BAND_SHIFT = "site_key", "band_shift_k"
+
 
 def compact(table: np.ndarray) -> np.ndarray:
     """A table that never changes needs one entry."""
@@ -64,6 +67,14 @@ class Episode(NamedTuple):
         picks = [at(self.xp, pool.astype(float), self.integer(stream, len(pool))) for pool in pools]
         use = self.xp.seed_use(self.key)
         return self.xp.where(use < 0.5, picks[0], self.xp.where(use < 1.5, picks[1], picks[2]))
+
+
+def at_site(episode: Episode) -> Episode:
+    """The chance that a fleet's members share: the date, the time and the weather."""
+    if SITE_KEY not in episode.params:
+        return episode
+    key = episode.params[SITE_KEY]
+    return episode._replace(key=key.astype(np.uint32) if isinstance(key, np.ndarray) else key)
 
 
 class Now:

@@ -18,7 +18,7 @@ from thermogym.records import TaskRecord
 from thermogym.tasks.accounts import Accounts
 from thermogym.tasks.controls import Control
 from thermogym.tasks.disturbances import Disturbance, Timer, weekends
-from thermogym.tasks.episode import Episode, Now
+from thermogym.tasks.episode import BAND_SHIFT, Episode, Now
 from thermogym.tasks.interface import Interface, State
 from thermogym.tasks.keywords import SCENARIOS, Keywords, interval, merged, number, series
 from thermogym.tasks.limits import Excess, PowerCap
@@ -255,10 +255,8 @@ class Task(Interface):
         """How far the step is beyond each band, top first, and then any cap."""
         found, weight, step_h = [], self.accounts.violation_weight, self.step_s / HOUR_S
         for role, (low, high) in self.bands.items():
-            sides = (
-                measured[role] - measured.get(f"{role}_high", high),
-                measured.get(f"{role}_low", low) - measured[role],
-            )
+            temp = measured[role] - now.params[BAND_SHIFT] if BAND_SHIFT in now.params else measured[role]
+            sides = (temp - measured.get(f"{role}_high", high), measured.get(f"{role}_low", low) - temp)
             found.append(Excess(sides, weight, "violation_kh", step_h))
         if self.power_cap:
             found.append(self.power_cap.excess(now, measured["power_w"], self.accounts.typical_power_w))

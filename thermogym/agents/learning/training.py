@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,22 +16,15 @@ import numpy as np
 from tqdm import tqdm
 
 from thermogym.agents.array_records import load_record, save_record
-from thermogym.agents.base import Agent
-from thermogym.agents.catalog import rules_of
 from thermogym.agents.fingerprint import fingerprint
 from thermogym.agents.learning.checkpoint import Checkpoint
 from thermogym.agents.learning.curve import Log, tensorboard_log, write_curve
-from thermogym.agents.network import Layers, Network, first_difference, interface
-from thermogym.agents.rollout import play
-from thermogym.agents.rules.tuning import search
+from thermogym.agents.learning.lesson import Lesson, model_name
+from thermogym.agents.network import Layers, Network, interface
 from thermogym.envs.driver import keywords_of
-from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, blamed_on, needing, require_known, whole_number
-from thermogym.model import load_model
 from thermogym.outputs import StrPath, check_folder, new_folder, one_run_at_a_time, paths_among
-from thermogym.plant import find_plant
-from thermogym.seeds import LARGEST_SEED, VALIDATION
-from thermogym.tasks import make_task
+from thermogym.seeds import LARGEST_SEED
 from thermogym.tasks.task import Task
 
 ALGORITHMS = ("gradient", "ppo", "sac", "dqn")
@@ -44,10 +38,6 @@ Its `Learner(tasks, steps, seed)` has:
 - `state()`, a dict of arrays, from which `restore(state)` makes a new learner go on exactly as this one would.
 """
 CHECKPOINTS = 10
-VALIDATION_EPISODES = 128
-# Enough of a search to tell a failed run by, in a fifth of the time that the baseline's takes.
-ROUGH_EFFORT = 0.25
-ALIKE = "They need the same sensors and machines. step_s, min_on_s and min_off_s can be set for both."
 START_ANEW = "Choose another folder, or pass --force to start anew."
 
 
@@ -59,6 +49,7 @@ def train(
     algo: str = ALGORITHMS[0],
     model: Any = None,
     scenario: StrPath | Sequence[StrPath] = "default",
+    fleet: int | None = None,
     steps: int | None = None,
     seed: int = 0,
     force: bool = False,
@@ -76,6 +67,7 @@ def train(
         algo: `gradient`, or `ppo`, `sac` or `dqn`, which need Stable-Baselines3.
         model: A shipped model's name, a folder from `fit` or a `Model`, or a list of them for an even mix.
         scenario: A scenario's name or TOML file, or a list of them for an even mix.
+        fleet: The number of members, to train one `gradient` network that all of a fleet's share.
         steps: Environment steps to train for. Each algorithm has its default.
         seed: Seeds the network and its training episodes.
         force: Replace other work in `out`, or an unfinished run of other arguments.
@@ -91,7 +83,15 @@ def train(
     scenarios: list[StrPath] = [scenario] if isinstance(scenario, str | PathLike) else list(scenario)
     if algorithm.ACTIONS[0] != "continuous":
         keywords = {"actions": algorithm.ACTIONS[0]} | keywords
-    tasks = _tasks(env, models, scenarios, keywords)
+    if fleet is None:
+        lesson = Lesson(env, models, scenarios, keywords)
+    else:
+        # A fleet is built on agents, so it is found by name.
+        lesson = resolve_name("thermogym.fleet.control.lesson:FleetLesson")(
+            env, algo, models, scenarios, keywords, fleet
+        )
+        keywords = {"fleet": fleet} | keywords
+    tasks = lesson.tasks
     usual_steps = algorithm.STEPS // (tasks[0].repeats if hasattr(algorithm, "COUNTS_PLANT_STEPS") else 1)
     steps = whole_number("steps", usual_steps if steps is None else steps, 1, 10**12)
     check_folder(out, "agent", force, keep=input_paths(tasks, models, *scenarios))
@@ -107,8 +107,6 @@ def train(
         "settings": algorithm.SETTINGS,
         "versions": {name: version(name) for name in ("thermogym", *algorithm.LIBRARIES)},
     }
-    judges = [NativeVectorEnv(task.env_id, VALIDATION_EPISODES, **keywords_of(task)) for task in tasks]
-
     trained_for = [interface(task) for task in tasks[:: len(scenarios)]]
     output, averages = getattr(algorithm, "OUTPUT", "clip"), getattr(algorithm, "averages", lambda _: ())(tasks[0])
 
@@ -118,7 +116,7 @@ def train(
         return Network(task, layers, algorithm.ACTIVATION, record, output, trained_for, averages)
 
     def validate(layers: Layers) -> float:
-        return _validation_return(judges, lambda task: network(layers, task))
+        return lesson.validation_return(lambda task: network(layers, task))
 
     path, contents = Path(f"{Path(out).resolve()}.checkpoint.npz"), [fingerprint(task) for task in tasks]
     run = Checkpoint({"environment": tasks[0].env_id, **record, "model and scenario contents": contents})
@@ -129,9 +127,8 @@ def train(
         if not force:
             raise
     with tensorboard_log(tensorboard, out) as log:
-        _finish(run, algorithm.Learner(tasks, steps, seed), validate, path, progress, log)
-    ours, rule = run.returns[run.best_steps], rules_of(env, tasks[0])["thermostat"]
-    theirs = _validation_return(judges, lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
+        _finish(run, lesson.learner(algorithm, steps, seed), validate, path, progress, log)
+    ours, theirs = run.returns[run.best_steps], lesson.thermostats_return()
     record |= {
         "steps": run.done,
         "kept": {"steps": run.best_steps, "validation_return": ours},
@@ -154,8 +151,12 @@ def train(
 def train_by_default(algo: str, task: Task) -> Network:
     """Train an agent for this task with the default settings, and save nothing."""
     keywords = {name: value for name, value in keywords_of(task).items() if name != "actions" or value != "continuous"}
+    return train_unsaved(task, algo=algo, **keywords)
+
+
+def train_unsaved(task: Task, **arguments: Any) -> Network:
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        learnt = train(task.env_id, Path(folder) / "agent", algo=algo, **keywords)
+        learnt = train(task.env_id, Path(folder) / "agent", **arguments)
     agent = Network(task, learnt.layers, learnt.activation, learnt.training, learnt.output, (), learnt.averages)
     agent.description = f"Trained for this run, with the default settings: {learnt.training['steps']:,} steps, seed 0."
     return agent
@@ -178,22 +179,6 @@ def input_paths(tasks: Sequence[Task], model: Any, *scenarios: Any) -> list[Path
     named = [value.get("path") if isinstance(value, dict) else value for value in named]
     paths = [*paths_among([*named, *scenarios]), *(folder / "model.json" for folder in paths_among(model))]
     return [path for path in paths if path.is_file()]
-
-
-def model_name(task: Task, model: Any) -> str:
-    """What the user called the model."""
-    if model is None:
-        plant = find_plant(task.env_id)
-        for name in task.scenario_models.values():
-            if load_model(plant.models[name]).provenance == task.model.provenance:
-                return name
-        return plant.default_model
-    return str(model) if isinstance(model, str | PathLike) else "given in Python"
-
-
-def _validation_return(judges: list[NativeVectorEnv], agent_for: Callable[[Task], Agent]) -> float:
-    seeds = VALIDATION[:VALIDATION_EPISODES]
-    return float(np.mean([play(envs, agent_for(envs.task), seeds).scores["return"] for envs in judges]))
 
 
 def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers], float]) -> Checkpoint:
@@ -231,27 +216,6 @@ def _finish(
                 bar.set_postfix_str(found := f"validation return {run.returns[done]:.1f}")
                 if progress and bar.disable:  # a log file gets a line for each checkpoint
                     print(f"{title}: {min(done, steps):,} of {steps:,} steps, {found}", file=sys.stderr, flush=True)
-
-
-def _tasks(env: str, models: list[Any], scenarios: list[StrPath], keywords: dict[str, Any]) -> list[Task]:
-    """Each model in each scenario."""
-    if not scenarios or not models:
-        raise InputError(f"Give at least one {'model' if scenarios else 'scenario'} to train on.")
-    tasks: list[Task] = []
-    for model in models:
-        own = [make_task(env, model=model, scenario=each, **keywords) for each in scenarios]
-        for scenario, task in zip(scenarios, own, strict=True):
-            if difference := first_difference(interface(task), interface(own[0])):
-                pair = f"the scenario {scenario} beside {scenarios[0]}"
-                raise InputError(f"One agent can't train on {pair}: {difference}.")
-        tasks += own
-        difference = first_difference(interface(own[0]), interface(tasks[0]), scales=False)
-        if own[0].discrete and len({tuple(len(c.levels) for c in each.controls) for each in tasks}) > 1:
-            difference = difference or "its controls have other numbers of levels"
-        if difference:
-            pair = f"the model {model_name(own[0], model)} beside {model_name(tasks[0], models[0])}"
-            raise InputError(f"One agent can't train on {pair}: {difference}. {ALIKE}")
-    return tasks
 
 
 def _algorithm(algo: str) -> Any:

@@ -42,10 +42,8 @@ class Inside(ABC):
         levels, memory = self.levels(
             Now(task, episode, step), task.observe(xp, episode, state, step), memory, setpoints
         )
-        commands = {each.name: each.command(_as_array(xp, levels.get(each.name, 0.0))) for each in task.controls}
-        return {name: _plain(each) for name, each in commands.items()}, dict(
-            zip(self.memory_names, memory, strict=True)
-        )
+        commands = {each.name: each.command(as_array(xp, levels.get(each.name, 0.0))) for each in task.controls}
+        return {name: plain(each) for name, each in commands.items()}, dict(zip(self.memory_names, memory, strict=True))
 
     def _setpoint(self, name: str, role: str, sign: float, usual_temp: float, shifts_k: Any = 0.0) -> SetPoint:
         """It spans the band at its widest, and any schedule of shifts from the usual value."""
@@ -103,10 +101,10 @@ class _Rule(Inside):
     def levels(self, now: Now, seen: Values, memory: list[Value], setpoints: Values) -> tuple[Values, list[Value]]:
         xp, knobs = now.xp, dict(self._knobs)
         for (*_, names), setpoint in zip(self._loops.values(), setpoints.values(), strict=True):
-            knobs |= dict.fromkeys(names, _as_array(xp, setpoint))
-        seen = {name: _as_array(xp, value) for name, value in seen.items()}
-        levels, after = self._rule(self._task, knobs).respond(seen, tuple(_as_array(xp, each) for each in memory))
-        return {name: _plain(level) for name, level in levels.items()}, [_plain(each) for each in after]
+            knobs |= dict.fromkeys(names, as_array(xp, setpoint))
+        seen = {name: as_array(xp, value) for name, value in seen.items()}
+        levels, after = self._rule(self._task, knobs).respond(seen, tuple(as_array(xp, each) for each in memory))
+        return {name: plain(level) for name, level in levels.items()}, [plain(each) for each in after]
 
 
 def thermostat_inside(task: Task) -> Inside:
@@ -114,10 +112,10 @@ def thermostat_inside(task: Task) -> Inside:
     return _AsLogged(task, logged) if logged else _Rule(task)
 
 
-def _as_array(xp: Namespace, value: Value) -> Any:
+def as_array(xp: Namespace, value: Value) -> Any:
     """Rules are written for NumPy's arrays."""
     return Quantity(xp, value) if isinstance(xp, Tracer) else value
 
 
-def _plain(value: Any) -> Value:
+def plain(value: Any) -> Value:
     return (value_of(value) if isinstance(value, Quantity) else value) * 1.0

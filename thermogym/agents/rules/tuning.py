@@ -133,17 +133,17 @@ def search(rule: type[TunedRule], task: Task, effort: float = 1, seed: int = 0) 
     wide = {name: knob.widened() for name, knob in knobs.items()}
     if any(knobs[name].reach and value > knobs[name].high for name, (value, _) in guess.items() if name in knobs):
         knobs = wide
-    found = _cross_entropy(trials, knobs, guess, effort, rng)
+    found = cross_entropy(trials, knobs, guess, effort, rng)
     searches = min(SEARCHES, STEPS_FOR_SEARCHES // task.plant.episode_steps) if effort >= 1 and not guess else 1
     for _ in range(searches - 1):
-        found = _cross_entropy(trials, knobs, guess, effort, rng, rival=found)
+        found = cross_entropy(trials, knobs, guess, effort, rng, rival=found)
     if any(knob.reach and knob.travel(found[name]) > NEAR_THE_TOP for name, knob in knobs.items()):
-        return _cross_entropy(trials, wide, guess, effort, rng, rival=found)
+        return cross_entropy(trials, wide, guess, effort, rng, rival=found)
     return found
 
 
-def _cross_entropy(
-    trials: "_Trials",
+def cross_entropy(
+    trials: Any,
     knobs: dict[str, Knob],
     guess: dict[str, tuple[float, float]],
     effort: float,

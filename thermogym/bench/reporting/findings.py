@@ -146,11 +146,7 @@ def as_text(results: Results | ResultsByScenario) -> str:
     """What the terminal shows: the answer, the table, and then the cautions and assumptions."""
     if isinstance(results, ResultsByScenario):
         return "\n\n".join(f"Scenario {name}\n{as_text(each)}" for name, each in results.items())
-    rows = ranking(results)
-    cells = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) + 1 for column in zip(*cells, strict=True)]
-    table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
-    lines = [headline(results), "", *table, "", *legend(results)]
+    lines = [headline(results), "", *in_columns(ranking(results)), "", *legend(results)]
     notes = {
         "Take care:": cautions(results),
         "Assumed (--set changes the keyword in brackets):": assumptions(results.task),
@@ -158,6 +154,12 @@ def as_text(results: Results | ResultsByScenario) -> str:
     for title, listed in notes.items():
         lines += ["", title, *(f"  - {line}" for line in listed)] if listed else []
     return "\n".join(lines)
+
+
+def in_columns(rows: Rows) -> list[str]:
+    cells = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) + 1 for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
 
 
 def interval(difference: Difference) -> str:

@@ -23,10 +23,14 @@ def write_report(found: list[Results], path: Path) -> None:
         page.table([{"Agent": agent} | {each.scenario: each.verdict(agent) for each in found} for agent in agents])
     for each in found:
         _add_scenario(page, each, f"{each.scenario}: " * several)
-    page.heading("Repeat it")
-    page.code(first.command or "This run was given Python objects, so no command repeats it. The same call does.")
-    page.facts({"Environment": first.task.env_id, "First test seed": str(first.seeds[0]), **versions()})
+    add_repetition(page, first)
     page.write(path)
+
+
+def add_repetition(page: Page, results: Results) -> None:
+    page.heading("Repeat it")
+    page.code(results.command or "This run was given Python objects, so no command repeats it. The same call does.")
+    page.facts({"Environment": results.task.env_id, "First test seed": str(results.seeds[0]), **versions()})
 
 
 def _add_scenario(page: Page, results: Results, prefix: str) -> None:

@@ -70,7 +70,10 @@ def labelled(agents: Any, filled: Callable[[Any], Any] = lambda source: source) 
 
 def entrants(label: str, sources: list[Any], envs: NativeVectorEnv) -> list[Entrant]:
     """Check all that can be checked before the slow work starts."""
-    found = [_entrant(label, source, envs) for source in sources]
+    return checked_runs(label, [_entrant(label, source, envs) for source in sources])
+
+
+def checked_runs(label: str, found: list[Entrant]) -> list[Entrant]:
     seeds = [each.train_seed for each in found if each.train_seed is not None]
     marks = [each.typed or id(each.player) for each in found]
     if len(set(seeds)) < len(seeds) or len(set(marks)) < len(marks):

@@ -3,6 +3,7 @@
 import math
 import platform
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache
@@ -84,10 +85,16 @@ def cut(
     ]
 
 
-def perform(job: Job) -> Outcome:
+def perform(job: Any, playing: Callable[[Any], Outcome] | None = None) -> Outcome:
     try:
         with _ONE_AT_A_TIME:
-            return _played(job)
+            if other := [f"{name} {ours}" for name, ours in versions().items() if ours != job.versions[name]]:
+                raise RuntimeError(
+                    f"The worker has other versions ({', '.join(other)}). Install the same on every machine."
+                )
+            # A worker knows no plant that a script registered.
+            register(job.plant)
+            return (playing or _played)(job)
     except (Exception, SystemExit) as error:  # whatever one agent does, the others finish
         return failed(error)
 
@@ -98,10 +105,6 @@ def failed(error: BaseException) -> Outcome:
 
 
 def _played(job: Job) -> Outcome:
-    if other := [f"{name} {ours}" for name, ours in versions().items() if ours != job.versions[name]]:
-        raise RuntimeError(f"The worker has other versions ({', '.join(other)}). Install the same on every machine.")
-    # A worker knows no plant that a script registered.
-    register(job.plant)
     player, envs = job.entrant.player, NativeVectorEnv(job.plant.env_id, len(job.seeds), **job.keywords)
     scored: Any = SingleEnv(envs.env_id, **job.keywords) if job.wrappers else envs
     design = scored if job.design is None else NativeVectorEnv(envs.env_id, len(job.seeds), **job.design)
@@ -131,10 +134,13 @@ def _played(job: Job) -> Outcome:
         watched: Any = Watched(scored)
         playing = play if ours and not job.wrappers else play_in_turn
         rollout = playing(watched, agent, job.seeds, job.recorded, job.transitions)
-    origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
-    description = str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
     parameters = agent.parameters if job.label == BASELINE and isinstance(agent, TunedRule) else None
-    return Outcome(rollout, description, setup_s, parameters)
+    return Outcome(rollout, description_of(agent, player), setup_s, parameters)
+
+
+def description_of(agent: Any, player: Any) -> str:
+    origin = f"from {player.name}" if isinstance(player, Factory) else "given in Python"
+    return str(getattr(agent, "description", "") or f"An object of the class {type(agent).__name__}, {origin}.")
 
 
 def with_absolute_paths(setting: Any) -> Any:

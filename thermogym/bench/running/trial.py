@@ -14,7 +14,8 @@ from tqdm import tqdm
 
 from thermogym.agents import catalog
 from thermogym.agents.array_records import save_record
-from thermogym.agents.learning.training import as_json, input_paths, model_name
+from thermogym.agents.learning.lesson import model_name
+from thermogym.agents.learning.training import as_json, input_paths
 from thermogym.agents.network import Misfit, Network
 from thermogym.agents.rollout import joined
 from thermogym.bench.running.cache import cache_files, kept_outcomes
@@ -67,6 +68,9 @@ def gather(
 
 class Trial:
     """The baseline's job comes first."""
+
+    work: Any = None
+    """What performs a job, if not `perform`."""
 
     def __init__(
         self,
@@ -165,7 +169,8 @@ class Trial:
                 if each.typed is None or "," in label + each.typed or ("=" in label and not bare):
                     return None
                 agents.append(label if bare else f"{label}={each.typed}")
-        models = [("--model", self._model), ("--design-model", self._design_model)]
+        models = [("--model", each) for each in (self._model if isinstance(self._model, list) else [self._model])]
+        models.append(("--design-model", self._design_model))
         if self._wrappers or not all(isinstance(model, str | PurePath | None) for _, model in models):
             return None
         options = [*models, *(("--scenario", each) for each in scenarios), *self._given.items()]

@@ -131,12 +131,16 @@ class Program:
         return Kernel(arguments, self._lanes).over(self._count)
 
     def _filled(self, rows: np.ndarray) -> np.ndarray:
-        """One column stands for all, and the first fills the spare lanes."""
-        if rows.shape[1] == self.padded:
-            return np.ascontiguousarray(rows, float)
-        filled = np.empty((len(rows), self.padded))
-        filled[:, : rows.shape[1]], filled[:, rows.shape[1] :] = rows, rows[:, :1]
-        return filled
+        return filled(rows, self.padded)
+
+
+def filled(rows: np.ndarray, width: int) -> np.ndarray:
+    """One column stands for all, and the first fills the spare lanes."""
+    if rows.shape[1] == width:
+        return np.ascontiguousarray(rows, float)
+    found = np.empty((len(rows), width))
+    found[:, : rows.shape[1]], found[:, rows.shape[1] :] = rows, rows[:, :1]
+    return found
 
 
 def _repeated(run: Callable[..., bool], repeats: int) -> Callable[..., bool]:

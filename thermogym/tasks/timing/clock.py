@@ -13,7 +13,7 @@ from thermogym.data.series import DAY_S, HOUR_S, Series
 from thermogym.errors import InputError
 from thermogym.physics.values import Namespace, Value
 from thermogym.seeds import MILLION, USE_OF_EACH_MILLION, USES
-from thermogym.tasks.episode import Episode, at, compact
+from thermogym.tasks.episode import Episode, at, at_site, compact
 from thermogym.tasks.keywords import Keywords, interval, number
 from thermogym.tasks.timing.days import TEST, Days, Season, series_of
 
@@ -98,7 +98,7 @@ class Clock:
         return compact(np.array([table[int(tick) : int(tick) + self._reach].min() for tick in self.day_ticks]))
 
     def day(self, episode: Episode) -> Value:
-        return episode.one_of("start day", self.days.pools)
+        return at_site(episode).one_of("start day", self.days.pools)
 
     def seed_like(self, seeds: Value, earlier: Value = 0) -> Value:
         """Seeds that nobody chose, moved to the use of `earlier` ones, so that they can't stray onto test days."""
@@ -117,11 +117,14 @@ class Clock:
         return np.searchsorted(known[1:][np.diff(known) > 1], starts, side="right")
 
     def tick(self, xp: Namespace, episode: Episode, step: Value) -> Value:
-        return step + (at(xp, self.day_ticks, self.day(episode)) + episode.integer("start hour", self.hour_choices))
+        return step + (at(xp, self.day_ticks, self.day(episode)) + self._start_tick(episode))
 
     def tick_from_first_day(self, episode: Episode, step: Value) -> Value:
         """The tick, had the episode started on the earliest day."""
-        return step + episode.integer("start hour", self.hour_choices)
+        return step + self._start_tick(episode)
+
+    def _start_tick(self, episode: Episode) -> Value:
+        return at_site(episode).integer("start hour", self.hour_choices)
 
     def repeats_daily(self, table: np.ndarray) -> bool:
         """Whether a table reads the same, to rounding, on whichever of several days an episode starts."""

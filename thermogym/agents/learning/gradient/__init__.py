@@ -75,9 +75,9 @@ class Learner:
 
     def __init__(self, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self._tasks, self._steps, self._seed, lead = tasks, steps, seed, tasks[0]
-        self._traced = [TrainingStep(task, lead, averages(lead)) for task in tasks]
+        self._traced = [self.traced(task) for task in tasks]
         self._widths = [len(self._traced[0].inputs), *SETTINGS["hidden_units"], len(lead.controls)]
-        self._descent = Descent(_features(lead), self._widths, SETTINGS, seed)
+        self._descent = Descent(self.features(), self._widths, SETTINGS, seed)
         self._untrained, self._threads = self._descent.matrices, ThreadpoolController()
         # The thermostat between a set point and the plant has no slope to follow.
         sloped = self._traced * (lead.settings.actions != "setpoint")
@@ -86,6 +86,12 @@ class Learner:
         self._descent_end = max(least, SETTINGS["descent_share"] * steps) if sloped else 0
         self._trial_end = self._descent_end + SETTINGS["trial_share"] * (steps - self._descent_end)
         self._done, self._stage = 0, "descent" if sloped else "from_scratch"
+
+    def traced(self, task: Task) -> TrainingStep:
+        return TrainingStep(task, self._tasks[0], averages(self._tasks[0]))
+
+    def features(self) -> np.ndarray:
+        return _features(self._tasks[0])
 
     def update(self) -> int:
         rng, done = np.random.default_rng([self._seed, self._done]), self._done

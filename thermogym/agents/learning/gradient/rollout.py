@@ -68,6 +68,11 @@ class TrainingStep:
         self.kept = [*totals, *means, *(trace.state[name] for name in self.after), *further]
         self.first_kept = [*[0.0] * self.totals, *first_means, *(trace.first[name] for name in self.after), *further]
 
+    def given(self, seeds: Sequence[int]) -> np.ndarray:
+        """The parameters and the key of each seed's episode, in columns."""
+        episode = driver.begin(self.task, np.array(seeds, np.uint32), None)[0]
+        return np.array([*episode.params.values(), episode.key], float)
+
 
 class Rollouts:
     """`count` episodes in lockstep, each with a variation of its own on one network.
@@ -80,7 +85,7 @@ class Rollouts:
         longest = max(STRETCH_STEPS, task.plant.clock.whole_steps(DAY_S))
         self.stretches = min(math.ceil(task.plant.episode_steps / longest), task.episode_steps)
         self.memory = aligned_empty((count // LANES, len(step.kept), LANES))
-        self.given = np.empty((len(trace.given), count))
+        self.given, self._given = np.empty((len(trace.given), count)), step.given
         self.inputs, self.commands = (aligned_empty((widths[at], count), np.float32) for at in (0, -1))
         rows = sum(inputs + 1 + outputs for inputs, outputs in pairwise(widths))
         self._variations = aligned_empty((count // LANES, rows, LANES), np.float32)
@@ -109,8 +114,7 @@ class Rollouts:
 
     def start(self, seeds: Sequence[int]) -> None:
         """Fewer seeds than episodes are repeated in turn."""
-        episode = driver.begin(self.task, np.array(seeds, np.uint32), None)[0]
-        self.given[:] = np.tile(np.array([*episode.params.values(), episode.key], float), self.count // len(seeds))
+        self.given[:] = np.tile(self._given(seeds), self.count // len(seeds))
         self._start(0.0, self.given, self.memory, self.inputs)
 
     def use(self, matrices: Matrices, variations: np.ndarray | None = None) -> None:
@@ -125,16 +129,19 @@ class Rollouts:
 
     def play(self, steps: range) -> np.ndarray:
         """Play these steps as the environment would, and return a sample of the network's inputs."""
-        task, repeats, sample = self.task, self.task.repeats, []
+        sample = []
         for step in steps:
             if (step - steps.start) % SAMPLED_EVERY == 0:
                 sample.append(self.inputs[:, :LANES].copy())
-            commands = self.decide()
-            if task.discrete:
-                commands[:] = list(map(rounded, task.controls, commands))
-            for each in range(step * repeats, (step + 1) * repeats):
-                self.step(each, self.memory, commands, self.inputs)
+            self.advance(step)
         return np.hstack(sample)
+
+    def advance(self, step: int) -> None:
+        task, commands = self.task, self.decide()
+        if task.discrete:
+            commands[:] = list(map(rounded, task.controls, commands))
+        for each in range(step * task.repeats, (step + 1) * task.repeats):
+            self.step(each, self.memory, commands, self.inputs)
 
     def totals(self) -> np.ndarray:
         """As [total, episode]."""

@@ -1,0 +1,1 @@
+"""Many plants under one grid signal: the environments, and their controllers."""
