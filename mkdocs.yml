@@ -57,6 +57,7 @@ nav:
       - benchmark.md
       - suite.md
       - export.md
+      - fleets.md
       - research.md
       - studies.md
   - Environments:

@@ -15,12 +15,28 @@ from timing import steps_per_s
 
 STEPS = 500
 
-WEATHER = (
-    ["outdoor_dry_bulb_temperature", "outdoor_relative_humidity", "diffuse_solar_irradiance", "direct_solar_irradiance"]
-)
+WEATHER = [
+    "outdoor_dry_bulb_temperature",
+    "outdoor_relative_humidity",
+    "diffuse_solar_irradiance",
+    "direct_solar_irradiance",
+]
 # Today's names for the columns, by the start of the file's name.
 COLUMNS = {
-    "Building": ["month", "hour", "day_type", "daylight_savings_status", "indoor_dry_bulb_temperature", "average_unmet_cooling_setpoint_difference", "indoor_relative_humidity", "non_shiftable_load", "dhw_demand", "cooling_demand", "heating_demand", "solar_generation"],
+    "Building": [
+        "month",
+        "hour",
+        "day_type",
+        "daylight_savings_status",
+        "indoor_dry_bulb_temperature",
+        "average_unmet_cooling_setpoint_difference",
+        "indoor_relative_humidity",
+        "non_shiftable_load",
+        "dhw_demand",
+        "cooling_demand",
+        "heating_demand",
+        "solar_generation",
+    ],
     "weather": [*WEATHER, *(f"{name}_predicted_{lead}" for name in WEATHER for lead in (1, 2, 3))],
     "pricing": ["electricity_pricing", *(f"electricity_pricing_predicted_{lead}" for lead in (1, 2, 3))],
     "carbon": ["carbon_intensity"],
