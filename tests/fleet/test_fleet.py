@@ -33,10 +33,14 @@ def played(env, agent="thermostat", seed=0, override=lambda hour, action: action
     return {name: np.array([row[name] for row in rows]) for name in rows[0]} | {"kpis": kpis}
 
 
-@pytest.mark.parametrize("plant", ["fridge", "room", "dx"])
-def test_a_fleet_of_one_is_the_single_environment(plant):
-    fleet = thermogym.make_fleet(plant, size=1, steady_start=False)
-    single = gym.make(thermogym.registered_plants()[plant].env_id)
+SHORT = {"model": "kegerator", "scenario": "time-of-use", "start_hour": 16, "episode_hours": 4}
+SHORT["faults"] = {"machines": {"capacity": 0.5, "start_h": "random"}}
+
+
+@pytest.mark.parametrize(("plant", "keywords"), [("fridge", {}), ("room", {}), ("dx", {}), ("fridge", SHORT)])
+def test_a_fleet_of_one_is_the_single_environment(plant, keywords):
+    fleet = thermogym.make_fleet(plant, size=1, steady_start=False, **keywords)
+    single = gym.make(thermogym.registered_plants()[plant].env_id, **keywords)
     ours, theirs = fleet.reset(seed=7)[0], single.reset(seed=7)[0]
     single.action_space.seed(0)
     for _ in range(fleet.task.episode_steps):
@@ -72,7 +76,7 @@ def test_pettingzoos_checks_pass(keywords):
 
     def made():
         return thermogym.make_parallel(
-            "fridge", 4, scenario="peak-cap", models="kegerator", episode_hours=2, **keywords
+            "fridge", 4, scenario="tracking", models="kegerator", episode_hours=2, **keywords
         )
 
     with warnings.catch_warnings(action="error"):
@@ -107,6 +111,14 @@ def test_the_first_hour_is_like_the_same_hour_a_day_later(model):
     by_hour = played(env)["power_w"].reshape(25, -1)
     assert by_hour[0].mean() == pytest.approx(by_hour[24].mean(), rel=0.05)
     assert by_hour[0, 0] == pytest.approx(by_hour[24].mean(), rel=0.2)
+
+
+def test_a_members_first_state_suits_its_draw():
+    """This model's draws differ sixtyfold in a hidden mass."""
+    steady, cold = (
+        thermogym.make_fleet("room", 500, model="heat-pump-house", steady_start=each) for each in (True, False)
+    )
+    assert played(steady, seed=3)["kpis"]["violation_kh"] < 1.5 * played(cold, seed=3)["kpis"]["violation_kh"]
 
 
 def test_a_fleet_that_was_forced_off_rebounds_and_rings():
@@ -176,8 +188,9 @@ def test_the_kpis_follow_from_the_summed_power(asked_both, seed):
     assert abs(steps["target_w"] / steps["baseline_w"] - 1).max() == pytest.approx(0.2)
 
 
-def test_the_baseline_is_what_thermostats_draw():
-    steps = played(thermogym.make_fleet("fridge", 5000, scenario="peak-cap"))
+@pytest.mark.parametrize("keywords", [{}, KEG | {"faults": {"machines": {"capacity": 0.7}}}])
+def test_the_baseline_is_what_thermostats_draw(keywords):
+    steps = played(thermogym.make_fleet("fridge", 5000, scenario="peak-cap", **keywords))
     ours, theirs = (steps[name].reshape(8, -1).mean(axis=1) for name in ("baseline_w", "power_w"))
     np.testing.assert_allclose(ours, theirs, rtol=0.04)
     assert steps["cap_w"][340:400] == pytest.approx(0.75 * steps["baseline_w"][340:400].mean())
@@ -221,6 +234,7 @@ def test_a_copy_goes_on_as_the_original():
         ({"size_sprad": 0}, "Did you mean 'size_spread'"),
         ({"actions": "setpoint"}, "broadcast"),
         ({"decision_s": 900}, "doesn't take decision_s"),
+        ({"scenario": "peak-cap", "episode_hours": 17}, "No episode reaches"),
         ({"demand_cap": 20}, "demand_cap must be a dict"),
         ({"demand_cap": {"kw": 1, "share": 0.5}}, "not both"),
         ({"regulation": {"signal": [0, 1]}}, "each of the 480 steps"),
@@ -229,6 +243,14 @@ def test_a_copy_goes_on_as_the_original():
 def test_bad_keywords_are_refused(keywords, message):
     with pytest.raises(InputError, match=message):
         thermogym.make_fleet("fridge", **{"size": 4} | keywords)
+
+
+def test_a_scenario_file_can_describe_a_fleet(tmp_path):
+    (file := tmp_path / "cap.toml").write_text('scenario = "peak-cap"\nsize_spread = 0\n[demand_cap]\nkw = 0.1\n')
+    env = thermogym.make_fleet("fridge", 4, scenario=file, **KEG)
+    assert set(env.sizes) == {1} and played(env)["cap_w"].min() == 100
+    with pytest.raises(InputError, match="caps one plant"):
+        thermogym.make_fleet("dx", 4, scenario="demand-response")
 
 
 def test_a_bad_action_changes_nothing():

@@ -45,8 +45,9 @@ def command(env: str, out: str, model: tuple[str, ...], settings: dict[str, Any]
         return
     record = train(env, out, model=model or None, progress=True, **options, **settings).training
     ours, theirs = record["kept"]["validation_return"], record["thermostat_validation_return"]
+    rival = "a roughly tuned thermostat" if options["fleet"] is None else "the members' own thermostats"
     click.echo(
-        f"The agent does {'worse' if ours < theirs else 'better'} than a roughly tuned thermostat.\n"
+        f"The agent does {'worse' if ours < theirs else 'better'} than {rival}.\n"
         f"Its return on validation episodes is {ours:.1f}, against {theirs:.1f}. Higher is better.\n"
         f"Wrote {out}. `thermogym bench` compares it with a fully tuned thermostat, on test episodes."
     )

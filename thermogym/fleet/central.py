@@ -89,6 +89,8 @@ class FleetEnv(gymnasium.Env[np.ndarray, Any]):
     def members(self) -> dict[str, np.ndarray]:
         """Each member's `power_w`, `violation_kh`, true temperatures, levels and own `reward` in the last step.
 
+        Any edges of a band are those before the member's shift.
+
         After an episode's last step, `kpis` has each member's.
         """
         found: dict[str, Any] = {name: values[0] for name, values in self.run.members().items()}

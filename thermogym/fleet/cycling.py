@@ -1,6 +1,6 @@
 """Members left to their thermostats, which is how a fleet gets its first state and its baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -33,13 +33,14 @@ class Cycling:
         stepping = [Argument(Layout.NUMBER, [trace.step]), Argument(Layout.BLOCKS, kept, list(after.values()))]
         self._step = Kernel(stepping, self._lanes)
 
-    def begin(self, given: np.ndarray, state: np.ndarray | None = None) -> "Running":
-        """Members with these columns of a `Member`'s parameters and their keys, in this state or else the plant's."""
+    def begin(self, given: np.ndarray, state: Mapping[str, np.ndarray]) -> "Running":
+        """Members with these columns of parameters and keys, in the plant's first state but for `state`."""
         width = self._start.padded(count := given.shape[1])
         memory = aligned_empty((width // self._lanes, self._rows, self._lanes))
         self._start.over(count)(filled(given, width), memory)
-        if state is not None:
-            memory[:, : len(state)] = filled(state, width).reshape(len(state), -1, self._lanes).swapaxes(0, 1)
+        for place, name in enumerate(self.names):
+            if name in state:
+                memory[:, place] = filled(state[name][None], width).reshape(-1, self._lanes)
         return Running(in_parallel(self._step, count), memory, self.names, count)
 
 
@@ -61,6 +62,5 @@ class Running:
         return found / row.size
 
     @property
-    def state(self) -> np.ndarray:
-        """As [name, member]."""
-        return self._memory[:, : len(self._names)].swapaxes(0, 1).reshape(len(self._names), -1)[:, : self._count]
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: self._memory[:, place].flatten()[: self._count] for place, name in enumerate(self._names)}

@@ -1,6 +1,5 @@
 """What a fleet consists of. It never changes, and any number of runs can share it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from itertools import pairwise
@@ -9,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from thermogym.agents.catalog import rules_of
-from thermogym.agents.rules.tuning import TunedRule
 from thermogym.data.series import DAY_S, HOUR_S
 from thermogym.errors import InputError, require_known, whole_number
 from thermogym.fleet.grid import Grid
@@ -18,11 +16,10 @@ from thermogym.fleet.keywords import REFUSED, SCENARIOS, FleetKeywords
 from thermogym.fleet.member import own_readings
 from thermogym.plant import find_plant
 from thermogym.tasks import make_task
+from thermogym.tasks.making import read_scenario
 from thermogym.tasks.task import Task
 
 LARGEST_SIZE = 1_000_000
-# A model's usual episode is several times as long as its stored heat lasts.
-SETTLING_SHARE = 0.25
 
 
 class Fleet:
@@ -43,31 +40,34 @@ class Fleet:
         tasks = _alike_tasks(plant, self.models, scenario, keywords)
         self.step_s, steps = tasks[0].step_s, tasks[0].episode_steps
         self.grid = Grid(self.settings, self.step_s, steps)
-        # The steady start needs a whole day of weather.
-        if (day_steps := tasks[0].clock.whole_steps(DAY_S)) > steps:
+        if self.grid.capped and not self.grid.cap_comes(tasks[0].clock):
+            raise InputError("No episode reaches the hours of demand_cap. Change those, start_hour or episode_hours.")
+        self._plants, day_steps = tasks, tasks[0].clock.whole_steps(DAY_S)
+        # Steady cycling needs a whole day of weather, and a thermostat that doesn't count on the episode's end.
+        if day_steps > steps:
             tasks = [task.with_keywords(episode_hours=day_steps * self.step_s / HOUR_S) for task in tasks]
-        self._assemble([rules_of(plant)["thermostat"].tuned(task) for task in tasks], size)
+        self._tuned = [rules_of(plant)["thermostat"].tuned(task) for task in tasks]
+        self._assemble(size)
 
-    def _assemble(self, thermostats: Sequence[TunedRule], size: int, only: int | None = None) -> None:
+    def _assemble(self, size: int, only: int | None = None) -> None:
         self.size, self.episode_steps, self.broadcast = size, self.grid.steps, self.settings.control == "broadcast"
-        readings = [[*each.task.observations, *own_readings(each, self.broadcast)] for each in thermostats]
+        readings = [[*each.task.observations, *own_readings(each, self.broadcast)] for each in self._tuned]
         everyones = {each.name: each for own in readings for each in own}
-        if only is not None:
-            thermostats, readings = thermostats[only : only + 1], readings[only : only + 1]
-        bounds = pairwise(size * index // len(thermostats) for index in range(len(thermostats) + 1))
+        chosen = range(len(self._tuned)) if only is None else [only]
+        bounds = pairwise(size * index // len(chosen) for index in range(len(chosen) + 1))
         self.groups = []
-        for rule, own, (first, end) in zip(thermostats, readings, bounds, strict=True):
-            shown = [*(everyones | {each.name: each for each in own}).values(), *self.grid.observations]
-            usual_days = make_task(self.env_id, model=rule.task.model).settings.episode_hours / 24
-            days = math.ceil(SETTLING_SHARE * usual_days)
-            self.groups.append(Group(rule, self.grid, range(first, end), shown, days))
+        for index, (first, end) in zip(chosen, bounds, strict=True):
+            shown = [*(everyones | {each.name: each for each in readings[index]}).values(), *self.grid.observations]
+            plant, rule = self._plants[index], self._tuned[index]
+            plant = plant if plant.episode_steps >= self.episode_steps else rule.task
+            self.groups.append(Group(plant, rule, self.grid, range(first, end), shown))
         self.task: Any = self.groups[0].member
         typical_w = np.concatenate([each.sizes * each.plant.accounts.typical_power_w for each in self.groups])
         self.typical_power_w = float(typical_w.sum())
         self.weights = typical_w / self.typical_power_w
 
     def cut_to(self, size: int, steps: int, only: int | None = None, **settings: Any) -> "Fleet":
-        """The same with another number of members, fewer steps, and perhaps `only` one model or other `settings`.
+        """The same with another number of members and of steps, and perhaps `only` one model or other `settings`.
 
         What is asked of it is to scale.
         """
@@ -76,7 +76,7 @@ class Fleet:
         other.settings = replace(self.settings, **settings)
         other.grid = Grid(other.settings, self.step_s, self.episode_steps)
         other.grid.steps = steps
-        other._assemble([each.thermostat for each in self.groups], size, only)
+        other._assemble(size, only)
         other.grid.cap_kw = self.grid.cap_kw and self.grid.cap_kw * other.typical_power_w / self.typical_power_w
         return other
 
@@ -88,7 +88,7 @@ class Fleet:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy compiles its own code, but takes over the thermostats' tuning."""
-        tuned = [(each.plant, each.thermostat.parameters) for each in self.groups]
+        tuned = [(each.task, each.parameters) for each in self._tuned]
         return _rebuilt, (tuned, self.env_id, self.size, self.models, self.scenario, self.keywords)
 
 
@@ -101,24 +101,23 @@ def _rebuilt(tuned: list[Any], plant: str, size: int, models: Any, scenario: Any
 def _parted(plant: str, scenario: Any, keywords: dict[str, Any]) -> tuple[FleetKeywords, Any, dict[str, Any]]:
     """The fleet's keywords, and the plant's scenario and keywords."""
     task_type, ours = find_plant(plant).load("task"), [each.name for each in fields(FleetKeywords)]
-    for name in keywords.keys() & REFUSED:
+    built_on, own = read_scenario([*SCENARIOS, *task_type.scenarios], scenario)
+    given = SCENARIOS.get(built_on, {}) | own | keywords
+    for name in given.keys() & REFUSED:
         raise InputError(f"A fleet doesn't take {name}. {REFUSED[name]}")
+    if "demand_cap" in task_type.scenarios.get(built_on, {}):
+        raise InputError(f"The scenario {built_on} caps one plant. A fleet's cap is in the scenario peak-cap.")
     theirs = [each.name for each in fields(task_type.keywords_type) if each.name not in REFUSED]
-    require_known("keyword", *keywords, among=dict.fromkeys(["models", "scenario", *ours, *theirs]))
-    if not str(scenario).lower().endswith(".toml"):
-        require_known("scenario", str(scenario), among=[*SCENARIOS, *task_type.scenarios, "a .toml file"])
-    given = SCENARIOS.get(str(scenario), {}) | keywords
+    require_known("keyword", *given, among=dict.fromkeys(["models", "scenario", *ours, *theirs]))
     settings = FleetKeywords(**{name: given.pop(name) for name in ours if name in given})
-    return settings, "default" if scenario in SCENARIOS else scenario, given
+    return settings, "default" if built_on in SCENARIOS else built_on, given
 
 
 def _alike_tasks(plant: str, models: Sequence[Any], scenario: Any, keywords: dict[str, Any]) -> list[Task]:
     """With the shortest step and the longest episode of any model, and the weather and prices of the first."""
     tasks = [make_task(plant, model=each, scenario=scenario, **keywords) for each in models]
-    if (first := tasks[0]).plant is not first or first.settings.reward_fn or first.settings.demand_charge:
-        raise InputError(
-            f'A fleet takes none of {", ".join(REFUSED)} and actions="setpoint". control="broadcast" moves set points.'
-        )
+    if (first := tasks[0]).plant is not first:
+        raise InputError('A fleet doesn\'t take actions="setpoint". control="broadcast" moves its set points.')
     if len(tasks) == 1:
         return tasks
     step_s, hours = min(each.step_s for each in tasks), max(each.settings.episode_hours for each in tasks)

@@ -12,11 +12,12 @@ from thermogym.errors import InputError
 from thermogym.fleet.keywords import SCENARIOS, FleetKeywords
 from thermogym.tasks.keywords import daily_window, interval, merged, number
 from thermogym.tasks.sensors import Reading
+from thermogym.tasks.timing.clock import Clock
 
 FLEET_POWER, TARGET_GAP, CAP_GAP, CAPPED, NEXT_CAP = "fleet_power", "target_gap", "cap_gap", "capped", "next_cap_h"
 BASELINE_S, CAP_NOTICE_H = 3600.0, 12.0
-# An event is a cap, or a price this far above the episode's mean. Its rebound is what follows it for so long.
-HIGH_PRICE_RATIO, REBOUND_H = 1.5, 2.0
+# An event is a cap, or a price this far above the typical one. Its rebound is what follows it for so long.
+HIGH_PRICE_RATIO, REBOUND_H = 1.25, 2.0
 # Assumed: a regulation signal is a sum of waves with periods in this range, and is at its limits a sixth of the time.
 PERIODS_S, WAVES, SIGNAL_SD = (900.0, 7200.0), 24, 0.7
 
@@ -64,6 +65,9 @@ class Grid:
         if signal is not None and (not isinstance(signal, list | tuple | np.ndarray) or len(signal) != self.steps):
             raise InputError(f"regulation signal must have a number for each of the {self.steps} steps.")
         self._signal = None if signal is None else np.array([number("regulation signal", x, -1, 1) for x in signal])
+
+    def cap_comes(self, clock: Clock) -> bool:
+        return bool((clock.in_episodes(clock.table(self.window))[: max(len(clock.times_s) - 1, 1)] > 0.5).any())
 
     def signal(self, seed: int) -> np.ndarray:
         """From −1 to 1, for each step."""
@@ -133,7 +137,10 @@ class Request:
         return found | ({"target_w": float(self.target_w[step])} if self._grid.regulated else {})
 
     def kpis(self, power_w: np.ndarray, prices: np.ndarray) -> dict[str, np.ndarray]:
-        """Given the sum as [fleet, step]. Ramping and load factor are CityLearn's, and the window is a day."""
+        """Given the sum as [fleet, step], and prices over the typical one.
+
+        Ramping and load factor are CityLearn's, and the window is a day.
+        """
         step_h, power_kw = self._grid.step_s / HOUR_S, power_w / 1000
         day_steps = max(round(DAY_S / self._grid.step_s), 1)
         days = np.split(power_kw, range(day_steps, power_kw.shape[1], day_steps), axis=1)
@@ -147,7 +154,7 @@ class Request:
         if self._grid.regulated:
             error_w = np.sqrt(np.mean((power_w - self.target_w[:-1]) ** 2, axis=1))
             found["tracking_error"] = error_w / max(self.baseline_w[:-1].mean(), 1e-12)
-        event = np.isfinite(self.cap_w[:-1]) | (prices > HIGH_PRICE_RATIO * abs(prices).mean())
+        event = np.isfinite(self.cap_w[:-1]) | (prices > HIGH_PRICE_RATIO)
         ended = np.convolve(event, np.ones(round(REBOUND_H / step_h) + 1))[: len(event)] * ~event > 0
         above_kw = (power_kw - self.baseline_w[:-1] / 1000)[:, ended] if ended.any() else np.zeros((len(power_w), 1))
         return found | {"rebound_kw": above_kw.max(axis=1), "rebound_kwh": above_kw.sum(axis=1) * step_h}

@@ -82,8 +82,8 @@ class Member(Interface):
             own = dict(zip(names, memory, strict=True)) | {SIGNAL: signal}
         after, reward, quantities = self.plant.step(xp, episode, {**state, **self._meter}, step, commands)
         edges = [f"{role}_{end}" for role in self.plant.bands for end in ("low", "high")]
-        names = (*ADDED_UP, *self.plant.violations, *self.plant.bands, *edges, *self.plant.action_names)
-        shown = {name: quantities[name] for name in names if name in quantities}
+        wanted = (*ADDED_UP, *self.plant.violations, *self.plant.bands, *edges, *self.plant.action_names)
+        shown = {name: quantities[name] for name in wanted if name in quantities}
         shown["power_w"] = shown["power_w"] * episode.params[SIZE]
         return self._unmetered(after | own) | {LAST_POWER: quantities["power_w"]}, reward, shown
 

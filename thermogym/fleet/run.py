@@ -100,7 +100,7 @@ class Run:
         summed = (*SUMMED_KPIS, *self.fleet.task.violations)
         totals = {name: each[name].sum(axis=-1) for name in each if name in summed}
         worst = {"worst_violation_kh": each["violation_kh"].max(axis=-1)}
-        return totals | worst | self.request.kpis(self.power_w, self.prices)
+        return totals | worst | self.request.kpis(self.power_w, self.prices / self.fleet.task.accounts.typical_price)
 
     def _observations(self, seen: list[np.ndarray], last_w: np.ndarray) -> np.ndarray:
         rows = self._joined([each.T for each in seen])

@@ -1,6 +1,7 @@
 """How a plant's name and keywords become a task."""
 
 import tomllib
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
     plant = find_plant(name)
     # Not by its name, so that a local folder of the same name can't stand in for the default.
     model = load_model(plant.models[_default_model(name, scenario)] if model is None else model, plant.name)
-    built_on, own = _scenario(model.task_type, scenario)
+    built_on, own = read_scenario(model.task_type.scenarios, scenario)
     chosen = model.task_type.scenarios[built_on] | own | keywords
     known = [item.name for item in fields(model.task_type.keywords_type)]
     require_known("keyword", *chosen, among=["model", "scenario", *known])
@@ -39,10 +40,10 @@ def make_task(name: str, /, model: Any = None, scenario: Any = "default", **keyw
 def _default_model(name: str, scenario: Any = "default") -> str:
     """The shipped model that a plant uses in this scenario if none is named."""
     task_type = (plant := find_plant(name)).load("task")
-    return task_type.scenario_models.get(_scenario(task_type, scenario)[0], plant.default_model)
+    return task_type.scenario_models.get(read_scenario(task_type.scenarios, scenario)[0], plant.default_model)
 
 
-def _scenario(task_type: type[Task], scenario: Any) -> tuple[str, dict[str, Any]]:
+def read_scenario(named: Collection[str], scenario: Any) -> tuple[str, dict[str, Any]]:
     """The named scenario, and the keywords that a file adds to it."""
     keywords: dict[str, Any] = {}
     if str(scenario).lower().endswith(".toml"):
@@ -55,8 +56,8 @@ def _scenario(task_type: type[Task], scenario: Any) -> tuple[str, dict[str, Any]
             raise InputError(f"{path} names a model, but a scenario suits any. Pass the model beside it.")
         keywords |= {key: _beside(path, keywords[key]) for key in (*SERIES_ROLES, "weather") if key in keywords}
         scenario = keywords.pop("scenario", "default")
-    if not isinstance(scenario, str) or scenario not in task_type.scenarios:
-        raise unknown_name("scenario", scenario, [*task_type.scenarios, "a .toml file"])
+    if not isinstance(scenario, str) or scenario not in named:
+        raise unknown_name("scenario", scenario, [*named, "a .toml file"])
     return scenario, keywords
 
 

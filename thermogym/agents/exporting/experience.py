@@ -54,6 +54,7 @@ def opened(folder: Path, model: Any, scenario: Any, keywords: Mapping[str, Any])
         first_model = training["model"].split(", ")[0] if record.other_envs else training["model"]
         scenarios = [_found(each, folder, ".toml") for each in training["scenarios"]]
         keywords = {**training.get("keywords", {}), **keywords}
+    _refuse_a_fleets(keywords)
     if model is None and folder in plant.trained_agents.values():
         model = plant.models[first_model]
     with _rebuilding():
@@ -66,6 +67,7 @@ def training_tasks(agent: Any, model: Any, scenario: Any, keywords: Mapping[str,
     if not isinstance(agent, Network):
         raise InputError(f"{_ONLY_NETWORKS}, not {type(agent).__name__}.")
     task, recorded = agent.task, agent.training.get("keywords", {})
+    _refuse_a_fleets(recorded)
     own = {name: getattr(task.settings, name) for name in recorded}
     own = {name: value for name, value in own.items() if as_json({name: value})[name] == recorded[name]}
     with _rebuilding():
@@ -101,6 +103,11 @@ def _extremes(agent: Network) -> np.ndarray:
         observations, *_ = envs.step(actions)
         low, high = np.minimum(low, observations), np.maximum(high, observations)
     return np.array([low.min(axis=0), high.max(axis=0)])
+
+
+def _refuse_a_fleets(keywords: Mapping[str, Any]) -> None:
+    if "fleet" in keywords:
+        raise InputError("This network was trained for a fleet, and only one for a single plant can be exported.")
 
 
 def _tasks(env: str, model: Any, scenario: Any, keywords: Mapping[str, Any]) -> list[Task]:

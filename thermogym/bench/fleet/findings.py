@@ -117,11 +117,11 @@ def shedding_method(results: FleetResults) -> str:
     return (
         f"The priority stack sheds from hour {flexibility.START_H:g} of the episode, and may use any notice to store "
         f"cold or heat. It holds until the sum is {flexibility.POWER_TOLERANCE:.0%} of the baseline over its goal, or "
-        f"{flexibility.OUTSIDE_TOLERANCE:.0%} more of the members are outside their bands than under thermostats. The "
+        f"{flexibility.OUTSIDE_TOLERANCE:.0%} more of the members are outside their bands than under thermostats, "
+        f"also in the mean over the next {flexibility.LASTING_S / 60:g} minutes. The "
         f"time is the shortest in {min(len(results.seeds), flexibility.MOST_EPISODES)} test episodes. The rebound is "
-        f"the most power, and the energy, above the thermostats' in the {REBOUND_H:g} h after all are let go."
-        + f" Power is scaled up from {flexibility.MOST_MEMBERS:,} members."
-        * (results.fleet.size > flexibility.MOST_MEMBERS)
+        f"the most power, and the energy, above the thermostats' in the {REBOUND_H:g} h after all are let go. "
+        f"Figures are scaled from {flexibility.MEMBERS:,} members."
     )
 
 

@@ -31,7 +31,11 @@ class FleetAgent(Agent):
         self, observation: ArrayLike, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
         given, members = np.asarray(observation, np.float32), () if self.fleet.broadcast else (self.fleet.size,)
-        if given.shape != (shape := (*members, len(self.task.observations))):
+        # Stable-Baselines3 puts even one environment into a batch.
+        if given.shape == (1, *(shape := (*members, len(self.task.observations)))):
+            actions, state = self.predict(given[0], state, episode_start)
+            return actions[None], state
+        if given.shape != shape:
             raise InputError(f"This fleet's observation has shape {shape}, not {given.shape}.")
         if not np.isfinite(given).all():
             raise InputError("An observation must be finite, but this one holds NaN or an infinity.")

@@ -1,8 +1,9 @@
 """Tune a fleet's rule for the best return on training seeds, with no more violation than the thermostats."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping
-from functools import cache
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache, partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,15 @@ from thermogym.fleet.fleet import Fleet
 from thermogym.fleet.grid import CAP_NOTICE_H, CAPPED, NEXT_CAP
 from thermogym.fleet.run import Run
 from thermogym.physics.values import Value, Values
+from thermogym.seeds import training_block
 
 MOST_MEMBERS, MOST_STEPS, EFFORT = 256, 500, 0.75
 # Violation beyond this share of the thermostats' weighs so many times as much as in the reward.
 ALLOWED_SHARE, CAUTION = 0.93, 10.0
+# The search meets few days, so more careful variants of its result are tried on further and longer episodes. Each has a
+# share of the limits for less power, a share of what is stored, and more to spare.
+CHECKED_EPISODES, CHECKED_LENGTH = 24, 2
+VARIANTS = np.array(list(product((1.0, 0.7, 0.4, 0.15), (1.0, 0.75), (0.0, 0.06))))
 _TUNED: dict[Hashable, dict[str, float]] = {}
 
 
@@ -40,7 +46,7 @@ class FleetRule(FleetAgent):
     @property
     def description(self) -> str:  # type: ignore[override]
         settings = ", ".join(f"{name} {value:.2f}" for name, value in self.parameters.items())
-        return f"{self.summary} Tuned on training seeds, for no more violation than the thermostats': {settings}."
+        return f"{self.summary} Tuned for return within the thermostats' violation, on training seeds: {settings}."
 
     @classmethod
     @abstractmethod
@@ -75,9 +81,18 @@ class FleetRule(FleetAgent):
         """On a fleet of fewer members, and on the start of a long episode."""
         steps = min(fleet.episode_steps, max(MOST_STEPS, fleet.task.clock.whole_steps(DAY_S)))
         small = fleet.cut_to(max(min(fleet.size, MOST_MEMBERS), len(fleet.groups)), steps)
-        key = (cls, small.size, steps, frozen(vars(small.grid)), *(frozen(keywords_of(g.plant)) for g in small.groups))
+        key = (
+            cls,
+            small.size,
+            fleet.episode_steps,
+            frozen(vars(small.grid)),
+            *(frozen(keywords_of(g.plant)) for g in small.groups),
+        )
         if key not in _TUNED:
-            _TUNED[key] = cross_entropy(_Trials(cls, small), cls.knobs(small), {}, EFFORT, np.random.default_rng(0))
+            rng = np.random.default_rng(0)
+            found = cross_entropy(_Trials(cls, small), cls.knobs(small), {}, EFFORT, rng)
+            longer = _Trials(cls, fleet.cut_to(small.size, min(fleet.episode_steps, CHECKED_LENGTH * steps)))
+            _TUNED[key] = longer.safest(found, training_block(rng, round(CHECKED_EPISODES * EFFORT)))
         return cls(fleet, _TUNED[key])
 
 
@@ -91,11 +106,30 @@ class _Trials:
         self._runs = cache(lambda copies: Run(fleet, copies))
         self._per_kh = fleet.task.accounts.violation_weight * HOUR_S / fleet.step_s / fleet.size
 
-    def returns(self, settings: dict[str, np.ndarray], seeds: list[int]) -> np.ndarray:
+    def returns(self, settings: dict[str, np.ndarray], seeds: Sequence[int]) -> np.ndarray:
+        returns, ours, theirs = self._played(settings, seeds)
+        return returns - CAUTION * self._per_kh * np.maximum(ours - ALLOWED_SHARE * theirs, 0).sum(axis=0)
+
+    def safest(self, found: dict[str, float], seeds: Sequence[int]) -> dict[str, float]:
+        """The best of the variants whose violation is a standard error below the thermostats', or else the nearest."""
+        less, stored, spare = VARIANTS.T
+        settings = {
+            name: value * np.where("less" in name, less, stored if "stored" in name else 1.0)
+            + spare * ("spare" in name)
+            for name, value in found.items()
+        }
+        returns, ours, theirs = self._played(settings, seeds)
+        excess = ours - theirs
+        beyond = np.maximum(excess.mean(axis=-1) + excess.std(axis=-1) / np.sqrt(len(seeds)), 0).sum(axis=0)
+        best = np.lexsort((-returns.mean(axis=-1), beyond))[0]
+        return {name: float(values[best]) for name, values in settings.items()}
+
+    def _played(self, settings: dict[str, np.ndarray], seeds: Sequence[int]) -> tuple[np.ndarray, ...]:
+        """The returns as [setting, seed]. Then the violations, and the thermostats', as [kind, setting, seed]."""
         self._rule.use({name: values[:, None] for name, values in settings.items()})
-        run, found = self._runs(len(next(iter(settings.values())))), list[Any]()
-        for seed in seeds:
-            ours, theirs = play(run, self._rule, seed), play(self._runs(1), thermostats(self._fleet), seed)
-            beyond = sum(np.maximum(ours[n] - ALLOWED_SHARE * theirs[n], 0) for n in self._fleet.task.violations)
-            found.append(ours["return"] - CAUTION * self._per_kh * beyond)
-        return np.transpose(found)
+        run, names = self._runs(len(next(iter(settings.values())))), ("return", *self._fleet.task.violations)
+        ours, theirs = (
+            np.stack([[found[name] for name in names] for found in map(partial(play, *pair), seeds)], axis=-1)
+            for pair in ((run, self._rule), (self._runs(1), thermostats(self._fleet)))
+        )
+        return ours[0], ours[1:], theirs[1:]
