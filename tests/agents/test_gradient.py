@@ -9,7 +9,9 @@ import pytest
 import thermogym
 from thermogym.agents import make, train
 from thermogym.agents.learning import gradient
-from thermogym.agents.learning.gradient.rollout import Rollouts, TrainingStep, rounded
+from thermogym.agents.learning.gradient import imitation
+from thermogym.agents.learning.gradient.descent import Descent
+from thermogym.agents.learning.gradient.rollout import Rollouts, TrainingStep, layer_values, rounded
 from thermogym.agents.learning.gradient.slopes import EPISODES, Slopes, starts_saved
 from thermogym.agents.learning.gradient.soap import Soap
 from thermogym.agents.network import Network
@@ -17,7 +19,7 @@ from thermogym.agents.rollout import play
 from thermogym.compiler.dense import LANES, dense_network
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
-from thermogym.seeds import TRAINING, VALIDATION
+from thermogym.seeds import TRAINING, VALIDATION, training_block
 from thermogym.tasks import make_task
 
 FRIDGE = "thermogym/Fridge-v0"
@@ -44,6 +46,24 @@ def test_it_beats_the_thermostat_where_a_lag_misleads_the_slopes(tmp_path, monke
     envs = NativeVectorEnv(FRIDGE, 256, **keywords)
     ours, theirs = (play(envs, make(name, envs), VALIDATION[1000:1256]).scores for name in (tmp_path, "thermostat"))
     assert ours["return"].mean() > theirs["return"].mean()
+
+
+@pytest.mark.parametrize("actions", ["continuous", "discrete"])
+def test_the_copy_of_the_thermostat_learns_what_that_does_in_the_environment(actions):
+    envs = NativeVectorEnv(FRIDGE, imitation.EPISODES, model="kegerator", episode_hours=8, actions=actions)
+    task, thermostat = envs.task, make("thermostat", envs)
+    step = TrainingStep(task, task, gradient.averages(task))
+    widths = [len(step.inputs), 16, 16, 1]
+    _, commands = shown = imitation.lessons(step, thermostat, task, widths, np.random.default_rng(0))
+    seeds = training_block(np.random.default_rng(0), imitation.EPISODES)
+    taken = play(envs, thermostat, seeds, transitions=True).transitions["actions"]
+    assert 0.1 < (taken > 0).mean() < 0.9
+    assert ((commands > 0) == (taken > 0).swapaxes(0, 1).ravel()).mean() > 0.99
+
+    pupil = Descent(np.eye(widths[0] + 1), widths, gradient.SETTINGS, seed=0)
+    copy = imitation.imitate(pupil, [shown], np.random.default_rng(0))
+    inputs, commands = imitation.lessons(step, thermostat, task, widths, np.random.default_rng(1))
+    assert ((layer_values(copy, inputs)[-1] > 0) == (commands > 0)).mean() > 0.97
 
 
 def random_network(step, hidden=(8, 8)):

@@ -1,7 +1,7 @@
 """A small network with a short memory, trained along the gradient of whole episodes' returns on the posterior's draws.
 
 The gradient is first worked out, with a slope made up for each switch, and then measured on the exact plant. Where
-switches and lags mislead the first stage, a network that the second has learnt alone is the better start.
+switches and lags mislead the first stage, a copy of the tuned thermostat is the better start for the second.
 """
 
 from collections.abc import Sequence
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from thermogym.agents.base import Agent
 from thermogym.agents.catalog import rules_of
 from thermogym.agents.learning.checkpoint import Arrays
 from thermogym.agents.learning.features import MARGIN_GAIN, Features
 from thermogym.agents.learning.gradient.descent import Descent
 from thermogym.agents.learning.gradient.evolution import Evolution, checked_seeds
+from thermogym.agents.learning.gradient.imitation import imitate, lessons
 from thermogym.agents.learning.gradient.rollout import Rollouts, TrainingStep, boundaries
 from thermogym.agents.learning.gradient.slopes import Slopes
 from thermogym.agents.network import Average, Layers
@@ -53,13 +55,13 @@ SETTINGS: dict[str, Any] = {
     # In reward for a unit of action. The reward of a plant's typical step is −1.
     "largest_fed_back_slope": 3.0,
     "largest_fed_back_slope_if_all_on_off": 0.5,
-    # The second stage spends this share on a network of its own, before it goes on from the better of the two.
+    # The second stage spends this share on the thermostat's copy, before it goes on from the better of the two.
     "trial_share": 0.04,
     "episodes": 1024,
     "momentum": 0.8,
     "damping": 0.03,
-    "from_scratch": {"first_spread": 0.1, "last_spread": 0.015, "first_rate": 0.04},
-    "from_descent": {"first_spread": 0.025, "last_spread": 0.007, "first_rate": 0.008},
+    "from_thermostat": {"first_spread": 0.07, "last_spread": 0.01, "first_rate": 0.022, "decay": 0.05},
+    "from_descent": {"first_spread": 0.025, "last_spread": 0.007, "first_rate": 0.008, "decay": 0.0},
 }
 
 
@@ -78,14 +80,14 @@ class Learner:
         self._traced = [TrainingStep(task, lead, averages(lead)) for task in tasks]
         self._widths = [len(self._traced[0].inputs), *SETTINGS["hidden_units"], len(lead.controls)]
         self._descent = Descent(_features(lead), self._widths, SETTINGS, seed)
-        self._untrained, self._threads = self._descent.matrices, ThreadpoolController()
+        self._threads = ThreadpoolController()
         # The thermostat between a set point and the plant has no slope to follow.
         sloped = self._traced * (lead.settings.actions != "setpoint")
         self._slopes = [Slopes(each, self._widths, SETTINGS) for each in sloped]
         least = min(steps, SETTINGS["least_descent_steps"] / lead.repeats)
         self._descent_end = max(least, SETTINGS["descent_share"] * steps) if sloped else 0
         self._trial_end = self._descent_end + SETTINGS["trial_share"] * (steps - self._descent_end)
-        self._done, self._stage = 0, "descent" if sloped else "from_scratch"
+        self._done, self._stage = 0, "descent" if sloped else "from_thermostat"
 
     def update(self) -> int:
         rng, done = np.random.default_rng([self._seed, self._done]), self._done
@@ -95,14 +97,14 @@ class Learner:
                 self._stage = "trial"
             if self._stage == "trial" and done >= self._trial_end:
                 taken = self._evolution.take_if_better(self._descent.matrices, rng)
-                self._stage = "from_descent" if taken else "from_scratch"
+                self._stage = "from_descent" if taken else "from_thermostat"
             if self._stage == "descent":
                 self._done += self._descent.update(self._slopes, rng, 1 - done / self._descent_end)
             else:
-                sizes = SETTINGS["from_scratch" if self._stage == "trial" else self._stage]
+                sizes = SETTINGS["from_thermostat" if self._stage == "trial" else self._stage]
                 left = (self._steps - done) / (self._steps - self._descent_end)
                 spread = sizes["last_spread"] + (sizes["first_spread"] - sizes["last_spread"]) * left
-                self._done += self._evolution.update(rng, spread, sizes["first_rate"] * left)
+                self._done += self._evolution.update(rng, spread, sizes["first_rate"] * left, sizes["decay"])
         return self._done
 
     def policy(self) -> Layers:
@@ -128,8 +130,15 @@ class Learner:
     @cached_property
     def _evolution(self) -> Evolution:
         players = [Rollouts(each, self._widths, SETTINGS["episodes"]) for each in self._traced]
-        allowed = np.array(list(map(_thermostats_violations, self._traced)))
-        return Evolution(players, allowed, self._untrained, SETTINGS)
+        lead, rng = self._tasks[0], np.random.default_rng(self._seed)
+        teachers = [
+            (step, rules_of(step.task.env_id, step.task)["thermostat"].tuned(step.task)) for step in self._traced
+        ]
+        allowed = np.array([_violations(*each) for each in teachers])
+        shown = [lessons(*each, lead, self._widths, rng) for each in teachers]
+        with self._threads.limit(limits=1):
+            copy = imitate(Descent(_features(lead), self._widths, SETTINGS, self._seed), shown, rng)
+        return Evolution(players, allowed, copy, SETTINGS)
 
 
 def as_choices(task: Task, matrix: np.ndarray) -> np.ndarray:
@@ -154,11 +163,11 @@ def _features(task: Task) -> np.ndarray:
     return np.array([*rows, unit[-1]])
 
 
-def _thermostats_violations(step: TrainingStep) -> np.ndarray:
+def _violations(step: TrainingStep, agent: Agent) -> np.ndarray:
     """As [violation, checked seed], in the units of the step's totals."""
     task, seeds = step.task, checked_seeds(SETTINGS["episodes"])
     if task.settings.reward_fn:
         return np.empty((0, len(seeds)))
     envs = NativeVectorEnv(task.env_id, len(seeds), **keywords_of(task))
-    scores = play(envs, rules_of(task.env_id, task)["thermostat"].tuned(task), seeds).scores
+    scores = play(envs, agent, seeds).scores
     return np.array([scores[name] * step.violation_unit for name in task.violations])

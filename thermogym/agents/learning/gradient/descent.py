@@ -39,11 +39,14 @@ class Descent:
             rollouts.start(training_block(rng, EPISODES))
         noise = rng.standard_normal((len(steps), *rollouts.commands.shape), np.float32)
         episodes = players[index].play(matrices, steps, noise * (settings["first_action_noise"] * left))
-        first, *later = self._gradients(matrices, episodes)
         rate = settings["first_learning_rate"] * min((updates + 1) / settings["warm_up_updates"], 1) * left
+        self.ascend(self._gradients(matrices, episodes), rate)
+        return len(steps) * EPISODES
+
+    def ascend(self, gradients: Matrices, rate: float) -> None:
+        first, *later = gradients
         for layer, gradient in zip(self._layers, [first @ self._features.T, *later], strict=True):
             layer.ascend(gradient, rate)
-        return len(steps) * EPISODES
 
     def _gradients(self, matrices: Matrices, episodes: Episodes) -> Matrices:
         """Slopes count in units of the median episode's, and no episode's counts for far more than that."""
@@ -55,12 +58,17 @@ class Descent:
             *values, commands = layer_values(matrices, inputs)
             # A command far out of range has no slope left to come back by.
             pull -= self._settings["saturation_weight"] * 2 * (commands - commands.clip(-1, 1))
-            for matrix, gradient, given in reversed(list(zip(matrices, gradients, values, strict=True))):
-                gradient[:, :-1] += pull @ given.T
-                gradient[:, -1] += pull.sum(axis=1)
-                if given is not inputs:
-                    pull = np.dot(matrix[:, :-1].T.astype(np.float32), pull) * (1 - given * given)
+            add_gradients(gradients, matrices, values, pull)
         return gradients
+
+
+def add_gradients(gradients: Matrices, matrices: Matrices, values: Sequence[np.ndarray], pull: np.ndarray) -> None:
+    """Carry a pull on the commands back through the layers, whose inputs were `values`."""
+    for matrix, gradient, given in reversed(list(zip(matrices, gradients, values, strict=True))):
+        gradient[:, :-1] += pull @ given.T
+        gradient[:, -1] += pull.sum(axis=1)
+        if given is not values[0]:
+            pull = np.dot(matrix[:, :-1].T.astype(np.float32), pull) * (1 - given * given)
 
 
 def _in_columns(values: np.ndarray) -> np.ndarray:

@@ -33,10 +33,11 @@ class Evolution:
         self.arrays = [*self.matrices, *self._moves, *self._moments, self.caution, self._updates]
         self.arrays += [array for player in players for array in player.arrays]
 
-    def update(self, rng: np.random.Generator, spread: float, rate: float) -> int:
+    def update(self, rng: np.random.Generator, spread: float, rate: float, decay: float = 0.0) -> int:
         """Learn from a stretch of the task whose turn it is, and return the steps.
 
-        A variation moves each unit's sum of inputs by about `spread`, and the update by about `rate`.
+        A variation moves each unit's sum of inputs by about `spread`, and the update by about `rate`. The weights then
+        shrink by `rate` times `decay`, so that saturated units come back within a variation's reach.
         """
         settings, (turn, index) = self._settings, divmod(int(self._updates), len(self._players))
         rollouts, pairs = self._players[index], self._players[index].count // 2
@@ -61,7 +62,7 @@ class Evolution:
         gains /= np.linalg.norm(gains) or 1.0
         for matrix, move, row, column in zip(self.matrices, self._moves, rows, columns, strict=True):
             move += (1 - settings["momentum"]) * ((column * gains) @ row.T - move)
-            matrix += rate * move
+            matrix += rate * (move - decay * matrix)
 
         self._updates += 1
         return len(steps) * rollouts.count

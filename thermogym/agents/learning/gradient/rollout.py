@@ -125,16 +125,20 @@ class Rollouts:
 
     def play(self, steps: range) -> np.ndarray:
         """Play these steps as the environment would, and return a sample of the network's inputs."""
-        task, repeats, sample = self.task, self.task.repeats, []
+        task, sample = self.task, []
         for step in steps:
             if (step - steps.start) % SAMPLED_EVERY == 0:
                 sample.append(self.inputs[:, :LANES].copy())
             commands = self.decide()
             if task.discrete:
                 commands[:] = list(map(rounded, task.controls, commands))
-            for each in range(step * repeats, (step + 1) * repeats):
-                self.step(each, self.memory, commands, self.inputs)
+            self.obey(step)
         return np.hstack(sample)
+
+    def obey(self, step: int) -> None:
+        """Hold `commands` through this step of the environment."""
+        for each in range(step * self.task.repeats, (step + 1) * self.task.repeats):
+            self.step(each, self.memory, self.commands, self.inputs)
 
     def totals(self) -> np.ndarray:
         """As [total, episode]."""
