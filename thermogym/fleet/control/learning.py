@@ -6,13 +6,14 @@ tries as many variations as it has members.
 """
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from thermogym.agents.learning import gradient
-from thermogym.agents.learning.gradient.evolution import Evolution, checked_seeds
+from thermogym.agents.learning.gradient.evolution import checked_seeds
 from thermogym.agents.learning.gradient.rollout import Rollouts, TrainingStep
 from thermogym.fleet.control.base import play
 from thermogym.fleet.control.steering import saving_sign
@@ -82,12 +83,23 @@ class _Rollouts(Rollouts):
         super().use(*arguments)
         self._charges.fill(0.0)
 
-    def advance(self, step: int) -> None:
-        request, typical_w = self._request(int(self._seed)), self._fleet.typical_power_w
-        # `OWN_POWER` is observed less 1.
-        self._grid.T[:] = request.observation(step, (1 + self._power.sum() / MEMBERS) * typical_w)
-        super().advance(step)
-        mean = self._power.sum() / MEMBERS
+    def play(self, steps: range) -> np.ndarray:
+        self._show_grid(steps.start)
+        return super().play(steps)
+
+    def _show_grid(self, step: int) -> float:
+        """It returns the members' mean `OWN_POWER`, which is observed less 1."""
+        mean = float(self._power.sum()) / MEMBERS
+        self._grid.T[:] = self._request(int(self._seed)).observation(step, (1 + mean) * self._fleet.typical_power_w)
+        return mean
+
+    def obey(self, step: int) -> None:
+        super().obey(step)
+        request, typical_w, mean = (
+            self._request(int(self._seed)),
+            self._fleet.typical_power_w,
+            self._show_grid(step + 1),
+        )
         below, here, above = np.broadcast_to(request.penalty(step, (1 + mean + _AROUND) * typical_w), 3)
         self._charges += here + (above - below) / (2 * ROUNDED_SHARE) * (self._power - mean)
 
@@ -117,17 +129,12 @@ class Learner(gradient.Learner):
             found[:, names.index(TARGET_GAP)] = FIRST_GAIN * saving_sign(self._tasks[0]) * temps
         return found
 
-    @cached_property
-    def _evolution(self) -> Evolution:
-        steps: list[Any] = self._traced
-        players = [_Rollouts(each, self._widths) for each in steps]
-        return Evolution(
-            players, np.array(list(map(_thermostats_violations, steps))), self._untrained, gradient.SETTINGS
-        )
+    def player(self, step: Any) -> Rollouts:
+        return _Rollouts(step, self._widths)
 
-
-def _thermostats_violations(step: _Step) -> np.ndarray:
-    """As [violation, member], in the episode on which the network is checked."""
-    run = Run(step.fleet)
-    play(run, thermostats(step.fleet), _CHECKED)
-    return np.array([run.member_kpis()[name][0] * step.violation_unit for name in step.task.violations])
+    def thermostat(self, step: Any) -> tuple[Any, np.ndarray]:
+        run, agent = Run(step.fleet), thermostats(step.fleet)
+        play(run, agent, _CHECKED)
+        violations = [run.member_kpis()[name][0] * step.violation_unit for name in step.task.violations]
+        # Unlike its `predict`, this takes any number of members.
+        return SimpleNamespace(predict=agent.act), np.array(violations)

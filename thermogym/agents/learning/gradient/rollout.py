@@ -129,19 +129,20 @@ class Rollouts:
 
     def play(self, steps: range) -> np.ndarray:
         """Play these steps as the environment would, and return a sample of the network's inputs."""
-        sample = []
+        task, sample = self.task, []
         for step in steps:
             if (step - steps.start) % SAMPLED_EVERY == 0:
                 sample.append(self.inputs[:, :LANES].copy())
-            self.advance(step)
+            commands = self.decide()
+            if task.discrete:
+                commands[:] = list(map(rounded, task.controls, commands))
+            self.obey(step)
         return np.hstack(sample)
 
-    def advance(self, step: int) -> None:
-        task, commands = self.task, self.decide()
-        if task.discrete:
-            commands[:] = list(map(rounded, task.controls, commands))
-        for each in range(step * task.repeats, (step + 1) * task.repeats):
-            self.step(each, self.memory, commands, self.inputs)
+    def obey(self, step: int) -> None:
+        """Hold `commands` through this step of the environment."""
+        for each in range(step * self.task.repeats, (step + 1) * self.task.repeats):
+            self.step(each, self.memory, self.commands, self.inputs)
 
     def totals(self) -> np.ndarray:
         """As [total, episode]."""
