@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 
 from thermogym.agents.planning.dynamics import Dynamics
-from thermogym.agents.planning.estimator import Estimator
+from thermogym.agents.planning.estimator import Estimator, jumped
 from thermogym.agents.planning.forecast import Forecaster
 from thermogym.agents.planning.oracle import true_inputs
 from thermogym.agents.planning.planner import Planner
+from thermogym.agents.planning.response import response_steps
+from thermogym.agents.planning.suspicions import Suspicions
 from thermogym.data.series import Series
 from thermogym.envs import driver
 from thermogym.physics.namespace import NUMPY
@@ -99,34 +101,87 @@ def test_the_forecast_is_exact_now_and_has_the_stated_error_later(name, lead_ste
     assert least_k <= np.sqrt(np.mean(errors_k**2)) <= most_k
 
 
+def filtered(task, episode):
+    """The filter, its belief, and what the real task shows and holds at each step of a walk."""
+    faults = Suspicions(task)
+    samples, calendar = episodes(faults.plant, TRAINING[:512]), np.zeros((2 + len(task.timers), len(episode.key)))
+    estimator, forecaster = Estimator(Dynamics(faults.plant), samples, faults, 1), Forecaster(task, samples)
+    before = None
+    for step, (seen, state, _, _) in enumerate(walk(task, episode)):
+        calendar = forecaster.calendar(seen, step, calendar)
+        if before is None:
+            belief = estimator.first(seen)
+        else:
+            inputs, spreads = forecaster.ahead(before, calendar, step - 1, 1), forecaster.spreads(calendar, step - 1)
+            levels = [seen[name] for name in task.action_names]
+            belief, _ = estimator.advanced(belief, inputs, spreads, levels, seen, step)
+        before = seen
+        yield estimator, belief, seen, state
+
+
 @pytest.mark.parametrize(
     ("plant", "hours", "hidden"),
     [("fridge", 3, "freezer_drift_w"), ("dx", 6, "capacity_scale"), ("room", 12, "melt_temp")],
 )
 def test_the_filter_beats_the_sensor_or_the_prior(plant, hours, hidden):
     task = make_task(plant, episode_hours=hours, start_hour=6)
-    model, samples, episode = Dynamics(task), episodes(task, TRAINING[:512]), episodes(task, VALIDATION[:32])
-    estimator, forecaster, calendar = (
-        Estimator(model, samples),
-        Forecaster(task, samples),
-        np.zeros((2 + len(task.timers), 32)),
-    )
-    role, before, errors_k = next(iter(task.bands)), None, []
-    for step, (seen, state, _, _) in enumerate(walk(task, episode)):
-        calendar = forecaster.calendar(seen, step, calendar)
-        if before is None:
-            belief = prior = estimator.first(seen)
-        else:
-            inputs, spreads = forecaster.ahead(before, calendar, step - 1, 1), forecaster.spreads(calendar, step - 1)
-            belief, _ = estimator.advanced(belief, inputs, spreads, [seen[name] for name in task.action_names], seen)
-        before = seen
+    episode, role, beliefs, errors_k = episodes(task, VALIDATION[:32]), next(iter(task.bands)), [], []
+    for estimator, belief, seen, state in filtered(task, episode):
+        beliefs.append(belief)
         errors_k.append([estimator.values(belief)[role] - state[role], seen[role] - state[role]])
     filtered_k, sensed_k = np.sqrt(np.mean(np.square(errors_k), axis=(0, 2)))
     learnt, assumed = (
-        np.std(estimator.values(each)[hidden] - {**episode.params, **state}[hidden]) for each in (belief, prior)
+        np.std(estimator.values(each)[hidden] - {**episode.params, **state}[hidden]) for each in (belief, beliefs[0])
     )
     assert filtered_k < sensed_k
     assert learnt < 0.9 * assumed
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"bias": {"uniform": [-2, 2]}, "start_h": "random"},
+        {"bias": 1.5},
+        {"drift": 8.0, "start_h": 2},
+        {"noise": 1.0},
+        {"dropout": 0.7},
+    ],
+)
+def test_the_filter_sees_through_a_faulty_sensor(fault):
+    task = make_task("dx", model="nist", episode_hours=6, start_hour=6, faults={"sensors": fault})
+    errors_k = [
+        np.subtract([estimator.values(belief)["indoor_temp"], seen["indoor_temp"]], state["indoor_temp"])
+        for estimator, belief, seen, state in filtered(task, episodes(task))
+    ]
+    filtered_k, sensed_k = np.sqrt(np.mean(np.square(errors_k), axis=(0, 2)))
+    assert filtered_k < 0.4 * sensed_k
+
+
+def test_the_filter_finds_the_capacity_that_is_lost():
+    faults = {"machines": {"capacity": {"uniform": [0.5, 1]}, "start_h": {"uniform": [1, 3]}}}
+    task = make_task("dx", model="nist", episode_hours=6, start_hour=6, faults=faults)
+    *_, (_, belief, _, _) = filtered(task, episode := episodes(task))
+    true = np.array([fault.size(episode) for (fault,) in task.faults.of_machines.values()])
+    assert np.sqrt(np.mean((1 + belief.mean.T[-3:] - true) ** 2)) < 0.4 * true.std()
+
+
+def test_a_jump_is_weighed_as_bayes_rule_does_on_a_grid():
+    surprise, signs = np.array([2.5, -1.0]), np.array([[3.0, 1.0], [0.5, -2.0]])
+    chances, means, variances = np.array([1e-2, 3e-2]), np.array([0.2, 0.9]), np.array([0.4, 0.1])
+    sizes = np.linspace(-6, 6, 1201)
+    jumps = np.vstack([np.zeros(2), *(sizes[:, None] * each for each in np.eye(2))])
+    priors = np.exp(-((sizes - means[:, None]) ** 2) / (2 * variances[:, None]))
+    odds = np.append(1, (chances / (1 - chances) / priors.sum(axis=1))[:, None] * priors)
+    weights = odds * np.exp(-np.square(surprise - jumps @ signs.T).sum(axis=1) / 2)
+    mean, covariance = jumped(surprise[None, :, None], signs[None], chances, means, variances)
+    assert mean.ravel() == pytest.approx(np.average(jumps, axis=0, weights=weights))
+    assert covariance[0] == pytest.approx(np.cov(jumps.T, aweights=weights, bias=True))
+
+
+@pytest.mark.parametrize(("model", "least_s", "most_s"), [("household", 180, 180), ("brew-fridge", 1200, 3600)])
+def test_a_fan_answers_at_once_and_a_sensor_behind_lags_does_not(model, least_s, most_s):
+    task = make_task("fridge", model=model, episode_hours=4)
+    assert least_s <= response_steps(task, episodes(task)) * task.step_s <= most_s
 
 
 def test_every_observed_disturbance_is_an_observation():

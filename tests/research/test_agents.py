@@ -97,7 +97,7 @@ def test_the_oracle_finds_the_best_held_actions_for_a_late_and_weak_machine():
     assert returns(gym.make_vec(FRIDGE, len(SEEDS), **keywords), "oracle") == pytest.approx(best, abs=0.02)
 
 
-def test_mpc_is_not_told_the_faults_and_survives_all_of_them():
+def test_mpc_survives_all_faults_whether_it_expects_them_or_not():
     faults = {
         "fresh_temp": {"bias": 1, "drift": 2, "noise": 0.3, "dropout": 0.3},
         "freezer_temp": {"stuck": True},
@@ -110,8 +110,19 @@ def test_mpc_is_not_told_the_faults_and_survives_all_of_them():
     seen = faulty.reset(seed=0)[0]
     for _ in range(faulty.task.episode_steps):
         actions, states = zip(*(a.predict(seen, state) for a, state in zip(both, states, strict=True)), strict=True)
-        assert np.isfinite(actions).all() and np.array_equal(*actions)
+        assert np.isfinite(actions).all()
         seen = faulty.step(actions[1])[0]
+
+
+def test_mpc_beats_the_thermostat_under_faults():
+    envs = gym.make_vec(DX, len(SEEDS), model="nist", scenario="faulty")
+    thermostat, mpc = (play(envs, agents.make(name, envs), SEEDS).scores for name in ("thermostat", "mpc"))
+    assert mpc["return"].mean() > thermostat["return"].mean()
+
+
+def test_mpc_allows_for_the_noise_that_the_inner_thermostat_reads():
+    envs = gym.make_vec(ROOM, len(SEEDS), actions="setpoint", episode_hours=24)
+    assert (returns(envs, "mpc") > returns(envs, "thermostat")).all()
 
 
 def test_the_oracle_plans_for_what_resets_options_ask():

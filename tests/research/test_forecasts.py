@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import thermogym
 from thermogym import agents
+from thermogym.agents.planning.mpc import EpisodeMemory
 from thermogym.errors import InputError
 from thermogym.plants.fridge import task as fridge
 
@@ -206,12 +207,9 @@ def test_mpc_cannot_see_prices_that_are_not_published(error, alike):
     assert np.array_equal(*plans) == alike
 
 
-def test_mpc_knows_the_keywords_parameters_but_not_their_faults():
+def test_mpc_knows_the_keywords_but_not_an_episodes_own_fault():
     keywords = {"model": "office", "episode_hours": 6, "params": {"cooling_w": 4321.0}}
-    envs = gym.make_vec(ROOM, 2, faults={"machines": {"capacity": 0.5}}, **keywords)
+    envs = gym.make_vec(ROOM, 2, faults={"machines": {"capacity": {"uniform": [0.2, 0.8]}}}, **keywords)
     agent, first = agents.make("mpc", envs), envs.reset(seed=0)[0]
-    healthy = agents.make("mpc", gym.make(ROOM, **keywords))
-    healthy.forecasts_from(envs)
-    for ours, theirs in zip(agent.predict(first)[1], healthy.predict(first)[1], strict=True):
-        assert_array_equal(ours, theirs)
+    assert EpisodeMemory.of(agent.predict(first)[1]).belief.mean[:, -1] == pytest.approx(-0.5)
     assert agent._estimator.values(agent._estimator.first(envs.readings(first)))["cooling_w"] == 4321.0

@@ -12,7 +12,10 @@ from thermogym.agents.planning.forecast import Forecaster
 from thermogym.agents.planning.hindsight import Hindsight
 from thermogym.agents.planning.peak import least_peak_w
 from thermogym.agents.planning.planner import planner_for
+from thermogym.agents.planning.response import response_steps
 from thermogym.agents.planning.search import random_perturbations
+from thermogym.agents.planning.suspicions import Suspicions
+from thermogym.agents.planning.thermostatted import readings
 from thermogym.compiler.broadcasting import stacked
 from thermogym.data.series import HOUR_S
 from thermogym.envs import driver
@@ -27,13 +30,15 @@ from thermogym.tasks.research.supervision import supervised
 from thermogym.tasks.task import Task
 
 HORIZON_H, REPLAN_H, SEARCH_H = 24.0, 1.0, 0.5
-LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS, WIDTH = 6, 3, 12
+LEAST_SEARCH_STEPS, LEAST_SEARCH_DECISIONS, WIDTH = 12, 3, 12
 MARGIN, SOFTNESS = 1.0, 0.15
-"""For each limit, in standard deviations of the next step's excess."""
-# A set point steers less exactly than a level, so a plan must feel a limit from further off, and search deeper.
-SETPOINT_SOFTNESS, SETPOINT_SEARCH_DECISIONS = 0.75, 6
-BARRIER = 0.003
-ROUNDS = 4
+"""For each limit, in standard deviations of its excess by the time that a machine can answer."""
+# A set point steers less exactly than a level, so a plan must search deeper.
+SETPOINT_SEARCH_DECISIONS = 6
+# While one is held, the inner thermostat acts on readings that no plan knows, so a limit must be felt from further off.
+HELD_SETPOINT_SOFTNESS = 0.75
+BARRIER = 0.001
+ROUNDS = 5
 
 
 class EpisodeMemory(NamedTuple):
@@ -70,20 +75,22 @@ class MPC(Agent):
 
     description = (
         "Model predictive control, with a Kalman filter for the state and the parameters, and the noisy forecasts. "
-        "It knows the posterior and the tariff, but not the draw."
+        "It knows the posterior, the tariff and the ranges of any faults, but not the draw."
     )
 
     def __init__(self, task: Task, env: Any = None) -> None:
-        """It plans with the `task`'s model, unaware of its faults. See `forecasts_from` for `env`."""
+        """It plans with the `task`'s model, and the ranges of its faults. See `forecasts_from` for `env`."""
         super().__init__(task)
         self.forecasts_from(env)
         self._for_starts: dict[tuple[Any, ...], MPC] = {}
         repeats, controls = task.repeats, len(task.controls)
-        self._plant = task = task.plant.with_keywords(faults={}) if task.settings.faults else task.plant
+        faults = Suspicions(task)
+        self._plant = task = faults.plant
         self._uncertain = task.forecasts.uncertain
         self._planner = planner_for(task)
         samples = driver.begin(task, np.array(TRAINING[:SAMPLE_EPISODES], np.uint32), None)[0]
-        self._estimator, self._forecaster = Estimator(self._planner.dynamics, samples), Forecaster(task, samples)
+        response, self._forecaster = response_steps(task, samples), Forecaster(task, samples)
+        self._estimator = Estimator(self._planner.dynamics, samples, faults, response)
         self._least_peak_w = least_peak_w(task, samples) if task.accounts.peak_price_per_w else 0.0
         self._perturbations = random_perturbations(exact := self._planner.exact, WIDTH)
         self._inner = [name for name in exact.after if name not in self._planner.dynamics.after]
@@ -93,6 +100,9 @@ class MPC(Agent):
         decisions = SETPOINT_SEARCH_DECISIONS if self._inner else LEAST_SEARCH_DECISIONS
         depth = max(depth, LEAST_SEARCH_STEPS, decisions * repeats)
         self._replan, self._depth = (steps + -steps % repeats for steps in (replan, depth))
+        # A plant that answers faster than its machines may cycle must swing about a relaxed plan, which runs evenly.
+        cycle = max(max(each.on_steps, 1) + max(each.off_steps, 1) for each in task.machines)
+        self._evenness = min(response / cycle, 1.0)
         self._horizon = max(min(horizon, task.episode_steps), self._replan + self._depth)
         blank = np.zeros((1, len(task.observations)))
         guide = _transposed(self._planner.blind_guide(np.zeros((len(task.controls), self._horizon, 1))))
@@ -140,7 +150,7 @@ class MPC(Agent):
     def _started(self, start: tuple[tuple[str, Any], ...]) -> "MPC":
         """The agent for episodes whose start `reset`'s options changed."""
         if start and start not in self._for_starts:
-            self._for_starts = {start: MPC(supervised(self._plant.with_keywords(**dict(start))))}
+            self._for_starts = {start: MPC(supervised(self.task.plant.with_keywords(**dict(start))))}
         return self._for_starts[start] if start else self
 
     def _decide(
@@ -161,11 +171,12 @@ class MPC(Agent):
         values |= {BILLED: np.maximum(values["peak_w"], self._least_peak_w)} if BILLED in values else {}
         last = min(step - since + self._horizon, self._plant.episode_steps) - 1
 
-        softness = (SETPOINT_SOFTNESS if inner else SOFTNESS) * doubt + 1e-3
+        softness = (HELD_SETPOINT_SOFTNESS if inner and self.task.repeats > 1 else SOFTNESS) * doubt + 1e-3
 
         def problem(count: int, searched: bool = False) -> Problem:
             ahead = {name: each[:count] if each.ndim > 1 else each for name, each in foreseen.items()}
             inputs = values | ahead | self._quiet | {"closing": 1.0 * (ahead["step"] == last)}
+            inputs |= readings(seen, self._estimator.errors(belief), count) if inner and searched else {}
             limits = ahead["step"] <= last, MARGIN * doubt, softness
             return planner.problem(planner.exact if searched else planner.dynamics, inputs, values, *limits)
 
@@ -173,6 +184,7 @@ class MPC(Agent):
         if not since:
             guide = self._replanned(problem(self._horizon), guide, step)
         near = Guide(*(part[:, since : since + self._depth] for part in guide))
+        near = near._replace(curvature=near.curvature * self._evenness)
         known, before = _later(recalled.levels.T, self.task.repeats), recalled.levels.T[:, 0] if inner else ran
         levels = planner.search(problem(self._depth, searched=True), near, self._perturbations, before, known)
         kept = calendar.T, levels.T, stacked(inner.values(), (len(observations),)).T, belief, _transposed(guide)
@@ -207,13 +219,17 @@ class MPC(Agent):
         asked, inner = recalled.levels.T[:, 0], dict(zip(self._inner, recalled.inner.T, strict=True))
         levels, doubts = [ran if self._hindsight else asked] * repeats, []
         if self._hindsight and step:
-            values = self._estimator.values(belief)
-            found, inner = self._hindsight(values | inputs | {"closing": 0.0}, values | inner, asked, seen)
+            values, errors = self._estimator.values(belief), self._estimator.errors(belief)
+            was = readings(dict(zip(errors, belief.readings.T, strict=True)), errors, repeats)
+            true = {**seen} | {name: seen[name] - error for name, error in errors.items()}
+            found, inner = self._hindsight(values | inputs | was | {"closing": 0.0}, values | inner, asked, true)
             levels = list(found)
         # Only a decision's last step is observed.
         for at, (level, read) in enumerate(zip([*levels[:-1], ran], [*[{}] * (repeats - 1), seen], strict=True)):
             now = {name: each[at] if each.ndim > 1 else each for name, each in inputs.items()}
-            belief, doubt = self._estimator.advanced(belief, now, {n: spreads[n][at] for n in unknown}, level, read)
+            belief, doubt = self._estimator.advanced(
+                belief, now, {n: spreads[n][at] for n in unknown}, level, read, step // repeats
+            )
             doubts.append(doubt)
         shown = {control.name: seen[control.role] for control in self.task.controls if isinstance(control, SetPoint)}
         for machine, level in zip(task.machines, ran, strict=True):

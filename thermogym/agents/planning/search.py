@@ -27,6 +27,7 @@ LEAST_SHIFT, MOST_SHIFT = 0.005, 0.3
 # As shares of a set point's range.
 SETPOINT_SHIFTS = 0.01, 0.7
 # In a model without noise, set points sway by this share from step to step, or a plan would ride the edge of a switch.
+# The first step needs none, as its readings are known.
 SETPOINT_SWAY = 0.01
 
 
@@ -83,7 +84,7 @@ class Search:
                 shares=_held(guide.shares, repeats), gains=_held(guide.gains, repeats) / repeats**0.5
             )
         decides = np.broadcast_to(np.arange(steps)[:, None] % repeats == 0, (1, steps, count))
-        sways = np.broadcast_to(1 - 2 * (np.arange(steps)[:, None] % 2), decides.shape)
+        sways = np.broadcast_to(np.append(0, (-1) ** np.arange(1, steps))[:, None], decides.shape)
         ahead = np.vstack([*guide, limits, known, problem.active, decides, sways, problem.rows])[..., None, None]
         steps //= repeats
         paths = np.vstack([last, problem.first, np.zeros(count)])[..., None]

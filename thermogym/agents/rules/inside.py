@@ -35,13 +35,12 @@ class Inside(ABC):
         """Each machine's level, and the next memory."""
 
     def step(
-        self, xp: Namespace, episode: Episode, state: Values, step: Value, setpoints: Values
+        self, xp: Namespace, episode: Episode, state: Values, step: Value, setpoints: Values, read: Values | None = None
     ) -> tuple[dict[str, Value], dict[str, Value]]:
-        """Each machine's command, and the thermostat's next state."""
+        """Each machine's command, and the thermostat's next state. A planner has its own idea of what is `read`."""
         task, memory = self._task, [state[name] for name in self.memory_names]
-        levels, memory = self.levels(
-            Now(task, episode, step), task.observe(xp, episode, state, step), memory, setpoints
-        )
+        seen = task.observe(xp, episode, state, step) | dict(read or {})
+        levels, memory = self.levels(Now(task, episode, step), seen, memory, setpoints)
         commands = {each.name: each.command(_as_array(xp, levels.get(each.name, 0.0))) for each in task.controls}
         return {name: _plain(each) for name, each in commands.items()}, dict(
             zip(self.memory_names, memory, strict=True)

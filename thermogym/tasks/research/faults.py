@@ -18,7 +18,7 @@ MACHINE_FAULTS = {"delay": (0,), "stuck": (0,), "capacity": (0, 1)}
 MOST_DELAY_STEPS = 120
 # Settlement at a dead machine's COP would be infinite.
 _LEAST_SETTLING_CAPACITY = 0.05
-_CHOICES = 1024
+SIZE_CHOICES = 1024
 _HEATERS_DRIVE = ({"heater"}, {"heating"})
 
 
@@ -34,7 +34,7 @@ class Fault:
 
     def size(self, episode: Episode) -> Value:
         low, high = self.ends or (0.0, 0.0)
-        return low + (high - low) / (_CHOICES - 1) * episode.integer(self.name, _CHOICES if high > low else 1)
+        return low + (high - low) / (SIZE_CHOICES - 1) * episode.integer(self.name, SIZE_CHOICES if high > low else 1)
 
     def age_steps(self, now: Now) -> Value:
         """Negative before it starts."""
