@@ -7,11 +7,11 @@ from thermogym.physics.namespace import NUMPY
 from thermogym.tasks.episode import Episode
 from thermogym.tasks.task import Task
 
-LONGEST_H, NEARLY = 2.0, 0.8
+LONGEST_H, RATE_SHARE = 2.0, 0.65
 
 
 def response_steps(task: Task, samples: Episode) -> int:
-    """The steps before the quickest machine moves a temperature at nearly its full rate, and at least 1.
+    """The steps before the quickest machine moves a temperature at most of its full rate, and at least 1.
 
     Of heating and cooling, the slower counts. A machine's effect is what it adds while all the others run.
     """
@@ -24,7 +24,7 @@ def response_steps(task: Task, samples: Episode) -> int:
         temps = np.array([np.broadcast_to(quantities[role], (len(runs), len(few.key))) for role in task.bands])
         effects.append(np.mean(temps[:, -1:] - temps[:, :-1], axis=-1))
     rates = np.diff(effects, axis=0)
-    steps = np.argmax(abs(rates) >= NEARLY * abs(rates).max(axis=0), axis=0)
+    steps = np.argmax(abs(rates) >= RATE_SHARE * abs(rates).max(axis=0), axis=0)
     # Of the bands, a machine serves the one that it moves most.
     served, machines = abs(rates).max(axis=0).argmax(axis=0), np.arange(len(task.controls))
     steps, cools = steps[served, machines], effects[-1][served, machines] < 0
