@@ -7,7 +7,7 @@ from thermogym.errors import InputError
 
 REPLAY = {"envs": 8, "gradient_steps": 4, "batch_size": 32, "buffer_size": 96, "first_learning_rate": 0.02}
 SMALL = {
-    "ppo": (ppo, {"envs": 4, "n_steps": 16, "batch_size": 32}),
+    "ppo": (ppo, {"envs": 4, "n_steps": 16, "batch_size": 32, "first_learning_rate": 0.02}),
     "sac": (sac, REPLAY),
     "dqn": (dqn, REPLAY),
 }

@@ -11,7 +11,9 @@ import thermogym
 from thermogym import seeds
 from thermogym.agents import make, train
 from thermogym.agents.learning import dqn, ppo, sac
+from thermogym.agents.learning.checkpoint import Checkpoint
 from thermogym.agents.learning.sb3_envs import TrainingEnvs
+from thermogym.agents.learning.training import forfeit
 from thermogym.agents.network import Network
 from thermogym.agents.rollout import play
 from thermogym.envs.batch import Batch
@@ -42,6 +44,15 @@ def test_training_improves_and_saves_its_best_checkpoint(trained):
     assert np.mean(returns) == pytest.approx(max(curve), abs=0.01)
 
 
+@pytest.mark.parametrize(("reward_fn", "kept"), [(None, 2), (lambda step: step["reward"], 1)])
+def test_a_checkpoint_cannot_win_by_violating_more_than_the_thermostat(reward_fn, kept):
+    task = make_task("fridge", reward_fn=reward_fn)
+    run, thermostats = Checkpoint({}, {1: -300.0, 2: -305.0, 3: -306.0}), {"violation_kh": np.array([0.0, 0.2])}
+    for done, violation_kh in ((1, 0.12), (2, 0.09), (3, 0.0)):
+        run.forfeits[done] = forfeit(task, {"violation_kh": np.full(2, violation_kh)}, thermostats)
+    assert run.best_steps == kept
+
+
 def test_the_seed_fixes_the_agent(tmp_path):
     first, again, other = (
         train("fridge", tmp_path / "a", algo="ppo", steps=1, seed=s, episode_hours=1).layers for s in (0, 0, 1)
@@ -59,12 +70,15 @@ def test_numpy_inference_matches_sb3(env_id, algorithm, actions, tmp_path):
     learner = algorithm.Learner([venv.task], 1, 0)
     learner.actor()[-1].weight.data *= 150 if algorithm is ppo else 5  # so that some actions reach their limits
     record = {"algo": "any", "steps": 0, "seed": 0, "model": "any", "scenarios": []}
-    output = getattr(algorithm, "OUTPUT", "clip")
-    Network(venv.task, learner.policy(), algorithm.ACTIVATION, record, output).write(tmp_path)
+    output, averages = getattr(algorithm, "OUTPUT", "clip"), learner.averages(venv.task)
+    averaged = [venv.task.observation_names.index(name) for name, _ in averages]
+    Network(venv.task, learner.policy(), algorithm.ACTIVATION, record, output, (), averages).write(tmp_path)
     observations = np.random.default_rng(0).normal(size=(200, *venv.observation_space.shape)).astype(np.float32)
     for given in (observations, observations[0]):
         ours = make(tmp_path, venv).predict(given)[0]
-        expected = learner.model.predict(learner.envs.features(given), deterministic=True)[0]
+        features = learner.envs.features(np.concatenate([given, given[..., averaged]], axis=-1))
+        true_state = np.ones((*given.shape[:-1], learner.envs.observation_space.shape[0] - features.shape[-1]))
+        expected = learner.model.predict(np.concatenate([features, true_state], axis=-1), deterministic=True)[0]
         assert np.shape(ours) == np.shape(expected)
         np.testing.assert_allclose(ours, expected, atol=2e-5)
 
@@ -114,7 +128,7 @@ def test_every_training_episode_has_a_new_training_seed(monkeypatch):
     tasks = [make_task("fridge", scenario=name, episode_hours=0.1) for name in ("default", "time-of-use")]
     seen, reset = set(), Batch.reset
     monkeypatch.setattr(Batch, "reset", lambda batch, given: seen.update(given) or reset(batch, given))
-    envs = TrainingEnvs(tasks, sac.SETTINGS | {"envs": 6}, seed=0)
+    envs = TrainingEnvs(tasks, dqn.SETTINGS | {"envs": 6}, seed=0)
     for _ in range(19):
         envs.step(np.zeros((6, 3)))
     assert len(seen) == 60

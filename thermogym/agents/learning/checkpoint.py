@@ -12,12 +12,16 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass
 class Checkpoint:
-    """What was asked for, the validation return at each count of steps, the best policy, and the learner's state."""
+    """What was asked for, the validation return at each count of steps, the best policy, and the learner's state.
+
+    The best has the highest return less its `forfeits`, which are for violating more than the thermostat.
+    """
 
     arguments: dict[str, Any]
     returns: dict[int, float] = field(default_factory=dict)
     best: Layers = ()
     learner: Arrays = field(default_factory=dict)
+    forfeits: dict[int, float] = field(default_factory=dict)
     keeps_last: bool = False
     format_version: Literal[2] = 2
 
@@ -27,4 +31,5 @@ class Checkpoint:
 
     @property
     def best_steps(self) -> int:
-        return self.done if self.keeps_last else max(self.returns, key=self.returns.__getitem__)
+        merits = {done: found - self.forfeits.get(done, 0.0) for done, found in self.returns.items()}
+        return self.done if self.keeps_last else max(merits, key=merits.__getitem__)

@@ -12,7 +12,7 @@ from stable_baselines3.common.logger import Logger
 
 from thermogym.agents.learning.checkpoint import Arrays
 from thermogym.agents.learning.sb3_envs import TrainingEnvs
-from thermogym.agents.network import Layers
+from thermogym.agents.network import Average, Layers
 from thermogym.tasks.task import Task
 
 
@@ -23,11 +23,15 @@ class SB3Learner(ABC):
 
     def __init__(self, tasks: Sequence[Task], steps: int, seed: int) -> None:
         self.steps, self.seed = steps, seed
-        self.envs = TrainingEnvs(tasks, self.settings, seed)
+        self.envs = TrainingEnvs(tasks, self.settings, seed, self.averages(tasks[0]))
         with _repeatable(seed, 0):
             self.model = self.build()
         # The default logger leaves a folder in the temporary directory on each call of learn.
         self.model.set_logger(Logger(None, []))
+
+    def averages(self, task: Task) -> Sequence[Average]:
+        """The moving averages that its network reads."""
+        return ()
 
     @abstractmethod
     def build(self) -> Any:
@@ -49,7 +53,6 @@ class SB3Learner(ABC):
             "env": self.envs,
             "learning_rate": lambda _: settings["first_learning_rate"] * (1 - 0.99 * self.share_done),
             "gamma": self.envs.gamma,
-            "n_steps": settings["n_steps"],
             "batch_size": settings["batch_size"],
             "policy_kwargs": {"net_arch": settings["hidden_units"], "optimizer_kwargs": {"fused": True}, **policy},
             "seed": self.seed,
@@ -85,7 +88,9 @@ class SB3Learner(ABC):
         for name, tensor in self.model.policy.state_dict().items():
             tensor.copy_(torch.tensor(state[name]))
         for name, moments in self._moments():
-            moments |= {key.partition("/")[2]: torch.tensor(state[key]) for key in state if key.startswith(f"{name}/")}
+            for key in (key for key in state if key.startswith(f"{name}/")):
+                stored = torch.tensor(state[key])
+                moments.setdefault(key.partition("/")[2], stored).copy_(stored)
         self.model.num_timesteps = int(state["steps"])
         self.envs.restore(state)
 
@@ -94,20 +99,6 @@ class SB3Learner(ABC):
         for number, optimiser in enumerate(self.optimisers()):
             for index, parameter in enumerate(optimiser.param_groups[0]["params"]):
                 yield f"optimiser_{number}.{index}", optimiser.state[parameter]
-
-
-REPLAY_SETTINGS = {
-    "envs": 240,
-    "train_freq": 8,
-    "batch_size": 256,
-    "buffer_size": 150_000,
-    "n_steps": 3,
-    "violation_weight_factor": 2.0,
-    # Penalties beyond this, in the environment's reward, grow only as their logarithm.
-    "penalty_knee": 2.0,
-    "hidden_units": [64, 64],
-    "discount_horizon_h": 4.0,
-}
 
 
 class ReplayLearner(SB3Learner):

@@ -4,6 +4,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from os import PathLike
@@ -23,6 +24,7 @@ from thermogym.agents.learning.curve import Log, tensorboard_log, write_curve
 from thermogym.agents.network import Layers, Network, first_difference, interface
 from thermogym.agents.rollout import play
 from thermogym.agents.rules.tuning import search
+from thermogym.data.series import HOUR_S
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError, ThermogymError, blamed_on, needing, require_known, whole_number
@@ -47,6 +49,11 @@ CHECKPOINTS = 10
 VALIDATION_EPISODES = 128
 # Enough of a search to tell a failed run by, in a fifth of the time that the baseline's takes.
 ROUGH_EFFORT = 0.25
+# A saving counts at equal comfort, so violation beyond the thermostat's weighs this much more when checkpoints compete.
+FORFEIT_FACTOR = 10.0
+Scores = list[dict[str, np.ndarray]]
+Validate = Callable[[Layers], tuple[float, float]]
+"""A policy's validation return, and its forfeit."""
 ALIKE = "They need the same sensors and machines. step_s, min_on_s and min_off_s can be set for both."
 START_ANEW = "Choose another folder, or pass --force to start anew."
 
@@ -117,8 +124,14 @@ def train(
             raise ThermogymError(f"Training {algo} diverged. Try another seed, or a reward_fn of about −1 a step.")
         return Network(task, layers, algorithm.ACTIVATION, record, output, trained_for, averages)
 
-    def validate(layers: Layers) -> float:
-        return _validation_return(judges, lambda task: network(layers, task))
+    @cache
+    def thermostats() -> Scores:
+        rule = rules_of(env, tasks[0])["thermostat"]
+        return _validation_scores(judges, lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
+
+    def validate(layers: Layers) -> tuple[float, float]:
+        scores = _validation_scores(judges, lambda task: network(layers, task))
+        return _mean_return(scores), float(np.mean(list(map(forfeit, tasks, scores, thermostats()))))
 
     path, contents = Path(f"{Path(out).resolve()}.checkpoint.npz"), [fingerprint(task) for task in tasks]
     run = Checkpoint({"environment": tasks[0].env_id, **record, "model and scenario contents": contents})
@@ -130,8 +143,7 @@ def train(
             raise
     with tensorboard_log(tensorboard, out) as log:
         _finish(run, algorithm.Learner(tasks, steps, seed), validate, path, progress, log)
-    ours, rule = run.returns[run.best_steps], rules_of(env, tasks[0])["thermostat"]
-    theirs = _validation_return(judges, lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
+    ours, theirs = run.returns[run.best_steps], _mean_return(thermostats())
     record |= {
         "steps": run.done,
         "kept": {"steps": run.best_steps, "validation_return": ours},
@@ -191,12 +203,23 @@ def model_name(task: Task, model: Any) -> str:
     return str(model) if isinstance(model, str | PathLike) else "given in Python"
 
 
-def _validation_return(judges: list[NativeVectorEnv], agent_for: Callable[[Task], Agent]) -> float:
-    seeds = VALIDATION[:VALIDATION_EPISODES]
-    return float(np.mean([play(envs, agent_for(envs.task), seeds).scores["return"] for envs in judges]))
+def forfeit(task: Task, ours: dict[str, np.ndarray], thermostats: dict[str, np.ndarray]) -> float:
+    """In reward. With a `reward_fn`, the user has said what a violation costs, so there is none."""
+    if task.settings.reward_fn:
+        return 0.0
+    beyond = sum(max(ours[name].mean() - thermostats[name].mean(), 0.0) for name in task.violations)
+    return FORFEIT_FACTOR * beyond * task.accounts.violation_weight * HOUR_S / task.plant.step_s
 
 
-def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers], float]) -> Checkpoint:
+def _validation_scores(judges: list[NativeVectorEnv], agent_for: Callable[[Task], Agent]) -> Scores:
+    return [play(envs, agent_for(envs.task), VALIDATION[:VALIDATION_EPISODES]).scores for envs in judges]
+
+
+def _mean_return(scores: Scores) -> float:
+    return float(np.mean([each["return"] for each in scores]))
+
+
+def _resumed(path: Path, arguments: dict[str, Any], validate: Validate) -> Checkpoint:
     refusal = f"Can't go on from the unfinished run in {path}"
     with blamed_on(path, START_ANEW):
         run = load_record(Checkpoint, path)
@@ -205,14 +228,12 @@ def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers],
         if (theirs := run.arguments.get(name)) != ours:
             raise InputError(f"{refusal}: it has {name} {theirs!s:.200}, not {ours!s:.200}. {START_ANEW}")
     # A reward_fn can't be compared, but what it pays can.
-    if not np.isclose(validate(run.best), best_return, rtol=1e-4):
+    if not np.isclose(validate(run.best)[0], best_return, rtol=1e-4):
         raise InputError(f"{refusal}: the reward or the environment has changed. {START_ANEW}")
     return run
 
 
-def _finish(
-    run: Checkpoint, learner: Any, validate: Callable[[Layers], float], path: Path, progress: bool, log: Log
-) -> None:
+def _finish(run: Checkpoint, learner: Any, validate: Validate, path: Path, progress: bool, log: Log) -> None:
     steps, done = run.arguments["steps"], run.done
     if done:
         learner.restore(run.learner)
@@ -223,7 +244,7 @@ def _finish(
             bar.update(min(done, steps) - bar.n)
             if done * CHECKPOINTS // steps > run.done * CHECKPOINTS // steps:
                 policy = learner.policy()
-                run.returns[done], run.learner = validate(policy), learner.state()
+                (run.returns[done], run.forfeits[done]), run.learner = validate(policy), learner.state()
                 if run.best_steps == done:
                     run.best = policy
                 save_record(run, path)
