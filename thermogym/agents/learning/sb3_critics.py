@@ -60,7 +60,8 @@ class TwinReplay(ReplayBuffer):
     """Returns over `n_steps`, in batches that keep twins together. Episodes end all at once, at their limit."""
 
     def __init__(self, *arguments: Any, twins: int, n_steps: int, gamma: float, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords | {"handle_timeout_termination": False})
+        super().__init__(*arguments, **keywords)
+        self.handle_timeout_termination = False
         self._twins, self._n_steps, self._gamma = twins, n_steps, gamma
 
     def sample(self, batch_size: int, env: Any = None) -> ReplayBufferSamples:
