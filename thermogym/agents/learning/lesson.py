@@ -12,6 +12,7 @@ from thermogym.agents.catalog import rules_of
 from thermogym.agents.network import first_difference, interface
 from thermogym.agents.rollout import play
 from thermogym.agents.rules.tuning import search
+from thermogym.data.series import HOUR_S
 from thermogym.envs.driver import keywords_of
 from thermogym.envs.vector import NativeVectorEnv
 from thermogym.errors import InputError
@@ -25,6 +26,9 @@ from thermogym.tasks.task import Task
 VALIDATION_EPISODES = 128
 # Enough of a search to tell a failed run by, in a fifth of the time that the baseline's takes.
 ROUGH_EFFORT = 0.25
+# A saving counts at equal comfort, so violation beyond the thermostat's weighs this much more when checkpoints compete.
+FORFEIT_FACTOR = 10.0
+Scores = list[dict[str, np.ndarray]]
 ALIKE = "They need the same sensors and machines. step_s, min_on_s and min_off_s can be set for both."
 
 
@@ -35,17 +39,37 @@ class Lesson:
     def learner(self, algorithm: Any, steps: int, seed: int) -> Any:
         return algorithm.Learner(self.tasks, steps, seed)
 
-    def validation_return(self, agent_for: Callable[[Task], Agent]) -> float:
-        seeds = VALIDATION[:VALIDATION_EPISODES]
-        return float(np.mean([play(envs, agent_for(envs.task), seeds).scores["return"] for envs in self._judges]))
+    def validated(self, agent_for: Callable[[Task], Agent]) -> tuple[float, float]:
+        """The mean return on validation episodes, and the mean `forfeit`."""
+        scores = self._scores(agent_for)
+        return _mean_return(scores), float(np.mean(list(map(forfeit, self.tasks, scores, self._thermostats))))
 
     def thermostats_return(self) -> float:
+        return _mean_return(self._thermostats)
+
+    def _scores(self, agent_for: Callable[[Task], Agent]) -> Scores:
+        return [play(envs, agent_for(envs.task), VALIDATION[:VALIDATION_EPISODES]).scores for envs in self._judges]
+
+    @cached_property
+    def _thermostats(self) -> Scores:
         rule = rules_of(self.tasks[0].env_id, self.tasks[0])["thermostat"]
-        return self.validation_return(lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
+        return self._scores(lambda task: rule(task, search(rule, task, ROUGH_EFFORT)))
 
     @cached_property
     def _judges(self) -> list[NativeVectorEnv]:
         return [NativeVectorEnv(task.env_id, VALIDATION_EPISODES, **keywords_of(task)) for task in self.tasks]
+
+
+def forfeit(task: Task, ours: dict[str, np.ndarray], thermostats: dict[str, np.ndarray]) -> float:
+    """In reward. With a `reward_fn`, the user has said what a violation costs, so there is none."""
+    if task.settings.reward_fn:
+        return 0.0
+    beyond = sum(max(ours[name].mean() - thermostats[name].mean(), 0.0) for name in task.violations)
+    return FORFEIT_FACTOR * beyond * task.accounts.violation_weight * HOUR_S / task.plant.step_s
+
+
+def _mean_return(scores: Scores) -> float:
+    return float(np.mean([each["return"] for each in scores]))
 
 
 def model_name(task: Task, model: Any) -> str:

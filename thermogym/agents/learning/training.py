@@ -38,6 +38,8 @@ Its `Learner(tasks, steps, seed)` has:
 - `state()`, a dict of arrays, from which `restore(state)` makes a new learner go on exactly as this one would.
 """
 CHECKPOINTS = 10
+Validate = Callable[[Layers], tuple[float, float]]
+"""A policy's validation return, and its forfeit."""
 START_ANEW = "Choose another folder, or pass --force to start anew."
 
 
@@ -115,8 +117,8 @@ def train(
             raise ThermogymError(f"Training {algo} diverged. Try another seed, or a reward_fn of about −1 a step.")
         return Network(task, layers, algorithm.ACTIVATION, record, output, trained_for, averages)
 
-    def validate(layers: Layers) -> float:
-        return lesson.validation_return(lambda task: network(layers, task))
+    def validate(layers: Layers) -> tuple[float, float]:
+        return lesson.validated(lambda task: network(layers, task))
 
     path, contents = Path(f"{Path(out).resolve()}.checkpoint.npz"), [fingerprint(task) for task in tasks]
     run = Checkpoint({"environment": tasks[0].env_id, **record, "model and scenario contents": contents})
@@ -181,7 +183,7 @@ def input_paths(tasks: Sequence[Task], model: Any, *scenarios: Any) -> list[Path
     return [path for path in paths if path.is_file()]
 
 
-def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers], float]) -> Checkpoint:
+def _resumed(path: Path, arguments: dict[str, Any], validate: Validate) -> Checkpoint:
     refusal = f"Can't go on from the unfinished run in {path}"
     with blamed_on(path, START_ANEW):
         run = load_record(Checkpoint, path)
@@ -190,14 +192,12 @@ def _resumed(path: Path, arguments: dict[str, Any], validate: Callable[[Layers],
         if (theirs := run.arguments.get(name)) != ours:
             raise InputError(f"{refusal}: it has {name} {theirs!s:.200}, not {ours!s:.200}. {START_ANEW}")
     # A reward_fn can't be compared, but what it pays can.
-    if not np.isclose(validate(run.best), best_return, rtol=1e-4):
+    if not np.isclose(validate(run.best)[0], best_return, rtol=1e-4):
         raise InputError(f"{refusal}: the reward or the environment has changed. {START_ANEW}")
     return run
 
 
-def _finish(
-    run: Checkpoint, learner: Any, validate: Callable[[Layers], float], path: Path, progress: bool, log: Log
-) -> None:
+def _finish(run: Checkpoint, learner: Any, validate: Validate, path: Path, progress: bool, log: Log) -> None:
     steps, done = run.arguments["steps"], run.done
     if done:
         learner.restore(run.learner)
@@ -208,7 +208,7 @@ def _finish(
             bar.update(min(done, steps) - bar.n)
             if done * CHECKPOINTS // steps > run.done * CHECKPOINTS // steps:
                 policy = learner.policy()
-                run.returns[done], run.learner = validate(policy), learner.state()
+                (run.returns[done], run.forfeits[done]), run.learner = validate(policy), learner.state()
                 if run.best_steps == done:
                     run.best = policy
                 save_record(run, path)

@@ -40,8 +40,8 @@ class FleetLesson:
     def learner(self, algorithm: Any, steps: int, seed: int) -> Learner:
         return Learner(self._fleet, steps, seed)
 
-    def validation_return(self, agent_for: Callable[[Any], Agent]) -> float:
-        return self._return(Alone(self._judge.fleet, list(map(agent_for, self.tasks))))
+    def validated(self, agent_for: Callable[[Any], Agent]) -> tuple[float, float]:
+        return self._return(Alone(self._judge.fleet, list(map(agent_for, self.tasks)))), 0.0
 
     def thermostats_return(self) -> float:
         return self._return(thermostats(self._judge.fleet))
