@@ -47,7 +47,7 @@ def main() -> None:
         parser.exit(1, f"{error}\n")
     if given.ship:
         shipped = ROOT / "thermogym" / "plants" / given.plant / "agents" / given.algo / (given.fleet or "")
-        shutil.copytree(out, shipped, ignore=shutil.ignore_patterns(MANIFEST), dirs_exist_ok=True)
+        shutil.copytree(out, shipped, ignore=shutil.ignore_patterns(MANIFEST, "curve.csv"), dirs_exist_ok=True)
 
 
 if __name__ == "__main__":
