@@ -28,6 +28,7 @@ def means(env, name, episodes=4):
 def rough_tuning(monkeypatch):
     monkeypatch.setattr(tuning, "EFFORT", 0.25)
     monkeypatch.setattr(tuning, "MOST_MEMBERS", 128)
+    monkeypatch.setattr(tuning, "MOST_SEARCHES", 1)
     monkeypatch.setattr(tuning, "_TUNED", {})
 
 

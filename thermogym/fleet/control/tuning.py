@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, partial
 from itertools import product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from thermogym.seeds import training_block
 MOST_MEMBERS, MOST_STEPS, EFFORT = 256, 500, 0.75
 # Violation beyond this share of the thermostats' weighs so many times as much as in the reward.
 ALLOWED_SHARE, CAUTION = 0.93, 10.0
+MOST_SEARCHES, CAUTION_FACTOR, LEAST_GAIN = 3, 5.0, 0.01
 # The search meets few days, so more careful variants of its result are tried on further and longer episodes. Each has a
 # share of the limits for less power, a share of what is stored, and more to spare.
 CHECKED_EPISODES, CHECKED_LENGTH = 24, 2
@@ -89,17 +90,36 @@ class FleetRule(FleetAgent):
             *(frozen(keywords_of(g.plant)) for g in small.groups),
         )
         if key not in _TUNED:
-            rng = np.random.default_rng(0)
-            found = cross_entropy(_Trials(cls, small), cls.knobs(small), {}, EFFORT, rng)
-            longer = _Trials(cls, fleet.cut_to(small.size, min(fleet.episode_steps, CHECKED_LENGTH * steps)))
-            _TUNED[key] = longer.safest(found, training_block(rng, round(CHECKED_EPISODES * EFFORT)))
+            _TUNED[key] = _search(
+                cls, small, fleet.cut_to(small.size, min(fleet.episode_steps, CHECKED_LENGTH * steps))
+            )
         return cls(fleet, _TUNED[key])
+
+
+class _Found(NamedTuple):
+    """Lower is better, in this order."""
+
+    excess_violation: float
+    lost_share_of_return: float
+    parameters: dict[str, float]
+
+
+def _search(rule: type[FleetRule], short: Fleet, longer: Fleet) -> dict[str, float]:
+    """It starts again with more caution if the result violates too much, and with less if it dares to do nothing."""
+    rng, trials, judge, found = np.random.default_rng(0), _Trials(rule, short), _Trials(rule, longer), list[_Found]()
+    for _ in range(MOST_SEARCHES):
+        searched = cross_entropy(trials, rule.knobs(short), {}, EFFORT, rng)
+        found.append(last := judge.safest(searched, training_block(rng, round(CHECKED_EPISODES * EFFORT))))
+        if not last.excess_violation and last.lost_share_of_return < -LEAST_GAIN:
+            break
+        trials.caution *= CAUTION_FACTOR if last.excess_violation else 1 / CAUTION_FACTOR
+    return min(found, key=lambda each: each[:2]).parameters
 
 
 class _Trials:
     """Each candidate has a copy of the fleet."""
 
-    count = 64
+    count, caution = 64, CAUTION
 
     def __init__(self, rule: type[FleetRule], fleet: Fleet) -> None:
         self._fleet, self._rule = fleet, rule(fleet, dict.fromkeys(rule.knobs(fleet), 0.0))
@@ -107,10 +127,10 @@ class _Trials:
         self._per_kh = fleet.task.accounts.violation_weight * HOUR_S / fleet.step_s / fleet.size
 
     def returns(self, settings: dict[str, np.ndarray], seeds: Sequence[int]) -> np.ndarray:
-        returns, ours, theirs = self._played(settings, seeds)
-        return returns - CAUTION * self._per_kh * np.maximum(ours - ALLOWED_SHARE * theirs, 0).sum(axis=0)
+        returns, _, ours, theirs = self._played(settings, seeds)
+        return returns - self.caution * self._per_kh * np.maximum(ours - ALLOWED_SHARE * theirs, 0).sum(axis=0)
 
-    def safest(self, found: dict[str, float], seeds: Sequence[int]) -> dict[str, float]:
+    def safest(self, found: dict[str, float], seeds: Sequence[int]) -> _Found:
         """The best of the variants whose violation is a standard error below the thermostats', or else the nearest."""
         less, stored, spare = VARIANTS.T
         settings = {
@@ -118,18 +138,19 @@ class _Trials:
             + spare * ("spare" in name)
             for name, value in found.items()
         }
-        returns, ours, theirs = self._played(settings, seeds)
+        returns, usual, ours, theirs = self._played(settings, seeds)
         excess = ours - theirs
         beyond = np.maximum(excess.mean(axis=-1) + excess.std(axis=-1) / np.sqrt(len(seeds)), 0).sum(axis=0)
         best = np.lexsort((-returns.mean(axis=-1), beyond))[0]
-        return {name: float(values[best]) for name, values in settings.items()}
+        lost = (usual.mean() - returns[best].mean()) / abs(usual.mean())
+        return _Found(beyond[best], lost, {name: float(values[best]) for name, values in settings.items()})
 
     def _played(self, settings: dict[str, np.ndarray], seeds: Sequence[int]) -> tuple[np.ndarray, ...]:
-        """The returns as [setting, seed]. Then the violations, and the thermostats', as [kind, setting, seed]."""
+        """The returns and the thermostats' as [setting, seed]. Then their violations, as [kind, setting, seed]."""
         self._rule.use({name: values[:, None] for name, values in settings.items()})
         run, names = self._runs(len(next(iter(settings.values())))), ("return", *self._fleet.task.violations)
         ours, theirs = (
             np.stack([[found[name] for name in names] for found in map(partial(play, *pair), seeds)], axis=-1)
             for pair in ((run, self._rule), (self._runs(1), thermostats(self._fleet)))
         )
-        return ours[0], ours[1:], theirs[1:]
+        return ours[0], theirs[0], ours[1:], theirs[1:]
