@@ -4,7 +4,7 @@ Each measured log is cut in two, and a model is fitted to each half. Controllers
 The saving promised is scored on that model, and the saving kept on the other, with the same bands, under the
 `time-of-use` tariff. The thermostat is tuned on the first model too, while `as-logged` is the scored half's own.
 Models, agents and results are kept in build/halves; delete it after changing a fit or a learner. The table goes there
-too, and saving_kept.csv beside this file is a copy of that for `--agents mpc`.
+too, and saving_kept.csv beside this file is a copy of that.
 """
 
 import argparse

@@ -46,7 +46,7 @@ def command(env: str, out: str, agents: tuple[str, ...], settings: dict[str, Any
     if len(options["scenario"]) == 1:
         (options["scenario"],) = options["scenario"]
     if len(models := options["model"]) > 1 and options["fleet"] is None:
-        raise click.UsageError("Give one --model. Only a --fleet takes several.")
+        raise click.UsageError(f"--model is given {len(models)} times. Only a --fleet takes several.")
     options["model"] = list(models) if len(models) > 1 else next(iter(models), None)
     options = {name: value for name, value in options.items() if value is not None}
     results = run(env, out, agents=comma_separated(agents), progress=True, **options, **settings)
