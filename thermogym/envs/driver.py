@@ -70,7 +70,7 @@ def checked_actions(task: Task, actions: Any, batch: tuple[int, ...]) -> np.ndar
     if array.shape != shape:
         each = "a discrete index" if task.discrete else f"a number for each of {', '.join(task.action_names)}"
         raise InputError(f"The action must have shape {shape}, with {each}, not shape {array.shape}.")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise InputError(f"An action must be finite, not {actions!r:.200}.")
     if not task.discrete:
         return array

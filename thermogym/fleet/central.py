@@ -111,4 +111,4 @@ class FleetEnv(gymnasium.Env[np.ndarray, Any]):
         return {name: np.concatenate([each[name] for each in parts]) for name in self.observation_names}
 
     def _shown(self, seen: np.ndarray) -> np.ndarray:
-        return seen[:, 0].mean(axis=-1) if self.fleet.broadcast else seen[:, 0].T
+        return np.einsum("vm->v", seen[:, 0]) / np.float32(self.size) if self.fleet.broadcast else seen[:, 0].T

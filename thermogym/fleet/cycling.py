@@ -1,17 +1,19 @@
 """Members left to their thermostats, which is how a fleet gets its first state and its baseline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from thermogym.agents.recurrence import Recurrence
 from thermogym.agents.rules.tuning import TunedRule
 from thermogym.compiler.kernel import MANY_ELEMENTS, Argument, Kernel, Layout, aligned_empty, lanes_for
-from thermogym.compiler.threads import in_parallel
+from thermogym.compiler.threads import side_by_side
 from thermogym.compiler.tracing import Stage, cut
 from thermogym.envs.compile.program import filled
 from thermogym.envs.compile.trace import Trace
 from thermogym.fleet.member import LAST_POWER, Member
+
+MEMBERS_AT_ONCE = 512
 
 
 class Cycling:
@@ -41,25 +43,34 @@ class Cycling:
         for place, name in enumerate(self.names):
             if name in state:
                 memory[:, place] = filled(state[name][None], width).reshape(-1, self._lanes)
-        return Running(in_parallel(self._step, count), memory, self.names, count)
+        return Running(self._step, memory, self.names, count)
 
 
 class Running:
-    def __init__(self, step: Callable[..., bool], memory: np.ndarray, names: list[str], count: int) -> None:
+    """Members don't affect each other here, so each part of them takes all its steps at once, within the cache."""
+
+    def __init__(self, step: Kernel, memory: np.ndarray, names: list[str], count: int) -> None:
         self._step, self._memory, self._names, self._count = step, memory, names, count
+        blocks = MEMBERS_AT_ONCE // step.lanes
+        self._parts = [memory[first : first + blocks] for first in range(0, len(memory), blocks)]
 
     def run(self, steps: range) -> "Running":
-        for step in steps:
-            self._step(step, self._memory)
+        def through(part: np.ndarray) -> None:
+            advance = self._step.over(part[:, 0].size)
+            for step in steps:
+                advance(step, part)
+
+        side_by_side(through, self._parts)
         return self
 
     def mean_power_w(self, steps: range) -> np.ndarray:
         """Run these steps, and return the power in each. The members must fill whole blocks."""
-        row, found = self._memory[:, self._names.index(LAST_POWER)], np.empty(len(steps))
+        row = self._memory[:, self._names.index(LAST_POWER)]
+        advance, found = self._step.over(row.size), np.empty((len(steps), *row.shape[1:]))
         for place, step in enumerate(steps):
-            self._step(step, self._memory)
-            found[place] = row.sum()
-        return found / row.size
+            advance(step, self._memory)
+            np.add.reduce(row, out=found[place])
+        return found.sum(axis=1) / row.size
 
     @property
     def state(self) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """A fleet's episodes, on the batch driver."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -64,14 +64,16 @@ class Run:
             raise ResetNeeded(
                 f"{f'The episode ended after {step} steps. ' * (step > 0)}Call reset before the next step."
             )
-        fleet, self.steps_taken = self.fleet, -1
+        # Letting go of the last results frees their memory, still in the cache, for the next.
+        fleet, self.steps_taken, self._quantities, self.member_rewards = self.fleet, -1, [], np.empty(0)
         results = [
             batch.step(actions[:, group.rows].reshape(-1, *actions.shape[2:]))
             for group, batch in zip(fleet.groups, self._batches, strict=True)
         ]
         seen, rewards, self._quantities = map(list, zip(*results, strict=True))
         self.member_rewards = self._joined(rewards)
-        sums: Any = sum(self._by_copy(each[: len(ADDED_UP)]).sum(axis=-1) for each in self._quantities)
+        parts = [np.einsum("vcm->vc", self._by_copy(each[: len(ADDED_UP)])) for each in self._quantities]
+        sums = reduce(np.add, parts)
         self.power_w[:, step] = sums[0]
         reward = np.einsum("cm,m->c", self.member_rewards, fleet.weights) - self.request.penalty(step, sums[0])
         self.steps_taken = step + 1
