@@ -64,12 +64,10 @@ def test_the_benchmark_tunes_the_rules_and_says_what_is_assumed(tmp_path):
     assert "assumed, not measured" in page and "Outside envelope" in page and "up to 32" in page
 
 
-# It works near the band's edge, and never met the biased thermometer of `faulty`.
-@pytest.mark.parametrize(
-    "scenario", [each for each in DXTask.scenarios if each not in (*DXTask.scenario_models, "faulty")]
-)
+@pytest.mark.parametrize("scenario", [name for name in DXTask.scenarios if name not in DXTask.scenario_models])
 def test_the_shipped_ppo_holds_the_band_and_beats_on_off_control(scenario):
     envs = gym.make_vec(ID, 16, scenario=scenario)
     scores = play(envs, thermogym.agents.make("ppo", envs), range(16)).scores
-    assert scores["violation_kh"].mean() < 0.1
+    # It works near the band's edge, and never met the biased thermometer of `faulty`.
+    assert scores["violation_kh"].mean() < (0.2 if scenario == "faulty" else 0.1)
     assert scores["cost"].mean() < 0.95 * played(FixedFan, ON_OFF, scenario=scenario)[0]["cost"].mean()
